@@ -28,6 +28,9 @@ covering() {
     esac
 }
 
+# Apptainer, or else Singularity, which takes the same options. RUNTIME=apptainer stands for both.
+sif_tool() { if have apptainer || ! have singularity; then echo apptainer; else echo singularity; fi; }
+
 has_gpu() {
     case ${CUDA_VISIBLE_DEVICES-0} in '' | -1) return 1 ;; esac
     have nvidia-smi && nvidia-smi -L 2>/dev/null | grep -q '^GPU'

@@ -59,15 +59,18 @@ read -ra extra <<<"$RUNTIME_ARGS"
 
 if [ "$RUNTIME" = apptainer ]; then
     [[ $IMAGE == *:* ]] || [ -e "$IMAGE" ] || die "there is no image $IMAGE. Give a .sif file, or leave IMAGE out to build one."
-    for name in $names; do export "APPTAINERENV_$name=${!name}"; done
-    for value in "${values[@]:1}"; do export "APPTAINERENV_$value"; done
+    tool=$(sif_tool)
+    own=$(tr '[:lower:]' '[:upper:]' <<<"$tool")
+    for name in $names; do export "${own}ENV_$name=${!name}"; done
+    for value in "${values[@]:1}"; do export "${own}ENV_$value"; done
     if has_gpu; then
         flags+=(--nv)
-        export APPTAINERENV_TRITON_LIBCUDA_PATH=${TRITON_LIBCUDA_PATH:-/.singularity.d/libs}
+        export "${own}ENV_TRITON_LIBCUDA_PATH=${TRITON_LIBCUDA_PATH:-/.singularity.d/libs}"
     fi
-    export APPTAINER_CACHEDIR=${APPTAINER_CACHEDIR:-$scratch/apptainer}
+    cache=${own}_CACHEDIR
+    export "$cache=${!cache:-$scratch/apptainer}"
     # Apptainer refuses to set HOME itself.
-    prefix=(apptainer --quiet exec --cleanenv --no-eval --no-home --pwd "$root" "${flags[@]}" "${extra[@]}"
+    prefix=("$tool" --quiet exec --cleanenv --no-eval --no-home --pwd "$root" "${flags[@]}" "${extra[@]}"
         "$IMAGE" env "${values[0]}" /opt/venv/bin/python)
 else
     for name in $names "${values[@]}"; do flags+=(--env "$name"); done

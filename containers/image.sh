@@ -37,6 +37,12 @@ failed() {
 if [ "$RUNTIME" = apptainer ]; then
     contents=$({ echo "$BASE" && find src data -type f ! -name '*.pyc' -exec cksum {} + | sort; } | checksum)
     if [ ! -e "$image" ] || [ "$(cat "$image.source" 2>/dev/null)" != "$contents" ]; then
+        tool=$(sif_tool)
+        options=$("$tool" build --help 2>&1 || true)
+        [[ $options == *--build-arg* ]] || die "this $tool takes no build arguments, which need Apptainer 1.2 or SingularityCE 4." \
+            "Run make image on another machine and pass the result as IMAGE=, or use RUNTIME=venv."
+        # Only Apptainer 1.4 and newer can be told to compress quickly.
+        [[ $options != *--mksquashfs-args* ]] || flags+=(--mksquashfs-args '-comp gzip -Xcompression-level 1')
         announce
         case $BASE in
             oci-archive:* | docker-archive:* | docker-daemon:*) bootstrap=${BASE%%:*} from=${BASE#*:} ;;
@@ -46,8 +52,8 @@ if [ "$RUNTIME" = apptainer ]; then
         flags+=(--mount "$(bind "$lent" /run/secrets ro)")
         [ -z "$wheels" ] || flags+=(--mount "$(bind "$wheels" /run/wheels ro)")
         partial=$(folder "$IMAGES")/partial-$$.sif
-        APPTAINER_CACHEDIR=${APPTAINER_CACHEDIR:-$lent/cache} apptainer build \
-            --mksquashfs-args '-comp gzip -Xcompression-level 1' --build-arg "BOOTSTRAP=$bootstrap" --build-arg "BASE=$from" \
+        cache=$(tr '[:lower:]' '[:upper:]' <<<"$tool")_CACHEDIR
+        env "$cache=${!cache:-$lent/cache}" "$tool" build --build-arg "BOOTSTRAP=$bootstrap" --build-arg "BASE=$from" \
             --build-arg "STACK=$STACK" --build-arg "COMMIT=$(commit)" "${flags[@]}" "$partial" containers/cotdyn.def >&2 || failed
         mv "$partial" "$image"
         echo "$contents" >"$image.source"

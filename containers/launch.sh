@@ -17,19 +17,19 @@ choose_experiment() {
             *) EXPERIMENT=smoke why="there is no record of a paper run" ;;
         esac
     fi
-    echo "Experiment: $EXPERIMENT, as $why. Choose with EXPERIMENT=smoke, cpu, quick, paper or a TOML file."
+    echo "Experiment: $EXPERIMENT, as $why. Choose with EXPERIMENT=smoke, cpu, study, quick, paper or a TOML file."
 }
 
 # Prints the stack that computes the experiment's records.
 engine_stack() {
     local file=data/experiments/$EXPERIMENT.toml
     [ -f "$file" ] || file=$EXPERIMENT
-    [ -f "$file" ] || die "there is no experiment '$EXPERIMENT'. Give smoke, cpu, quick, paper or the path of a TOML file."
+    [ -f "$file" ] || die "there is no experiment '$EXPERIMENT'. Give smoke, cpu, study, quick, paper or the path of a TOML file."
     if [ "$ENGINE" = vllm ] || grep -qE "^ *(gpu *= *true|engine *= *[\"']vllm)" -- "$file"; then echo gpu; else echo cpu; fi
 }
 
 working_runtimes() {
-    ! have apptainer || echo apptainer
+    ! have "$(sif_tool)" || echo apptainer
     ! docker info &>/dev/null || echo docker
     ! have podman || echo podman
 }
@@ -82,8 +82,9 @@ fi
 case $RUNTIME in
     '') choose_runtime ;;
     venv) [ -z "$IMAGE" ] || die "IMAGE needs a container. Leave out RUNTIME=venv, or IMAGE." ;;
+    singularity) RUNTIME=apptainer ;;
     apptainer | docker | podman) ;;
-    *) die "RUNTIME is '$RUNTIME'. Give venv, apptainer, docker or podman." ;;
+    *) die "RUNTIME is '$RUNTIME'. Give venv, apptainer, docker or podman, or singularity." ;;
 esac
 
 # Install nothing only to learn that there is no GPU. With records there may be nothing left to compute.
@@ -100,7 +101,7 @@ export EXPERIMENT STACK RUNTIME IMAGE
 if [ "$RUNTIME" = venv ]; then
     [ "$command" != image ] || die "make image needs Apptainer, Docker or Podman. Install one, or load its module."
     containers/venv.sh "$STACK"
-elif ! have "$RUNTIME"; then
+elif ! have "${RUNTIME/apptainer/$(sif_tool)}"; then
     die "there is no $RUNTIME on PATH. Install it, load its module, or choose another RUNTIME."
 elif [ "$command" = image ]; then
     [ -z "$IMAGE" ] || die "IMAGE names an image built elsewhere. Leave it out; IMAGES is the folder to build in."

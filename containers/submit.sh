@@ -21,27 +21,38 @@ if [ -z "$DRY_RUN" ]; then
 fi
 missing=$(containers/run.sh jobs --shards "$SHARDS" </dev/null)
 
-# submit NAME GPUS SBATCH_OPTION... containers/job.sh ARGUMENT...; sets `job` to the job's id.
+# submit NAME GPUS MEMORY SBATCH_OPTION... containers/job.sh ARGUMENT...; sets `job` to the job's id.
+# With `trying` set, it only asks Slurm whether it would take the job.
 submit() {
-    local name=${1//[^[:alnum:]._-]/_} gpus=$2 partition=${CPU_PARTITION:-$PARTITION} cpus=${CPUS:-2} memory=${MEMORY:-4G}
-    local gres='' log=%j line
-    shift 2
+    local name=${1//[^[:alnum:]._-]/_} gpus=$2 partition=$cpu_partition cpus=${CPUS:-2} memory=${MEMORY:-${3:-4G}}
+    local gres='' log=%j line reason
+    shift 3
     if [ "$gpus" != 0 ]; then
         gpus=${GPUS:-$gpus}
         partition=$PARTITION gres=gpu:${GPU_TYPE:+$GPU_TYPE:}$gpus cpus=${CPUS:-$((4 * gpus))} memory=${MEMORY:-$((48 * gpus))G}
     fi
     [[ $1 != --array* ]] || log=%A_%a
-    line=(sbatch --parsable "--job-name=$experiment-$name" "--comment=$mark" "--chdir=$PWD" --export=ALL --nodes=1
-        "--cpus-per-task=$cpus" "--mem=$memory" "--time=${TIME:-4:00:00}" ${gres:+"--gres=$gres"}
+    [ -z "$trying" ] || local after=''
+    line=(sbatch --parsable ${trying:+--test-only} "--job-name=$experiment-$name" "--comment=$mark" "--chdir=$PWD" --export=ALL
+        --nodes=1 "--cpus-per-task=$cpus" "--mem=$memory" "--time=${TIME:-4:00:00}" ${gres:+"--gres=$gres"}
         ${partition:+"--partition=$partition"} ${ACCOUNT:+"--account=$ACCOUNT"}
         "--output=${logs//%/%%}/$name-$log.log" --open-mode=append --requeue --signal=B:USR1@120
         ${after:+"--dependency=afterany$after" --kill-on-invalid-dep=yes} "${extra[@]}" "$@")
-    if [ -n "$DRY_RUN" ]; then
+    if [ -n "$trying" ]; then
+        ! reason=$("${line[@]}" </dev/null 2>&1) || return 0
+        # Many sites keep jobs without a GPU off the GPU partition.
+        if [ -z "$gres$CPU_PARTITION" ] && [ -n "$partition" ]; then
+            say "The partition $partition refuses a job with no GPU. Trying the cluster's default; CPU_PARTITION names another."
+            cpu_partition=''
+            submit "$name" 0 "$memory" "$@"
+        else
+            die "Slurm would refuse the job for $name. Nothing was submitted." "$reason" "$cure"
+        fi
+    elif [ -n "$DRY_RUN" ]; then
         printf '%q ' "${line[@]}" && echo
         job=JOB$((++count))
     else
-        job=$("${line[@]}" </dev/null) || die "Slurm refused the job for $name; its reason is above." \
-            "Set PARTITION, CPU_PARTITION, ACCOUNT, TIME, GPUS, CPUS or MEMORY to suit. DRY_RUN=1 shows the sbatch lines." \
+        job=$("${line[@]}" </dev/null) || die "Slurm refused the job for $name; its reason is above." "$cure" \
             ${submitted:+"First cancel those already submitted: scancel$submitted"}
         job=${job%%;*}
         submitted+=" $job"
@@ -50,18 +61,25 @@ submit() {
 }
 
 # Each job waits for the one kind before it with afterany, so one failed model does not hold up the others' tables.
-after='' arrays=''
-while IFS=$'\t' read -r kind name gpus shards; do
-    case $kind in
-        model)
-            submit "$name" "$gpus" "--array=$shards" containers/job.sh shard "$name" "$SHARDS"
-            arrays+=:$job
-            ;;
-        judge)
-            after=$arrays submit judge "$gpus" containers/job.sh judge
-            arrays+=:$job
-            ;;
-    esac
-done <<<"$missing"
-after=$arrays submit tables 0 containers/job.sh tables
+submit_all() {
+    local after='' arrays='' kind name gpus shards memory
+    while IFS=$'\t' read -r kind name gpus shards memory; do
+        case $kind in
+            model)
+                submit "$name" "$gpus" "$memory" "--array=$shards" containers/job.sh shard "$name" "$SHARDS"
+                arrays+=:$job
+                ;;
+            judge)
+                after=$arrays submit judge "$gpus" "$memory" containers/job.sh judge
+                arrays+=:$job
+                ;;
+        esac
+    done <<<"$missing"
+    after=$arrays submit tables 0 '' containers/job.sh tables
+}
+
+cure="Set PARTITION, CPU_PARTITION, ACCOUNT, TIME, GPUS, CPUS or MEMORY to suit. DRY_RUN=1 shows the sbatch lines."
+cpu_partition=${CPU_PARTITION:-$PARTITION}
+[ -n "$DRY_RUN" ] || trying=1 submit_all
+trying='' submit_all
 [ -n "$DRY_RUN" ] || echo "Logs go to $logs. make status shows the progress; make submit again does what is missing."

@@ -198,11 +198,59 @@ def test_dry_run_prints_an_array_per_model_then_dependent_jobs(machine):
 
 def test_a_refused_job_names_those_already_submitted(machine):
     machine.add("squeue")
-    machine.add("sbatch", '[[ $* != *tables* ]] && echo "17;cluster"')
+    machine.add("sbatch", '[[ $* != *tables* || $* == *--test-only* ]] && echo "17;cluster"')
     machine.env["JOBS"] = r"model\tsmall\t0\t0\n"
     done = machine.make("submit", check=False)
     assert done.returncode
     assert "scancel 17\n" in done.stderr
+
+
+GPU_JOBS_ONLY = '[[ $* != *--partition=big* || $* == *--gres* ]] || { echo "no GPU asked for" >&2; exit 1; }; echo 17'
+
+
+def test_a_job_that_would_be_refused_stops_all_before_any_is_queued(machine):
+    machine.add("squeue")
+    machine.add("sbatch", GPU_JOBS_ONLY)
+    machine.env["JOBS"] = r"model\tsmall\t1\t0\n"
+    done = machine.make("submit", "PARTITION=big", "CPU_PARTITION=big", check=False)
+    assert done.returncode and "Nothing was submitted.\nno GPU asked for" in done.stderr
+    assert all("--test-only" in call for call in machine.calls("sbatch"))
+
+
+def test_jobs_without_a_gpu_leave_a_partition_that_refuses_them(machine):
+    machine.add("squeue")
+    machine.add("sbatch", GPU_JOBS_ONLY)
+    machine.env["JOBS"] = r"model\tsmall\t1\t0\njudge\tlarge\t0\t-\t17G\n"
+    machine.make("submit", "PARTITION=big")
+    model, judge, tables = (call for call in machine.calls("sbatch") if "--test-only" not in call)
+    assert ["--partition=big" in call for call in (model, judge, tables)] == [True, False, False]
+    assert {"--mem=17G", "--dependency=afterany:17"} <= set(judge) and "--mem=4G" in tables
+
+
+SIF_TOOL = """case "$1 $2" in
+    "build --help") echo "$OPTIONS" ;;
+    build*) : >"${@: -2:1}" ;;
+    *) env | grep ENV_HF_HOME >"$CALLS.env" ;;
+esac"""
+
+
+@pytest.mark.parametrize(
+    ("tool", "options"),
+    [("apptainer", "--build-arg --mksquashfs-args"), ("apptainer", "--build-arg"), ("singularity", "--build-arg")],
+)
+def test_older_apptainers_and_singularity(machine, tool, options):
+    machine.add_gpu()
+    machine.add(tool, SIF_TOOL)
+    machine.env["OPTIONS"] = options
+    machine.make("all", "EXPERIMENT=quick")
+    assert ("--mksquashfs-args" in machine.calls(tool, "build")[-1]) == ("--mksquashfs-args" in options)
+    assert "--nv" in machine.calls(tool, "--quiet", "exec")[0]
+    assert machine.log.with_suffix(".env").read_text().startswith(f"{tool.upper()}ENV_HF_HOME=")
+
+
+def test_a_singularity_too_old_to_build_says_so(machine):
+    machine.add("singularity", SIF_TOOL)
+    assert "SingularityCE 4" in machine.make("image", "RUNTIME=singularity", check=False).stderr
 
 
 def test_help_lists_every_variable_of_makes_own():
