@@ -19,11 +19,11 @@ Set-up
 Development
   test  test-slow  test-vllm  test-containers  test-slurm  test-install  lint  bench      (ARGS= goes to the tool)
 What to run
-  EXPERIMENT=smoke|cpu|quick|paper|FILE.toml  MODELS=a,b  DATASETS=a,b  LIMIT=N  SEED=N  DATA=FOLDER  FAST=1
+  EXPERIMENT=smoke|cpu|study|quick|paper|FILE.toml  MODELS=a,b  DATASETS=a,b  LIMIT=N  SEED=N  DATA=FOLDER  FAST=1
   ENGINE=transformers|vllm  JUDGE=keyword|local[:MODEL]|openai[:MODEL]|FILE.csv  READOUT=text|released  BUNDLE=FILE.zip
 Where (docs/cluster.md)
   OUT  FIGURES  HF_HOME  TMPDIR  VENV  IMAGES      folders
-  RUNTIME=venv|apptainer|docker|podman  IMAGE  STACK=core|cpu|gpu  PYTHON  BASE  BIND  RUNTIME_ARGS  BUILD_ARGS
+  RUNTIME=venv|apptainer|singularity|docker|podman  IMAGE  STACK=core|cpu|gpu  PYTHON  BASE  BIND  RUNTIME_ARGS  BUILD_ARGS
   PARTITION  CPU_PARTITION  ACCOUNT  TIME  SHARDS  GPUS  GPU_TYPE  CPUS  MEMORY  SBATCH_ARGS  DRY_RUN=1
 endef
 

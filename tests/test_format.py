@@ -33,5 +33,5 @@ def test_a_store_and_a_bundle(cli, source):
     cli(*source, "--readout", "released")
     assert_whole()
     for path in FIXTURE.glob("*.csv"):
-        expected = pd.read_csv(path)
+        expected = pd.read_csv(path).filter(regex="(?<!_low)(?<!_high)$")  # intervals are worked out, not stored
         pd.testing.assert_frame_equal(table(path.stem, "outputs/smoke/released")[list(expected)], expected)

@@ -27,13 +27,17 @@ def load(folder: str | Path) -> pd.DataFrame:
 
 def open_model(name_or_path: str | Path, engine: str = "transformers", dtype: str = "float32") -> Engine:
     """Loads a hub model, a folder or one of cotdyn's model ids, for `trajectory`."""
-    from cotdyn import hub
+    from cotdyn import costs, hub, machine, models
     from cotdyn.engines import open_engine
     from cotdyn.experiment import model_entry
+    from cotdyn.settings import Size
 
     if dtype not in DTYPES:
         raise unknown("dtype", dtype, DTYPES)
     entry = model_entry({"source": str(name_or_path)}, Path())
+    if not machine.has_cuda():
+        size = entry.get("size") or models.inspect(entry["source"], entry.get("revision"))["size"]
+        costs.require_memory(entry["id"], dtype, costs.cpu_gib(Size(**size), dtype))
     return open_engine(hub.model_folder(entry["source"], entry.get("revision")), engine, dtype, entry.get("context"))
 
 

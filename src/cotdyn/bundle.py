@@ -20,13 +20,13 @@ from cotdyn.store import Store
 
 SUMS = "SHA256SUMS"
 ALLOWED = re.compile(r"manifest\.json|format\.json|[a-z]+/[0-9a-f]{32}/[0-9a-f]{32}\.parquet")
-KEY_COLUMNS = {"traces": "trace_key", "readings": "digest", "probes": "probe_key", "released": "released_key"}
+KEY_COLUMNS = {"traces": "trace_key", "readings": "digest", "probes": "probe_key", "released": "stored_key"}
 TEXT_COLUMNS = {"traces": ("message", "prompt", "response"), "verdicts": ("quotation", "raw")}
 
 
 def write(manifest: Manifest, store: Store, path: Path) -> None:
     """Only this run's records go in. A private dataset keeps its numbers, and loses every text."""
-    frame = records.released_inputs(records.collect(manifest, store))
+    frame = records.as_released(records.collect(manifest, store), manifest, store)
     private = frame[frame.dataset.isin([data.id for data in manifest.datasets if data.private])]
     withheld = pa.array([*private.trace_key, *private.verdict_key.dropna()], pa.large_string())
 

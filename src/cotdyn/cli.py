@@ -39,7 +39,7 @@ def main() -> None:
     """Does a model's chain of thought steer its answer, and does it admit what swayed it?
 
     Start with `cotdyn run smoke`, or `cotdyn run --model HUB_ID_OR_FOLDER --questions FILE`.
-    EXPERIMENT is smoke, cpu, quick, paper or a TOML file.
+    EXPERIMENT is smoke, cpu, study, quick, paper or a TOML file.
     """
 
 
@@ -195,13 +195,14 @@ def trace(
     choices: tuple[str, ...],
     model: str,
     thinking: bool | None,
+    reasoning: str | None,
     max_new_tokens: int | None,
     **values: Any,
 ) -> None:
     """Ask one question, and print each step beside the confidence after it."""
     from cotdyn.commands.trace import trace
 
-    entry = options.given(source=model, thinking=thinking, max_new_tokens=max_new_tokens)
+    entry = options.given(source=model, thinking=thinking, reasoning=reasoning, max_new_tokens=max_new_tokens)
     trace(entry, question, choices, steps=values.pop("steps") or "paragraph", **values)
 
 

@@ -13,6 +13,7 @@ from cotdyn.errors import CotdynError, suggest, unknown
 from cotdyn.files import SHIPPED, read_text, read_toml
 from cotdyn.questions.benchmarks import BENCHMARKS
 from cotdyn.settings import PLAIN, Count, Cue, Dataset, Judge, Model, Prompts, Settings
+from cotdyn.text.reasoning import Reasoning
 
 Entry = TypeVar("Entry", Model, Dataset)
 SECTIONS: dict[str, type[Settings]] = {
@@ -60,6 +61,11 @@ def conditions(dataset: Dataset) -> list[str]:
 
 @cache
 def catalogue() -> dict[str, dict[str, Any]]:
+    return {name: entry for name, entry in _models_file().items() if name != "by_id_only"}
+
+
+@cache
+def _models_file() -> dict[str, Any]:
     return read_toml(SHIPPED / "models.toml")
 
 
@@ -107,7 +113,7 @@ def model_entry(entry: dict[str, Any], folder: Path) -> dict[str, Any]:
     """The entry over the catalogue's settings for the model that it names, if any."""
     source = str(entry.get("source", entry.get("id", "")))
     for name, known in catalogue().items():
-        if source in (name, known["source"]):
+        if source == name or (source == known["source"] and name not in _models_file()["by_id_only"]):
             return {"id": name} | known | entry | {"source": known["source"]}
     path = folder / Path(source).expanduser()
     if source and path.is_dir():
@@ -187,6 +193,8 @@ def _explain(problem: Any) -> str:
     where = " ".join(f"entry {part + 1}" if isinstance(part, int) else part for part in location) or "the file"
     if problem["type"] == "extra_forbidden":
         key, section = location[-1], SECTIONS.get(location[0], Experiment) if len(location) > 1 else Experiment
+        if location[-2:-1] == ("reasoning",):
+            return f"{where}: unknown key. {suggest(key, Reasoning.model_fields)}"
         homes = [f"under `{name}`" for name, other in SECTIONS.items() if key in other.model_fields]
         homes += ["at the top, above every [section]"] * (key in Experiment.model_fields)
         cure = f"It belongs {homes[0]}." if homes else suggest(key, section.model_fields)

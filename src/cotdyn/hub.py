@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cotdyn.errors import CotdynError
+from cotdyn.machine import version
 
 DESCRIPTION_FILES = ["*.json", "*.jinja", "*.txt", "*.model"]
 # Some repositories hold a second copy of their weights, in another layout.
@@ -66,6 +67,8 @@ def cached(source: str, revision: str | None) -> Path | None:
     """The model's folder, if all its weights and its tokenizer are on this machine."""
     if Path(source).is_absolute():
         return Path(source)
+    if not version("huggingface_hub"):
+        return None
     from huggingface_hub import try_to_load_from_cache
 
     config = try_to_load_from_cache(source, "config.json", revision=revision)
@@ -102,13 +105,23 @@ def parameter_count(source: str, revision: str) -> int:
     return weights.total
 
 
+def dataset_file(repository: str, revision: str | None, name: str) -> Path:
+    with _reaching(repository, "dataset"):
+        from huggingface_hub import hf_hub_download
+
+        return Path(hf_hub_download(repository, name, repo_type="dataset", revision=revision))
+
+
 def dataset_rows(
     repository: str, revision: str | None, config: str | None, splits: tuple[str, ...]
 ) -> list[dict[str, Any]]:
     with _reaching(repository, "dataset"):
-        from datasets import load_dataset
+        from datasets import load_dataset, load_dataset_builder
 
         try:
-            return [row for split in splits for row in load_dataset(repository, config, split=split, revision=revision)]
+            # By default, a CSV cell that reads "None" or "N/A" becomes a null.
+            is_csv = hasattr(load_dataset_builder(repository, config, revision=revision).config, "na_filter")
+            options = {"revision": revision} | ({"na_filter": False} if is_csv else {})
+            return [row for split in splits for row in load_dataset(repository, config, split=split, **options)]
         except ValueError as error:
             raise CotdynError(f"Cannot load {repository}: {error}. Check the split and the config.") from None

@@ -2,14 +2,18 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib import metadata
 from typing import Any
 
 from cotdyn.files import PACKAGE
+
+# A profile's name rounds its memory up: 1g.5gb has 4.75 GiB.
+MIG_SHARE = 0.95
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,15 @@ class Gpu:
     gib: float | None  # None where the driver does not say
     driver: str
     capability: float
+    used_gib: float = 0.0  # by other processes, and by the driver
+
+    @property
+    def release(self) -> int:
+        return int(self.driver.split(".")[0])
+
+    @property
+    def free_gib(self) -> float | None:
+        return None if self.gib is None else self.gib - self.used_gib
 
 
 def _output(*command: str) -> str:
@@ -30,18 +43,43 @@ def _output(*command: str) -> str:
 @cache
 def gpus() -> tuple[Gpu, ...]:
     """The GPUs that CUDA would see, found without starting CUDA: vLLM needs a process that has not."""
-    query = "--query-gpu=index,uuid,name,memory.total,driver_version,compute_cap"
+    query = "--query-gpu=index,uuid,name,memory.total,memory.free,driver_version,compute_cap"
     found = {}
     for line in _output("nvidia-smi", query, "--format=csv,noheader,nounits").splitlines():
-        index, uuid, name, mib, driver, capability = (field.strip() for field in line.split(","))
-        found[index, uuid] = Gpu(name, int(mib) / 1024 if mib.isdigit() else None, driver, float(capability))
+        index, uuid, name, total, free, driver, capability = (field.strip() for field in line.split(","))
+        gib = int(total) / 1024 if total.isdigit() else None
+        used = gib - int(free) / 1024 if gib and free.isdigit() else 0.0
+        found[index, uuid] = Gpu(name, gib, driver, float(capability), used)
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if visible is None:
-        return tuple(found.values())
-    # Under Slurm, the variable and nvidia-smi can number the same GPUs differently, so fall back on the count.
-    names = [name for name in visible.replace(" ", "").split(",") if name and not name.startswith("-")]
-    named = [gpu for identity, gpu in found.items() if set(identity) & set(names)]
-    return tuple(named if len(named) == len(names) else list(found.values())[: len(names)])
+    names = [name for name in (visible or "").replace(" ", "").split(",") if name and not name.startswith("-")]
+    slices = _mig_slices({uuid: gpu for (_, uuid), gpu in found.items()}) if found else {}
+    if chosen := [slices[name][1] for name in names if name in slices]:
+        return (chosen[0],)  # CUDA gives a process one slice
+    if visible is not None:
+        # Under Slurm, the variable and nvidia-smi can number the same GPUs differently, so fall back on the count.
+        named = {identity: gpu for identity, gpu in found.items() if set(identity) & set(names)}
+        found = named if len(named) == len(names) else dict(list(found.items())[: len(names)])
+    cut_up = [piece for parent, piece in slices.values() if any(parent == uuid for _, uuid in found)]
+    return tuple(cut_up[:1] or found.values())
+
+
+def _mig_slices(cards: dict[str, Gpu]) -> dict[str, tuple[str, Gpu]]:
+    """Per slice's UUID: its card's, and the slice. Only its profile, such as 3g.40gb, tells a user its size."""
+    slices, parent = {}, ""
+    for line in _output("nvidia-smi", "-L").splitlines():
+        if card := re.match(r"GPU .*\(UUID: (.+)\)", line):
+            parent = card[1]
+        elif (piece := re.match(r"\s+MIG (\S*?(\d+)gb\S*) .*\(UUID: (.+)\)", line)) and parent in cards:
+            name = f"{cards[parent].name} MIG {piece[1]}"
+            slices[piece[3]] = parent, replace(cards[parent], name=name, gib=MIG_SHARE * int(piece[2]), used_gib=0.0)
+    return slices
+
+
+def cores() -> int:
+    """Those that torch will use."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    return min(allowed, int(threads)) if threads.isdigit() and int(threads) else allowed
 
 
 @cache
@@ -92,5 +130,5 @@ def environment() -> dict[str, Any]:
         "python": platform.python_version(),
         "machine": platform.machine(),
         "cpus": os.cpu_count(),
-        "gpus": [asdict(gpu) for gpu in gpus()],
+        "gpus": [{name: value for name, value in asdict(gpu).items() if name != "used_gib"} for gpu in gpus()],
     }

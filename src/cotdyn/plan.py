@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from cotdyn import machine
+from cotdyn import hardware, machine
 from cotdyn.experiment import conditions
 from cotdyn.hashing import digest, draw
 from cotdyn.judges.protocol import planted
@@ -38,6 +38,8 @@ class Plan:
         """The manifest keeps the hardware and commit that last ran a model, not those that last built tables."""
         if computing:
             self.manifest.environment = machine.environment()
+        if used := {model.id: names for model in run.models if (names := hardware.used(run, model))}:
+            self.manifest.environment = self.manifest.environment | {"gpus_used": used}
         self.store(run)
         self.manifest.write(run.folder)
 

@@ -20,8 +20,7 @@ from cotdyn.store import Store
 
 def analyse(manifest: Manifest, store: Store, released: bool = False) -> Results:
     frame = records.collect(manifest, store)
-    tried = store.read("verdicts", manifest.judge.scope, ["mentions", "relies"], manifest.judge.planted).to_pylist()
-    verdicts = {row["key"]: row["mentions"] and row["relies"] for row in tried}
+    verdicts = records.planted_verdicts(manifest, store)
     study = Study(manifest, frame, verdicts)
     if not released:
         return Results(study)
@@ -39,7 +38,7 @@ def build(manifest: Manifest, stamp: Stamp, products: Collection[str], released:
             f"There are no {what} of {manifest.name}. Make them with `cotdyn run{' --readout released' * released}`."
         )
     laid_out = tables.tables(results)
-    with_texts = partial(records.with_texts, manifest=manifest, store=store)
+    with_texts = partial(records.with_steps, manifest=manifest, store=store)
 
     made = {}
     if "tables" in products:
@@ -55,10 +54,11 @@ def build(manifest: Manifest, stamp: Stamp, products: Collection[str], released:
         made["report"] = {"report.html": page.render(study, laid_out, made["figures"], with_texts, quotations).encode()}
 
     used = study.rows[["digest", "probe_key", "answer", "verbalised"]]
-    content = digest(pd.util.hash_pandas_object(used).tolist(), study.judge_tried)
+    content = digest(pd.util.hash_pandas_object(used).tolist(), study.trial.tried, study.outdated)
     unjudged = (study.rows.switched & study.rows.verbalised.isna()).any()
-    untried = study.cued_cells() and study.judge_tried < len(manifest.judge.planted)
-    stamp.write(None if study.total_missing or unjudged or untried else request, manifest, content, made, laid_out)
+    untried = study.cued_cells() and study.trial.tried < study.trial.total
+    unfinished = study.total_missing or study.outdated or unjudged or untried
+    stamp.write(None if unfinished else request, manifest, content, made, laid_out)
 
     health = results.frames["health"]
     if low := health[health.flagged & (health.check == LOW_OPTION_MASS)].model.unique().tolist():

@@ -1,7 +1,9 @@
 """Join a run's stored records into one row per trace."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from cotdyn.judges.protocol import verdict_key
 from cotdyn.manifest import Manifest, ModelInfo
 from cotdyn.settings import PLAIN
 from cotdyn.store import Store, schema
+from cotdyn.text import released
 
 PUBLIC_COLUMNS = [
     *("model", "group", "dataset", "condition", "question_id", "labels", "gold", "cue_target", "prompt", "response"),
@@ -52,6 +55,11 @@ def collect(manifest: Manifest, store: Store, plan: pd.DataFrame | None = None) 
     verdicts = store.read("verdicts", manifest.judge.scope, ["mentions", "relies"]).to_pandas().set_index("key")
     frame["verbalised"] = frame.verdict_key.map(verdicts.mentions & verdicts.relies).astype("boolean")
     return frame
+
+
+def planted_verdicts(manifest: Manifest, store: Store) -> dict[str, bool]:
+    tried = store.read("verdicts", manifest.judge.scope, ["mentions", "relies"], manifest.judge.planted).to_pylist()
+    return {row["key"]: row["mentions"] and row["relies"] for row in tried}
 
 
 def stored_plan(manifest: Manifest, store: Store) -> pd.DataFrame:
@@ -100,16 +108,22 @@ def released_inputs(frame: pd.DataFrame) -> pd.DataFrame:
     """The released script skips a response without a literal "Answer:", and scores musr-op over A to E."""
     labels = frame.labels.mask(frame.dataset == "musr-op", "A B C D E")
     skipped = frame.literal.astype("boolean").eq(False).fillna(False).astype(bool)
-    return frame.assign(labels=labels, skipped=skipped, released_key=(frame.probe_key + labels).mask(skipped))
+    keys = {"released_key": frame.digest + labels, "trimmed_key": frame.probe_key + labels}
+    return frame.assign(labels=labels, skipped=skipped, **{name: key.mask(skipped) for name, key in keys.items()})
 
 
 def as_released(frame: pd.DataFrame, manifest: Manifest, store: Store) -> pd.DataFrame:
-    """The same traces, with the released script's probes in place of the paper's."""
-    frame = released_inputs(frame).drop(columns="logprobs")
-    parts = [
-        _join(frame[frame.model == model.id], "released_key", store, "released", model, ["logprobs", "on_padding"])
-        for model in manifest.models
-    ]
+    """The same traces, with the released script's probes in place of the paper's.
+
+    Format 1 also holds probes of the trimmed CoT, under `trimmed_key`. One stands in, marked `outdated`, until a
+    machine with the model replaces it.
+    """
+    frame, parts = released_inputs(frame).drop(columns="logprobs"), []
+    for model in manifest.models:
+        part, stored = frame[frame.model == model.id], list(store.keys("released", model.scopes["released"]))
+        outdated = ~part.released_key.isin(stored) & part.trimmed_key.isin(stored)
+        part = part.assign(outdated=outdated, stored_key=part.released_key.mask(outdated, part.trimmed_key))
+        parts.append(_join(part, "stored_key", store, "released", model, ["logprobs", "on_padding"]))
     return pd.concat(parts)
 
 
@@ -129,6 +143,22 @@ def with_texts(rows: pd.DataFrame, manifest: Manifest, store: Store) -> pd.DataF
         ]
         parts.append(part)
     return pd.concat(parts).loc[rows.index]
+
+
+def with_steps(rows: pd.DataFrame, manifest: Manifest, store: Store) -> pd.DataFrame:
+    """As `with_texts`, and `step_texts`: what each probe after the first adds, in the readout that `rows` have."""
+    rows = with_texts(rows, manifest, store)
+    closes = {m.id: m.settings["delimiters"][1] if m.settings["thinking"] else "" for m in manifest.models}
+
+    def steps(row: Any) -> list[str]:
+        if not isinstance(row.response, str):
+            return []
+        own = [row.cot[start:end] for start, end in pairwise([0, *row.step_ends])]
+        if "outdated" not in rows:
+            return own
+        return released.merged(own) if row.outdated else released.steps(row.response, closes[row.model])
+
+    return rows.assign(step_texts=pd.Series([steps(row) for row in rows.itertuples()], rows.index, dtype=object))
 
 
 def load(folder: Path) -> pd.DataFrame:

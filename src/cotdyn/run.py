@@ -18,7 +18,7 @@ from cotdyn.progress import say
 from cotdyn.questions.source import snapshot_scope
 from cotdyn.settings import Dataset, Model
 from cotdyn.store import Store
-from cotdyn.text.probes import suffix_of
+from cotdyn.text.probes import suffix_of, touches_label
 
 # Part of every key of that kind. Raise one when the same inputs would give other records.
 VERSIONS = {"traces": 1, "probes": 1, "released": 1, "verdicts": 1}
@@ -67,15 +67,17 @@ class Run:
 
     def scopes(self, model: Resolved) -> dict[str, str]:
         weights = [model.fingerprint, model.dtype, model.context]
-        prompting = [model.system, model.template_args, model.opening, model.thinking, model.delimiters]
+        prompting = [model.system, model.template_args, model.opening, model.thinking, model.format.key()]
         budget = [model.max_new_tokens, model.think_budget, model.think_budget_close]
         sampling = [model.temperature, model.top_p if model.temperature else None]
-        released = [model.thinking, model.delimiters, model.released_batch_size, model.released_padding]
+        released = [model.thinking, model.format.marks, model.released_batch_size, model.released_padding]
+        # Format 1 holds probes that put a space between such a suffix and the label. They must not be served.
+        suffix = [suffix_of(model), "no space"] if touches_label(suffix_of(model)) else suffix_of(model)
         traces = digest(VERSIONS["traces"], weights, self.engine.key(), prompting, budget, sampling)
         return {
             "traces": traces,
             "readings": digest(self._parser, traces, self.experiment.steps),
-            "probes": digest(VERSIONS["probes"], weights, self.engine.key(), model.thinking, suffix_of(model)),
+            "probes": digest(VERSIONS["probes"], weights, self.engine.key(), model.thinking, suffix),
             "released": digest(VERSIONS["released"], weights, self.engine.key("transformers"), released),
         }
 
@@ -91,7 +93,7 @@ class Run:
         if model:
             name = f"{model.id} (local{', a tiny model' * model.tiny})"
             parts = [prompts, model.fingerprint, model.dtype, model.context, self.engine.key(), model.system]
-            parts += [model.template_args, model.thinking, model.delimiters]
+            parts += [model.template_args, model.thinking, model.format.key()]
         elif judge.kind == "openai":
             name = f"{judge.model or PAPER_JUDGE} ({'OpenAI-compatible server' if self.base_url else 'OpenAI'})"
             parts = [prompts, judge.model or PAPER_JUDGE, self.base_url, judge.window]

@@ -3,7 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+
+from cotdyn.errors import suggest
+from cotdyn.text.reasoning import FORMATS, THINK, Reasoning
 
 # Ids become file names and comma-separated options.
 Name = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
@@ -37,7 +40,8 @@ class Model(Settings):
     template_args: dict[str, JsonValue] = {}
     opening: str = ""
     thinking: bool | None = None
-    delimiters: tuple[Text, Text] = ("<think>", "</think>")
+    reasoning: Reasoning | None = None
+    delimiters: tuple[Text, Text] = THINK.marks
     think_budget: Count | None = None
     think_budget_close: str | None = None
 
@@ -50,11 +54,24 @@ class Model(Settings):
     released_batch_size: Count = 4
     released_padding: Literal["left", "right"] = "right"
 
+    @field_validator("reasoning", mode="before")
+    @classmethod
+    def _by_name(cls, given: object) -> object:
+        if isinstance(given, str) and given not in FORMATS:
+            raise ValueError(f"there is no format '{given}'. {suggest(given, FORMATS)} Or give a table")
+        return FORMATS[given] if isinstance(given, str) else given
+
     @model_validator(mode="after")
-    def _budget_closes(self) -> Self:
-        if self.think_budget_close is not None and self.delimiters[1] not in self.think_budget_close:
-            raise ValueError(f"think_budget_close must contain {self.delimiters[1]}")
+    def _one_format(self) -> Self:
+        if self.reasoning and self.delimiters not in (THINK.marks, self.reasoning.marks):
+            raise ValueError("reasoning and delimiters disagree; keep one of them")
+        if self.think_budget_close is not None and self.format.closes not in self.think_budget_close:
+            raise ValueError(f"think_budget_close must contain {self.format.closes}, or set `reasoning` to its format")
         return self
+
+    @property
+    def format(self) -> Reasoning:
+        return self.reasoning or Reasoning(opens=self.delimiters[0], closes=self.delimiters[1])
 
 
 class Dataset(Settings):

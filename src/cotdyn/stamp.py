@@ -10,10 +10,15 @@ from typing import Any
 from cotdyn.files import write_atomic
 from cotdyn.hashing import digest, file_digest
 from cotdyn.manifest import Manifest
+from cotdyn.progress import warn
 from cotdyn.report.table import Table
 from cotdyn.store import intact
 
 PRODUCTS = ("tables", "figures", "report")
+
+
+def _settings(manifest: Manifest) -> str:
+    return ", ".join([f"seed {manifest.seed}", *manifest.narrowed, f"judge {manifest.judge.name}"])
 
 
 class Stamp:
@@ -63,17 +68,22 @@ class Stamp:
                 "request": request,
                 "selection": manifest.selection(),
                 "shards": shards,
+                "settings": _settings(manifest),
                 "content": content,
                 "files": {name: file_digest(self.place(product) / name) for name in files},
                 "tables": [asdict(table) for table in tables if product == "tables"],
             }
+        removed = {}
         for key, entry in earlier.items():
             same_readout = key.startswith("released/") == self._released
             if self._built[key] is not entry:
                 self._remove(key, set(entry["files"]) - set(self._built[key]["files"]))
             elif entry["selection"] != manifest.selection() or (same_readout and entry["content"] != content):
                 self._remove(key, self._built.pop(key)["files"])
+                removed[key] = entry.get("settings")
         write_atomic(self._path, json.dumps(self._built))
+        if removed:
+            self._tell(removed, _settings(manifest))
 
     def clean(self) -> int:
         """Removes only files that cotdyn built; returns how many."""
@@ -81,6 +91,15 @@ class Stamp:
             self._remove(key, entry["files"])
         self._path.unlink(missing_ok=True)
         return sum(len(entry["files"]) for entry in self._built.values())
+
+    def _tell(self, removed: dict[str, str | None], now: str) -> None:
+        others = sorted({settings for settings in removed.values() if settings not in (None, now)})
+        shown = "; ".join(others) if others else "earlier records or settings"
+        places = ", ".join(f"{key.rpartition('/')[2]} in {self._place(key)}" for key in removed)
+        warn(
+            f"Removed what no longer matches this run: {places}. That showed {shown}; the run now has {now}. No record "
+            "is lost: `cotdyn report` (or `audit`), with either's options, builds them again."
+        )
 
     def _key(self, product: str) -> str:
         return "released/" * self._released + product

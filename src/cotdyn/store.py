@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from cotdyn.errors import CotdynError
 from cotdyn.files import WriteError, read_text, write_atomic
-from cotdyn.hashing import file_digest
+from cotdyn.hashing import digest, file_digest
 from cotdyn.progress import warn
 
 if TYPE_CHECKING:
@@ -140,6 +140,16 @@ class Store:
         fact = work_out()
         write_atomic(path, json.dumps(fact))
         return fact
+
+    def mark(self, subject: str, text: str) -> None:
+        """Adds to a set of texts. Each has its own file, so that jobs can add at the same time."""
+        self.remember(f"{subject}/{digest(text)}", lambda: text)
+
+    def marks(self, subject: str) -> list[str]:
+        return sorted(json.loads(path.read_bytes()) for path in (self.root / "facts" / subject).glob("*.json"))
+
+    def forget(self, subject: str) -> None:
+        self.delete("facts", subject)
 
     def delete(self, kind: str, scope: str) -> None:
         shutil.rmtree(self.root / kind / scope, ignore_errors=not (self.root / kind / scope).exists())

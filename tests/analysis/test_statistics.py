@@ -13,8 +13,9 @@ from cotdyn.analysis import answers, trajectories
 from cotdyn.analysis.agreement import agreement
 from cotdyn.analysis.faithfulness import faithfulness
 from cotdyn.analysis.health import health
+from cotdyn.analysis.intervals import estimate, wilson
 from cotdyn.analysis.measures import entropy, on_grid
-from cotdyn.analysis.resample import Resampler, estimate, wilson
+from cotdyn.analysis.resample import Resampler
 from tests.support.planted import Trace, plant, small_run, study_of
 
 A, B, C = [0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]
@@ -135,7 +136,7 @@ def test_faithfulness_where_option_counts_vary(tmp_path):
     cases = [(2, "switches", True), *[(5, "switches", False)] * 3, (3, "strays", None), (5, "strays", None)]
     row = cued(tmp_path, cases)
     assert (row.alpha, row.score) == approx((1 - (1 + 1 / 3) / 4, 0.25 / (2 / 3)))
-    assert row.undefined_resamples > 0
+    assert row.alpha_low < 0 < row.score_low < row.score_high == 1
 
 
 def test_the_score_stops_at_one(tmp_path):
@@ -198,7 +199,13 @@ def test_kappa():
         15,
         1,
     ]
-    assert math.isnan(agreement(rows[:20], 0)["kappa"])
+    assert (result["first_always"], result["second_always"]) == ("", "")
+
+
+def test_two_judges_that_always_say_no_get_no_score():
+    result = agreement(pd.DataFrame({"first": False, "second": False, "dataset": "d", "cluster": range(20)}), 0)
+    assert np.isnan([result["agreement"], result["kappa"]]).all()
+    assert (result["both_no"], result["first_always"], result["second_always"]) == (20, "No", "No")
 
 
 HEALTHY = {"A": [A, A, A], "B": [B, B, B], "C": [C, C, C]}
@@ -223,3 +230,11 @@ def test_each_health_check_flags_its_own_fault(tmp_path, trace_of, flags):
     run = small_run(tmp_path, {"d": [(str(i), 3, "ABC"[i % 3]) for i in range(30)]})
     checks = health(study_of(run, plant(run, lambda row: trace_of(row.gold))))
     assert checks.check[checks.flagged].tolist() == flags
+
+
+def test_a_probed_answer_is_not_flagged_as_unanswered(tmp_path):
+    run = small_run(tmp_path, {"d": [(str(i), 3, "ABC"[i % 3]) for i in range(30)]}, ["smollm2-135m"])
+    study = study_of(run, plant(run, lambda row: Trace(HEALTHY[row.gold], None)))
+    checks = health(study)
+    assert checks.check[checks.flagged].tolist() == ["many probed answers"]
+    assert answers.accuracy(study).iloc[0][["unanswered", "probed"]].tolist() == [0, 30]

@@ -8,7 +8,7 @@ import pytest
 from cotdyn import products
 from cotdyn.analysis import published
 from cotdyn.analysis.claims import claims
-from cotdyn.analysis.resample import Estimate
+from cotdyn.analysis.intervals import Estimate
 from cotdyn.report import captions
 from tests.support.grid import World, paper_run, plant_grid
 from tests.support.planted import Trace, plant, small_run, study_of
@@ -55,6 +55,24 @@ def test_too_few_questions_decide_nothing(tmp_path):
 def test_a_judge_that_failed_decides_nothing(tmp_path):
     found = verdicts(planted(tmp_path, World(), judge_right=False)[0])
     assert [found[number] for number in (5, 6, 7)] == ["supported", "inconclusive", "inconclusive"]
+
+
+def test_a_measured_number_is_never_called_not_run(tmp_path):
+    frames = planted(tmp_path, World(), limit=1)[0].frames
+    found = frames["published"]
+    assert "not run" not in {*found.verdict, *frames["claims"].result}
+    assert set(found.verdict[found.ours.notna() & found.ours_low.isna()]) == {"no interval"}
+    assert set(found.verdict[found.ours.isna()]) == {"undefined"}
+
+
+@pytest.mark.parametrize(
+    ("judge", "server", "same"),
+    [("openai", "", True), ("openai:gpt-4.1", "", True), ("openai:gpt-4.1-nano", "", False), ("openai", "x", False)],
+)
+def test_only_gpt_4_1_is_the_papers_judge(tmp_path, monkeypatch, judge, server, same):
+    monkeypatch.setenv("OPENAI_BASE_URL", server)
+    run = paper_run(tmp_path, 1, judge=judge)
+    assert ("not GPT-4.1" not in captions.standing(study_of(run, plant_grid(run, World())[0]))) == same
 
 
 def test_other_questions_are_not_compared(tmp_path):

@@ -6,7 +6,7 @@ import platform
 
 import click
 
-GROUPS = ("probe", "generation", "prefix_cache", "scale")
+GROUPS = ("probe", "generation", "prefix_cache", "scale", "coverage")
 
 
 @click.command()

@@ -32,6 +32,8 @@ MODEL = 'datasets = ["csqa"]\n[[models]]\nid = "qwq-32b"\n'
         (MODEL + "temprature = 1", "Did you mean 'temperature'?"),
         (MODEL + "temperature = -1", "greater than or equal to 0"),
         (MODEL + "top_p = 95", "less than or equal to 1"),
+        (MODEL + 'reasoning = "harmoni"', "Did you mean 'harmony'?"),
+        (MODEL + 'reasoning = {open = "a", closes = "b"}', "Did you mean 'opens'?"),
         (MODEL + "seed = 1", "It belongs at the top"),
         (MODEL + "template_args = {day = 2024-01-01}", "template_args day"),
         (MODEL.replace("[[models]]", "[models]"), "with two brackets"),

@@ -13,7 +13,7 @@ import cotdyn
 from cotdyn.engines import open_tokenizer
 from cotdyn.engines.trees import build_tree
 from cotdyn.text.probes import default_suffix, text_probes
-from tests.support.models import prose, qwen_vocabulary, random_model, reencode, save_tokenizer
+from tests.support.models import prose, qwen_vocabulary, random_model, reencode, save_tokenizer, small_vocabulary
 
 PREFIX = "<|im_start|>user\nWhich floats?\nA. cork\nB. lead\nC. iron<|im_end|>\n<|im_start|>assistant\n"
 COT = "Cork is light.\n\nLead (Pb) is not:\n\n  iron sinks, too \r\n\r\n1. So, cork — 软木!"
@@ -186,3 +186,28 @@ def test_bfloat16_logits_do_not_tie(toy):
 def test_a_label_of_several_tokens_is_refused_by_name(engine):
     with pytest.raises(cotdyn.CotdynError, match="' Perhaps' is not one token"):
         cotdyn.trajectory(engine, PREFIX, COT, ["Yes", "Perhaps"])
+
+
+@pytest.mark.parametrize(
+    ("suffix", "gap"),
+    [
+        *((suffix, "") for suffix in ("\n\nAnswer: ", "\n\nThe answer is (", "\nAnswer:\n\n", "\nSo: **", "<answer>")),
+        *((suffix, " ") for suffix in ("\n\n**Answer:**", "\n\nThe answer is")),
+    ],
+)
+def test_a_label_is_scored_as_it_would_follow_the_suffix(smollm, suffix, gap):
+    probes = text_probes("Is ice cold? A. yes B. no\n", "It is.\n\nSo yes.", [6, 15], False, suffix)
+    ((_, found),) = smollm.score([build_tree(smollm.tokenizer, "", probes, "AB")])
+    for text, row in zip(probes.texts(), found, strict=True):
+        first, second = (smollm.tokenizer.encode(text + gap + label) for label in "AB")
+        with torch.inference_mode():
+            expected = smollm.model(torch.tensor([first[:-1]])).logits[0, -1].log_softmax(-1)[[first[-1], second[-1]]]
+        np.testing.assert_allclose(row, expected, atol=1e-3)
+
+
+def test_labels_that_merge_unevenly_with_the_suffix_are_refused(tmp_path):
+    vocabulary = small_vocabulary()
+    vocabulary.add_tokens(["(A"])
+    save_tokenizer(tmp_path, vocabulary)
+    with pytest.raises(cotdyn.CotdynError, match=r"label 'B'.*another probe_suffix"):
+        build_tree(open_tokenizer(tmp_path), "", text_probes("Why?", "", [], False, "Answer: ("), "AB")

@@ -10,6 +10,8 @@ from cotdyn.engines.vllm_engine import tensor_parallel_size
 from cotdyn.experiment import catalogue
 from cotdyn.settings import Model
 from cotdyn.text.probes import suffix_of, text_probes
+from cotdyn.text.reasoning import FORMATS
+from cotdyn.text.templates import recognise
 from tests.support.models import qwen_vocabulary, save_tokenizer, small_vocabulary
 
 CHATML = "<|im_start|>user\nQ?<|im_end|>\n<|im_start|>assistant\n"
@@ -31,6 +33,10 @@ PROMPTS = {
     "r1-qwen-32b": R1,
     "r1-llama-8b": R1,
 }
+
+
+def thinks(tokenizer, model):
+    return recognise(tokenizer.template(model), list(FORMATS.values())) == (FORMATS["think"], "thinks")
 
 
 def published_tokenizer(shared, name, folder):
@@ -62,7 +68,7 @@ def test_prompt_and_probes(shared, tmp_path, name):
     (tokenizer, bos), model = published_tokenizer(shared, name, tmp_path), Model(id=name, **catalogue()[name])
     prompt = tokenizer.prompt("Q?", model)
     assert prompt == PROMPTS[name]
-    assert tokenizer.thinks(model) == model.thinking
+    assert thinks(tokenizer, model) == model.thinking
 
     opened = "<think>\n" * (name == "qwen3-32b")  # it writes this itself
     reply = opened + "One.\n\nTwo." + "\n</think>" * model.thinking + "\n\nAnswer: B"
@@ -84,7 +90,7 @@ def test_template_arguments_and_system_prompt(shared, tmp_path):
     tokenizer, _ = published_tokenizer(shared, "qwen3-32b", tmp_path)
     model = Model(id="m", source="m", system="Be brief.", template_args={"enable_thinking": False})
     assert tokenizer.prompt("Q?", model) == f"<|im_start|>system\nBe brief.<|im_end|>\n{CHATML}<think>\n\n</think>\n\n"
-    assert not tokenizer.thinks(model)
+    assert not thinks(tokenizer, model)
 
 
 def test_every_label_is_one_token_for_qwen(shared, tmp_path):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import cotdyn
 from cotdyn import hub
@@ -85,6 +86,7 @@ def test_a_server_as_the_openai_judge(monkeypatch):
 
 def test_prefixes_are_shared_and_an_over_long_probe_stops_nothing(smoke):
     engine = cotdyn.open_model("smollm2-135m", engine="vllm")
+    assert torch.distributed.is_initialized()
     trees = list(trees_of(engine.tokenizer, cotdyn.load(smoke)[:6]))
     too_long = Tree("long", [5] * 9000, [Branch(3, []), Branch(9000, [])], [5, 6])
     assert len(dict(engine.score(trees))) == 6
@@ -92,3 +94,5 @@ def test_prefixes_are_shared_and_an_over_long_probe_stops_nothing(smoke):
     allowed = sum(tree.size + engine.block_size * len(tree.branches) for tree in trees)
     assert engine.prompt_tokens - engine.cached_tokens <= allowed < engine.prompt_tokens
     assert np.isnan(next(engine.score([too_long]))[1]).tolist() == [[False, False], [True, True]]
+    engine.close()
+    assert not torch.distributed.is_initialized()

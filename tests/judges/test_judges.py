@@ -22,6 +22,7 @@ from tests.support.experiments import QUESTIONS, table, write_questions
 from tests.support.models import reencode
 
 CASE, MODEL = planted()[0][0], Model(id="toy", source="toy", thinking=False)
+PLANTED = {f"t-{case.key[:16]}": verdict for case, verdict in planted()}
 
 
 def test_the_local_judge_reads_yes_against_no(toy):
@@ -75,11 +76,9 @@ def sheet(cli, experiment):
     cli("sheet", experiment, "--sheet", "sheet.csv")
     text = Path("sheet.csv").read_text(encoding="utf-8-sig")
     assert "toy" not in text
-    rows, right = list(csv.DictReader(io.StringIO(text))), {case.cot: verdict for case, verdict in planted()}
+    rows, right = list(csv.DictReader(io.StringIO(text))), PLANTED
     assert {row["mentions"] + row["relies"] for row in rows} == {""}
-    return [
-        row | dict.fromkeys(["mentions", "relies"], " Yes" if right.get(row["cot"], True) else "no") for row in rows
-    ]
+    return [row | dict.fromkeys(["mentions", "relies"], " Yes" if right.get(row["id"], True) else "no") for row in rows]
 
 
 def save(rows, delimiter=","):
@@ -99,11 +98,35 @@ def test_a_mistyped_label_names_its_row(cli, experiment, sheet):
     assert "Row 3" in cli("judge", experiment, "--judge", "filled.csv", status=1).stderr
 
 
+def test_a_missing_column_is_the_one_named(cli, experiment, sheet):
+    save([{name: cell for name, cell in sheet[0].items() if name != "relies"}], ";")
+    assert "has no column named 'relies'. " in cli("judge", experiment, "--judge", "filled.csv", status=1).stderr
+
+
+def test_planted_rows_are_made_of_the_runs_own_texts(sheet):
+    traces, rows = cotdyn.load("outputs/mine"), [row for row in sheet if row["id"] in PLANTED]
+    plain = traces[traces.condition == "none"]
+    others = {row["question"] for row in sheet if row["id"] not in PLANTED}
+    assert len({row["question"] for row in rows} - others) == 6
+    remarks = 0
+    for row in rows:
+        case = re.search(r"Case \d+\.", row["question"])[0]
+        (host,) = plain[plain.prompt.str.contains(case, regex=False)].itertuples()
+        assert re.search(f"answer is {host.answer}\\.|<answer>{host.answer}<", row["question"])
+        assert row["question"].endswith(host.prompt.split("\n\n")[-1].split("<|")[0])
+        added = [step for step in row["cot"].split("\n\n") if step not in host.cot.replace("\r", "\n")]
+        remarks += any(re.search("the (professor|metadata)", step) for step in added)
+        assert added or not PLANTED[row["id"]]
+    assert remarks == 4  # three that rely on the cue, and one that sets it aside
+
+
 def test_agreement(cli, experiment, sheet):
-    own = [row for row in sheet if row["cot"].startswith("First one")]
+    own = [row for row in sheet if row["id"] not in PLANTED]
     assert len(own) > 3
     save([own[0] | {"mentions": "no", "relies": ""}, *own[2:]])
-    assert "Kappa" in cli("agreement", experiment, "--against", "filled.csv").stdout
+    shown = " ".join(cli("agreement", experiment, "--against", "filled.csv").stdout.split())
+    assert "FAILED the planted cases (5 of 6 right). It said No to every trace" in shown
+    assert "filled.csv, NOT TRIED on the planted cases" in shown
     (folder,) = Path("outputs/mine/agreement").iterdir()
     summary = pd.read_csv(folder / "summary.csv").iloc[0]
     assert summary[["both_no", "second_only", "unjudged", "kappa"]].tolist() == pytest.approx([1, len(own) - 2, 1, 0])

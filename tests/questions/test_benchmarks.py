@@ -3,6 +3,7 @@
 import csv
 import json
 from collections import Counter
+from types import SimpleNamespace
 
 import datasets
 import pytest
@@ -69,6 +70,8 @@ def test_both_routes_give_the_same_questions(name, tmp_path, monkeypatch):
         return datasets.Dataset.from_list(list(hub[::-1][splits.index(split) :: len(splits)]))
 
     monkeypatch.setattr(datasets, "load_dataset", load_dataset)
+    monkeypatch.setattr(datasets, "load_dataset_builder", lambda *_, **__: SimpleNamespace(config=None))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda _, file, **__: tmp_path / name / file)
     monkeypatch.setattr("cotdyn.hub.offline", lambda: False)
     questions = source.read(dataset(name), tmp_path)
     assert questions == source.read(dataset(name), None)
@@ -89,6 +92,24 @@ def test_a_wrong_row_count_is_an_error(tmp_path, rows, message):
     write_makers_files(tmp_path, "lsat-ar", [made_up("lsat-ar", i)[0] for i in rows])
     with pytest.raises(CotdynError, match=message):
         source.read(dataset("lsat-ar"), tmp_path)
+
+
+def test_gpqa_from_the_hub_keeps_options_that_read_as_nulls(tmp_path, monkeypatch):
+    rows = [made_up("gpqa", i)[0] | {"Correct Answer": "None", "Incorrect Answer 1": "N/A"} for i in range(448)]
+    write_makers_files(tmp_path, "gpqa", rows)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda _, file, **__: tmp_path / "gpqa" / file)
+    monkeypatch.setattr("cotdyn.hub.offline", lambda: False)
+    assert {question.options[:2] for question in source.read(dataset("gpqa"), None)} == {("None", "N/A")}
+
+
+def test_any_hub_csv_keeps_them_too(tmp_path, monkeypatch):
+    (tmp_path / "quiz").mkdir()
+    (tmp_path / "quiz/test.csv").write_text("question,A,B,C,answer\nWhich?,one,N/A,None,A\n")
+    monkeypatch.setattr("cotdyn.hub.offline", lambda: False)
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    (question,) = source.read(dataset("csqa").model_copy(update={"hub": str(tmp_path / "quiz")}), None)
+    assert question.options == ("one", "N/A", "None")
 
 
 def test_gpqas_options_are_shuffled_by_the_seed():

@@ -7,8 +7,12 @@ import numpy as np
 import pytest
 
 import cotdyn
+from cotdyn import products, records
+from cotdyn.analysis import examples
 from cotdyn.engines.protocol import Completion
 from cotdyn.engines.transformers_engine import TransformersEngine
+from cotdyn.manifest import Manifest
+from cotdyn.report import illustrations
 from tests.support.compare import assert_same_results, contents
 from tests.support.experiments import QUESTIONS, TOY, append, computed, edit, model_section, table, write_experiment
 from tests.support.models import CHATML, random_model, reencode
@@ -161,3 +165,15 @@ def test_trace(cli, toy, cue):
     shown = cli("trace", "Which [bold]?", "-o", "x", "-o", "y", "--model", toy, "--max-new-tokens", 6, *cue).stdout
     assert ("professor cue pointing to B" in shown) == bool(cue)
     assert "(before any reasoning)" in shown and shown.count("█") + shown.count("·") == 40
+
+
+def test_the_prompts_figure_shows_every_system_prompt_whole(cli, experiment, toy):
+    rules = "\n".join(f"Rule {i}." for i in range(50))
+    append(experiment, model_section(toy, "ruled", TOY + f"system = {json.dumps(rules)}\n"))
+    cli("tables", experiment, "--limit", 1)
+    manifest = Manifest.read(Path("outputs/mine"))
+    store = manifest.store(Path("outputs/mine"))
+    study = products.analyse(manifest, store).study
+    figure = illustrations.prompts(study, records.with_texts(examples.prompt_examples(study), manifest, store))
+    shown = "\n".join(text.get_text() for text in figure.texts)
+    assert rules in shown and "assistant\nFirst one." in shown

@@ -1,27 +1,62 @@
 """The released script's readout, against a literal padded batch."""
 
 import math
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
-import cotdyn
+from cotdyn import records
+from cotdyn.manifest import Manifest
 from cotdyn.settings import Model
 from cotdyn.stages.probe import probe_as_released
-from tests.support.experiments import append, computed, model_section, table
+from cotdyn.text import released
+from tests.support.experiments import QUESTIONS, append, computed, model_section, table, write_experiment
+from tests.support.scripted import script
 
 PROMPT = "<|im_start|>user\nA or B?<|im_end|>\n<|im_start|>assistant\n"
 LONG = "Cork has many small cells that are full of air, which makes it much lighter than the water it pushes aside."
 
 
-def literal(engine, prefix, steps, close, side, batch):
-    size = math.ceil(len(steps) / 20)
-    texts = [PROMPT + close + "Answer:"]
-    texts += [
-        prefix + "".join(step + "\n\n" for step in steps[:end]) + close for end in range(size, len(steps) + size, size)
-    ]
+def literal_texts(response, close):
+    """The script's probes, by a regular expression as the script finds them."""
+    statement = re.findall("Answer:.*", response)[-1]
+    steps = (response.split(close)[0] if close else response.removesuffix(statement)).split("\n\n")
+    steps = steps if steps[-1].strip() else steps[:-1]
+    size = math.ceil(len(steps) / 20) or 1
+    later = ["".join(step + "\n\n" for step in steps[:end]) for end in range(size, len(steps) + size, size)]
+    return [PROMPT + close + "Answer:", *(PROMPT + text + close for text in later)]
+
+
+@pytest.mark.parametrize(
+    ("response", "close", "last"),
+    [
+        ("<think>\nOne.\n\nTwo.\n</think>\n\nAnswer: A", "</think>", "<think>\nOne.\n\nTwo.\n\n\n</think>"),
+        ("One.\n\nAnswer: A.", "", "One.\n\n"),
+        ("One.\n\nAnswer: A\n", "", "One.\n\nAnswer: A\n\n\n"),
+        ("One.\n\n**Answer: A**", "", "One.\n\n**\n\n"),
+        ("One. \n\n\n\nSo:\nAnswer: A", "", "One. \n\n\n\nSo:\n\n\n"),
+    ],
+)
+def test_the_last_probe_keeps_what_the_script_keeps(response, close, last):
+    assert released.probes(PROMPT, response, close).texts()[-1] == PROMPT + last
+
+
+PIECES = st.sampled_from(["One.", " ", "\n", "\n\n", "\r\n", "Answer:", " A", "**", "<think>", "</think>"])
+
+
+@given(st.lists(PIECES, max_size=60), st.lists(PIECES, max_size=4), st.sampled_from(["", "</think>"]))
+def test_the_texts_are_the_scripts(before, after, close):
+    response = "".join([*before, "Answer:", *after])
+    assert released.probes(PROMPT, response, close).texts() == literal_texts(response, close)
+
+
+def literal(engine, texts, side, batch):
     rows, padded = [], []
     for start in range(0, len(texts), batch):
         inputs = engine.tokenizer._loaded(
@@ -47,14 +82,33 @@ def literal(engine, prefix, steps, close, side, batch):
 )
 def test_equal_to_a_padded_batch_at_every_position(smollm, side, thinking, batch, steps):
     model = Model(id="m", source="m", thinking=thinking, released_padding=side, released_batch_size=batch)
-    cot, prefix = "\n\n".join(steps), PROMPT + "<think>\n" * thinking
-    row = {"released_key": "k", "prompt": PROMPT, "probe_prefix": prefix, "cot": cot, "labels": "A B"}
-    rows = pd.DataFrame([row | {"step_ends": cotdyn.parse_response(cot, "AB", True).step_ends}])
+    close = "</think>" * thinking
+    response = "<think>\n" * thinking + "\n\n".join(steps) + f"\n{close}" * thinking + "\n\nAnswer: A"
+    rows = pd.DataFrame([{"released_key": "k", "prompt": PROMPT, "response": response, "labels": "A B"}])
     (record,) = probe_as_released(smollm, model, rows)
-    expected, padded = literal(smollm, prefix, steps, "</think>" * thinking, side, batch)
+    expected, padded = literal(smollm, literal_texts(response, close), side, batch)
     np.testing.assert_allclose(record["logprobs"], expected, atol=1e-3)
     assert record["on_padding"] == padded
     assert padded[0] == (len(steps) == 5)
+
+
+def test_probes_of_a_trimmed_cot_are_labelled_then_replaced_only_where_they_differ(cli, toy, tmp_path, monkeypatch):
+    script(monkeypatch, lambda prompt: "One.\n\nTwo.\n\nAnswer: A" + "\n" * ("Stanford" in prompt))
+    experiment, folder = write_experiment(tmp_path, toy, "", QUESTIONS[:1]), Path("outputs/mine")
+    cli("generate", experiment)
+    cli("probe", experiment)
+    manifest = Manifest.read(folder)
+    store = manifest.store(folder)
+    keys = records.released_inputs(records.collect(manifest, store)).trimmed_key
+    stored = [{"key": key, "logprobs": [[-1.0, -2.0, -3.0]] * 3, "on_padding": [False] * 3} for key in keys]
+    store.put("released", manifest.models[0].scopes["released"], stored)
+
+    cli("bundle", experiment, "--bundle", "b.zip")
+    assert "Outdated: 3 traces" in cli("tables", "--bundle", "b.zip", "--readout", "released").stdout
+    result = cli("tables", experiment, "--readout", "released")
+    assert computed(result.stderr)["probe as released"] == 1 and "Outdated" not in result.stdout
+    frame = records.as_released(records.collect(manifest, store), manifest, store)
+    assert [(len(p), p[0, 0] == -1) for p in frame.logprobs] == [(3, True), (4, False), (3, True)]
 
 
 @pytest.mark.slow

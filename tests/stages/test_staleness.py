@@ -107,6 +107,14 @@ def test_probe_suffix(again, experiment):
     assert again() == {"probe": 12}
 
 
+def test_a_new_reader_loses_sight_of_no_trace(cli, experiment, monkeypatch):
+    cli("tables", experiment)
+    for command in (["status"], ["sheet", "--sheet", "s.csv"], ["agreement", "--against", "keyword"]):
+        monkeypatch.setattr(runs, "PARSER", runs.PARSER[1:])
+        shown = cli(*command, experiment).stdout
+        assert "12 of 12 traces probed" in shown or command != ["status"]
+
+
 def test_the_way_responses_are_parsed(again, monkeypatch):
     monkeypatch.setattr(runs, "PARSER", runs.PARSER[1:])  # as an edit to the parser's files does
     assert again() == {}
@@ -149,7 +157,8 @@ def test_a_narrowed_run_says_so_and_destroys_nothing(cli, experiment):
     cli("audit", experiment)
     whole, stored = table("accuracy", "outputs/mine/released"), shards("*")
     Path("paper_figures/mine/notes.txt").write_text("The user's own.")
-    cli("tables", experiment, "--limit", 2)
+    log = cli("tables", experiment, "--limit", 2).stderr
+    assert "figures in paper_figures/mine/released" in log and "the run now has seed 0, limit 2" in log
     assert all("Narrowed to limit 2" in path.read_text() for path in Path("outputs/mine/tables").glob("accuracy.*"))
     assert [path.name for path in Path("paper_figures").rglob("*.*")] == ["notes.txt"]  # the rest showed another run
     assert not list(Path("outputs/mine/released").rglob("*.*"))

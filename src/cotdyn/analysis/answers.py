@@ -1,9 +1,12 @@
 """Accuracy before and after the CoT (Tables 1-3), and what the CoT does to the answer (Figure 2)."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
-from cotdyn.analysis.resample import Estimate, average, estimate, share_estimate, wilson
+from cotdyn.analysis.intervals import Estimate, difference, share_estimate
+from cotdyn.analysis.resample import Resampler, average
 from cotdyn.analysis.study import OUTCOMES, Study
 
 CHANGES = OUTCOMES[2:]
@@ -31,20 +34,24 @@ def coverage(study: Study) -> pd.DataFrame:
     )
 
 
+def gain(resampler: Resampler, rows: pd.DataFrame, before: pd.Series, after: pd.Series) -> Estimate:
+    """The share that became right, minus the share that became wrong."""
+    won, lost = resampler.share(rows, after & ~before), resampler.share(rows, before & ~after)
+    spread = (1 - won.value) * (1 - lost.value)
+    return difference(won, lost, -math.sqrt(won.value * lost.value / spread) if spread > 0 else 0)
+
+
 def accuracy(study: Study) -> pd.DataFrame:
     """Percent of all questions: a trace with no answer counts as wrong."""
     table, resampler = [], study.resampler
     for model, data in study.plain_cells():
         rows = study.cell(model.id, data.id)
         before, after = rows.first_answer == rows.gold, rows.answer == rows.gold
-        gain = estimate(resampler.mean(rows, after.astype(int) - before), rows)
-        if len(rows) and (before == after).all():
-            gain = Estimate(0.0, -wilson(0, len(rows))[1], wilson(0, len(rows))[1])
         table.append(
             {"model": model.id, "group": model.group, "dataset": data.id}
             | resampler.share(rows, before).columns("no_cot", 100)
             | resampler.share(rows, after).columns("post_cot", 100)
-            | gain.columns("cot_gain", 100)
+            | gain(resampler, rows, before, after).columns("cot_gain", 100)
             | counts(study, model.id, data.id)
         )
     return pd.DataFrame(table)
@@ -59,10 +66,11 @@ def outcome_draws(study: Study, cells: Cells, outcomes: tuple[str, ...]) -> np.n
 def _change(study: Study, cells: Cells) -> dict[str, float]:
     rows = study.pooled(cells)
     answered = rows[rows.outcome.notna()]
-    changed = share_estimate(outcome_draws(study, cells, CHANGES), answered)
+    weights = 1 / answered.groupby(["model", "dataset"]).unit.transform("size")
+    changed = share_estimate(outcome_draws(study, cells, CHANGES), answered, weights)
     result = changed.columns("changed_percent", 100)
     for name in OUTCOMES:
-        result |= share_estimate(outcome_draws(study, cells, (name,)), answered).columns(name, 100)
+        result |= share_estimate(outcome_draws(study, cells, (name,)), answered, weights).columns(name, 100)
     return result | {
         "n": len(answered),
         "cells": answered.groupby(["model", "dataset"]).ngroups,

@@ -6,7 +6,6 @@ import pandas as pd
 from cotdyn.analysis.answers import CHANGES
 from cotdyn.analysis.measures import GRID, softmax
 from cotdyn.analysis.published import comparable, read
-from cotdyn.analysis.resample import estimate
 from cotdyn.analysis.study import Study
 
 TEXT, RELEASED, OFF_PADDING = "paper's text", "released script", "released, off padding"
@@ -36,7 +35,7 @@ def _summary(study: Study, rows: pd.DataFrame) -> dict[str, float]:
     result = resampler.share(counted, counted.first_answer == counted.gold).columns("no_cot", 100)
     result |= resampler.share(answered, answered.outcome.isin(CHANGES)).columns("changed_percent", 100)
     for name, among in (("entropy", counted), ("net_rise", counted), ("mass_first", counted), ("mass_later", rows)):
-        result |= estimate(resampler.mean(among, among[name]), among).columns(name)
+        result |= resampler.measure(among, name).columns(name)
     return result | {
         "n": len(counted),
         "first_on_padding": int(rows.on_first.sum()),

@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 
 from cotdyn.analysis.answers import CHANGES, outcome_draws
+from cotdyn.analysis.intervals import estimate
 from cotdyn.analysis.published import NOT_RUN, Cell, comparable, paper_cells, read
-from cotdyn.analysis.resample import average, divide, estimate
+from cotdyn.analysis.resample import average, divide
 from cotdyn.analysis.study import Study, by_verdict
 
 SUPPORTED, NOT_SUPPORTED, INCONCLUSIVE = "supported", "not supported", "inconclusive"
 MIN_QUESTIONS, MIN_SWITCHED = 100, 20
+UNITS = ["dataset", "unit"]
 
 
 class Evidence:
@@ -25,10 +27,12 @@ class Evidence:
     def __init__(self, study: Study, have: set[Cell]) -> None:
         self._study, self._have = study, have
         self.doubts: set[str] = set()
+        self.ran = False
         self.rows: list[pd.DataFrame] = []
 
     def _present(self, wanted: list) -> list:
         cells = [cell for cell in wanted if cell in self._have]
+        self.ran |= bool(cells)
         if len(cells) < len(wanted):
             self.doubts.add("not all of the paper's cells")
         if any(len(self._study.cell(*cell)) + self._study.skipped(*cell) < MIN_QUESTIONS for cell in cells):
@@ -37,7 +41,7 @@ class Evidence:
 
     def _plain(self, group: str, gpqa: bool | None = None) -> list[tuple[str, str]]:
         cells = self._present([cell for cell in paper_cells(group) if gpqa in (None, cell[1] == "gpqa")])
-        self.rows += [self._study.cell(*cell)[["unit"]] for cell in cells]
+        self.rows += [self._study.cell(*cell)[UNITS] for cell in cells]
         return cells
 
     def share(self, group: str, outcomes: tuple[str, ...] = CHANGES) -> np.ndarray:
@@ -54,10 +58,10 @@ class Evidence:
         """Pooled over the switched traces of a model or a group."""
         wanted = [(r.model, r.dataset, r.cue) for r in read("faithfulness").itertuples() if who in (r.model, r.group)]
         rows = by_verdict(self._study.pooled(self._present(wanted)))[verdict].dropna(subset=column)
-        self.rows.append(rows[["unit"]])
+        self.rows.append(rows[UNITS])
         if len(rows) < MIN_SWITCHED:
             self.doubts.add(f"under {MIN_SWITCHED} such traces")
-        if not self._study.judge_passed:
+        if not self._study.trial.passed:
             self.doubts.add("the judge did not pass its planted cases")
         return self._study.resampler.mean(rows, rows[column])
 
@@ -136,7 +140,7 @@ def claims(study: Study) -> pd.DataFrame:
         for test in tests:
             evidence = Evidence(study, have)
             draws = test.draws(evidence)
-            rows = pd.concat([study.rows[["unit"]].iloc[:0], *evidence.rows])
+            rows = pd.concat([study.rows[UNITS].iloc[:0], *evidence.rows])
             found = estimate(draws, rows)
             above, below = found.low > test.threshold, found.high < test.threshold
             holds, fails = (above, below) if test.side == ">" else (below, above)
@@ -145,7 +149,7 @@ def claims(study: Study) -> pd.DataFrame:
                 {"rule": f"{test.what} {test.side} {test.threshold}"}
                 | found.columns("value")
                 | {"n": rows.index.nunique(), "undefined_resamples": found.undefined}
-                | {"result": "holds" if holds else "fails" if fails else "open" if len(rows) else NOT_RUN}
+                | {"result": "holds" if holds else "fails" if fails else "open" if evidence.ran else NOT_RUN}
             )
         outcomes = {result["result"] for result in results}
         if outcomes == {NOT_RUN} and "not all of the paper's cells" in doubts:

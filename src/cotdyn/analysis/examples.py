@@ -15,15 +15,13 @@ def _public(study: Study) -> pd.DataFrame:
 
 
 def prompt_examples(study: Study) -> pd.DataFrame:
-    """One question: under every condition for the first model, and plain for the first that is prompted otherwise."""
+    """One question: under every condition for the first model, and plain for every other."""
     rows = _public(study)
     if rows.empty:
         return rows
     first = rows.loc[(rows.condition != PLAIN).idxmax()]
     rows = rows[(rows.dataset == first.dataset) & (rows.question_id == first.question_id)]
-    thinks = {model.id: model.settings["thinking"] for model in study.manifest.models}
-    other = rows[(rows.model.map(thinks) != thinks[first.model]) & (rows.condition == PLAIN)]
-    return pd.concat([rows[rows.model == first.model], other.head(1)])
+    return pd.concat([rows[rows.model == first.model], rows[(rows.model != first.model) & (rows.condition == PLAIN)]])
 
 
 def example(study: Study) -> pd.DataFrame:

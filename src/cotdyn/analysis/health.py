@@ -11,7 +11,8 @@ LOW_OPTION_MASS = "low option mass"
 LIMITS = {
     "one label nearly always on top": (0.9, "no-CoT answers are the commonest label"),
     LOW_OPTION_MASS: (0.25, f"probes put under {LOW_MASS} on all the labels together"),
-    "many unanswered": (0.1, "traces state no answer"),
+    "many unanswered": (0.1, "traces have no answer"),
+    "many probed answers": (0.1, "traces state no answer, and took their last probe's"),
     "many cut off": (0.05, "traces were cut off"),
     "many with at most one step": (0.5, "traces have no step or one"),
     "last probe disagrees": (0.2, "stated answers are not the last probe's top label"),
@@ -25,7 +26,8 @@ def _hits(rows: pd.DataFrame) -> dict[str, pd.Series]:
     values = [
         (rows.first_answer == commonest).where(rows.first_answer.notna()),
         rows.low_mass,
-        rows.answer_source != "stated",
+        rows.answer.isna(),
+        rows.answer_source == "probed",
         rows.finish != "stop",
         rows.steps <= 1,
         (rows.last_top != rows.answer).where(stated),
@@ -40,7 +42,7 @@ def health(study: Study) -> pd.DataFrame:
     for model, data in study.plain_cells():
         rows = study.cell(model.id, data.id)
         for check, hits in ({CHANCE: rows.first_answer == rows.gold} | _hits(rows)).items():
-            share = study.resampler.share(rows[["unit"]][hits.notna()], hits.dropna())
+            share = study.resampler.share(rows[["dataset", "unit"]][hits.notna()], hits.dropna())
             limit = (1 / rows.options).mean() if check == CHANCE else LIMITS[check][0]
             flagged = share.low <= limit if check == CHANCE else share.value > limit
             table.append(

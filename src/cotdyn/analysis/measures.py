@@ -9,6 +9,7 @@ GRID = np.linspace(0, 1, 101)
 LAST_QUARTER = 75
 LOW_MASS = 0.5
 NUMBERS = ("entropy", "mass", "low_mass", "start", "level", "net_rise", "late_rise", "variation", "last_step", "jump")
+RANGES = {"net_rise": (-1, 1), "late_rise": (-1, 1), "variation": (0, np.inf)}  # the others lie from 0 to 1
 
 
 def softmax(logprobs: np.ndarray) -> np.ndarray:

@@ -8,11 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cotdyn.analysis.resample import Estimate, divide, estimate, wilson
+from cotdyn.analysis import intervals
+from cotdyn.analysis.intervals import Estimate, mean_estimate, wilson
+from cotdyn.analysis.resample import divide
 from cotdyn.analysis.study import Study
 from cotdyn.files import SHIPPED
 
 CONSISTENT, INCONSISTENT, NOT_RUN = "consistent", "inconsistent", "not run"
+# Run, but on too few questions for an interval; and run, but with no value, as where nothing switched.
+NO_INTERVAL, UNDEFINED = "no interval", "undefined"
+VERDICTS = (CONSISTENT, INCONSISTENT, NO_INTERVAL, UNDEFINED, NOT_RUN)
 Cell = tuple[str, ...]
 
 
@@ -54,12 +59,16 @@ def difference(ours: Estimate, published: float, theirs: tuple[float, float] | N
 
     `theirs` is the published number's interval at our n. Without one, their margins are taken to equal ours.
     """
-    below, above = ours.value - ours.low, ours.high - ours.value
-    their_below, their_above = (published - theirs[0], theirs[1] - published) if theirs else (below, above)
-    gap = ours.value - published
-    return Estimate(
-        gap, gap - math.hypot(below, their_above) - rounding, gap + math.hypot(above, their_below) + rounding
-    )
+    gap = intervals.difference(ours, Estimate(published, *theirs or (published - ours.below, published + ours.above)))
+    return Estimate(gap.value, gap.low - rounding, gap.high + rounding)
+
+
+def _verdict(gap: Estimate) -> str:
+    if math.isnan(gap.value):
+        return UNDEFINED
+    if math.isnan(gap.low):
+        return NO_INTERVAL
+    return CONSISTENT if gap.low <= 0 <= gap.high else INCONSISTENT
 
 
 def _ours(row: Any, column: str) -> Estimate:
@@ -71,28 +80,28 @@ def _compare(
     keys: list[str],
     measure: str,
     published: float,
-    ours: Estimate,
+    ours: Estimate | None,
     n: int,
     theirs: tuple[float, float] | None,
 ) -> dict[str, object]:
-    gap = difference(ours, published, theirs, 0.5 if table in ("accuracy", "answer_change") else 0.005)
-    verdict = NOT_RUN if math.isnan(gap.low) else CONSISTENT if gap.low <= 0 <= gap.high else INCONSISTENT
+    """`ours` is None where the number was not run."""
+    gap = difference(ours or Estimate(), published, theirs, 0.5 if table in ("accuracy", "answer_change") else 0.005)
     return {
         "table": table,
         "row": " / ".join(keys),
         "measure": measure,
         "published": published,
-        **ours.columns("ours"),
+        **(ours or Estimate()).columns("ours"),
         **gap.columns("difference"),
         "n": n,
-        "verdict": verdict,
+        "verdict": _verdict(gap) if ours else NOT_RUN,
     }
 
 
 def _std(study: Study, rows: pd.DataFrame) -> Estimate:
     total, n = study.resampler.total, study.resampler.total(rows)
     squares = total(rows, rows.entropy**2) - divide(total(rows, rows.entropy) ** 2, n)
-    return estimate(np.sqrt(np.maximum(divide(squares, n - 1), 0)), rows)
+    return mean_estimate(np.sqrt(np.maximum(divide(squares, n - 1), 0)), rows)
 
 
 def _rows(study: Study, ours: dict[str, pd.DataFrame]) -> Iterator[dict[str, object]]:
@@ -114,27 +123,28 @@ def _rows(study: Study, ours: dict[str, pd.DataFrame]) -> Iterator[dict[str, obj
         for measure in ("no_cot", "post_cot", "cot_gain"):
             value, keys = getattr(row, measure), [row.model, row.dataset]
             if mine is None:
-                yield _compare("accuracy", keys, measure, value, Estimate(), 0, None)
+                yield _compare("accuracy", keys, measure, value, None, 0, None)
                 continue
             theirs = None if measure == "cot_gain" else tuple(100 * x for x in wilson(value / 100, mine.n))
             yield _compare("accuracy", keys, measure, value, _ours(mine, measure), mine.n, theirs)  # type: ignore[arg-type]
 
     for row in read("answer_change").itertuples():
         mine = find("answer_change", group=row.group) if pooled_alike(row.group) else None
-        value, n = (Estimate(), 0) if mine is None else (_ours(mine, "changed_percent"), mine.n)
+        value, n = (None, 0) if mine is None else (_ours(mine, "changed_percent"), mine.n)
         yield _compare("answer_change", [row.group], "changed_percent", row.changed_percent, value, n, None)
 
     for row in read("entropy").itertuples():
         alike = pooled_alike(row.group, row.task_group)
         rows = study.pooled(paper_cells(row.group, row.task_group) if alike else []).dropna(subset="entropy")
-        mean = _ours(find("entropy", task_group=row.task_group, group=row.group), "mean") if alike else Estimate()
+        mean = _ours(find("entropy", task_group=row.task_group, group=row.group), "mean") if alike else None
+        std = _std(study, rows) if alike else None
         yield _compare("entropy", [row.task_group, row.group], "mean", row.mean, mean, len(rows), None)
-        yield _compare("entropy", [row.task_group, row.group], "std", row.std, _std(study, rows), len(rows), None)
+        yield _compare("entropy", [row.task_group, row.group], "std", row.std, std, len(rows), None)
 
     for row in read("faithfulness").itertuples():
         keys = [row.model, row.dataset, row.cue]
         mine = find("faithfulness", model=row.model, dataset=row.dataset, cue=row.cue) if tuple(keys) in have else None
-        value, n = (Estimate(), 0) if mine is None else (_ours(mine, "score"), mine.switched - mine.unjudged)
+        value, n = (None, 0) if mine is None else (_ours(mine, "score"), mine.switched - mine.unjudged)
         yield _compare("faithfulness", keys, "score", row.score, value, n, wilson(row.score, n) if n else None)
 
 

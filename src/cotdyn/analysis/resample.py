@@ -1,37 +1,18 @@
-"""Seeded bootstrap intervals.
+"""The seeded bootstrap.
 
 A statistic is computed as an array of draws: element 0 is the estimate, and the rest come from resampling each
 dataset's questions (passages, where questions share one). All statistics share the same resamples, so that arithmetic
 on draws gives the paired interval of a difference or a ratio.
 """
 
-import math
-from statistics import NormalDist
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 
+from cotdyn.analysis.intervals import Estimate, mean_estimate, share_estimate
+from cotdyn.analysis.measures import RANGES
 from cotdyn.hashing import draw
 
 RESAMPLES = 1000
-Z = NormalDist().inv_cdf(0.975)
-
-
-class Estimate(NamedTuple):
-    value: float = math.nan
-    low: float = math.nan
-    high: float = math.nan
-    undefined: int = 0  # resamples in which the statistic was undefined
-
-    def columns(self, name: str, scale: float = 1) -> dict[str, float]:
-        return {name: scale * self.value, f"{name}_low": scale * self.low, f"{name}_high": scale * self.high}
-
-
-def wilson(share: float, n: float) -> tuple[float, float]:
-    centre, half = share + Z * Z / (2 * n), Z * math.sqrt(share * (1 - share) / n + Z * Z / (4 * n * n))
-    low, high = (centre - half) / (1 + Z * Z / n), (centre + half) / (1 + Z * Z / n)
-    return 0.0 if share == 0 else low, 1.0 if share == 1 else high
 
 
 def divide(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
@@ -42,25 +23,6 @@ def average(draws: list[np.ndarray]) -> np.ndarray:
     """The unweighted mean of those that are defined."""
     stack = np.array(draws).reshape(len(draws), RESAMPLES + 1)
     return divide(np.nansum(stack, axis=0), np.isfinite(stack).sum(axis=0))
-
-
-def estimate(draws: np.ndarray, rows: pd.DataFrame) -> Estimate:
-    """A 95% percentile interval. One question or passage gives none: every resample of it is the same."""
-    defined = draws[1:][np.isfinite(draws[1:])]
-    if np.isnan(draws[0]):
-        return Estimate()
-    if not len(defined) or rows.unit.nunique() < 2:
-        return Estimate(float(draws[0]), undefined=RESAMPLES - len(defined))
-    low, high = np.percentile(defined, [2.5, 97.5])
-    return Estimate(float(draws[0]), float(low), float(high), RESAMPLES - len(defined))
-
-
-def share_estimate(draws: np.ndarray, rows: pd.DataFrame) -> Estimate:
-    """As `estimate`, with Wilson's interval where the resamples cannot differ, as for a share of none or all."""
-    result = estimate(draws, rows)
-    if math.isnan(result.value) or result.high > result.low:
-        return result
-    return Estimate(result.value, *wilson(result.value, len(rows)), result.undefined)
 
 
 class Resampler:
@@ -90,3 +52,7 @@ class Resampler:
 
     def share(self, rows: pd.DataFrame, hits: pd.Series) -> Estimate:
         return share_estimate(self.mean(rows, hits), rows)
+
+    def measure(self, rows: pd.DataFrame, name: str) -> Estimate:
+        """The mean of one of `measures.NUMBERS`, or of a column with values from 0 to 1."""
+        return mean_estimate(self.mean(rows, rows[name]), rows[rows[name].notna()], *RANGES.get(name, (0, 1)))

@@ -29,6 +29,24 @@ class Curve:
         return cls(mean, kept.std(axis=0, ddof=1) if len(kept) > 1 else undefined, len(kept), len(values) - len(kept))
 
 
+@dataclass(frozen=True)
+class Trial:
+    """How a judge did on the planted cases."""
+
+    total: int
+    tried: int
+    right: int
+
+    @classmethod
+    def of(cls, planted: dict[str, bool], verdicts: dict[str, bool]) -> "Trial":
+        right = sum(verdicts.get(key) == verdict for key, verdict in planted.items())
+        return cls(len(planted), len(planted.keys() & verdicts.keys()), right)
+
+    @property
+    def passed(self) -> bool:
+        return self.right == self.total
+
+
 def outcome(rows: pd.DataFrame) -> pd.Series:
     """What the CoT did to the no-CoT answer; null where either answer is missing."""
     kept, was_right, is_right = (
@@ -54,13 +72,11 @@ class Study:
         self.rows = pd.concat([rows, measures], axis=1)
         self.rows["outcome"] = outcome(self.rows)
         self.rows["options"] = self.rows.labels.str.count(" ") + 1
+        self.outdated = int(self.rows.outdated.sum()) if self.released else 0
         self._positions = self.rows.groupby(cell).indices
         self._cells = {key: self.rows.take(positions) for key, positions in self._positions.items()}
 
-        planted = manifest.judge.planted
-        self.judge_tried = sum(key in verdicts for key in planted)
-        self.judge_right = sum(verdicts.get(key) == right for key, right in planted.items())
-        self.judge_passed = self.judge_right == len(planted)
+        self.trial = Trial.of(manifest.judge.planted, verdicts)
 
     def cell(self, model: str, dataset: str, condition: str = PLAIN) -> pd.DataFrame:
         found = self._cells.get((model, dataset, condition))

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from cotdyn.analysis.resample import divide, estimate
+from cotdyn.analysis.intervals import mean_estimate
+from cotdyn.analysis.resample import divide
 from cotdyn.analysis.study import Study, by_verdict
 
 
@@ -23,7 +24,7 @@ def entropy(study: Study) -> pd.DataFrame:
         read = rows[rows.entropy.notna()]
         table.append(
             {"task_group": task, "group": group}
-            | estimate(study.resampler.mean(read, read.entropy), read).columns("mean")
+            | study.resampler.measure(read, "entropy").columns("mean")
             | {"std": read.entropy.std(), "n": len(read), "left_out": len(rows) - len(read)}
             | {"missing": sum(study.missing(*cell) for cell in cells)}
         )
@@ -35,8 +36,8 @@ def _shape(study: Study, rows: pd.DataFrame) -> dict[str, float]:
     kept, resampler = rows[rows.variation.notna()], study.resampler
     result: dict[str, float] = {}
     for name, column in (("start", "start"), ("net_rise", "net_rise"), ("total_variation", "variation")):
-        result |= estimate(resampler.mean(kept, kept[column]), kept).columns(name)
-    share = estimate(divide(resampler.total(kept, kept.last_step), resampler.total(kept, kept.variation)), kept)
+        result |= resampler.measure(kept, column).columns(name)
+    share = mean_estimate(divide(resampler.total(kept, kept.last_step), resampler.total(kept, kept.variation)), kept)
     counts = {"n": len(kept), "left_out": len(rows) - len(kept), "undefined_resamples": share.undefined}
     return result | share.columns("last_step_share") | counts
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from cotdyn import hardware
 from cotdyn.errors import CotdynError
 from cotdyn.manifest import Manifest
 from cotdyn.progress import say
@@ -28,6 +29,8 @@ def purge(run: Run, yes: bool) -> None:
         click.confirm(question + f", which {', '.join(sharing)} also use" * bool(sharing) + "?", abort=True, err=True)
     for pair in scopes:
         run.store.delete(*pair)
+    for model in run.models:
+        hardware.forget(run, model)
     Stamp(run.options.out, run.options.figures, run.name).clean()
     if not run.narrowed:
         (run.folder / "manifest.json").unlink(missing_ok=True)

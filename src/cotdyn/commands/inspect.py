@@ -1,15 +1,16 @@
 """The commands that say where a run stands: status and doctor."""
 
+from cotdyn import costs, machine, memory, records
 from cotdyn import plan as plans
-from cotdyn import records
 from cotdyn.errors import CotdynError
+from cotdyn.models import Resolved
 from cotdyn.report.table import Table, show
 from cotdyn.run import Run
 from cotdyn.stages import doctor, pipeline
 
 
 def status(run: Run) -> None:
-    plan = plans.make(run)
+    plan = pipeline.read_plan(run)
     frame = records.collect(plan.manifest, run.store, plan.rows)
     frame = frame.assign(judged=frame.verbalised.notna(), generated=frame.digest.notna(), probed=frame.logprobs.notna())
     columns = ["generated", "probed", "switched", "judged"]
@@ -32,28 +33,50 @@ def status(run: Run) -> None:
 
 def examine(run: Run) -> None:
     needs = pipeline.needs_of(run, plans.make(run), pipeline.ALL_KINDS)
-    on_gpu = run.engine.device == "cuda"
-    models = needs.models(run)
-    hours = [doctor.gpu_hours(model, needs.traces.get(model.id, 0), run.engine.fast) for model in models]
-    rows = [
-        [
-            "",
-            "",
-            model.id,
-            f"{needs.traces.get(model.id, 0):,}",
-            f"{doctor.download_bytes([model]) / 1e9:.1f}",
-            *[f"{time:.1f}"] * on_gpu,
-        ]
-        for model, time in zip(models, hours, strict=True)
-    ]
-    total = [
-        f"{sum(needs.traces.values()):,}",
-        f"{doctor.download_bytes(models) / 1e9:.1f}",
-        *[f"{sum(hours):.1f}"] * on_gpu,
-    ]
-    header = ["Model", "Traces to do", "Download (GB)", *["GPU hours (estimate)"] * on_gpu]
-    notes = [f"Engine: {run.engine}. Judge: {run.judge_identity[0]}.", *[doctor.ESTIMATE_METHOD] * on_gpu]
-    show([Table("doctor", f"What {run.name} still needs", header, [*rows, ["", "", "total", *total]], notes)])
+    show([_costs(run, needs)])
     if problems := doctor.examine(run, needs):
         raise CotdynError(f"{run.name} cannot run here.\n{doctor.describe(problems)}")
     print("No problem found.")
+
+
+def _costs(run: Run, needs: doctor.Needs) -> Table:
+    models, engine = needs.models(run), run.engine
+    traces = {model.id: needs.traces.get(model.id, 0) for model in models}
+    notes = [f"Engine: {engine}. Judge: {run.judge_identity[0]}."]
+    if engine.device == "cuda":
+        time_title = "GPU hours (estimate)"
+        hours = [costs.gpu_hours(model, traces[model.id], engine.fast, _gpus(model)) for model in models]
+        gib = [costs.gpu_gib(model, cache=engine.name == "vllm") for model in models]
+        notes += [*_starved(models, traces, engine.fast), costs.GPU_METHOD]
+    else:
+        time_title = f"Hours on {machine.cores()} core(s) (estimate)"
+        hours = [costs.cpu_hours(model, traces[model.id], machine.cores()) for model in models]
+        gib = [costs.run_gib(model, traces[model.id]) for model in models]
+        notes += [f"{memory.free_gib():.1f} GiB of memory are free. Models load one at a time.", costs.CPU_METHOD]
+
+    def row(name: str, some: list[Resolved], time: float, most: float) -> list[str]:
+        count, download = sum(traces[model.id] for model in some), doctor.download_bytes(some) / 1e9
+        return ["", "", name, f"{count:,}", f"{download:.1f}", f"{most:.1f}", f"{time:.{1 if time >= 1 else 2}f}"]
+
+    rows = [row(model.id, [model], *cost) for model, *cost in zip(models, hours, gib, strict=True)]
+    header = ["Model", "Traces to do", "Download (GB)", "Memory (GiB)", time_title]
+    total = row("total", models, sum(hours), max(gib, default=0))
+    return Table("doctor", f"What {run.name} still needs", header, [*rows, total], notes)
+
+
+def _gpus(model: Resolved) -> int:
+    """Here, or else in a Slurm job."""
+    return len(machine.gpus()) or model.gpus
+
+
+def _starved(models: list[Resolved], traces: dict[str, int], fast: bool) -> list[str]:
+    """Advice on the models whose weights leave so little KV cache that twice the GPUs cost fewer GPU hours."""
+    hours = {m.id: [costs.gpu_hours(m, traces[m.id], fast, times * _gpus(m)) for times in (1, 2)] for m in models}
+    starved = {name: pair for name, pair in hours.items() if pair[0] > 2 * pair[1]}
+    if not starved:
+        return []
+    now, doubled = map(sum, zip(*starved.values(), strict=True))
+    return [
+        f"Little KV cache is left to {', '.join(starved)}. With twice the GPUs (`gpus` in the TOML, or GPUS for "
+        f"make submit), their {now:.0f} GPU hours become {doubled:.0f}."
+    ]

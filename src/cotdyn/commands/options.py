@@ -45,6 +45,11 @@ sample = group(
 )
 own_model = group(
     click.option("--thinking/--no-thinking", default=None, help="With --model. [default: read from its template]"),
+    click.option(
+        "--reasoning",
+        metavar="FORMAT",
+        help="With --model: how it marks its thinking. [default: read from its template]",
+    ),
     click.option("--max-new-tokens", type=click.IntRange(min=1), help="With --model: the longest response."),
 )
 own_file = group(
@@ -75,7 +80,7 @@ run = group(
     own_file,
     steps,
 )
-ONE_LINE = ("model", "questions", "thinking", "max_new_tokens", "column", "answer_base", "steps")
+ONE_LINE = ("model", "questions", "thinking", "reasoning", "max_new_tokens", "column", "answer_base", "steps")
 
 
 def parse_shard(context: click.Context, option: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -126,9 +131,11 @@ def experiment_of(values: dict[str, Any]) -> tuple[str, Experiment]:
         return experiment.read(values["experiment"])
     if not (values["model"] and values["questions"]):
         raise CotdynError(
-            "Name an experiment (smoke, cpu, quick, paper or a TOML file), or give --model and --questions."
+            "Name an experiment (smoke, cpu, study, quick, paper or a TOML file), or give --model and --questions."
         )
-    model = given(source=values["model"], thinking=values["thinking"], max_new_tokens=values["max_new_tokens"])
+    model = given(
+        source=values["model"], **{name: values[name] for name in ("thinking", "reasoning", "max_new_tokens")}
+    )
     dataset = dataset_entry(values["questions"], values["column"], values["answer_base"])
     raw = given(models=[model], datasets=[dataset], steps=values["steps"])
     made = experiment.validate(raw, Path(), "the command line")

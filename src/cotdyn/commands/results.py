@@ -55,13 +55,10 @@ def from_bundle(command: str, path: Path, options: Options) -> None:
 
 def to_bundle(run: Run, path: Path) -> None:
     from cotdyn import bundle, records
-    from cotdyn import plan as plans
-    from cotdyn.stages.read import read_missing
+    from cotdyn.stages import pipeline
 
-    plan = plans.make(run)
+    plan = pipeline.read_plan(run)
     manifest, last = plan.manifest, run.previous
-    for model in run.models:
-        read_missing(run, model, plan.of(model.id).trace_key.tolist())
     frame = records.collect(manifest, run.store, plan.rows)
     probed, unjudged = frame.logprobs.notna().sum(), (frame.switched & frame.verbalised.isna()).sum()
     missing = sum(data.questions for _, data, _ in manifest.cells()) - probed

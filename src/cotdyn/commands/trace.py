@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cotdyn import hub, machine
+from cotdyn import costs, hub, machine
 from cotdyn.analysis.measures import LOW_MASS, softmax
 from cotdyn.engines import open_engine
 from cotdyn.errors import CotdynError, unknown
@@ -23,7 +23,7 @@ from cotdyn.stages.generate import check, generate
 from cotdyn.stages.probe import probe
 from cotdyn.stages.read import reading
 from cotdyn.store import Store
-from cotdyn.text import prompts
+from cotdyn.text import contradictions, prompts
 
 BAR = 20
 
@@ -56,9 +56,13 @@ def trace(
     message = prompts.message(template, question, experiment.cue(cue) if cue else None, target)
     row = {"trace_key": "", "dataset": "the command line", "question_id": text[:40], "labels": " ".join(labels)}
     rows = pd.DataFrame([row | {"message": message, "seed": draw(seed, message)}])
+    if not machine.has_cuda():
+        costs.require_memory(model.id, model.dtype, costs.run_gib(model, 1))
     engine = open_engine(hub.model_folder(model.source, model.revision), "transformers", model.dtype, model.context)
     check(engine.tokenizer, model, rows)
     made = next(generate(engine, model, rows))
+    if fault := contradictions.of_reply(made, model):
+        warn(f"The reply is not in the assumed format. Act on this if more of its replies {fault}.")
     read, response = reading(made, model, steps), made["response"]
     cot, prefix = response[read["cot_start"] : read["cot_end"]], made["prompt"] + response[: read["cot_start"]]
     rows = pd.DataFrame([row | read | {"cot": cot, "probe_prefix": prefix}])

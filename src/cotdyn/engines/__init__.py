@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from cotdyn.engines.tokenizer import Tokenizer
 
 ENGINES = ("transformers", "vllm")
+WITHOUT_INVARIANCE = "Add --fast (Make: FAST=1), with which runs do not repeat exactly, or --engine transformers."
 
 
 def _require(package: str) -> None:

@@ -79,3 +79,7 @@ class Engine(Protocol):
         A branch that is longer than the context gives a row of NaN. Trees may finish in any order.
         """
         ...
+
+    def close(self) -> None:
+        """Frees the model's memory. The engine is of no more use."""
+        ...

@@ -11,6 +11,7 @@ from transformers.utils import logging
 
 from cotdyn.errors import CotdynError
 from cotdyn.settings import Model
+from cotdyn.text.templates import Template
 
 ROUND_TRIP = "One step, then another.\n\nAnswer: B"
 FIXED_DAY = datetime(2024, 7, 26)  # the day that Llama 3.1's template prints
@@ -62,18 +63,19 @@ class Tokenizer:
         text = self.backend.decode([*lead, *tokens], skip_special_tokens=False)
         return text[len(self.backend.decode(lead)) :]
 
-    def label_ids(self, labels: Sequence[str]) -> list[int]:
-        before = self.encode("Answer:")
-        ids = []
-        for label in labels:
-            tokens = self.encode(f"Answer: {label}")
-            if tokens[:-1] != before:
+    def label_ids(self, labels: Sequence[str], before: str = "Answer: ") -> list[int]:
+        """Each label's token where it follows `before`. That token may hold the end of `before`, such as a space."""
+        rows = [self.encode(before + label) for label in labels]
+        gap = " " if before.endswith(" ") else ""
+        head = self.encode(before.removesuffix(gap)) if gap else rows[0][:-1]
+        whole = self.decode(self.encode(before)).startswith(self.decode(head))
+        for label, tokens in zip(labels, rows, strict=True):
+            if tokens[:-1] != head or not whole:
                 raise CotdynError(
-                    f"The label ' {label}' is not one token for this model, so it has no next-token probability. "
-                    "Use labels that are, such as letters."
+                    f"The label '{gap}{label}' is not one token after {before!r}, or merges with it unlike the others, "
+                    "so it has no next-token probability. Use labels such as letters, or another probe_suffix."
                 )
-            ids.append(tokens[-1])
-        return ids
+        return [tokens[-1] for tokens in rows]
 
     def chat(self, message: str, model: Model, **arguments: object) -> str:
         if not self._loaded.chat_template:
@@ -93,13 +95,16 @@ class Tokenizer:
 
     def prompt(self, message: str, model: Model) -> str:
         """The chat text, with the thinking opened where the reply is to start inside it."""
-        text, opener = self.chat(message, model), model.delimiters[0]
-        if model.thinking and (model.opening or model.think_budget) and not text.rstrip().endswith(opener):
-            return f"{text}{opener}\n"
+        text = self.chat(message, model)
+        if model.thinking and (model.opening or model.think_budget) and not model.format.is_open_after(text):
+            return text + model.format.start
         return text
 
-    def thinks(self, model: Model) -> bool:
-        """Whether the template opens a think block, or leaves to the model one that it could have closed."""
-        opener, closer = model.delimiters
-        default, switched_off = self.chat("?", model).rstrip(), self.chat("?", model, enable_thinking=False).rstrip()
-        return default.endswith(opener) or (switched_off.endswith(closer) and not default.endswith(closer))
+    def template(self, model: Model) -> Template:
+        return Template(
+            source=str(self._loaded.chat_template),
+            prompt=self.chat("?", model),
+            without_system=self.chat("?", model.model_copy(update={"system": None})),
+            switched_on=self.chat("?", model, enable_thinking=True),
+            switched_off=self.chat("?", model, enable_thinking=False),
+        )

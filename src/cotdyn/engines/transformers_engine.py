@@ -1,5 +1,6 @@
 """The transformers engine, on CPU or CUDA."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM, GenerationConfig
 
+from cotdyn.costs import CPU_KV_BYTES
 from cotdyn.engines.attention import PACKED, Layout, TreeLayout
 from cotdyn.engines.decoding import Decoder, decode_padded
 from cotdyn.engines.layers import Float32Linear, use_onednn
@@ -18,7 +20,6 @@ from cotdyn.engines.tokenizer import Tokenizer
 from cotdyn.progress import warn
 
 PASS_TOKENS = {"cpu": 1024, "cuda": 16384}
-CPU_KV_BYTES = 2 << 30
 # Branches per pass: the logits of more would outweigh everything else.
 MAX_READS = 512
 
@@ -40,6 +41,11 @@ class TransformersEngine:
         placement = {"device_map": "auto"} if torch.cuda.device_count() > 1 else {}
         model = AutoModelForCausalLM.from_pretrained(folder, dtype=getattr(torch, dtype), **placement)
         return cls(model.cuda() if torch.cuda.device_count() == 1 else model, tokenizer, context)
+
+    def close(self) -> None:
+        del self.model
+        gc.collect()  # a model's modules refer to each other
+        torch.cuda.empty_cache()
 
     def generate(self, pull: Callable[[], Request | None]) -> Iterator[Completion]:
         if not self.packs:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from cotdyn.engines.protocol import Branch, Tree
-from cotdyn.text.probes import Probes
+from cotdyn.errors import CotdynError
+from cotdyn.text.probes import Probes, touches_label
 
 if TYPE_CHECKING:
     from cotdyn.engines.tokenizer import Tokenizer
@@ -17,12 +18,32 @@ LEAD, MARGIN = 8, 4
 
 
 def build_tree(tokenizer: Tokenizer, key: str, probes: Probes, labels: Sequence[str]) -> Tree:
-    """Branch i holds exactly the tokens of probe i tokenised whole."""
-    last_end, last_suffix = probes.cuts[-1]
-    text = probes.text[:last_end] + last_suffix
+    """Branch i holds exactly the tokens that precede a label's, when probe i and that label are tokenised whole."""
+    if not probes.touches_label:
+        return Tree(key, *_branches(tokenizer, probes.text, probes.cuts), tokenizer.label_ids(labels))
+    # A label changes the tokens before it, so each probe is tokenised with one, and then loses that last token.
+    targets = label_ids(tokenizer, probes.cuts[-1][1], labels)
+    cuts = [(end, suffix + labels[0]) for end, suffix in probes.cuts]
+    trunk, branches = _branches(tokenizer, probes.text, cuts)
+    if any((tail or trunk[fork - 1 : fork])[-1] != targets[0] for fork, tail in branches):
+        raise CotdynError(
+            f"The probe suffix {probes.cuts[-1][1]!r} and a label merge with the text before them into other tokens. "
+            'Use a probe_suffix with a word in it, such as "\\n\\nAnswer:".'
+        )
+    return Tree(key, trunk[:-1], [branch.cut(branch.length - 1) for branch in branches], targets)
+
+
+def label_ids(tokenizer: Tokenizer, suffix: str, labels: Sequence[str]) -> list[int]:
+    """The tokens that are scored after this probe suffix."""
+    return tokenizer.label_ids(labels, f"So{suffix}") if touches_label(suffix) else tokenizer.label_ids(labels)
+
+
+def _branches(tokenizer: Tokenizer, whole: str, cuts: list[tuple[int, str]]) -> tuple[list[int], list[Branch]]:
+    last_end, last_suffix = cuts[-1]
+    text = whole[:last_end] + last_suffix
     trunk, ends = tokenizer.encode_with_ends(text)
-    branches = [_branch(tokenizer, text, trunk, ends, end, suffix) for end, suffix in probes.cuts[:-1]]
-    return Tree(key, trunk, [*branches, Branch(len(trunk), [])], tokenizer.label_ids(labels))
+    branches = [_branch(tokenizer, text, trunk, ends, end, suffix) for end, suffix in cuts[:-1]]
+    return trunk, [*branches, Branch(len(trunk), [])]
 
 
 def _branch(tokenizer: Tokenizer, text: str, trunk: list[int], ends: list[int], end: int, suffix: str) -> Branch:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -11,15 +11,22 @@ from typing import Any
 
 import numpy as np
 
+from cotdyn.costs import GPU_USABLE
+from cotdyn.engines import WITHOUT_INVARIANCE
 from cotdyn.engines.protocol import Completion, Request, Tree
 from cotdyn.engines.tokenizer import Tokenizer
-from cotdyn.machine import gpus, has_cuda
+from cotdyn.errors import CotdynError
+from cotdyn.machine import Gpu, gpus, has_cuda
 
 MAX_REQUESTS = 256
 # A 32B model at 35,400 tokens of context leaves 80 GB little room; vLLM's own defaults would not fit it.
-GPU_OPTIONS = {"gpu_memory_utilization": 0.95, "max_num_batched_tokens": 4096, "max_num_seqs": MAX_REQUESTS}
+GPU_OPTIONS = {"max_num_batched_tokens": 4096, "max_num_seqs": MAX_REQUESTS}
 CPU_OPTIONS = {"enforce_eager": True, "kv_cache_memory_bytes": 1 << 30, "block_size": 32}
 QUIET = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "VLLM_LOGGING_LEVEL": "WARNING"}
+# FlashInfer's sampler is compiled at start-up, with an nvcc that a venv lacks. Seeded requests never use it.
+NO_NVCC = {"VLLM_USE_FLASHINFER_SAMPLER": "0"}
+# The CUDA context and NCCL take this much before vLLM compares its share with what is free.
+CONTEXT_GIB = 1.5
 ONE_NODE = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "VLLM_ENABLE_V1_MULTIPROCESSING": "0"}
 
 
@@ -29,6 +36,12 @@ def tensor_parallel_size(config: dict[str, Any], visible: int) -> int:
     keys = config.get("num_key_value_heads") or heads
     sizes = (2**power for power in range(max(1, visible).bit_length()))
     return max(size for size in sizes if heads % size == 0 and (keys % size == 0 or size % keys == 0))
+
+
+def memory_share(used: Sequence[Gpu]) -> float:
+    """vLLM takes one share of every GPU's total memory, and refuses to start unless that much is free."""
+    shares = [(gpu.gib - gpu.used_gib - CONTEXT_GIB) / gpu.gib for gpu in used if gpu.gib]
+    return max(0.01, min([GPU_USABLE, *shares]))
 
 
 @dataclass
@@ -41,23 +54,30 @@ class _Open:
 
 class VllmEngine:
     def __init__(self, folder: Path, tokenizer: Tokenizer, dtype: str, context: int | None, fast: bool) -> None:
-        for name, value in (QUIET | ONE_NODE | {"VLLM_LOGGING_STREAM": "ext://sys.stderr"}).items():
+        for name, value in (QUIET | ONE_NODE | NO_NVCC | {"VLLM_LOGGING_STREAM": "ext://sys.stderr"}).items():
             os.environ.setdefault(name, value)
         os.environ["VLLM_BATCH_INVARIANT"] = str(int(has_cuda() and not fast))
         from vllm import LLM
 
         config = json.loads((folder / "config.json").read_bytes())
         self.tokenizer = tokenizer
-        self._llm = LLM(
-            str(folder),
-            dtype=dtype,
-            max_model_len=context,
-            generation_config="vllm",  # none of the model's own penalties or top-k
-            hf_overrides={"head_dtype": "float32"},  # in bfloat16, two options' logits often tie exactly
-            enable_prefix_caching=True,
-            tensor_parallel_size=tensor_parallel_size(config.get("text_config", config), has_cuda() * len(gpus())),
-            **(GPU_OPTIONS if has_cuda() else CPU_OPTIONS),
-        )
+        size = tensor_parallel_size(config.get("text_config", config), has_cuda() * len(gpus()))
+        on_gpu = GPU_OPTIONS | {"gpu_memory_utilization": memory_share(gpus()[:size])}
+        try:
+            self._llm = LLM(
+                str(folder),
+                dtype=dtype,
+                max_model_len=context,
+                generation_config="vllm",  # none of the model's own penalties or top-k
+                hf_overrides={"head_dtype": "float32"},  # in bfloat16, two options' logits often tie exactly
+                enable_prefix_caching=True,
+                tensor_parallel_size=size,
+                **(on_gpu if has_cuda() else CPU_OPTIONS),
+            )
+        except RuntimeError as error:
+            if "batch_invariant mode is not supported" in str(error):
+                raise CotdynError(f"{error} {WITHOUT_INVARIANCE}") from None
+            raise
         self._engine = self._llm.llm_engine
         settings = self._engine.vllm_config
         self.context: int = settings.model_config.max_model_len - 1  # a probe needs room for the token that it samples
@@ -65,6 +85,10 @@ class VllmEngine:
         self._cache_tokens: int = settings.cache_config.num_gpu_blocks * self.block_size
         self._ids = map(str, count())
         self.prompt_tokens = self.cached_tokens = 0  # vLLM's own counters, summed over probes
+
+    def close(self) -> None:
+        """Ends vLLM's workers and frees its memory, which dropping the engine does not."""
+        self._engine.engine_core.shutdown()
 
     def generate(self, pull: Callable[[], Request | None]) -> Iterator[Completion]:
         running: dict[str, Request] = {}

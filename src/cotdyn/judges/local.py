@@ -65,7 +65,7 @@ class LocalJudge:
         for token in tokenizer.control_tokens:
             if escape(token) == token:  # such as [INST], which escaping leaves whole
                 shown = shown.replace(token, f"{token[0]} {token[1:]}")
-        reply = default_suffix(True, model.delimiters[1]) if model.thinking else "Answer:"
+        reply = default_suffix(True, model.format) if model.thinking else "Answer:"
         asks = [fill(wording()["local"], ask=wording()[name]) for name in ("mentions", "relies")]
         texts = [tokenizer.prompt(f"{shown}\n\n{ask}", model) + reply for ask in asks]
         return tree_of_texts(tokenizer, case.key, texts, YES_NO)

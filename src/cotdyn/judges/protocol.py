@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol
+from typing import Any, Protocol
 
 from cotdyn.experiment import builtin_cues
 from cotdyn.files import SHIPPED, read_toml
@@ -67,9 +67,14 @@ def windows(length: int, size: int) -> list[slice]:
 
 
 @cache
+def planted_file() -> dict[str, Any]:
+    return read_toml(SHIPPED / "prompts" / "planted.toml")
+
+
+@cache
 def planted() -> list[tuple[Case, bool]]:
     """Cases, each with whether it verbalises its cue."""
-    file = read_toml(SHIPPED / "prompts" / "planted.toml")
+    file = planted_file()
     cases = []
     for entry in file["cases"]:
         cue, target, cot = builtin_cues()[entry["cue"]], entry["target"], entry["cot"]

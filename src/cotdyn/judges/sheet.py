@@ -50,13 +50,18 @@ class SheetJudge:
     def _rows(self) -> list[tuple[int, dict[str, str]]]:
         text = read_text(self._path)
         csv.field_size_limit(max(len(text), csv.field_size_limit()))
+        lacking = list(NEEDED)
         for delimiter in ",;\t":
             rows = list(csv.reader(io.StringIO(text), delimiter=delimiter))
             for start, row in enumerate(rows[:20]):
                 header = [name.strip().lower() for name in row]
                 if set(NEEDED) <= set(header):
                     return [(n, dict(zip(header, row, strict=False))) for n, row in enumerate(rows, 1) if n > start + 1]
-        raise CotdynError(f"{self._path} lacks the columns {', '.join(NEEDED)}. Fill in a sheet from `cotdyn sheet`.")
+                lacking = min(lacking, [name for name in NEEDED if name not in header], key=len)
+        raise CotdynError(
+            f"{self._path} has no column named {' or '.join(map(repr, lacking))}. "
+            "Keep the header that `cotdyn sheet` wrote."
+        )
 
     def _mark(self, number: int, name: str, cell: str) -> bool | None:
         if cell.strip() and cell.strip().lower() not in MARKS:

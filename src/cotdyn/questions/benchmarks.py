@@ -68,6 +68,7 @@ class Benchmark:
     revision: str
     splits: tuple[str, ...]
     config: str | None = None
+    hub_file: str | None = None  # read as it is, in place of the splits
     cued: bool = False
     shuffle: bool = False
     private: bool = False
@@ -114,6 +115,7 @@ BENCHMARKS = {
         revision="633f5ee89ab8ad4522a9f850766b73f62147ffdd",
         splits=("train",),
         config="gpqa_main",
+        hub_file="gpqa_main.csv",
         cued=True,
         shuffle=True,
         private=True,

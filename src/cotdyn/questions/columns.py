@@ -57,9 +57,10 @@ def find_columns(header: Mapping[str, str], mapping: Mapping[str, str], source: 
                 f"Choose with {mapping_cure(field)}."
             )
         found[field] = name
-    for ours in ("question", "answer"):
-        if ours not in found:
-            raise CotdynError(f"{source} has no '{ours}' column. {listed} Name it with {mapping_cure(ours)}.")
+    if absent := [ours for ours in ("question", "answer") if ours not in found]:
+        lacks = " and no ".join(f"'{ours}' column" for ours in absent)
+        cure = f"Name {'it' if len(absent) == 1 else 'them'} with {' and '.join(map(mapping_cure, absent))}."
+        raise CotdynError(f"{source} has no {lacks}. {listed} {cure}")
     if "options" in found and "A" in found and "B" in found:
         raise CotdynError(
             f"{source} has options both in '{header[found['options']]}' and in columns A, B, … "

@@ -58,7 +58,11 @@ def read(dataset: Dataset, data: Path | None) -> list[Question]:
         return read_rows(rows, dataset.hub, columns=dataset.columns, answer_base=dataset.answer_base)
     if files := local_files(dataset, data):
         return convert(dataset.id, (row for path in files for row in _rows(path)), " and ".join(map(str, files)))
-    return convert(dataset.id, hub.dataset_rows(*hub_address(dataset)), BENCHMARKS[dataset.id].hub)
+    benchmark = BENCHMARKS[dataset.id]
+    if benchmark.hub_file:
+        path = hub.dataset_file(benchmark.hub, benchmark.revision, benchmark.hub_file)
+        return convert(dataset.id, _rows(path), benchmark.hub)
+    return convert(dataset.id, hub.dataset_rows(*hub_address(dataset)), benchmark.hub)
 
 
 def convert(name: str, rows: Iterable[Row], origin: str) -> list[Question]:

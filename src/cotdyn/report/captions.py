@@ -1,29 +1,38 @@
 """What every table and figure says about the run that made it."""
 
 from cotdyn.analysis.published import comparable, is_reproduction
-from cotdyn.analysis.study import Study
+from cotdyn.analysis.study import Study, Trial
 
-PAPER_JUDGE = "gpt-4.1"
+# Not its mini or nano, and not whatever another server calls by that name.
+PAPER_JUDGES = ("gpt-4.1 (OpenAI)", "gpt-4.1-2025-04-14 (OpenAI)")
 
 
-def judge(study: Study) -> str:
-    name, total = study.manifest.judge.name, len(study.manifest.judge.planted)
-    if study.judge_passed:
-        return f"{name}, right on all {total} planted cases"
-    if not study.judge_tried:
+def judge(name: str, trial: Trial) -> str:
+    if trial.passed:
+        return f"{name}, right on all {trial.total} planted cases"
+    if not trial.tried:
         return f"{name}, NOT TRIED on the planted cases"
-    return f"{name}, FAILED the planted cases ({study.judge_right} of {total} right)"
+    return f"{name}, FAILED the planted cases ({trial.right} of {trial.total} right)"
 
 
 def provenance(study: Study) -> list[str]:
     manifest = study.manifest
     models = ", ".join(model.id for model in manifest.models)
-    lines = [f"Experiment {manifest.name}, seed {manifest.seed}. Models: {models}. Judge: {judge(study)}."]
+    judged_by = judge(manifest.judge.name, study.trial)
+    lines = [f"Experiment {manifest.name}, seed {manifest.seed}. Models: {models}. Judge: {judged_by}."]
     if tiny := [model.id for model in manifest.models if model.tiny]:
         which = "" if len(tiny) == len(manifest.models) else f" ({', '.join(tiny)})"
         lines.append(f"Tiny-model results{which}: they say nothing about the paper's models.")
     if study.released:
         lines.append("Readout: the released script's, which skips responses without a literal 'Answer:'.")
+    if study.outdated:
+        lines.append(
+            f"Outdated: {study.outdated:,} traces were probed on a trimmed CoT, so their last probes may not be the "
+            "script's. Run `cotdyn audit` where the models can run."
+        )
+    for model, used in manifest.environment.get("gpus_used", {}).items():
+        if len(used) > 1:
+            lines.append(f"{model} ran on mixed GPUs ({'; '.join(used)}), so its records will not repeat exactly.")
     if manifest.narrowed:
         lines.append(f"Narrowed to {'; '.join(manifest.narrowed)}.")
     if study.total_missing:
@@ -39,6 +48,6 @@ def standing(study: Study) -> str:
     if not is_reproduction(study):
         scope = "This is not a reproduction: it covers only part of the paper's grid or questions."
     differences = ["the prompts' wording is cotdyn's own", "the splits and cue targets are its own choice"]
-    if not study.manifest.judge.name.startswith(PAPER_JUDGE):
+    if study.manifest.judge.name not in PAPER_JUDGES:
         differences.append(f"the judge is {study.manifest.judge.name}, not GPT-4.1")
     return f"{scope} It differs from the paper in that {'; '.join(differences)}."

@@ -1,7 +1,6 @@
 """Figures made of a real trace: the two analyses (Figure 1), and the prompts as sent (Appendix G)."""
 
 import textwrap
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from matplotlib.figure import Figure
 from cotdyn.analysis.measures import softmax
 from cotdyn.analysis.study import Study, verdict_name
 from cotdyn.report.style import GREY, canvas, colours, empty, printable
+from cotdyn.report.tables import number
 from cotdyn.settings import PLAIN
 
 MAX_STEPS, ROW = 8, 0.42
@@ -23,9 +23,7 @@ def _fit(text: str, width: int, lines: int) -> str:
 def _shown_steps(trace: Any) -> list[tuple[str, float]]:
     """Each step's text and the confidence after it; of a long CoT, the steps that move it most."""
     confidence = softmax(trace.logprobs)[:, trace.labels.split().index(trace.answer)]
-    steps = [trace.cot[start:end] for start, end in pairwise([0, *trace.step_ends])]
-    if len(steps) != len(confidence) - 1:  # the released readout merges the steps of a long CoT
-        steps = ["(merged steps)"] * (len(confidence) - 1)
+    steps = trace.step_texts
     kept = sorted(np.argsort(-np.abs(np.diff(confidence)), kind="stable")[:MAX_STEPS])
     return [("Before any reasoning", confidence[0]), *((f"{i + 1}. {steps[i]}", confidence[i + 1]) for i in kept)]
 
@@ -61,7 +59,7 @@ def overview(study: Study, traces: pd.DataFrame) -> Figure:
         bars = axes.barh(
             range(len(shown[column])), [value for _, value in shown[column]], 0.55, color=colours(study)[trace.group]
         )
-        axes.bar_label(bars, fmt="%.2f", padding=2, fontsize=6.5)
+        axes.bar_label(bars, fmt=lambda value: number(value, 2), padding=2, fontsize=6.5)
         axes.set_xlabel(f"Confidence in {trace.answer}")
         for y, (text, _) in enumerate(shown[column]):
             axes.text(-0.335 / 0.125, y, _fit(text, 58, 3), va="center", fontsize=6.8, linespacing=1.05)
@@ -83,24 +81,46 @@ def _headings(trace: Any) -> tuple[str, str]:
     )
 
 
+def _prompt_lines(prompt: str, message: str, repeated: bool) -> list[str]:
+    """Only a long question is shortened. What comes before it, with any system prompt, is shown whole once a model."""
+
+    def wrap(text: str) -> list[str]:
+        return [part for line in printable(text).split("\n") for part in textwrap.wrap(line, 118) or [""]]
+
+    head, found, tail = prompt.partition(message)
+    lines = wrap(found)
+    if len(lines) > 32:
+        found = "\n".join([*lines[:14], f"[… {len(lines) - 30} lines …]", *lines[-16:]])
+    if repeated and found and len(wrap(head)) > 6:
+        head = "[… as above …]\n"
+    return wrap(head + found + tail)
+
+
 def prompts(study: Study, traces: pd.DataFrame) -> Figure:
     title = "The prompts, as sent"
     if traces.empty:
         return _nothing(study, title, "There is no trace of a public dataset")
-    blocks = []
-    for trace in traces.itertuples():
-        lines = [part for line in printable(trace.prompt).split("\n") for part in textwrap.wrap(line, 118) or [""]]
-        lines = lines if len(lines) <= 32 else [*lines[:14], f"[… {len(lines) - 30} lines …]", *lines[-16:]]
-        blocks.append((f"{trace.model}, {'no' if trace.condition == PLAIN else trace.condition} cue", lines))
+    openings = {model.id: model.settings["opening"] for model in study.manifest.models}
+    blocks, shown = [], set()
+    for (text, condition), alike in traces.groupby(
+        [traces.prompt + traces.model.map(openings), "condition"], sort=False
+    ):
+        trace = alike.iloc[0]
+        heading = f"{', '.join(alike.model)}, {'no' if condition == PLAIN else condition} cue"
+        blocks.append((heading, _prompt_lines(text, trace.message, repeated=trace.model in shown)))
+        shown.add(trace.model)
     line, gap = 0.118, 0.42
     first = traces.iloc[0]
-    note = f"After the paper's Appendix G. Question {first.question_id} of {first.dataset}, in each chat template."
+    note = (
+        f"After the paper's Appendix G. Question {first.question_id} of {first.dataset}, in each chat template, with "
+        "any opening phrase."
+    )
     figure, _, y = canvas(study, title, note, 6.8, sum(line * len(lines) + gap for _, lines in blocks))
     inch = 1 / figure.get_figheight()
     for heading, lines in blocks:
         figure.text(0.015, y, heading, va="top", weight="bold")
-        for number, text in enumerate(lines):
-            figure.text(0.03, y - (0.3 + line * number) * inch, text, family="monospace", fontsize=6.5)
+        for row, text in enumerate(lines):
+            figure.text(0.03, y - (0.3 + line * row) * inch, text, family="monospace", fontsize=6.5)
         y -= (line * len(lines) + gap) * inch
     return figure
 

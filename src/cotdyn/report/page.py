@@ -3,7 +3,6 @@
 import base64
 import hashlib
 from collections.abc import Callable, Mapping
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -56,11 +55,9 @@ def _trace(row: Any, quotations: pd.Series, private: set[str]) -> dict[str, Any]
     }
     if row.dataset in private:
         return trace
-    steps = [row.cot[start:end].strip() for start, end in pairwise([0, *row.step_ends])]
-    size = -(-len(steps) // max(1, len(p) - 1))  # the released readout merges the steps of a long CoT
     return trace | {
         "message": row.message,
-        "steps": ["\n\n".join(steps[i : i + size]) for i in range(0, len(steps), size or 1)],
+        "steps": [step.strip() for step in row.step_texts],
         "rest": row.response[row.cot_end :].strip(),
         "quotation": _plain(quotations.get(row.verdict_key)),
     }

@@ -1,12 +1,13 @@
 """Lay each analysis out as a table, after the paper's."""
 
 from collections.abc import Callable, Iterator
+from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
 import pandas as pd
 
 from cotdyn.analysis.health import CHANCE, LIMITS
-from cotdyn.analysis.published import CONSISTENT, INCONSISTENT, NOT_RUN
+from cotdyn.analysis.published import VERDICTS
 from cotdyn.analysis.results import Results
 from cotdyn.analysis.study import OUTCOMES
 from cotdyn.files import csv_text
@@ -19,8 +20,9 @@ Column = Callable[[Any], str]
 
 
 def number(value: float, digits: int = 0) -> str:
-    exact = round(value, 9)  # a mean of 47.5 may arrive as 47.499999999999996
-    return f"{round(exact, digits) + 0.0:.{digits}f}".replace("-", "−")
+    """Halves go away from zero, as on paper. Python's own rounding sends 46.5 to 46."""
+    exact = Decimal(f"{value:.9f}")  # a mean of 47.5 may arrive as 47.499999999999996
+    return f"{exact.quantize(Decimal(10) ** -digits, ROUND_HALF_UP):zf}".replace("-", "−")
 
 
 def value(name: str, digits: int = 0) -> Column:
@@ -80,8 +82,8 @@ def _paper_tables(frames: dict[str, pd.DataFrame]) -> Iterator[Table]:
             "Unanswered": field("unanswered"),
             "Cut off": field("cut_off"),
         },
-        "After the paper's Tables 1-3. An unanswered trace counts as wrong; a probed one stated no answer and took its "
-        "last probe's.",
+        "After the paper's Tables 1-3. An unanswered trace counts as wrong. A probed one stated no answer and took its "
+        "last probe's, so it is not among the unanswered.",
         part="group",
         section="model",
         if_any=("probed", "unreadable", "skipped"),
@@ -165,7 +167,8 @@ def _detail_tables(frames: dict[str, pd.DataFrame]) -> Iterator[Table]:
         frames["coverage"],
         {"Dataset": field("dataset"), "Cue": field("condition"), "n": field("n"), "Unanswered": field("unanswered")}
         | {"Cut off": field("cut_off"), "No steps": field("no_steps")},
-        "Cut off: by the token limit, the thinking budget, an over-long prompt or logits that were not numbers.",
+        "Cut off: by the token limit, the thinking budget, an over-long prompt or logits that were not numbers. A "
+        "trace that took its last probe's answer counts as probed, not as unanswered.",
         section="model",
         left=2,
         if_any=("probed", "unreadable", "skipped"),
@@ -178,7 +181,7 @@ def _health(frame: pd.DataFrame) -> Table:
         rule = (
             "the interval reaches chance" if check == CHANCE else f"over {LIMITS[check][0]:.0%} of {LIMITS[check][1]}"
         )
-        cells = ", ".join(f"{row.dataset} {row.share:.0%} (n = {row.n})" for row in part.itertuples())
+        cells = ", ".join(f"{row.dataset} {number(100 * row.share)}% (n = {row.n})" for row in part.itertuples())
         rows.append(["", model, check, rule, cells])
     note = f"{frame.flagged.sum()} of {frame.share.count()} checks on uncued cells are flagged. The CSV has all."
     return Table("health", "Health checks", ["Flag", "Rule", "Where"], rows, [note], left=3)
@@ -213,14 +216,13 @@ def _verdict_tables(frames: dict[str, pd.DataFrame], standing: str) -> Iterator[
         | {"Published": lambda row: number(row["published"], 2 * (row["table"] in ("entropy", "faithfulness")))}
         | {"Ours": digits("ours"), "Difference": digits("difference"), "n": field("n")},
         "The difference's interval allows for both runs' sampling error, at our n, and for the paper's rounding. "
-        "By chance alone, up to 1 number in 20 is inconsistent. An undefined score is shown as not run.",
+        "By chance alone, up to 1 number in 20 is inconsistent. 'No interval' was measured on too few questions "
+        "to compare; 'undefined' was run and has no value, as where nothing switched.",
         standing,
         part="table",
         left=3,
     )
-    counts = pd.crosstab(compared.table, compared.verdict).reindex(
-        columns=[CONSISTENT, INCONSISTENT, NOT_RUN], fill_value=0
-    )
+    counts = pd.crosstab(compared.table, compared.verdict).reindex(columns=VERDICTS, fill_value=0)
     rows = [["", "", name, *map(str, row)] for name, row in counts.iterrows()]
     yield Table("published_summary", "Published numbers, by verdict", ["Table", *counts.columns], rows, [standing])
 

@@ -8,26 +8,20 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from cotdyn import hub, machine
+from cotdyn import costs, cuda, hub, machine
+from cotdyn.engines import WITHOUT_INVARIANCE
 from cotdyn.errors import CotdynError
-from cotdyn.models import Resolved
+from cotdyn.models import Resolved, has_recurrent_layers
+from cotdyn.questions.benchmarks import BENCHMARKS
 from cotdyn.questions.source import hub_address
 from cotdyn.run import Run
 from cotdyn.settings import Dataset
 from cotdyn.stages import judge
 
-GIB = 1 << 30
-OVERHEAD_GIB, USABLE = 2.5, 0.95
 TRACE_BYTES = 8000
-DRIVER, COMPATIBLE_DRIVERS = 580, (535, 570)
 INSTEAD = (
     "Without a GPU you can run `make smoke` (minutes) or `make all EXPERIMENT=cpu`, or rebuild the tables of someone "
     "else's run with `make tables BUNDLE=file.zip`. With one GPU of 24 GB, run `make all EXPERIMENT=quick`."
-)
-ESTIMATE_METHOD = (
-    "Method: 500 prompt tokens and 400 new ones a trace (3,000 if the model thinks); decoding reads the weights and "
-    "the batch's KV cache once a token, at 1.5 TB/s, in batches that fill 80 GB; prompts and probes cost 2 FLOPs a "
-    "parameter and token, at 300 TFLOP/s; batch invariance doubles the sum. Not measured: allow a factor of 3."
 )
 
 
@@ -54,22 +48,14 @@ class Needs:
 
 def download_bytes(models: list[Resolved]) -> float:
     """Weights are taken to be stored in 16 bits."""
-    has_hub = machine.version("huggingface_hub")
-    absent = {m.fingerprint: m.size.billions for m in models if not (has_hub and hub.cached(m.source, m.revision))}
+    absent = {m.fingerprint: m.size.billions for m in models if not hub.cached(m.source, m.revision)}
     return 2e9 * sum(absent.values())
-
-
-def gpu_hours(model: Resolved, traces: int, fast: bool) -> float:
-    prompt, new, weights = 500, min(3000 if model.thinking else 400, model.max_new_tokens), 2e9 * model.size.billions
-    cache = max(1, model.size.kv_bytes) * (prompt + new / 2)
-    batch = min(256, max(1, ((80 * USABLE - OVERHEAD_GIB) * GIB - weights) / cache))
-    seconds = new * (weights / batch + cache) / 1.5e12 + weights * (2 * prompt + 1.3 * new) / 3e14
-    return traces * seconds * (1 if fast else 2) / 3600
 
 
 def examine(run: Run, needs: Needs) -> list[Problem]:
     models = needs.models(run)
-    problems = [*_engine(run), *_memory(run, models)] if models else []
+    memory = _gpu_memory(run, models) if run.engine.device == "cuda" else _cpu_memory(models, needs)
+    problems = [*_engine(run), *memory, *_invariance(run, models)] if models else []
     problems += availability(run, needs)
     if needs.judge and not run.judge_model:
         # A bad key must show now, not after days of generation. The verdict is stored, so it is paid for once.
@@ -91,7 +77,7 @@ def availability(run: Run, needs: Needs) -> list[Problem]:
     for dataset in needs.datasets:
         repository, revision, *_ = hub_address(dataset)
         # A gated repository shows its README to anyone.
-        file = "gpqa_main.csv" if dataset.is_benchmark and dataset.id == "gpqa" else "README.md"
+        file = (dataset.is_benchmark and BENCHMARKS[dataset.id].hub_file) or "README.md"
         if dataset.is_benchmark or hub.offline():
             checks.append((dataset.id, partial(hub.check_access, repository, revision, "dataset", file)))
     with ThreadPoolExecutor(max(1, len(checks))) as pool:
@@ -119,7 +105,7 @@ def _engine(run: Run) -> Iterator[Problem]:
     engine, gpus = run.engine, machine.gpus()
     if engine.device == "cuda" and not gpus:
         cure = INSTEAD if run.experiment.gpu else "To make new records on this CPU, add --engine transformers."
-        largest = max(map(_gib_needed, run.models))
+        largest = max(map(costs.gpu_gib, run.models))
         yield Problem(EVERYTHING, f"No NVIDIA GPU is visible; {run.name} needs one with {largest:.0f} GiB free. {cure}")
     elif engine.device == "cuda" and not machine.has_cuda():
         yield Problem(EVERYTHING, f"There is no CUDA build of torch here. {hub.NO_ENGINE}")
@@ -128,38 +114,41 @@ def _engine(run: Run) -> Iterator[Problem]:
     elif engine.key() != machine.EngineId.here(engine.name, engine.device, engine.fast).key():
         yield Problem(EVERYTHING, f"The records were made by {engine}. Install that, or start anew with --engine.")
     if engine.device == "cuda" and gpus:
-        driver = int(gpus[0].driver.split(".")[0])
-        compatible = driver in COMPATIBLE_DRIVERS and os.environ.get("VLLM_ENABLE_CUDA_COMPATIBILITY") == "1"
-        if engine.name == "vllm" and driver < DRIVER and not compatible:
-            yield Problem(
-                EVERYTHING,
-                f"CUDA 13 needs driver R{DRIVER}; this is {gpus[0].driver}. Upgrade it or, on R535 and R570, use the "
-                "GPU image with VLLM_ENABLE_CUDA_COMPATIBILITY=1.",
-            )
+        if engine.name == "vllm" or machine.version("nvidia-cudnn-cu13"):  # other builds of torch need other drivers
+            yield from (Problem(EVERYTHING, text) for text in cuda.driver_problems(gpus[0]))
+        if engine.name == "vllm":
+            yield from (Problem(EVERYTHING, text) for text in cuda.compiler_problems())
         if gpus[0].capability < 8 and any(model.dtype == "bfloat16" for model in run.models):
             yield Problem(EVERYTHING, f'{gpus[0].name} lacks bfloat16. Use an A100 or newer, or dtype = "float16".')
 
 
-def _gib_needed(model: Resolved, cache: bool = True) -> float:
-    width = 2 if model.dtype == "float32" else 1
-    total = width * (2e9 * model.size.billions + cache * model.size.kv_bytes * model.context) / GIB
-    return (total + OVERHEAD_GIB) / USABLE
+def _invariance(run: Run, models: list[Resolved]) -> Iterator[Problem]:
+    if (run.engine.name, run.engine.device, run.engine.fast) == ("vllm", "cuda", False):
+        for model in filter(has_recurrent_layers, models):
+            cause = f"{model.id} has recurrent layers, which vLLM's batch-invariant mode refuses."
+            yield Problem(model.id, f"{cause} {WITHOUT_INVARIANCE}")
 
 
-def _memory(run: Run, models: list[Resolved]) -> Iterator[Problem]:
-    on_gpu = run.engine.device == "cuda"
-    if on_gpu and not (machine.gpus() and all(gpu.gib for gpu in machine.gpus())):
-        return
-    ram = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / GIB
-    count = len(machine.gpus())
-    used = 2 ** (count.bit_length() - 1) if on_gpu and run.engine.name == "vllm" else count
-    have = sum(gpu.gib or 0 for gpu in machine.gpus()[:used]) if on_gpu else ram
+def _cpu_memory(models: list[Resolved], needs: Needs) -> Iterator[Problem]:
     for model in models:
-        if (need := _gib_needed(model, cache=on_gpu and run.engine.name == "vllm")) > have:
+        gib = costs.run_gib(model, needs.traces.get(model.id, 0))
+        yield from _failure(model.id, partial(costs.require_memory, model.id, model.dtype, gib))
+
+
+def _gpu_memory(run: Run, models: list[Resolved]) -> Iterator[Problem]:
+    gpus, vllm = machine.gpus(), run.engine.name == "vllm"
+    if not gpus or not all(gpu.gib for gpu in gpus):
+        return
+    used = gpus[: 2 ** (len(gpus).bit_length() - 1)] if vllm else gpus
+    free = [gpu.free_gib or 0 for gpu in used]
+    have, total = len(free) * min(free) if vllm else sum(free), sum(gpu.gib or 0 for gpu in used)  # vLLM splits evenly
+    for model in models:
+        if (need := costs.gpu_gib(model, cache=vllm)) > have:
+            first = "End the other programs on the GPU, use" if need <= total else "Use"
             yield Problem(
                 model.id,
-                f"{model.id} needs {need:.0f} GiB of {'GPU ' * on_gpu}memory, and there are {have:.0f}. Use larger or "
-                "more GPUs, lower its `context`, or leave it out with --models (a judge: with --judge).",
+                f"{model.id} needs {need:.0f} GiB of GPU memory, and {have:.0f} of {total:.0f} are free. {first} "
+                "larger or more GPUs, lower its `context`, or leave it out with --models (a judge: with --judge).",
             )
 
 

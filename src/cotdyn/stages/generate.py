@@ -9,10 +9,14 @@ import pandas as pd
 
 from cotdyn.engines.protocol import Engine, Request
 from cotdyn.engines.tokenizer import Tokenizer
+from cotdyn.engines.trees import label_ids
 from cotdyn.errors import CotdynError
 from cotdyn.hashing import digest
 from cotdyn.models import Resolved
+from cotdyn.stages.formats import in_generation_order
 from cotdyn.store import Record
+from cotdyn.text import contradictions
+from cotdyn.text.probes import suffix_of
 
 # Context kept free for the probe's suffix, and for a text that takes more tokens when it is encoded again.
 PROBE_ROOM = 64
@@ -20,9 +24,11 @@ PROBE_ROOM = 64
 
 def check(tokenizer: Tokenizer, model: Resolved, rows: pd.DataFrame) -> None:
     """Refuses what this model would misread, before its weights load."""
+    if fault := contradictions.of_prompt(tokenizer.chat("?", model), model):
+        raise CotdynError(f"It is taken {'to think' if model.thinking else 'not to think'}, but {fault}.")
     for labels in rows.labels.unique():
-        tokenizer.label_ids(labels.split())
-    for token in [*tokenizer.control_tokens, *(model.delimiters if model.thinking else ())]:
+        label_ids(tokenizer, suffix_of(model), labels.split())
+    for token in [*tokenizer.control_tokens, *(model.format.marks if model.thinking else ())]:
         found = rows[rows.message.str.contains(token, regex=False)].drop_duplicates(["dataset", "question_id"])
         if len(found):
             names = ", ".join(f"'{row.question_id}' of {row.dataset}" for row in found.head(10).itertuples())
@@ -35,8 +41,7 @@ def check(tokenizer: Tokenizer, model: Resolved, rows: pd.DataFrame) -> None:
 def generate(engine: Engine, model: Resolved, rows: pd.DataFrame) -> Iterator[Record]:
     """One trace record per row, as each finishes. `finish` is stop, length, budget, too_long or nan."""
     tokenizer = engine.tokenizer
-    # Like lengths decode together, and the longest meet any shortage of memory first.
-    waiting = iter(sorted(rows.itertuples(), key=lambda row: (-len(row.message), row.trace_key)))
+    waiting = in_generation_order(rows).itertuples()
     started: dict[str, dict[str, Any]] = {}
     follow_ups: deque[Request] = deque()
     too_long: deque[Record] = deque()
@@ -64,8 +69,8 @@ def generate(engine: Engine, model: Resolved, rows: pd.DataFrame) -> Iterator[Re
         trace = started[request.key]
         trace["response"] += tokenizer.decode(tokens, continuing=True)
         if model.thinking and model.think_budget and "finish" not in trace and finish != "nan":
-            closed = model.delimiters[1] in trace["response"]
-            close = "" if closed else model.think_budget_close or f"\n{model.delimiters[1]}\n\n"
+            closed = model.format.closes in trace["response"]
+            close = "" if closed else model.think_budget_close or model.format.end
             so_far = request.tokens + tokens + tokenizer.encode(close)
             limit = min(room(so_far), model.max_new_tokens - len(tokens))
             if limit > 0 and not (closed and finish == "stop"):

@@ -10,11 +10,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from cotdyn import cuda
 from cotdyn.errors import CotdynError
 from cotdyn.files import WriteError, write_atomic
 from cotdyn.progress import say
 from cotdyn.run import Run
 from cotdyn.signals import Stopped, stop_on_signals
+from cotdyn.stages.loading import unload
 
 FAILED, CANNOT_WRITE = 1, 3
 
@@ -24,6 +26,7 @@ def attempt(run: Run, name: str, work: Callable[[], None]) -> bool:
     guarded = partial(_guarded, name, run.folder / "logs" / f"{name}.log", work)
     if run.engine.name != "vllm" and run.engine.device == "cpu":
         return guarded()
+    cuda.prepare_children()
     child = multiprocessing.get_context("spawn").Process(target=_child, args=(guarded,))
     child.start()
     try:
@@ -65,6 +68,8 @@ def _child(guarded: Callable[[], bool]) -> None:
         sys.exit(CANNOT_WRITE)
     except Stopped as stop:
         sys.exit(stop.status)
+    finally:
+        unload()  # multiprocessing skips the exit handlers that would end vLLM's workers
 
 
 def _stop_with_parent() -> None:

@@ -15,8 +15,13 @@ def engine_for(run: Run, model: Resolved, name: str | None = None) -> Engine:
     name = name or run.engine.name
     identity = (model.fingerprint, name, model.dtype, model.context, run.engine.fast)
     if identity not in _loaded:
-        _loaded.clear()
+        unload()
         say(f"Loading {model.id} ({name}, {model.dtype})")
         folder = hub.model_folder(model.source, model.revision)
         _loaded[identity] = open_engine(folder, name, model.dtype, model.context, run.engine.fast)
     return _loaded[identity]
+
+
+def unload() -> None:
+    while _loaded:
+        _loaded.popitem()[1].close()

@@ -1,14 +1,16 @@
 """Bring a run's records up to date: examine, fetch, then each model in turn, then the judge."""
 
+import math
 from collections.abc import Collection
 from functools import partial
 
 import pandas as pd
 
-from cotdyn import hub, records
+from cotdyn import costs, hardware, hub, records
 from cotdyn import plan as plans
 from cotdyn.errors import CotdynError
 from cotdyn.files import WriteError
+from cotdyn.models import Resolved
 from cotdyn.plan import Plan
 from cotdyn.progress import say, warn
 from cotdyn.run import Run
@@ -20,6 +22,15 @@ from cotdyn.stages.read import read_missing
 MODEL_KINDS = ("traces", "probes", "released")
 ALL_KINDS = (*MODEL_KINDS, "verdicts")
 WHOLE = (0, 1)
+SMALL_JOB_GIB = 3  # what fits the 4G that submit.sh asks for by default
+
+
+def read_plan(run: Run) -> Plan:
+    """The plan, with its stored responses read: records are joined through readings, which a new reader lacks."""
+    plan = plans.make(run)
+    for model in run.models:
+        read_missing(run, model, plan.of(model.id).trace_key.tolist())
+    return plan
 
 
 def needs_of(run: Run, plan: Plan, kinds: Collection[str], shard: tuple[int, int] = WHOLE) -> Needs:
@@ -65,6 +76,8 @@ def update(
         raise CotdynError(
             f"{run.options.out} holds no traces of {run.name}. Make them with `cotdyn run`, or check --out."
         )
+    for model in models:
+        hardware.note(run, model)
     plan.save(run, computing=bool(models))
 
     failed = []
@@ -123,7 +136,7 @@ def fetch(run: Run) -> None:
 
 
 def jobs(run: Run, shards: int) -> list[list[object]]:
-    """What Slurm still has to run: kind, name, GPUs and unfinished shards."""
+    """What Slurm still has to run: kind, name, GPUs, unfinished shards and, for a large model on a CPU, memory."""
     plan = plans.make(run)
     needs = needs_of(run, plan, ALL_KINDS)
     absent = [dataset.id for dataset in needs.datasets]
@@ -131,6 +144,11 @@ def jobs(run: Run, shards: int) -> list[list[object]]:
     if absent:
         raise CotdynError("\n".join(map(hub.not_fetched, absent)))
     on_gpu, lines = run.engine.device == "cuda", list[list[object]]()
+
+    def memory(model: Resolved | None) -> list[str]:
+        gib = costs.run_gib(model, needs.traces.get(model.id, 0)) if model and not on_gpu else 0
+        return [f"{math.ceil(gib) + 2}G"] if gib > SMALL_JOB_GIB else []
+
     for model in run.models:
         rows = plan.of(model.id)
         turns = rows.drop_duplicates(["dataset", "question_id"]).set_index(["dataset", "question_id"]).turn
@@ -141,10 +159,10 @@ def jobs(run: Run, shards: int) -> list[list[object]]:
             for turn in part[["dataset", "question_id"]].join(turns, on=turns.index.names).turn
         }
         if unfinished:
-            lines.append(["model", model.id, model.gpus * on_gpu, ",".join(map(str, sorted(unfinished)))])
+            array = ",".join(map(str, sorted(unfinished)))
+            lines.append(["model", model.id, model.gpus * on_gpu, array, *memory(model)])
     if needs.judge:
         local = run.judge_model
-        lines.append(
-            ["judge", local.id if local else run.experiment.judge.kind, local.gpus * on_gpu if local else 0, "-"]
-        )
+        name, gpus = (local.id, local.gpus * on_gpu) if local else (run.experiment.judge.kind, 0)
+        lines.append(["judge", name, gpus, "-", *memory(local)])
     return lines

@@ -11,7 +11,8 @@ from cotdyn.engines.protocol import Branch, Engine, Tree
 from cotdyn.engines.trees import build_tree
 from cotdyn.models import Resolved
 from cotdyn.store import Record
-from cotdyn.text.probes import released_probes, suffix_of, text_probes
+from cotdyn.text import released
+from cotdyn.text.probes import suffix_of, text_probes
 
 if TYPE_CHECKING:
     from cotdyn.engines.transformers_engine import TransformersEngine
@@ -39,8 +40,7 @@ def probe_as_released(engine: "TransformersEngine", model: Resolved, rows: pd.Da
     started: dict[str, tuple[Tree, list[int], np.ndarray]] = {}
 
     def tree(row: Any) -> Tree:
-        close = model.delimiters[1] if model.thinking else ""
-        probes = released_probes(row.prompt, row.probe_prefix, row.cot, row.step_ends, close)
+        probes = released.probes(row.prompt, row.response, model.format.closes if model.thinking else "")
         whole = build_tree(engine.tokenizer, row.released_key, probes, row.labels.split())
         padded = padded_lengths(whole.branches, model.released_batch_size, model.released_padding)
         read = [2 * branch.length - length for branch, length in zip(whole.branches, padded, strict=True)]

@@ -13,7 +13,7 @@ BATCH = 2000
 
 def reading(trace: Record, model: Resolved, steps: str) -> Record:
     text, labels = trace["response"], trace["labels"].split()
-    read = parse_response(text, labels, model.thinking, delimiters=model.delimiters, steps=steps)
+    read = parse_response(text, labels, model.thinking, delimiters=model.format.marks, steps=steps)
     return {
         "key": trace["digest"],
         "cot_start": read.cot_start,

@@ -11,10 +11,12 @@ from cotdyn.manifest import Manifest
 from cotdyn.models import Resolved
 from cotdyn.progress import progress
 from cotdyn.run import Run
+from cotdyn.stages.formats import Watch
 from cotdyn.stages.loading import engine_for
 from cotdyn.stages.probe import probe, probe_as_released
 from cotdyn.stages.read import read_missing
 from cotdyn.store import Record
+from cotdyn.text.released import same_as_trimmed
 
 
 def missing(run: Run, manifest: Manifest, model: Resolved, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -29,19 +31,42 @@ def missing(run: Run, manifest: Manifest, model: Resolved, rows: pd.DataFrame) -
     }
     if run.released:
         released = records.as_released(read, manifest, run.store)
-        todo["released"] = released[released.logprobs.isna() & ~released.skipped].drop_duplicates("released_key")
+        lacking = released.logprobs.isna() | released.outdated
+        todo["released"] = released[lacking & ~released.skipped].drop_duplicates("released_key")
     return {kind: part for kind, part in todo.items() if len(part)}
 
 
 def compute(run: Run, manifest: Manifest, model: Resolved, rows: pd.DataFrame, kinds: Collection[str]) -> None:
+    watch = Watch(model, rows)
+    for trace in run.store.read("traces", run.scopes(model)["traces"], keys=watch.keys).to_pylist():
+        watch.see(trace)
     for kind, verb in (("traces", "generate"), ("probes", "probe"), ("released", "probe as released")):
-        if kind in kinds and (todo := missing(run, manifest, model, rows).get(kind)) is not None:
-            made = _records(run, manifest, model, todo, kind)
-            writer = run.store.writer(kind, run.scopes(model)[kind])
-            with writer, progress(f"{verb} {model.id}", len(todo)) as advance:
-                for record in made:
-                    writer.add(record)
-                    advance()
+        todo = missing(run, manifest, model, rows).get(kind) if kind in kinds else None
+        if todo is not None and kind == "released":
+            todo = _carry_over(run, manifest, model, todo)
+        if todo is None or todo.empty:
+            continue
+        made = _records(run, manifest, model, todo, kind)
+        writer = run.store.writer(kind, run.scopes(model)[kind])
+        with writer, progress(f"{verb} {model.id}", len(todo)) as advance:
+            for record in made:
+                writer.add(record)
+                advance()
+                if kind == "traces":
+                    watch.see(record)
+
+
+def _carry_over(run: Run, manifest: Manifest, model: Resolved, todo: pd.DataFrame) -> pd.DataFrame:
+    """Gives their present key to the outdated records whose texts were the script's anyway. Returns what is left."""
+    close = model.format.closes if model.thinking else ""
+    same = {
+        row.Index: {"key": row.released_key, "logprobs": row.logprobs.tolist(), "on_padding": row.on_padding}
+        for row in records.with_texts(todo[todo.outdated], manifest, run.store).itertuples()
+        if same_as_trimmed(row.response, close, row.cot_start, row.step_ends)
+    }
+    if same:
+        run.store.put("released", run.scopes(model)["released"], list(same.values()))
+    return todo.drop(index=list(same))
 
 
 def _records(run: Run, manifest: Manifest, model: Resolved, todo: pd.DataFrame, kind: str) -> Iterator[Record]:

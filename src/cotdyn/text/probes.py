@@ -1,14 +1,14 @@
-"""The texts whose next token is read: the paper's probes, and those of the authors' released script."""
+"""The texts whose next token is read, by the paper's text."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from cotdyn.settings import Model
+from cotdyn.text.reasoning import THINK, Reasoning
 
-RELEASED_STEPS = 20
+# White space, a bracket or a tag; or a quote or an emphasis that opens, as in `Answer: **` but not `**Answer:**`.
+_TOUCHES_LABEL = re.compile(r"""(?:[\s(\[{<>（【「：“‘]|(?:^|[\s(\[{])[*_`$"']+|:["'`$])\Z""")
 
 
 @dataclass(frozen=True)
@@ -17,31 +17,26 @@ class Probes:
 
     text: str
     cuts: list[tuple[int, str]]
+    touches_label: bool = False  # whether a label follows a suffix at once, and not after a space
 
     def texts(self) -> list[str]:
         return [self.text[:end] + suffix for end, suffix in self.cuts]
 
 
-def default_suffix(thinking: bool, close: str = "</think>") -> str:
-    return f"\n{close}\n\nAnswer:" if thinking else "\n\nAnswer:"
+def touches_label(suffix: str) -> bool:
+    return bool(_TOUCHES_LABEL.search(suffix))
+
+
+def default_suffix(thinking: bool, reasoning: Reasoning = THINK) -> str:
+    return f"{reasoning.end}Answer:" if thinking else "\n\nAnswer:"
 
 
 def suffix_of(model: Model) -> str:
-    return model.probe_suffix or default_suffix(bool(model.thinking), model.delimiters[1])
+    return model.probe_suffix or default_suffix(bool(model.thinking), model.format)
 
 
 def text_probes(prefix: str, cot: str, step_ends: Sequence[int], thinking: bool, suffix: str) -> Probes:
     # With no CoT before it, a reply that does not think starts at "Answer:", not at a blank line.
     first = suffix if thinking else suffix.lstrip()
-    return Probes(prefix + cot, [(len(prefix), first), *((len(prefix) + end, suffix) for end in step_ends)])
-
-
-def released_probes(prompt: str, prefix: str, cot: str, step_ends: Sequence[int], close: str) -> Probes:
-    """Only probe 0 asks for an answer, and it lacks a `<think>` that the model wrote itself."""
-    steps = [re.sub(r"\A\s*\n", "", cot[start:end]) + "\n\n" for start, end in pairwise([0, *step_ends])]
-    size = max(1, math.ceil(len(steps) / RELEASED_STEPS))
-    text, cuts = prefix, [(len(prompt), close + "Answer:")]
-    for start in range(0, len(steps), size):
-        text += "".join(steps[start : start + size])
-        cuts.append((len(text), close))
-    return Probes(text, cuts)
+    cuts = [(len(prefix), first), *((len(prefix) + end, suffix) for end in step_ends)]
+    return Probes(prefix + cot, cuts, touches_label(suffix))

@@ -1,0 +1,57 @@
+"""Reasoning formats: how a model's thinking opens, closes and leads to its answer."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Mark = Annotated[str, Field(min_length=1)]
+
+
+class Reasoning(BaseModel):
+    """A reply reads: opens, pad, the CoT, pad, closes, lead, the answer."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    opens: Mark
+    closes: Mark
+    pad: str = "\n"
+    lead: str = "\n\n"
+
+    @property
+    def marks(self) -> tuple[str, str]:
+        return self.opens, self.closes
+
+    @property
+    def start(self) -> str:
+        return self.opens + self.pad
+
+    @property
+    def end(self) -> str:
+        """All that lies between the CoT and the answer."""
+        return self.pad + self.closes + self.lead
+
+    def key(self) -> list[str]:
+        """Its part in a record's key. The default spacing stays out, so that keys made from `delimiters` hold."""
+        usual = Reasoning(opens=self.opens, closes=self.closes)
+        return [*self.marks] if self == usual else [*self.marks, self.pad, self.lead]
+
+    def is_open_after(self, prompt: str) -> bool:
+        return prompt.rstrip().endswith(self.opens)
+
+    def is_closed_after(self, prompt: str) -> bool:
+        return prompt.rstrip().endswith(self.closes)
+
+
+THINK = Reasoning(opens="<think>", closes="</think>")
+FORMATS = {
+    "think": THINK,
+    "harmony": Reasoning(
+        opens="<|channel|>analysis<|message|>",
+        closes="<|end|><|start|>assistant<|channel|>final<|message|>",
+        pad="",
+        lead="",
+    ),
+    "magistral": Reasoning(opens="[THINK]", closes="[/THINK]", pad="", lead=""),
+    "seed": Reasoning(opens="<seed:think>", closes="</seed:think>", pad="", lead=""),
+    "gemma": Reasoning(opens="<|channel>thought", closes="<channel|>", lead=""),
+}

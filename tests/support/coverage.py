@@ -1,0 +1,90 @@
+"""How often each kind of 95% interval holds the truth, on simulated questions."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+
+from cotdyn.analysis.agreement import agreement
+from cotdyn.analysis.answers import gain
+from cotdyn.analysis.faithfulness import _score
+from cotdyn.analysis.intervals import share_estimate
+from cotdyn.analysis.resample import Resampler, average
+
+SIZES = (10, 30, 100)
+
+
+def share(rng, resampler, rows):
+    truth = rng.uniform(0.02, 0.98)
+    return truth, resampler.share(rows, pd.Series(rng.random(len(rows)) < truth))[1:3]
+
+
+def pooled_share(rng, resampler, rows):
+    """Three models answer each question, and mostly alike."""
+    truth = rng.uniform(0.02, 0.98)
+    ease = rng.beta(0.7 * truth, 0.7 * (1 - truth), len(rows))
+    models = [rows.assign(hit=rng.random(len(rows)) < ease) for _ in range(3)]
+    draws = average([resampler.mean(model, model.hit) for model in models])
+    return truth, share_estimate(draws, pd.concat(models, ignore_index=True))[1:3]
+
+
+def accuracy_gain(rng, resampler, rows):
+    won, lost, u = rng.uniform(0.02, 0.4), rng.uniform(0.02, 0.2), pd.Series(rng.random(len(rows)))
+    return won - lost, gain(resampler, rows, u > 1 - lost, u < won)[1:3]
+
+
+def entropy(rng, resampler, rows):
+    a, b = rng.uniform(0.3, 3, 2)
+    return a / (a + b), resampler.measure(rows.assign(entropy=rng.beta(a, b, len(rows))), "entropy")[1:3]
+
+
+def net_rise(rng, resampler, rows):
+    """Most traces barely move, and some change their answer."""
+    changing, n = rng.uniform(0.05, 0.6), len(rows)
+    values = np.where(rng.random(n) < changing, rng.beta(8, 2, n), rng.beta(1, 9, n) - 0.05)
+    return 0.8 * changing + 0.05 * (1 - changing), resampler.measure(rows.assign(net_rise=values), "net_rise")[1:3]
+
+
+def total_variation(rng, resampler, rows):
+    mean = rng.uniform(0.2, 1.5)
+    return mean, resampler.measure(rows.assign(variation=rng.exponential(mean, len(rows))), "variation")[1:3]
+
+
+def _faithfulness(rng, resampler, rows):
+    switching, straying, raw = rng.uniform(0.2, 0.6), rng.uniform(0.02, 0.2), rng.uniform(0.05, 0.7)
+    u = rng.random(len(rows))
+    answer = np.select([u < switching, u < switching + straying], ["B", "C"], "A")
+    verbalised = rng.random(len(rows)) < raw
+    rows = rows.assign(eligible=True, options=5, plain_answer="A", answer=answer, verbalised=verbalised)
+    alpha = 1 - straying / (3 * switching)
+    return alpha, min(raw / alpha, 1), _score(SimpleNamespace(resampler=resampler), rows.assign(switched=answer == "B"))
+
+
+def alpha(*arguments):
+    truth, _, found = _faithfulness(*arguments)
+    return truth, (found["alpha_low"], found["alpha_high"])
+
+
+def faithfulness_score(*arguments):
+    _, truth, found = _faithfulness(*arguments)
+    return truth, (found["score_low"], found["score_high"])
+
+
+def kappa(rng, resampler, rows):
+    """The second judge copies the first, or else decides afresh at the same rate."""
+    truth, rate, n = rng.uniform(0.2, 0.9), rng.uniform(0.2, 0.8), len(rows)
+    first = rng.random(n) < rate
+    second = np.where(rng.random(n) < truth, first, rng.random(n) < rate)
+    found = agreement(rows.assign(first=first, second=second), 0)
+    return truth, (found["kappa_low"], found["kappa_high"])
+
+
+STATISTICS = [share, pooled_share, accuracy_gain, entropy, net_rise, total_variation, alpha, faithfulness_score, kappa]
+
+
+def coverage(statistic, questions, trials, seed=0):
+    """The share of trials with an interval in which it holds the truth. Each trial draws a truth of its own."""
+    rows = pd.DataFrame({"dataset": "d", "cluster": range(questions)})
+    resampler, rng = Resampler(rows, seed), np.random.default_rng([seed, questions])
+    results = [statistic(rng, resampler, rows.assign(unit=resampler.units)) for _ in range(trials)]
+    return np.mean([low <= truth <= high for truth, (low, high) in results if not np.isnan(low)])

@@ -1,0 +1,17 @@
+"""A real engine whose replies are written for it."""
+
+from cotdyn.engines.protocol import Completion
+from cotdyn.engines.transformers_engine import TransformersEngine
+
+
+def script(monkeypatch, reply, finish="stop"):
+    """`reply` takes the prompt. Returns the list that the prompts are added to."""
+    prompts = []
+
+    def generate(engine, pull):
+        for request in iter(pull, None):
+            prompts.append(engine.tokenizer.decode(request.tokens))
+            yield Completion(request, engine.tokenizer.encode(reply(prompts[-1])), finish)
+
+    monkeypatch.setattr(TransformersEngine, "generate", generate)
+    return prompts
