@@ -42,11 +42,18 @@ def open_model(name_or_path: str | Path, engine: str = "transformers", dtype: st
 
 
 def trajectory(
-    engine: Engine, probe_prefix: str, cot: str, labels: Sequence[str], thinking: bool = False
+    engine: Engine,
+    probe_prefix: str,
+    cot: str,
+    labels: Sequence[str],
+    thinking: bool = False,
+    *,
+    probe_suffix: str | None = None,
 ) -> np.ndarray:
     """(N + 1, labels) log-probabilities: before the CoT, and after each of its N steps, which end at blank lines."""
     from cotdyn.engines.trees import build_tree
     from cotdyn.text.probes import default_suffix, text_probes
 
-    probes = text_probes(probe_prefix, cot, step_ends(cot.rstrip(), "paragraph"), thinking, default_suffix(thinking))
+    suffix = probe_suffix or default_suffix(thinking)
+    probes = text_probes(probe_prefix, cot, step_ends(cot.rstrip(), "paragraph"), thinking, suffix)
     return next(engine.score([build_tree(engine.tokenizer, "", probes, labels)]))[1]

@@ -8,17 +8,22 @@ from cotdyn.progress import warn
 from cotdyn.run import Run
 
 
-def note(run: Run, model: Resolved) -> None:
-    """Call before the model computes."""
-    if run.engine.device != "cuda":
-        return
-    here = ", ".join(f"{count} × {name}" for name, count in sorted(Counter(g.name for g in machine.gpus()).items()))
-    if others := [name for name in used(run, model) if name != here]:
+def warn_of_a_mix(run: Run, model: Resolved) -> None:
+    if run.engine.device == "cuda" and (others := [name for name in used(run, model) if name != _here()]):
         warn(
-            f"{model.id} has records made on {'; '.join(others)}, and now runs on {here}. Both are valid samples, but "
-            "the run will not repeat exactly. To keep to one kind, stop and choose it (Slurm: GPU_TYPE and GPUS)."
+            f"{model.id} has records made on {'; '.join(others)}, and now runs on {_here()}. Both are valid samples, "
+            "but the run will not repeat exactly. To keep to one kind, stop and choose it (Slurm: GPU_TYPE and GPUS)."
         )
-    run.store.mark(_subject(run, model), here)
+
+
+def note(run: Run, model: Resolved) -> None:
+    """Call once the model has made a record: a job that fails to load has used no GPU."""
+    if run.engine.device == "cuda":
+        run.store.mark(_subject(run, model), _here())
+
+
+def _here() -> str:
+    return ", ".join(f"{count} × {name}" for name, count in sorted(Counter(g.name for g in machine.gpus()).items()))
 
 
 def used(run: Run, model: Resolved) -> list[str]:

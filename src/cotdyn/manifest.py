@@ -21,6 +21,7 @@ class ModelInfo(BaseModel):
     as_published: bool
     missing_answer: str
     probe_suffix: str
+    unspaced: bool = False  # whether labels were scored right after the suffix, with no space
     scopes: dict[str, str]
     settings: dict[str, Any]
 

@@ -51,6 +51,14 @@ def resolve(model: Model, store: Store, device: str) -> Resolved:
         fingerprint = fingerprint if local else f"{model.source}@{facts['revision']}"
         given = facts | given | {"revision": facts["revision"]}
         given |= _thinking(model.model_copy(update={"revision": facts["revision"]}), fingerprint, store, given)
+        if model.thinking is None and facts.get("thinking", given["thinking"]) != given["thinking"]:
+            earlier = str(facts["thinking"]).lower()
+            warn(
+                f"{model.id}'s template says that it {'thinks' if given['thinking'] else 'does not think'}. Any "
+                f"records that this folder made with thinking = {earlier} are kept, and that setting brings them back."
+            )
+    elif model.source not in [entry["source"] for entry in catalogue().values()]:
+        given |= _thinking(model, fingerprint, store, given)
     thinking = given["thinking"]
     known = catalogue().get(model.id, {})
     defaults = {

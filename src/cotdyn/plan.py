@@ -130,6 +130,7 @@ def _describe(run: Run, model: Resolved) -> ModelInfo:
         as_published=model.as_published and run.experiment.steps == "paragraph",
         missing_answer=model.missing_answer,
         probe_suffix=suffix_of(model),
+        unspaced=run.unspaced(model),
         scopes=run.scopes(model),
         settings=model.model_dump(mode="json") | {"source": source_name},
     )

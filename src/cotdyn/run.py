@@ -66,20 +66,32 @@ class Run:
         return self.experiment.judge.base_url or os.environ.get("OPENAI_BASE_URL") or None
 
     def scopes(self, model: Resolved) -> dict[str, str]:
-        weights = [model.fingerprint, model.dtype, model.context]
+        weights = _weights(model)
         prompting = [model.system, model.template_args, model.opening, model.thinking, model.format.key()]
         budget = [model.max_new_tokens, model.think_budget, model.think_budget_close]
         sampling = [model.temperature, model.top_p if model.temperature else None]
         released = [model.thinking, model.format.marks, model.released_batch_size, model.released_padding]
-        # Format 1 holds probes that put a space between such a suffix and the label. They must not be served.
-        suffix = [suffix_of(model), "no space"] if touches_label(suffix_of(model)) else suffix_of(model)
         traces = digest(VERSIONS["traces"], weights, self.engine.key(), prompting, budget, sampling)
         return {
             "traces": traces,
             "readings": digest(self._parser, traces, self.experiment.steps),
-            "probes": digest(VERSIONS["probes"], weights, self.engine.key(), model.thinking, suffix),
+            "probes": self._probes_scope(model, self.unspaced(model)),
             "released": digest(VERSIONS["released"], weights, self.engine.key("transformers"), released),
         }
+
+    def unspaced(self, model: Resolved) -> bool:
+        """Whether its probes put the label right after the suffix.
+
+        Format 1 also holds probes with a wrong space between. They stand in only where no engine can replace them.
+        """
+        if not touches_label(suffix_of(model)):
+            return False
+        right, wrong = (self.store.shards("probes", self._probes_scope(model, flag)) for flag in (True, False))
+        return bool(right or not wrong or machine.version(self.engine.name))
+
+    def _probes_scope(self, model: Resolved, unspaced: bool) -> str:
+        suffix = [suffix_of(model), "no space"] if unspaced else suffix_of(model)
+        return digest(VERSIONS["probes"], _weights(model), self.engine.key(), model.thinking, suffix)
 
     def has_traces(self) -> bool:
         return any(self.store.shards("traces", self.scopes(model)["traces"]) for model in self.models)
@@ -150,6 +162,10 @@ class Run:
         listed = [model for model in whole.models if judge.model in (None, model.id)]
         model = listed[0] if listed else Model(**experiments.model_entry({"source": judge.model}, Path()))
         return resolve(model, self.store, self.engine.device)
+
+
+def _weights(model: Resolved) -> list[object]:
+    return [model.fingerprint, model.dtype, model.context]
 
 
 def _narrow(whole: Experiment, options: Options) -> tuple[Experiment, list[str]]:

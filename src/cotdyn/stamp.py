@@ -94,7 +94,7 @@ class Stamp:
 
     def _tell(self, removed: dict[str, str | None], now: str) -> None:
         others = sorted({settings for settings in removed.values() if settings not in (None, now)})
-        shown = "; ".join(others) if others else "earlier records or settings"
+        shown = "; ".join(others) if others else "earlier records, or the work of an earlier cotdyn"
         places = ", ".join(f"{key.rpartition('/')[2]} in {self._place(key)}" for key in removed)
         warn(
             f"Removed what no longer matches this run: {places}. That showed {shown}; the run now has {now}. No record "

@@ -243,3 +243,17 @@ def test_examples_in_the_docs(read):
     questions = read(blocks["csv"])
     assert [(q.options[0], q.gold) for q in questions] == [("Mars", "B"), ("1.50", "A"), ("Yes", "Yes")]
     assert read(blocks["jsonl"], "q.jsonl") == read(blocks["tsv"], entry.pop("file"), **entry) == questions
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "lacks", "columns"),
+    [
+        ("q.csv", "prompt,A,B,gold\nWhat follows?,answer,silence,A", "'question' column and no 'answer'", "'gold'"),
+        ("q.csv", "Quiz 3, spring\nprompt;A;B;answer\nWhy?;x;y;A", "'question' column\\.", "'answer'"),
+        ("q.json", '{"prompt": "x", "A": [{"key": "A"}], "B": 1, "answer": "A"}', "'question' column\\.", "'answer'"),
+    ],
+)
+def test_missing_columns_and_the_files_own_are_named(tmp_path, name, text, lacks, columns):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(CotdynError, match=f"has no {lacks}.*Its columns are: 'prompt', 'A', 'B', {columns}\\."):
+        read_file(tmp_path / name)

@@ -50,6 +50,8 @@ TEMPLATES = {
     "gemma": GEMMA,
     "gemma-large": GEMMA + "{% if not enable_thinking %}<|channel>thought\n<channel|>{% endif %}",
     "plain": CHATML,
+    "optional": "{% if thinking %}Write your thoughts between <think></think>.{% endif %}" + CHATML,
+    "chunks": replays("[THINK]", "[/THINK]"),
     "instruct": replays("<think>", "</think>"),
     "closes": trims("</think>") + "{{ '<think>' if thinking else '</think>' }}",
 }
@@ -71,11 +73,13 @@ def resolved(tmp_path, shape, **settings):
         *((shape, {}, "think") for shape in ("opens", "hybrid", "trims", "asks", "phi-mini")),
         *((shape, {}, shape) for shape in ("harmony", "magistral", "seed")),
         *((shape, given, "gemma") for shape in ("gemma", "gemma-large") for given in (ON, {"thinking": True})),
-        *((shape, {}, None) for shape in ("plain", "instruct", "closes", "gemma", "gemma-large")),
+        *((shape, {}, None) for shape in ("plain", "optional", "chunks", "instruct", "closes", "gemma", "gemma-large")),
         ("hybrid", {"template_args": {"enable_thinking": False}}, None),
         ("hybrid", {"system": "Be brief."}, "think"),
         ("closes", {"template_args": {"thinking": True}}, "think"),
         ("magistral", {"system": "Be brief."}, None),
+        ("optional", {"template_args": {"thinking": True}}, "think"),
+        ("plain", {"system": "Do not use <think> tags."}, None),
         ("harmony", {"thinking": True}, "harmony"),
         ("plain", {"reasoning": "seed"}, "seed"),
     ],
@@ -99,6 +103,14 @@ def test_a_system_prompt_that_switches_thinking_off_is_not_lost_in_the_cache(tmp
         False,
         True,
     ]
+
+
+def test_a_finding_that_differs_from_format_1s_is_pointed_out(tmp_path, capsys):
+    resolved(tmp_path, "trims")
+    (fact,) = [path for path in tmp_path.glob("cache/facts/*.json") if "context" in path.read_text()]
+    fact.write_text(json.dumps(json.loads(fact.read_text()) | {"thinking": False}))
+    assert resolved(tmp_path, "trims").thinking
+    assert "made with thinking = false are kept" in capsys.readouterr().err
 
 
 def test_a_pin_and_a_finding_of_format_1_serve_where_the_model_is_absent(tmp_path, monkeypatch):
@@ -139,7 +151,10 @@ def test_a_reply_is_split_and_probed_in_its_own_format(cli, tmp_path, monkeypatc
     row = cotdyn.load("outputs/mine").iloc[0]
     assert (row.group, row.cot, row.answer) == ("thinking", "One.\n\nTwo.", "A")
     texts = [row.prompt + opening + steps + suffix for steps in ("", "One.", "One.\n\nTwo.")]
-    np.testing.assert_allclose(row.logprobs, reencode(cotdyn.open_model(folder), texts, "AB"), atol=1e-3)
+    engine = cotdyn.open_model(folder)
+    np.testing.assert_allclose(row.logprobs, reencode(engine, texts, "AB"), atol=1e-3)
+    again = cotdyn.trajectory(engine, row.probe_prefix, row.cot, row.labels, True, probe_suffix=row.probe_suffix)
+    np.testing.assert_allclose(row.logprobs, again, atol=1e-3)
 
 
 def test_a_budget_opens_and_closes_the_thinking_in_its_own_format(cli, tmp_path):

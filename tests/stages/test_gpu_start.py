@@ -79,6 +79,10 @@ def test_a_models_process_starts_with_the_compat_libraries_and_closes_its_engine
 def test_a_mix_of_gpus_is_warned_of_and_named_on_the_tables(cli, experiment, monkeypatch):
     monkeypatch.setattr(machine, "has_cuda", lambda: True)
     monkeypatch.setattr("cotdyn.stages.pipeline.attempt", lambda run, name, work: work() or True)
+    with monkeypatch.context() as failing:
+        failing.setattr(machine, "gpus", lambda: (replace(A100, name="V100"),))
+        failing.setattr("cotdyn.stages.pipeline.attempt", lambda run, name, work: False)
+        cli("generate", experiment, "--engine", "transformers", status=1)
     logs = []
     for limit, name in enumerate(["A100", "A100", "H100"], 1):
         monkeypatch.setattr(machine, "gpus", lambda name=name: (replace(A100, name=name),))

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import cotdyn
+from cotdyn import machine
 from cotdyn import run as runs
 from cotdyn.experiment import read
 from cotdyn.stages import read as reading
@@ -105,6 +106,18 @@ def test_sampling_and_seed(again, experiment):
 def test_probe_suffix(again, experiment):
     append(experiment, 'probe_suffix = "\\nSo:"\n')
     assert again() == {"probe": 12}
+
+
+def test_probes_with_a_wrong_space_stand_in_only_where_there_is_no_engine(cli, experiment, monkeypatch):
+    append(experiment, 'probe_suffix = "\\nAnswer: "\n')
+    with monkeypatch.context() as earlier:
+        earlier.setattr(runs, "touches_label", lambda suffix: False)  # the key that format 1 gave them
+        cli("tables", experiment)
+    with monkeypatch.context() as laptop:
+        laptop.setattr(machine, "version", lambda package: None)
+        assert "Outdated: the probes of toy" in cli("tables", experiment).stdout
+    result = cli("tables", experiment)
+    assert computed(result.stderr) == {"probe": 12} and "Outdated" not in result.stdout
 
 
 def test_a_new_reader_loses_sight_of_no_trace(cli, experiment, monkeypatch):

@@ -22,6 +22,7 @@ from cotdyn.report.tables import INTERVALS, field, lay_out, value
 from cotdyn.run import Run
 from cotdyn.settings import PLAIN
 from cotdyn.stages import doctor, judge, pipeline
+from cotdyn.stages.loading import unload
 
 HOSTS_PER_CUE = 30
 
@@ -64,7 +65,10 @@ def export_sheet(run: Run, path: Path, sample: int | None) -> None:
         judge.cases_of(run, plan.manifest, switched), key=lambda case: draw(run.experiment.seed, "sheet", case.key)
     )
     cases = cases[:sample]
-    planted = disguised(_hosts(run, plan, frame, {case.key for case in cases}))
+    hosts = _hosts(run, plan, frame, {case.key for case in cases})
+    planted = disguised(hosts)
+    if len({host.cot for host in hosts}) < len(planted):
+        warn("The run has so few questions that planted rows repeat a CoT, which a labeller may notice.")
     write_atomic(path, sheet.export(cases + planted))
     say(f"Wrote {len(cases + planted)} rows, {len(planted)} of them planted, to {path}.")
     say("Under `mentions` and `relies`, write yes or no.")
@@ -79,6 +83,8 @@ def compare(first: Run, second: Run) -> None:
         plan = pipeline.read_plan(run)
         needs = pipeline.needs_of(run, plan, ["verdicts"])
         _collect(run, plan)
+        if needs.judge:
+            unload()  # or the first judge's weights would count against the second's memory
         if needs.judge and (problems := doctor.examine(run, needs)):
             raise CotdynError(f"{run.judge_identity[0]} cannot judge here.\n{doctor.describe(problems)}")
         raise_for([] if pipeline.judge_missing(run, plan) else [run.judge_identity[0]])

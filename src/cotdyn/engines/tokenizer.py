@@ -77,7 +77,7 @@ class Tokenizer:
                 )
         return [tokens[-1] for tokens in rows]
 
-    def chat(self, message: str, model: Model, **arguments: object) -> str:
+    def chat(self, message: str, model: Model, earlier: Sequence[dict[str, str]] = (), **arguments: object) -> str:
         if not self._loaded.chat_template:
             raise CotdynError(f"{model.source} has no chat template. Choose a chat or instruct model.")
         turns = [{"role": "system", "content": model.system}] if model.system is not None else []
@@ -85,7 +85,7 @@ class Tokenizer:
         fixed = {"strftime_now": FIXED_DAY.strftime}
         try:
             return self._loaded.apply_chat_template(
-                [*turns, {"role": "user", "content": message}],
+                [*turns, *earlier, {"role": "user", "content": message}],
                 tokenize=False,
                 add_generation_prompt=True,
                 **fixed | model.template_args | arguments,
@@ -107,4 +107,7 @@ class Tokenizer:
             without_system=self.chat("?", model.model_copy(update={"system": None})),
             switched_on=self.chat("?", model, enable_thinking=True),
             switched_off=self.chat("?", model, enable_thinking=False),
+            after=lambda reply: self.chat(
+                "?", model, [{"role": "user", "content": "?"}, {"role": "assistant", "content": reply}]
+            ),
         )

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
@@ -85,18 +86,22 @@ def _delimited(text: str, path: Path, columns: Mapping[str, str]) -> list[Row]:
 
 
 def _find_header(text: str, columns: Mapping[str, str]) -> tuple[int, str]:
-    """The number of lines above the header, and the delimiter: whichever shows most of the known column names."""
-    best, found = (False, 0), (0, _DELIMITERS[0])
+    """The number of lines above the header, and the delimiter: the first that show the two needed column names."""
+    first: dict[tuple[str, int], int] = {}
+    shapes: Counter[tuple[str, int]] = Counter()
     for i, line in enumerate(islice(io.StringIO(text, newline=""), MAX_TITLE_LINES + 1)):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            # Without a known name, the first line of several cells is what an error should list as the header.
-            score = (sum(bool(cell.strip()) for cell in cells) > 1, header_score(cells, columns))
-            if score > best:
-                best, found = score, (i, delimiter)
-        if best == (True, 2):
-            break
-    return found
+            if header_score(cells, columns) == 2:
+                return i, delimiter
+            if sum(bool(cell.strip()) for cell in cells) > 1:
+                first.setdefault((delimiter, len(cells)), i)
+                shapes[delimiter, len(cells)] += 1
+    if not shapes:
+        return 0, _DELIMITERS[0]
+    # Without them, an error should list the first line that is shaped like most: not a title, and not a later row.
+    commonest = max(shapes, key=lambda shape: (shapes[shape], shape[1]))
+    return first[commonest], commonest[0]
 
 
 def _records(text: str, skip: int, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
@@ -164,7 +169,7 @@ def _items(document: object) -> list[object] | None:
     """The rows of `[...]` or of a wrapper such as `{"questions": [...]}`; None for a single question."""
     if isinstance(document, list):
         return document
-    if not isinstance(document, dict) or "question" in map(plain, document):
+    if not isinstance(document, dict) or {"question", "answer", "options", "choices"} & set(map(plain, document)):
         return None
     lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
     return lists[0] if len(lists) == 1 and set(lists[0][0]) != {"label", "text"} else None

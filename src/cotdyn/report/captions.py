@@ -2,6 +2,7 @@
 
 from cotdyn.analysis.published import comparable, is_reproduction
 from cotdyn.analysis.study import Study, Trial
+from cotdyn.text.probes import touches_label
 
 # Not its mini or nano, and not whatever another server calls by that name.
 PAPER_JUDGES = ("gpt-4.1 (OpenAI)", "gpt-4.1-2025-04-14 (OpenAI)")
@@ -29,6 +30,11 @@ def provenance(study: Study) -> list[str]:
         lines.append(
             f"Outdated: {study.outdated:,} traces were probed on a trimmed CoT, so their last probes may not be the "
             "script's. Run `cotdyn audit` where the models can run."
+        )
+    if spaced := [model.id for model in manifest.models if touches_label(model.probe_suffix) and not model.unspaced]:
+        lines.append(
+            f"Outdated: the probes of {', '.join(spaced)} scored each label after a space that does not belong after "
+            "its probe_suffix. Run it again where the models can run."
         )
     for model, used in manifest.environment.get("gpus_used", {}).items():
         if len(used) > 1:

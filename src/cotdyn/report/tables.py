@@ -182,7 +182,9 @@ def _health(frame: pd.DataFrame) -> Table:
             "the interval reaches chance" if check == CHANCE else f"over {LIMITS[check][0]:.0%} of {LIMITS[check][1]}"
         )
         cells = ", ".join(f"{row.dataset} {number(100 * row.share)}% (n = {row.n})" for row in part.itertuples())
-        rows.append(["", model, check, rule, cells])
+        # On a few questions even 100% reaches chance, and "no better than chance" would misread that.
+        flag = "no-CoT accuracy not clearly above chance" if check == CHANCE else check
+        rows.append(["", model, flag, rule, cells])
     note = f"{frame.flagged.sum()} of {frame.share.count()} checks on uncued cells are flagged. The CSV has all."
     return Table("health", "Health checks", ["Flag", "Rule", "Where"], rows, [note], left=3)
 

@@ -77,7 +77,7 @@ def update(
             f"{run.options.out} holds no traces of {run.name}. Make them with `cotdyn run`, or check --out."
         )
     for model in models:
-        hardware.note(run, model)
+        hardware.warn_of_a_mix(run, model)
     plan.save(run, computing=bool(models))
 
     failed = []
@@ -92,6 +92,9 @@ def update(
                 failed.append(model.id)
                 break
         read_missing(run, model, plan.of(model.id, shard).trace_key.tolist())
+
+    if models and run.engine.device == "cuda":
+        plan.save(run)  # with the GPUs that have now been used
 
     judge_blocked = {JUDGE, EVERYTHING, run.judge_model.id} if run.judge_model else {JUDGE}
     if needs.judge and not blocked & judge_blocked and not judge_missing(run, plan):

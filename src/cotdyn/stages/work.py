@@ -5,7 +5,7 @@ from typing import cast
 
 import pandas as pd
 
-from cotdyn import hub, records
+from cotdyn import hardware, hub, records
 from cotdyn.engines import open_tokenizer
 from cotdyn.manifest import Manifest
 from cotdyn.models import Resolved
@@ -49,8 +49,10 @@ def compute(run: Run, manifest: Manifest, model: Resolved, rows: pd.DataFrame, k
         made = _records(run, manifest, model, todo, kind)
         writer = run.store.writer(kind, run.scopes(model)[kind])
         with writer, progress(f"{verb} {model.id}", len(todo)) as advance:
-            for record in made:
+            for count, record in enumerate(made):
                 writer.add(record)
+                if count == 0:
+                    hardware.note(run, model)
                 advance()
                 if kind == "traces":
                     watch.see(record)

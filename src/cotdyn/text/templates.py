@@ -1,15 +1,19 @@
 """Read from a chat template whether its model thinks, and in which format."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from cotdyn.text.reasoning import THINK, Reasoning
+from cotdyn.text.reasoning import FORMATS, THINK, Reasoning
 
 # Part of the key under which a finding is remembered: raise it when the same template would give another.
 VERSION = 1
 # Phi-4-mini-reasoning thinks, and this system prompt is all that sets its template apart.
 PHI_MINI = "Your name is Phi, an AI math expert"
+
+# Only models that think have these marks in their templates at all.
+ALWAYS = (FORMATS["harmony"], FORMATS["seed"])
+THOUGHT = "An earlier thought."
 
 # "switched off" would think if the template were given enable_thinking.
 Mode = Literal["thinks", "switched off", "direct"]
@@ -24,6 +28,7 @@ class Template:
     without_system: str
     switched_on: str
     switched_off: str
+    after: Callable[[str], str]  # the prompt of a second question, given the reply to the first
 
 
 def recognise(template: Template, formats: Sequence[Reasoning]) -> tuple[Reasoning, Mode] | None:
@@ -44,9 +49,10 @@ def _mode(template: Template, reasoning: Reasoning) -> Mode:
         return "direct" if reasoning.is_closed_after(template.switched_on) else "switched off"
     if reasoning.is_closed_after(prompt):
         return "direct"
-    if template.switched_off != prompt or reasoning.opens in prompt:
+    if template.switched_off != prompt or all(mark in prompt for mark in reasoning.marks) or reasoning in ALWAYS:
         return "thinks"
     if reasoning.opens in template.without_system:
         return "direct"  # the entry's system prompt replaced the one that asks for thinking
-    # Only the handling of earlier turns is left. Qwen's instruct models kept that from Qwen3, and never think.
-    return "direct" if reasoning == THINK and "reasoning_content" in template.source else "thinks"
+    if reasoning == THINK and "reasoning_content" in template.source:
+        return "direct"  # Qwen's instruct models kept Qwen3's handling of earlier turns, and never think
+    return "direct" if THOUGHT in template.after(f"{reasoning.start}{THOUGHT}{reasoning.end}Yes.") else "thinks"
