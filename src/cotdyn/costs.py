@@ -7,8 +7,8 @@ from cotdyn.models import Resolved
 from cotdyn.settings import Size
 
 GPU_OVERHEAD_GIB, GPU_USABLE = 2.5, 0.95
-# Python, torch, and the activations of one pass.
-CPU_OVERHEAD_GIB = 1.0
+# Python and torch; then the activations of one pass and the allocator's slack, which grow with the model.
+CPU_OVERHEAD_GIB, CPU_SLACK = 1.0, 1.1
 CPU_KV_BYTES = 2 << 30
 CPU_ROWS, GPU_ROWS = 64, 256
 PROMPT_TOKENS = 500
@@ -74,7 +74,7 @@ def gpu_gib(model: Resolved, cache: bool = True) -> float:
 def cpu_gib(size: Size, dtype: str, tokens: int = 0) -> float:
     """The weights, and the keys and values of that many tokens, as far as the engine keeps them at once."""
     cache = min(CPU_KV_BYTES, _width(dtype) // 2 * size.kv_bytes * tokens)
-    return (_width(dtype) * 1e9 * size.billions + cache) / GIB + CPU_OVERHEAD_GIB
+    return CPU_SLACK * (_width(dtype) * 1e9 * size.billions + cache) / GIB + CPU_OVERHEAD_GIB
 
 
 def run_gib(model: Resolved, traces: int) -> float:
