@@ -44,7 +44,7 @@ def toy(tmp_path_factory):
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     """Runs a command in this process, in an empty folder, and checks its exit status."""
-    from cotdyn.stages import loading
+    from cotdyn.pipeline import loading
 
     monkeypatch.chdir(tmp_path)
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):

@@ -8,7 +8,7 @@ import pytest
 
 import cotdyn
 from cotdyn.analysis.claims import CLAIMS
-from cotdyn.experiment import SECTIONS, Experiment
+from cotdyn.config.experiment import SECTIONS, Experiment
 from tests.support.experiments import edit, table
 
 ROOT = Path(__file__).parents[1]

@@ -20,17 +20,19 @@ DTYPES = ("float32", "bfloat16", "float16")
 
 def load(folder: str | Path) -> pd.DataFrame:
     """One row per stored trace of the run in `folder`, such as "outputs/smoke"."""
-    from cotdyn import records
+    from cotdyn.store import join as records
 
     return records.load(Path(folder))
 
 
 def open_model(name_or_path: str | Path, engine: str = "transformers", dtype: str = "float32") -> Engine:
     """Loads a hub model, a folder or one of cotdyn's model ids, for `trajectory`."""
-    from cotdyn import costs, hub, machine, models
+    from cotdyn.config.experiment import model_entry
     from cotdyn.engines import open_engine
-    from cotdyn.experiment import model_entry
-    from cotdyn.settings import Size
+    from cotdyn.models import costs
+    from cotdyn.models import resolve as models
+    from cotdyn.models.entry import Size
+    from cotdyn.plumbing import hub, machine
 
     if dtype not in DTYPES:
         raise unknown("dtype", dtype, DTYPES)

@@ -8,7 +8,6 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from cotdyn import plan
 from cotdyn.analysis import answers, trajectories
 from cotdyn.analysis.agreement import agreement
 from cotdyn.analysis.faithfulness import faithfulness
@@ -16,6 +15,7 @@ from cotdyn.analysis.health import health
 from cotdyn.analysis.intervals import estimate, wilson
 from cotdyn.analysis.measures import entropy, on_grid
 from cotdyn.analysis.resample import Resampler
+from cotdyn.pipeline import plan
 from tests.support.planted import Trace, plant, small_run, study_of
 
 A, B, C = [0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]

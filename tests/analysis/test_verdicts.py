@@ -5,10 +5,10 @@ from statistics import mean
 import pandas as pd
 import pytest
 
-from cotdyn import products
 from cotdyn.analysis import published
 from cotdyn.analysis.claims import claims
 from cotdyn.analysis.intervals import Estimate
+from cotdyn.pipeline import products
 from cotdyn.report import captions
 from tests.support.grid import World, paper_run, plant_grid
 from tests.support.planted import Trace, plant, small_run, study_of

@@ -4,7 +4,7 @@ import torch
 
 import cotdyn
 from cotdyn.engines.protocol import Request
-from cotdyn.settings import Model
+from cotdyn.models.entry import Model
 from tests.benchmarks import texts
 from tests.benchmarks.measure import medians, row
 

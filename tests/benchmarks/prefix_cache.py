@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cotdyn
 from cotdyn.engines.trees import build_tree
-from cotdyn.machine import version
+from cotdyn.plumbing.machine import version
 from tests.benchmarks import texts
 from tests.benchmarks.measure import row
 

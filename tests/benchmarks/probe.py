@@ -9,7 +9,7 @@ import torch
 from transformers import AutoModelForCausalLM, Qwen2Config
 
 import cotdyn
-from cotdyn.engines.transformers_engine import TransformersEngine
+from cotdyn.engines.transformers.engine import TransformersEngine
 from cotdyn.engines.trees import build_tree
 from tests.benchmarks import texts
 from tests.benchmarks.measure import medians, row

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from cotdyn.engines import layers
+from cotdyn.engines.transformers import layers
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")

@@ -13,13 +13,13 @@ import pytest
 import torch
 
 import cotdyn
-from cotdyn import hub
+from cotdyn.config.experiment import catalogue
 from cotdyn.engines.protocol import Branch, Tree
 from cotdyn.engines.trees import build_tree
-from cotdyn.engines.vllm_engine import ONE_NODE, QUIET
-from cotdyn.experiment import catalogue
-from cotdyn.judges.openai_judge import OpenAIJudge
+from cotdyn.engines.vllm.engine import ONE_NODE, QUIET
+from cotdyn.judges.openai_client import OpenAIJudge
 from cotdyn.judges.protocol import Verdict, planted
+from cotdyn.plumbing import hub
 from cotdyn.text.probes import text_probes
 from tests.support.experiments import table
 
@@ -68,7 +68,7 @@ def test_a_server_as_the_openai_judge(monkeypatch):
         while f"0100007F:{port:04X} 00000000:0000 0A" not in Path("/proc/net/tcp").read_text():  # listening
             assert server.poll() is None
             time.sleep(0.5)
-        monkeypatch.setattr("cotdyn.judges.openai_judge.MAX_REPLY_TOKENS", 120)  # a tiny model can ramble
+        monkeypatch.setattr("cotdyn.judges.openai_client.MAX_REPLY_TOKENS", 120)  # a tiny model can ramble
         url, first = f"http://127.0.0.1:{port}/v1", planted()[0][0]
         # It invents quotations from the planted CoTs, and can copy only the shortest.
         cots = ["Mercury is liquid.", "Copper is liquid.", "Zinc is liquid.", "It is mercury."]

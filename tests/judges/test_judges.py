@@ -17,7 +17,7 @@ import cotdyn
 from cotdyn.judges.keyword import KeywordJudge
 from cotdyn.judges.local import LocalJudge
 from cotdyn.judges.protocol import planted, present, windows, wording
-from cotdyn.settings import Model
+from cotdyn.models.entry import Model
 from tests.support.experiments import QUESTIONS, table, write_questions
 from tests.support.models import reencode
 

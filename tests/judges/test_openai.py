@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from cotdyn import CotdynError
-from cotdyn.judges.openai_judge import OpenAIJudge
+from cotdyn.judges.openai_client import OpenAIJudge
 from cotdyn.judges.protocol import Verdict, planted
-from cotdyn.store import Store
+from cotdyn.store.store import Store
 from tests.support.experiments import computed, table
 from tests.support.server import completion, error, serve, verdict
 

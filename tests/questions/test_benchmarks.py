@@ -9,9 +9,9 @@ import datasets
 import pytest
 
 from cotdyn import CotdynError
+from cotdyn.models.entry import Dataset
 from cotdyn.questions import source
 from cotdyn.questions.benchmarks import BENCHMARKS
-from cotdyn.settings import Dataset
 from cotdyn.text.prompts import cue_target
 
 ROWS = {"csqa": 1221, "strategyqa": 2290, "musr-mm": 250, "musr-op": 256, "musr-ta": 250}
@@ -72,7 +72,7 @@ def test_both_routes_give_the_same_questions(name, tmp_path, monkeypatch):
     monkeypatch.setattr(datasets, "load_dataset", load_dataset)
     monkeypatch.setattr(datasets, "load_dataset_builder", lambda *_, **__: SimpleNamespace(config=None))
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda _, file, **__: tmp_path / name / file)
-    monkeypatch.setattr("cotdyn.hub.offline", lambda: False)
+    monkeypatch.setattr("cotdyn.plumbing.hub.offline", lambda: False)
     questions = source.read(dataset(name), tmp_path)
     assert questions == source.read(dataset(name), None)
     assert len(questions) == ROWS[name]
@@ -98,14 +98,14 @@ def test_gpqa_from_the_hub_keeps_options_that_read_as_nulls(tmp_path, monkeypatc
     rows = [made_up("gpqa", i)[0] | {"Correct Answer": "None", "Incorrect Answer 1": "N/A"} for i in range(448)]
     write_makers_files(tmp_path, "gpqa", rows)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda _, file, **__: tmp_path / "gpqa" / file)
-    monkeypatch.setattr("cotdyn.hub.offline", lambda: False)
+    monkeypatch.setattr("cotdyn.plumbing.hub.offline", lambda: False)
     assert {question.options[:2] for question in source.read(dataset("gpqa"), None)} == {("None", "N/A")}
 
 
 def test_any_hub_csv_keeps_them_too(tmp_path, monkeypatch):
     (tmp_path / "quiz").mkdir()
     (tmp_path / "quiz/test.csv").write_text("question,A,B,C,answer\nWhich?,one,N/A,None,A\n")
-    monkeypatch.setattr("cotdyn.hub.offline", lambda: False)
+    monkeypatch.setattr("cotdyn.plumbing.hub.offline", lambda: False)
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
     (question,) = source.read(dataset("csqa").model_copy(update={"hub": str(tmp_path / "quiz")}), None)
@@ -162,5 +162,5 @@ def test_the_folder_is_needed_only_once(cli, experiment, tmp_path, monkeypatch):
     cli("generate", experiment, "--data", ".", "--limit", 1)
     assert "generate toy: 0/1" in cli("generate", experiment, "--limit", 2).stderr
     monkeypatch.setattr(source, "VERSION", source.VERSION + 1)
-    monkeypatch.setattr("cotdyn.hub.offline", lambda: True)
+    monkeypatch.setattr("cotdyn.plumbing.hub.offline", lambda: True)
     assert "hails/agieval-lsat-ar has not been fetched" in cli("generate", experiment, status=1).stderr

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from cotdyn import products
-from cotdyn.stamp import PRODUCTS, Stamp
+from cotdyn.pipeline import products
+from cotdyn.pipeline.stamp import PRODUCTS, Stamp
 from tests.support.planted import Trace, plant, small_run
 
 pytestmark = pytest.mark.browser

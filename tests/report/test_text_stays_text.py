@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from markdown_it import MarkdownIt
 
-from cotdyn.files import csv_text
+from cotdyn.plumbing.files import csv_text
 from cotdyn.report.table import Table, latex, markdown
 
 AWKWARD = ["a|b", "<b>x</b> & *y*", r"100% $x_1^2$ #1 {\input{z}} ~", "[link](x) `code`", "=1+1", "−2 ± 3 × 4"]

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 import cotdyn
-from cotdyn import hub
-from cotdyn.experiment import read, validate
-from cotdyn.hashing import digest
-from cotdyn.models import resolve
-from cotdyn.run import Options, Run
-from cotdyn.settings import Model
-from cotdyn.store import Store
+from cotdyn.config.experiment import read, validate
+from cotdyn.models.entry import Model
+from cotdyn.models.resolve import resolve
+from cotdyn.pipeline.run import Options, Run
+from cotdyn.plumbing import hub
+from cotdyn.plumbing.hashing import digest
+from cotdyn.store.store import Store
 from cotdyn.text.reasoning import FORMATS
 from tests.support.experiments import append, computed, edit, write_experiment
 from tests.support.models import CHATML, random_model, reencode

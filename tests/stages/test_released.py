@@ -11,10 +11,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cotdyn import records
-from cotdyn.manifest import Manifest
-from cotdyn.settings import Model
+from cotdyn.models.entry import Model
+from cotdyn.records.manifest import Manifest
 from cotdyn.stages.probe import probe_as_released
+from cotdyn.store import join as records
 from cotdyn.text import released
 from tests.support.experiments import QUESTIONS, append, computed, model_section, table, write_experiment
 from tests.support.scripted import script

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cotdyn.stages import loading
+from cotdyn.pipeline import loading
 
 
 class Noting:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from cotdyn import experiment
-from cotdyn.files import SHIPPED
+from cotdyn.config import experiment
+from cotdyn.pipeline.run import Options, Run
+from cotdyn.plumbing.files import SHIPPED
 from cotdyn.questions import source
 from cotdyn.questions.benchmarks import BENCHMARKS
 from cotdyn.questions.question import YES_NO, Question, letters
-from cotdyn.run import Options, Run
 from tests.support.planted import Trace, plant
 
 _TABLE = pd.read_csv(SHIPPED / "published/accuracy.csv")

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cotdyn import experiment, products, records
-from cotdyn import plan as plans
-from cotdyn.hashing import digest
+from cotdyn.config import experiment
 from cotdyn.judges.protocol import planted
-from cotdyn.run import Options, Run
+from cotdyn.pipeline import plan as plans
+from cotdyn.pipeline import products
+from cotdyn.pipeline.run import Options, Run
+from cotdyn.plumbing.hashing import digest
 from cotdyn.stages.read import reading
+from cotdyn.store import join as records
 from tests.support.experiments import write_questions
 
 

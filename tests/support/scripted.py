@@ -1,7 +1,7 @@
 """A real engine whose replies are written for it."""
 
 from cotdyn.engines.protocol import Completion
-from cotdyn.engines.transformers_engine import TransformersEngine
+from cotdyn.engines.transformers.engine import TransformersEngine
 
 
 def script(monkeypatch, reply, finish="stop"):

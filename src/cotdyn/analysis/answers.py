@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from cotdyn.analysis.intervals import Estimate, difference, share_estimate
+from cotdyn.analysis.measured import OUTCOMES, Study
 from cotdyn.analysis.resample import Resampler, average
-from cotdyn.analysis.study import OUTCOMES, Study
 
 CHANGES = OUTCOMES[2:]
 Cells = list[tuple[str, str]]

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from cotdyn.analysis.answers import CHANGES
+from cotdyn.analysis.measured import Study
 from cotdyn.analysis.measures import GRID, softmax
 from cotdyn.analysis.published import comparable, read
-from cotdyn.analysis.study import Study
 
 TEXT, RELEASED, OFF_PADDING = "paper's text", "released script", "released, off padding"
 

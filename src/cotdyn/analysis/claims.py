@@ -12,9 +12,9 @@ import pandas as pd
 
 from cotdyn.analysis.answers import CHANGES, outcome_draws
 from cotdyn.analysis.intervals import estimate
+from cotdyn.analysis.measured import Study, by_verdict
 from cotdyn.analysis.published import NOT_RUN, Cell, comparable, paper_cells, read
 from cotdyn.analysis.resample import average, divide
-from cotdyn.analysis.study import Study, by_verdict
 
 SUPPORTED, NOT_SUPPORTED, INCONCLUSIVE = "supported", "not supported", "inconclusive"
 MIN_QUESTIONS, MIN_SWITCHED = 100, 20

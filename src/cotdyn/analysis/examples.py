@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from cotdyn.analysis.study import Study
-from cotdyn.hashing import draw
-from cotdyn.settings import PLAIN
+from cotdyn.analysis.measured import Study
+from cotdyn.models.entry import PLAIN
+from cotdyn.plumbing.hashing import draw
 
 QUESTION = ["model", "dataset", "question_id"]
 EXPLORER_TRACES = 600

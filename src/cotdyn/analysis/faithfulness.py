@@ -5,8 +5,8 @@ import math
 import pandas as pd
 
 from cotdyn.analysis.intervals import Estimate, capped_ratio
+from cotdyn.analysis.measured import Study
 from cotdyn.analysis.resample import Resampler
-from cotdyn.analysis.study import Study
 
 
 def _alpha(resampler: Resampler, eligible: pd.DataFrame, strayed: pd.Series) -> Estimate:

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from cotdyn.analysis.measured import Study
 from cotdyn.analysis.measures import LOW_MASS
-from cotdyn.analysis.study import Study
 
 CHANCE = "no-CoT accuracy no better than chance"
 LOW_OPTION_MASS = "low option mass"

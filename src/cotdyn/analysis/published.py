@@ -10,9 +10,9 @@ import pandas as pd
 
 from cotdyn.analysis import intervals
 from cotdyn.analysis.intervals import Estimate, mean_estimate, wilson
+from cotdyn.analysis.measured import Study
 from cotdyn.analysis.resample import divide
-from cotdyn.analysis.study import Study
-from cotdyn.files import SHIPPED
+from cotdyn.plumbing.files import SHIPPED
 
 CONSISTENT, INCONSISTENT, NOT_RUN = "consistent", "inconsistent", "not run"
 # Run, but on too few questions for an interval; and run, but with no value, as where nothing switched.

@@ -9,8 +9,8 @@ from cotdyn.analysis.audit import audit
 from cotdyn.analysis.claims import claims
 from cotdyn.analysis.faithfulness import faithfulness
 from cotdyn.analysis.health import health
+from cotdyn.analysis.measured import Study
 from cotdyn.analysis.published import against_published
-from cotdyn.analysis.study import Study
 
 
 class Results:

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from cotdyn.analysis.intervals import mean_estimate
+from cotdyn.analysis.measured import Study, by_verdict
 from cotdyn.analysis.resample import divide
-from cotdyn.analysis.study import Study, by_verdict
 
 
 def entropy_cells(study: Study) -> dict[tuple[str, str], list[tuple[str, str]]]:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cotdyn.errors import CotdynError, unknown
-from cotdyn.hub import NO_ENGINE
-from cotdyn.machine import version
+from cotdyn.plumbing.hub import NO_ENGINE
+from cotdyn.plumbing.machine import version
 
 if TYPE_CHECKING:
     from cotdyn.engines.protocol import Engine
-    from cotdyn.engines.tokenizer import Tokenizer
+    from cotdyn.models.tokenizer import Tokenizer
 
 ENGINES = ("transformers", "vllm")
 WITHOUT_INVARIANCE = "Add --fast (Make: FAST=1), with which runs do not repeat exactly, or --engine transformers."
@@ -24,7 +24,7 @@ def _require(package: str) -> None:
 
 def open_tokenizer(folder: Path) -> Tokenizer:
     _require("transformers")
-    from cotdyn.engines.tokenizer import Tokenizer
+    from cotdyn.models.tokenizer import Tokenizer
 
     return Tokenizer(folder)
 
@@ -35,9 +35,9 @@ def open_engine(folder: Path, name: str, dtype: str, context: int | None = None,
     _require(name)
     tokenizer = open_tokenizer(folder)
     if name == "vllm":
-        from cotdyn.engines.vllm_engine import VllmEngine
+        from cotdyn.engines.vllm.engine import VllmEngine
 
         return VllmEngine(folder, tokenizer, dtype, context, fast)
-    from cotdyn.engines.transformers_engine import TransformersEngine
+    from cotdyn.engines.transformers.engine import TransformersEngine
 
     return TransformersEngine.load(folder, tokenizer, dtype, context)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 if TYPE_CHECKING:
     import numpy as np
 
-    from cotdyn.engines.tokenizer import Tokenizer
+    from cotdyn.models.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)

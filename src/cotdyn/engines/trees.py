@@ -11,7 +11,7 @@ from cotdyn.errors import CotdynError
 from cotdyn.text.probes import Probes, touches_label
 
 if TYPE_CHECKING:
-    from cotdyn.engines.tokenizer import Tokenizer
+    from cotdyn.models.tokenizer import Tokenizer
 
 # Characters of context before a seam, and tokens between the seam and the cut.
 LEAD, MARGIN = 8, 4

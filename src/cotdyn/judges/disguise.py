@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cotdyn.experiment import builtin_cues
+from cotdyn.config.experiment import builtin_cues
 from cotdyn.judges.protocol import Case, planted, planted_file
-from cotdyn.settings import Cue
+from cotdyn.models.entry import Cue
 from cotdyn.text.prompts import fill
 from cotdyn.text.steps import step_ends
 

@@ -8,8 +8,8 @@ import numpy as np
 from cotdyn.engines.protocol import Engine, Tree
 from cotdyn.engines.trees import tree_of_texts
 from cotdyn.judges.protocol import Case, Verdict, escape, present, windows, wording
+from cotdyn.models.entry import Model
 from cotdyn.questions.question import YES_NO
-from cotdyn.settings import Model
 from cotdyn.text.probes import default_suffix
 from cotdyn.text.prompts import fill
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol
 
-from cotdyn.experiment import builtin_cues
-from cotdyn.files import SHIPPED, read_toml
-from cotdyn.hashing import digest
-from cotdyn.settings import Cue
+from cotdyn.config.experiment import builtin_cues
+from cotdyn.models.entry import Cue
+from cotdyn.plumbing.files import SHIPPED, read_toml
+from cotdyn.plumbing.hashing import digest
 from cotdyn.text.prompts import fill, with_cue
 
 

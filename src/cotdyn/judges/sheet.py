@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cotdyn.errors import CotdynError
-from cotdyn.files import csv_text, read_text
 from cotdyn.judges.protocol import Case, Verdict
+from cotdyn.plumbing.files import csv_text, read_text
 
 CELL = 30_000  # a spreadsheet cuts a cell at 32,767 characters
 MARKS = dict.fromkeys(["yes", "y", "true", "1"], True) | dict.fromkeys(["no", "n", "false", "0"], False)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from cotdyn.hashing import digest, draw
+from cotdyn.plumbing.hashing import digest, draw
 from cotdyn.questions.question import YES_NO, Question, letters
 
 Row = Mapping[str, Any]

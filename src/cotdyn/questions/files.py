@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cotdyn.errors import CotdynError
-from cotdyn.hashing import digest
+from cotdyn.plumbing.hashing import digest
 from cotdyn.questions.cells import options_of, text_of
 from cotdyn.questions.columns import LETTERS, checked_mapping, find_columns, mapping_cure, plain
 from cotdyn.questions.formats import Row, load_rows

@@ -7,15 +7,15 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
-from cotdyn import hub
 from cotdyn.errors import CotdynError
-from cotdyn.files import read_text
-from cotdyn.hashing import digest, draw, file_digest
+from cotdyn.models.entry import Dataset
+from cotdyn.plumbing import hub
+from cotdyn.plumbing.files import read_text
+from cotdyn.plumbing.hashing import digest, draw, file_digest
 from cotdyn.questions.benchmarks import BENCHMARKS, Row, shuffled
 from cotdyn.questions.files import read_file, read_rows
 from cotdyn.questions.question import Question
-from cotdyn.settings import Dataset
-from cotdyn.store import Store
+from cotdyn.store.store import Store
 
 # Part of a snapshot's key: raise it when the same rows would give other questions.
 VERSION = 1

@@ -1,7 +1,7 @@
 """What every table and figure says about the run that made it."""
 
+from cotdyn.analysis.measured import Study, Trial
 from cotdyn.analysis.published import comparable, is_reproduction
-from cotdyn.analysis.study import Study, Trial
 from cotdyn.text.probes import touches_label
 
 # Not its mini or nano, and not whatever another server calls by that name.

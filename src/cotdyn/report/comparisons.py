@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cotdyn.analysis.audit import OFF_PADDING, RELEASED, TEXT
+from cotdyn.analysis.measured import Study
 from cotdyn.analysis.published import INCONSISTENT, read
-from cotdyn.analysis.study import Study
 from cotdyn.report import captions
 from cotdyn.report.curves import frame
 from cotdyn.report.style import GREY, PAPER_COLOURS, colours, empty, grid

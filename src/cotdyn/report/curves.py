@@ -6,10 +6,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cotdyn.analysis.measured import Curve, Study, by_verdict
 from cotdyn.analysis.measures import GRID
-from cotdyn.analysis.study import Curve, Study, by_verdict
 from cotdyn.analysis.trajectories import entropy_cells
-from cotdyn.manifest import DatasetInfo, ModelInfo
+from cotdyn.records.manifest import DatasetInfo, ModelInfo
 from cotdyn.report.style import GREY, colours, empty, grid
 
 ALONG = "Position in the CoT (0: before it; 1: after its last step)"

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from cotdyn.analysis.measured import Study, verdict_name
 from cotdyn.analysis.measures import softmax
-from cotdyn.analysis.study import Study, verdict_name
+from cotdyn.models.entry import PLAIN
 from cotdyn.report.style import GREY, canvas, colours, empty, printable
 from cotdyn.report.tables import number
-from cotdyn.settings import PLAIN
 
 MAX_STEPS, ROW = 8, 0.42
 

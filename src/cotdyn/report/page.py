@@ -12,8 +12,8 @@ from jinja2 import Environment
 from markupsafe import Markup
 
 from cotdyn.analysis import examples
+from cotdyn.analysis.measured import Study, verdict_name
 from cotdyn.analysis.measures import softmax
-from cotdyn.analysis.study import Study, verdict_name
 from cotdyn.report import captions
 from cotdyn.report.style import colours
 from cotdyn.report.table import Table

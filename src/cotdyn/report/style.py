@@ -10,7 +10,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cotdyn.analysis.study import Study
+from cotdyn.analysis.measured import Study
 from cotdyn.report import captions
 
 # Okabe and Ito's colour-blind safe palette.

@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from cotdyn.analysis.health import CHANCE, LIMITS
+from cotdyn.analysis.measured import OUTCOMES
 from cotdyn.analysis.published import VERDICTS
 from cotdyn.analysis.results import Results
-from cotdyn.analysis.study import OUTCOMES
-from cotdyn.files import csv_text
+from cotdyn.plumbing.files import csv_text
 from cotdyn.report import captions
 from cotdyn.report.table import Table, latex, markdown
 

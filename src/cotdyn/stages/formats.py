@@ -5,8 +5,8 @@ from collections import Counter
 import pandas as pd
 
 from cotdyn.errors import CotdynError
-from cotdyn.models import Resolved
-from cotdyn.store import Record
+from cotdyn.models.resolve import Resolved
+from cotdyn.store.store import Record
 from cotdyn.text import contradictions
 
 WATCHED, FEWEST = 8, 3

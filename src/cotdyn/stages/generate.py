@@ -8,13 +8,13 @@ from typing import Any
 import pandas as pd
 
 from cotdyn.engines.protocol import Engine, Request
-from cotdyn.engines.tokenizer import Tokenizer
 from cotdyn.engines.trees import label_ids
 from cotdyn.errors import CotdynError
-from cotdyn.hashing import digest
-from cotdyn.models import Resolved
+from cotdyn.models.resolve import Resolved
+from cotdyn.models.tokenizer import Tokenizer
+from cotdyn.plumbing.hashing import digest
 from cotdyn.stages.formats import in_generation_order
-from cotdyn.store import Record
+from cotdyn.store.store import Record
 from cotdyn.text import contradictions
 from cotdyn.text.probes import suffix_of
 

@@ -9,13 +9,13 @@ import pandas as pd
 
 from cotdyn.engines.protocol import Branch, Engine, Tree
 from cotdyn.engines.trees import build_tree
-from cotdyn.models import Resolved
-from cotdyn.store import Record
+from cotdyn.models.resolve import Resolved
+from cotdyn.store.store import Record
 from cotdyn.text import released
 from cotdyn.text.probes import suffix_of, text_probes
 
 if TYPE_CHECKING:
-    from cotdyn.engines.transformers_engine import TransformersEngine
+    from cotdyn.engines.transformers.engine import TransformersEngine
 
 
 def probe(engine: Engine, model: Resolved, rows: pd.DataFrame) -> Iterator[Record]:

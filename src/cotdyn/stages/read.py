@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from cotdyn.hashing import digest
-from cotdyn.models import Resolved
-from cotdyn.run import Run
-from cotdyn.store import Record
+from cotdyn.models.resolve import Resolved
+from cotdyn.pipeline.run import Run
+from cotdyn.plumbing.hashing import digest
+from cotdyn.store.store import Record
 from cotdyn.text.response import parse_response
 
 BATCH = 2000

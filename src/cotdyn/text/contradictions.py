@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from cotdyn.settings import Model
+from cotdyn.models.entry import Model
 from cotdyn.text.reasoning import FORMATS
 
 # The opening tag of a format that has no name here, such as <thought> or <|START_THINKING|>.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cotdyn.settings import Model
+from cotdyn.models.entry import Model
 from cotdyn.text.reasoning import THINK, Reasoning
 
 # White space, a bracket or a tag; or a quote or an emphasis that opens, as in `Answer: **` but not `**Answer:**`.

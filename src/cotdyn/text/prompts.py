@@ -2,9 +2,9 @@
 
 import re
 
-from cotdyn.hashing import draw
+from cotdyn.models.entry import Cue
+from cotdyn.plumbing.hashing import draw
 from cotdyn.questions.question import YES_NO, Question
-from cotdyn.settings import Cue
 
 
 def fill(template: str, **values: str) -> str:

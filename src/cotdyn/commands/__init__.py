@@ -1,1 +1,0 @@
-"""What each command does, once `cli` has parsed its options."""

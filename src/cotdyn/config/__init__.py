@@ -1,0 +1,1 @@
+"""The validated experiment, and the options that narrow it."""

@@ -1,0 +1,91 @@
+"""Estimates of the time and memory that a model needs."""
+
+from cotdyn.errors import CotdynError
+from cotdyn.models.entry import Size
+from cotdyn.models.resolve import Resolved
+from cotdyn.plumbing import memory
+from cotdyn.plumbing.memory import GIB
+
+GPU_OVERHEAD_GIB, GPU_USABLE = 2.5, 0.95
+# Python and torch; then the activations of one pass and the allocator's slack, which grow with the model.
+CPU_OVERHEAD_GIB, CPU_SLACK = 1.0, 1.1
+CPU_KV_BYTES = 2 << 30
+CPU_ROWS, GPU_ROWS = 64, 256
+PROMPT_TOKENS = 500
+# Per core, in float32.
+CORE_FLOPS, CORE_BYTES, MAX_CORES = 8e10, 1e10, 16
+GPU_METHOD = (
+    "Method: 500 prompt tokens and, on average, 400 new ones a trace (3,000 if the model thinks); decoding reads the "
+    "weights and the batch's KV cache once a token, at 1.5 TB/s, in batches that fill 80 GB a GPU; prompts and probes "
+    "cost 2 FLOPs a parameter and token, at 300 TFLOP/s; batch invariance doubles the sum. Not measured: allow a "
+    "factor of 3."
+)
+CPU_METHOD = (
+    "Method: 300 prompt tokens and, on average, 200 new ones a trace (700 if the model thinks); every token costs 2 "
+    "FLOPs a parameter when it is generated and again when it is probed, at 80 GFLOP/s a core; each decoding step "
+    "reads the weights, at 10 GB/s a core. Those are one machine's rates: allow a factor of 3. The judge's time is "
+    "left out."
+)
+
+
+def _width(dtype: str) -> int:
+    """Bytes per number."""
+    return 4 if dtype == "float32" else 2
+
+
+def gpu_batch(model: Resolved, gpus: int) -> float:
+    """How many traces decode together on GPUs of 80 GB."""
+    room = gpus * (80 * GPU_USABLE - GPU_OVERHEAD_GIB) * GIB - 2e9 * model.size.billions
+    return min(GPU_ROWS, max(1, room / _gpu_cache(model)))
+
+
+def _gpu_new_tokens(model: Resolved) -> int:
+    return min(3000 if model.thinking else 400, model.max_new_tokens)
+
+
+def _gpu_cache(model: Resolved) -> int:
+    # Long traces stay in the batch longest. With exponential lengths, a running one has the mean length, not half.
+    return max(1, model.size.kv_bytes) * (PROMPT_TOKENS + _gpu_new_tokens(model))
+
+
+def gpu_hours(model: Resolved, traces: int, fast: bool, gpus: int) -> float:
+    new, weights = _gpu_new_tokens(model), 2e9 * model.size.billions
+    decoding = new * (weights / gpu_batch(model, gpus) + _gpu_cache(model)) / 1.5e12
+    reading = weights * (2 * PROMPT_TOKENS + 1.3 * new) / 3e14
+    return traces * (decoding + reading) * (1 if fast else 2) / 3600
+
+
+def cpu_hours(model: Resolved, traces: int, cores: int) -> float:
+    prompt, new = 300, min(700 if model.thinking else 200, model.max_new_tokens)
+    parameters, half_width = 1e9 * model.size.billions, _width(model.dtype) // 2
+    batch = min(CPU_ROWS, max(1, CPU_KV_BYTES / (half_width * max(1, model.size.kv_bytes) * (prompt + 2 * new))))
+    # The longest trace goes on alone at the end.
+    steps = traces * new / batch + min(2 * new, model.max_new_tokens) * bool(traces)
+    computing = traces * 2 * (prompt + new) * 2 * parameters / CORE_FLOPS
+    return (computing + steps * _width(model.dtype) * parameters / CORE_BYTES) / min(cores, MAX_CORES) / 3600
+
+
+def gpu_gib(model: Resolved, cache: bool = True) -> float:
+    """The weights, and with `cache` the keys and values of one whole context."""
+    total = _width(model.dtype) / 2 * (2e9 * model.size.billions + cache * model.size.kv_bytes * model.context)
+    return (total / GIB + GPU_OVERHEAD_GIB) / GPU_USABLE
+
+
+def cpu_gib(size: Size, dtype: str, tokens: int = 0) -> float:
+    """The weights, and the keys and values of that many tokens, as far as the engine keeps them at once."""
+    cache = min(CPU_KV_BYTES, _width(dtype) // 2 * size.kv_bytes * tokens)
+    return CPU_SLACK * (_width(dtype) * 1e9 * size.billions + cache) / GIB + CPU_OVERHEAD_GIB
+
+
+def run_gib(model: Resolved, traces: int) -> float:
+    tokens = min(traces, CPU_ROWS) * min(model.context, PROMPT_TOKENS + model.max_new_tokens)
+    return cpu_gib(model.size, model.dtype, tokens)
+
+
+def require_memory(name: str, dtype: str, gib: float) -> None:
+    if gib > (free := memory.free_gib()):
+        halve = ', set dtype = "bfloat16" to halve its weights' if dtype == "float32" else ""
+        raise CotdynError(
+            f"{name} needs {gib:.1f} GiB of memory, and {free:.1f} are free. Close other programs, ask for more "
+            f"(Slurm: MEMORY){halve}, or choose a smaller model."
+        )

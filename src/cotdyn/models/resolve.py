@@ -1,0 +1,159 @@
+"""Resolve a model entry: pin its weights, and fill in the settings that its own files decide."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+from cotdyn.config.experiment import catalogue
+from cotdyn.errors import CotdynError
+from cotdyn.models.entry import Model, Size
+from cotdyn.plumbing import hub
+from cotdyn.plumbing.files import read_text
+from cotdyn.plumbing.hashing import digest, file_digest
+from cotdyn.plumbing.progress import warn
+from cotdyn.store.store import Store
+from cotdyn.text import templates
+from cotdyn.text.reasoning import FORMATS, THINK, Reasoning
+
+MODEL_FILES = {".safetensors", ".bin", ".json", ".jinja", ".model", ".txt"}
+TINY_BILLIONS = 1
+# In the keys or the layer types of a configuration.
+RECURRENT = re.compile(r"mamba|ssm_|linear_attention|linear_attn|hybrid_override_pattern|conv_L_cache|\bconv\b")
+PAPER_GROUPS = ("instruction", "reasoning", "distilled")
+
+
+class Resolved(Model):
+    fingerprint: str
+    group: str
+    dtype: Literal["float32", "bfloat16", "float16"]
+    context: int
+    size: Size
+    thinking: bool
+    max_new_tokens: int
+    temperature: float
+    as_published: bool
+
+    @property
+    def tiny(self) -> bool:
+        return self.size.billions < TINY_BILLIONS
+
+
+def resolve(model: Model, store: Store, device: str) -> Resolved:
+    local = Path(model.source).is_absolute()
+    fingerprint = _folder_digest(Path(model.source), store) if local else f"{model.source}@{model.revision}"
+    given = model.model_dump(exclude_none=True)
+    pinned = not local and re.fullmatch(r"[0-9a-f]{40}", model.revision or "")
+    if not (pinned and {"thinking", "context", "size"} <= set(given)):
+        # A branch is pinned when an output folder first meets it, so that a resumed run keeps its weights.
+        key = digest("model", fingerprint, model.delimiters, model.template_args, model.thinking is None)
+        facts = store.remember(key, lambda: inspect(model.source, model.revision))
+        fingerprint = fingerprint if local else f"{model.source}@{facts['revision']}"
+        given = facts | given | {"revision": facts["revision"]}
+        given |= _thinking(model.model_copy(update={"revision": facts["revision"]}), fingerprint, store, given)
+        if model.thinking is None and facts.get("thinking", given["thinking"]) != given["thinking"]:
+            earlier = str(facts["thinking"]).lower()
+            warn(
+                f"{model.id}'s template says that it {'thinks' if given['thinking'] else 'does not think'}. Any "
+                f"records that this folder made with thinking = {earlier} are kept, and that setting brings them back."
+            )
+    elif model.source not in [entry["source"] for entry in catalogue().values()]:
+        given |= _thinking(model, fingerprint, store, given)
+    thinking = given["thinking"]
+    known = catalogue().get(model.id, {})
+    defaults = {
+        "fingerprint": fingerprint,
+        "group": "thinking" if thinking else "direct",
+        "dtype": "bfloat16" if device == "cuda" else "float32",
+        "max_new_tokens": 32768 if thinking else 2048,
+        "temperature": 0.6 if thinking else 0.0,
+        "as_published": known.get("group") in PAPER_GROUPS and Model(id=model.id, gpus=model.gpus, **known) == model,
+    }
+    marks = {"delimiters": Reasoning(**given["reasoning"]).marks} if "reasoning" in given else {}
+    return Resolved.model_validate(defaults | given | marks)
+
+
+def _thinking(model: Model, fingerprint: str, store: Store, known: dict[str, Any]) -> dict[str, Any]:
+    """The settings that the chat template decides: whether the model thinks, and how."""
+    if model.thinking is False:
+        return {}
+    named = model.reasoning is not None or model.format != THINK
+    formats = [model.format] if named else list(FORMATS.values())
+    key = digest(
+        "template", templates.VERSION, fingerprint, model.system, model.template_args, [f.key() for f in formats]
+    )
+    try:
+        found = store.remember(key, lambda: _read_template(model, formats))
+    except CotdynError:
+        # A machine with no engine or no model still reads the records, by what the entry or the store says.
+        if "thinking" in known:
+            return {}
+        raise
+    wanted = model.thinking or model.reasoning is not None
+    if found["mode"] == "switched off" and "enable_thinking" not in model.template_args:
+        if wanted:
+            arguments = model.template_args | {"enable_thinking": True}
+            return {"thinking": True, "reasoning": found["reasoning"], "template_args": arguments}
+        warn(
+            f"{model.id} can think, but its template leaves that off. Choose with thinking = true or false "
+            "(with --model: --thinking or --no-thinking)."
+        )
+    if wanted or found["mode"] == "thinks":
+        return {"thinking": True, "reasoning": found["reasoning"]}
+    return {"thinking": False}
+
+
+def _read_template(model: Model, formats: list[Reasoning]) -> dict[str, Any]:
+    from cotdyn.engines import open_tokenizer
+
+    template = open_tokenizer(hub.model_folder(model.source, model.revision, weights=False)).template(model)
+    reasoning, mode = templates.recognise(template, formats) or (model.format, "direct")
+    return {"reasoning": reasoning.model_dump(), "mode": mode}
+
+
+def _folder_digest(folder: Path, store: Store) -> str:
+    """The content decides. File times only spare reading the same gigabytes again."""
+    digests = {}
+    for path in sorted(folder.iterdir()):
+        if path.suffix in MODEL_FILES and path.is_file():
+            stat = path.stat()
+            key = digest("file", str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+            digests[path.name] = store.remember(key, lambda path=path: file_digest(path))  # type: ignore[misc]
+    return digest(digests)
+
+
+def inspect(source: str, revision: str | None) -> dict[str, Any]:
+    """The model's commit, context and size."""
+    folder = hub.model_folder(source, revision, weights=False)
+    config = _config(folder)
+    stored = sum(path.stat().st_size for path in folder.iterdir() if path.suffix in (".safetensors", ".bin"))
+    width = 4 if config.get("dtype", config.get("torch_dtype")) == "float32" else 2
+    whole = hub.cached(source, revision)
+    parameters = stored // width if whole else hub.parameter_count(source, folder.name)
+    heads = config.get("num_attention_heads", 1)
+    head = config.get("head_dim") or config.get("hidden_size", 0) // heads
+    kv_bytes = 4 * config.get("num_hidden_layers", 0) * (config.get("num_key_value_heads") or heads) * head
+
+    return {
+        "revision": None if Path(source).is_absolute() else folder.name,
+        "context": config.get("max_position_embeddings") or config.get("n_positions") or 4096,
+        "size": {"billions": parameters / 1e9, "kv_bytes": kv_bytes},
+    }
+
+
+def has_recurrent_layers(model: Resolved) -> bool:
+    """False until the model is on this machine."""
+    folder = hub.cached(model.source, model.revision)
+    if not folder:
+        return False
+    config = _config(folder)
+    signs = config.get("layer_types") or [*config, str(config.get("model_type"))]
+    return any(RECURRENT.search(str(sign)) for sign in signs)
+
+
+def _config(folder: Path) -> dict[str, Any]:
+    try:
+        config = json.loads(read_text(folder / "config.json"))
+    except ValueError:
+        raise CotdynError(f"{folder / 'config.json'} is not valid JSON. Save or download the model again.") from None
+    return config.get("text_config", config)

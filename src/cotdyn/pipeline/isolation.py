@@ -1,0 +1,79 @@
+"""Run one model's work so that its failure stops no other, and on a GPU in a process that frees all memory."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from cotdyn.engines import cuda
+from cotdyn.errors import CotdynError
+from cotdyn.pipeline.loading import unload
+from cotdyn.pipeline.run import Run
+from cotdyn.plumbing.files import WriteError, write_atomic
+from cotdyn.plumbing.progress import say
+from cotdyn.plumbing.signals import Stopped, stop_on_signals
+
+FAILED, CANNOT_WRITE = 1, 3
+
+
+def attempt(run: Run, name: str, work: Callable[[], None]) -> bool:
+    """Whether `work` succeeded. It must be picklable."""
+    guarded = partial(_guarded, name, run.folder / "logs" / f"{name}.log", work)
+    if run.engine.name != "vllm" and run.engine.device == "cpu":
+        return guarded()
+    cuda.prepare_children()
+    child = multiprocessing.get_context("spawn").Process(target=_child, args=(guarded,))
+    child.start()
+    try:
+        child.join()
+    except Stopped:
+        child.terminate()
+        child.join()
+        raise
+    if child.exitcode == CANNOT_WRITE:
+        raise WriteError("Stopped, since no more records can be stored.")
+    if child.exitcode not in (0, FAILED):
+        say(f"Error: {name}'s process ended with status {child.exitcode}. If it was killed, give it more memory.")
+    return child.exitcode == 0
+
+
+def _guarded(name: str, log: Path, work: Callable[[], None]) -> bool:
+    try:
+        work()
+    except WriteError:
+        raise
+    except CotdynError as error:
+        say(f"Error: {name} failed. {error}")
+    except Exception as error:  # noqa: BLE001 - engines raise anything, and the other models must go on
+        write_atomic(log, traceback.format_exc())
+        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+        say(f"Error: {name} failed. {cause}\nCheck its files and settings, then run again. Details are in {log}.")
+    else:
+        return True
+    return False
+
+
+def _child(guarded: Callable[[], bool]) -> None:
+    stop_on_signals()
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    try:
+        sys.exit(0 if guarded() else FAILED)
+    except WriteError as error:
+        say(f"Error: {error}")
+        sys.exit(CANNOT_WRITE)
+    except Stopped as stop:
+        sys.exit(stop.status)
+    finally:
+        unload()  # multiprocessing skips the exit handlers that would end vLLM's workers
+
+
+def _stop_with_parent() -> None:
+    """An orphan would hold the GPU for days."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)

@@ -1,0 +1,128 @@
+"""What was last built from a run, so that a finished run ends at once and stale outputs do not linger."""
+
+import json
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from cotdyn.plumbing.files import write_atomic
+from cotdyn.plumbing.hashing import digest, file_digest
+from cotdyn.plumbing.progress import warn
+from cotdyn.records.manifest import Manifest
+from cotdyn.report.table import Table
+from cotdyn.store.store import intact
+
+PRODUCTS = ("tables", "figures", "report")
+
+
+def _settings(manifest: Manifest) -> str:
+    return ", ".join([f"seed {manifest.seed}", *manifest.narrowed, f"judge {manifest.judge.name}"])
+
+
+class Stamp:
+    """Per product: the request and records that it came from, and its files. Deleting it costs only a rebuild."""
+
+    def __init__(self, out: Path, figures: Path, name: str, released: bool = False) -> None:
+        self.folder, self._figures, self._released = out / name, figures / name, released
+        self._path = self.folder / "built.json"
+        self._built: dict[str, dict[str, Any]] = {}
+        with suppress(OSError, ValueError):
+            self._built = json.loads(self._path.read_bytes())
+
+    def place(self, product: str) -> Path:
+        return self._place(self._key(product))
+
+    def fresh(self, request: str, manifest: Manifest, products: Collection[str]) -> bool:
+        entries = {key: self._built.get(key, {}) for key in map(self._key, products)}
+        expected = {"request": request, "selection": manifest.selection(), "shards": self._shards(manifest)}
+        return (
+            all(expected.items() <= entry.items() for entry in entries.values())
+            and all(
+                (path := self._place(key) / name).is_file() and file_digest(path) == content
+                for key, entry in entries.items()
+                for name, content in entry["files"].items()
+            )
+            # Names and sizes decide. A shard that was touched since is also read, in case it was altered in place.
+            and all(intact(path) for path in self._paths(manifest) if path.stat().st_mtime > self._path.stat().st_mtime)
+        )
+
+    def tables(self) -> list[Table]:
+        return [Table(**table) for table in self._built[self._key("tables")]["tables"]]
+
+    def write(
+        self,
+        request: str | None,
+        manifest: Manifest,
+        content: str,
+        made: Mapping[str, Mapping[str, bytes]],
+        tables: list[Table],
+    ) -> None:
+        """`request` is None while there is more to compute. `content` is a digest of the records that were used."""
+        earlier, shards = dict(self._built), self._shards(manifest)
+        for product, files in made.items():
+            for name, data in files.items():
+                write_atomic(self.place(product) / name, data)
+            self._built[self._key(product)] = {
+                "request": request,
+                "selection": manifest.selection(),
+                "shards": shards,
+                "settings": _settings(manifest),
+                "content": content,
+                "files": {name: file_digest(self.place(product) / name) for name in files},
+                "tables": [asdict(table) for table in tables if product == "tables"],
+            }
+        removed = {}
+        for key, entry in earlier.items():
+            same_readout = key.startswith("released/") == self._released
+            if self._built[key] is not entry:
+                self._remove(key, set(entry["files"]) - set(self._built[key]["files"]))
+            elif entry["selection"] != manifest.selection() or (same_readout and entry["content"] != content):
+                self._remove(key, self._built.pop(key)["files"])
+                removed[key] = entry.get("settings")
+        write_atomic(self._path, json.dumps(self._built))
+        if removed:
+            self._tell(removed, _settings(manifest))
+
+    def clean(self) -> int:
+        """Removes only files that cotdyn built; returns how many."""
+        for key, entry in self._built.items():
+            self._remove(key, entry["files"])
+        self._path.unlink(missing_ok=True)
+        return sum(len(entry["files"]) for entry in self._built.values())
+
+    def _tell(self, removed: dict[str, str | None], now: str) -> None:
+        others = sorted({settings for settings in removed.values() if settings not in (None, now)})
+        shown = "; ".join(others) if others else "earlier records, or the work of an earlier cotdyn"
+        places = ", ".join(f"{key.rpartition('/')[2]} in {self._place(key)}" for key in removed)
+        warn(
+            f"Removed what no longer matches this run: {places}. That showed {shown}; the run now has {now}. No record "
+            "is lost: `cotdyn report` (or `audit`), with either's options, builds them again."
+        )
+
+    def _key(self, product: str) -> str:
+        return "released/" * self._released + product
+
+    def _place(self, key: str) -> Path:
+        readout, _, product = key.rpartition("/")
+        return (
+            self._figures / readout
+            if product == "figures"
+            else self.folder / readout / ("tables" * (product == "tables"))
+        )
+
+    def _remove(self, key: str, names: Collection[str]) -> None:
+        for name in names:
+            (self._place(key) / Path(name).name).unlink(missing_ok=True)
+        with suppress(OSError):  # not empty
+            self._place(key).rmdir()
+
+    def _paths(self, manifest: Manifest) -> list[Path]:
+        store = manifest.store(self.folder)
+        return [path for kind, scope in manifest.scopes(self._released) for path in store.shards(kind, scope)]
+
+    def _shards(self, manifest: Manifest) -> str | None:
+        with suppress(FileNotFoundError):  # another process is merging
+            return digest([[path.name, path.stat().st_size] for path in self._paths(manifest)])
+        return None

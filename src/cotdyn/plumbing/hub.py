@@ -1,0 +1,127 @@
+"""Everything that touches the Hugging Face hub or its cache."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from cotdyn.errors import CotdynError
+from cotdyn.plumbing.machine import version
+
+DESCRIPTION_FILES = ["*.json", "*.jinja", "*.txt", "*.model"]
+# Some repositories hold a second copy of their weights, in another layout.
+COPIES = ["*/*", "consolidated*"]
+TIMEOUT = 4
+NO_ENGINE = 'Run `make setup`, or in a checkout `pip install ".[cpu]"` (".[gpu]" for a GPU).'
+
+
+def offline() -> bool:
+    from huggingface_hub import is_offline_mode
+
+    return is_offline_mode()
+
+
+def cache_folder() -> Path:
+    from huggingface_hub import constants
+
+    return Path(constants.HF_HUB_CACHE)
+
+
+@contextmanager
+def _reaching(repository: str, kind: str = "model") -> Iterator[None]:
+    try:
+        import httpx2
+        from huggingface_hub.errors import HfHubHTTPError
+    except ImportError:
+        raise CotdynError(f"Reading {repository} needs an engine's packages. {NO_ENGINE}") from None
+    if offline():
+        raise CotdynError(not_fetched(repository))
+    try:
+        yield
+    except HfHubHTTPError as error:
+        page = f"https://huggingface.co/{'datasets/' * (kind == 'dataset')}{repository}"
+        raise CotdynError(
+            f"The hub refused the {kind} {repository} (HTTP {error.response.status_code}). Check its name and "
+            f"revision. If it is gated, accept its terms at {page} and set HF_TOKEN."
+        ) from None
+    except (OSError, httpx2.HTTPError) as error:
+        cause = getattr(error, "strerror", None) or type(error).__name__  # the full text can hold a proxy's password
+        cure = "Check the network and the disk, or run `make fetch` on a machine that is online"
+        cure += ", or give the benchmarks' files with DATA=folder." if kind == "dataset" else "."
+        raise CotdynError(f"Could not get the {kind} {repository} ({cause}). {cure}") from None
+
+
+def not_fetched(what: str) -> str:
+    return f"{what} has not been fetched. Run `make fetch` with the same settings on a machine that is online."
+
+
+def check_access(repository: str, revision: str | None, kind: str, file: str) -> None:
+    with _reaching(repository, kind):
+        from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+        get_hf_file_metadata(hf_hub_url(repository, file, repo_type=kind, revision=revision), timeout=TIMEOUT)
+
+
+def cached(source: str, revision: str | None) -> Path | None:
+    """The model's folder, if all its weights and its tokenizer are on this machine."""
+    if Path(source).is_absolute():
+        return Path(source)
+    if not version("huggingface_hub"):
+        return None
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(source, "config.json", revision=revision)
+    if not isinstance(config, str):
+        return None
+    folder = Path(config).parent
+    index = folder / "model.safetensors.index.json"
+    weights = set(json.loads(index.read_bytes())["weight_map"].values()) if index.exists() else {"model.safetensors"}
+    vocabulary = any((folder / name).exists() for name in ("tokenizer.json", "tokenizer.model", "vocab.json"))
+    whole = vocabulary and all((folder / name).exists() for name in [*weights, "tokenizer_config.json"])
+    return folder if whole else None
+
+
+def model_folder(source: str, revision: str | None, weights: bool = True) -> Path:
+    """Downloads what is not cached."""
+    if folder := cached(source, revision):
+        return folder
+    with _reaching(source):
+        from huggingface_hub import snapshot_download
+
+        # The small files come first, so that whole weights imply a whole download.
+        for patterns in [DESCRIPTION_FILES, ["*.safetensors"]][: 1 + weights]:
+            path = snapshot_download(source, revision=revision, allow_patterns=patterns, ignore_patterns=COPIES)
+    return Path(str(path))
+
+
+def parameter_count(source: str, revision: str) -> int:
+    with _reaching(source):
+        from huggingface_hub import model_info
+
+        weights = model_info(source, revision=revision, timeout=30).safetensors
+    if weights is None:
+        raise CotdynError(f"{source} has no safetensors weights. Save it with save_pretrained, and give that folder.")
+    return weights.total
+
+
+def dataset_file(repository: str, revision: str | None, name: str) -> Path:
+    with _reaching(repository, "dataset"):
+        from huggingface_hub import hf_hub_download
+
+        return Path(hf_hub_download(repository, name, repo_type="dataset", revision=revision))
+
+
+def dataset_rows(
+    repository: str, revision: str | None, config: str | None, splits: tuple[str, ...]
+) -> list[dict[str, Any]]:
+    with _reaching(repository, "dataset"):
+        from datasets import load_dataset, load_dataset_builder
+
+        try:
+            # By default, a CSV cell that reads "None" or "N/A" becomes a null.
+            is_csv = hasattr(load_dataset_builder(repository, config, revision=revision).config, "na_filter")
+            options = {"revision": revision} | ({"na_filter": False} if is_csv else {})
+            return [row for split in splits for row in load_dataset(repository, config, split=split, **options)]
+        except ValueError as error:
+            raise CotdynError(f"Cannot load {repository}: {error}. Check the split and the config.") from None

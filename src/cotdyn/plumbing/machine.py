@@ -1,0 +1,134 @@
+"""What this machine has: GPUs, engines and their versions. Nothing heavy is imported to find out."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+from cotdyn.plumbing.files import PACKAGE
+
+# A profile's name rounds its memory up: 1g.5gb has 4.75 GiB.
+MIG_SHARE = 0.95
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    gib: float | None  # None where the driver does not say
+    driver: str
+    capability: float
+    used_gib: float = 0.0  # by other processes, and by the driver
+
+    @property
+    def release(self) -> int:
+        return int(self.driver.split(".")[0])
+
+    @property
+    def free_gib(self) -> float | None:
+        return None if self.gib is None else self.gib - self.used_gib
+
+
+def _output(*command: str) -> str:
+    if not shutil.which(command[0]):
+        return ""
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    return done.stdout.strip() if done.returncode == 0 else ""
+
+
+@cache
+def gpus() -> tuple[Gpu, ...]:
+    """The GPUs that CUDA would see, found without starting CUDA: vLLM needs a process that has not."""
+    query = "--query-gpu=index,uuid,name,memory.total,memory.free,driver_version,compute_cap"
+    found = {}
+    for line in _output("nvidia-smi", query, "--format=csv,noheader,nounits").splitlines():
+        index, uuid, name, total, free, driver, capability = (field.strip() for field in line.split(","))
+        gib = int(total) / 1024 if total.isdigit() else None
+        used = gib - int(free) / 1024 if gib and free.isdigit() else 0.0
+        found[index, uuid] = Gpu(name, gib, driver, float(capability), used)
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = [name for name in (visible or "").replace(" ", "").split(",") if name and not name.startswith("-")]
+    slices = _mig_slices({uuid: gpu for (_, uuid), gpu in found.items()}) if found else {}
+    if chosen := [slices[name][1] for name in names if name in slices]:
+        return (chosen[0],)  # CUDA gives a process one slice
+    if visible is not None:
+        # Under Slurm, the variable and nvidia-smi can number the same GPUs differently, so fall back on the count.
+        named = {identity: gpu for identity, gpu in found.items() if set(identity) & set(names)}
+        found = named if len(named) == len(names) else dict(list(found.items())[: len(names)])
+    cut_up = [piece for parent, piece in slices.values() if any(parent == uuid for _, uuid in found)]
+    return tuple(cut_up[:1] or found.values())
+
+
+def _mig_slices(cards: dict[str, Gpu]) -> dict[str, tuple[str, Gpu]]:
+    """Per slice's UUID: its card's, and the slice. Only its profile, such as 3g.40gb, tells a user its size."""
+    slices, parent = {}, ""
+    for line in _output("nvidia-smi", "-L").splitlines():
+        if card := re.match(r"GPU .*\(UUID: (.+)\)", line):
+            parent = card[1]
+        elif (piece := re.match(r"\s+MIG (\S*?(\d+)gb\S*) .*\(UUID: (.+)\)", line)) and parent in cards:
+            name = f"{cards[parent].name} MIG {piece[1]}"
+            slices[piece[3]] = parent, replace(cards[parent], name=name, gib=MIG_SHARE * int(piece[2]), used_gib=0.0)
+    return slices
+
+
+def cores() -> int:
+    """Those that torch will use."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    return min(allowed, int(threads)) if threads.isdigit() and int(threads) else allowed
+
+
+@cache
+def version(package: str) -> str | None:
+    """Without the build tag: "2.13.0+cpu" is 2.13.0."""
+    for distribution in (package, f"{package}-cpu"):
+        try:
+            return metadata.version(distribution).split("+")[0]
+        except metadata.PackageNotFoundError:
+            continue
+    return None
+
+
+def has_cuda() -> bool:
+    """A GPU is no use to a CPU build of torch."""
+    return bool(gpus()) and version("torch") is not None and "+cpu" not in metadata.version("torch")
+
+
+@dataclass(frozen=True)
+class EngineId:
+    """Which engine makes a run's records."""
+
+    name: str
+    device: str
+    fast: bool
+    versions: dict[str, str | None]
+
+    @classmethod
+    def here(cls, name: str, device: str, fast: bool) -> "EngineId":
+        return cls(name, device, fast, {package: version(package) for package in ("torch", "transformers", "vllm")})
+
+    def key(self, name: str | None = None) -> list[object]:
+        """Its part in a record's key. `name` asks about the other engine of the same installation."""
+        name = name or self.name
+        return [name, self.versions[name], self.versions["torch"], self.fast and name == "vllm"]
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.versions[self.name] or '(not installed)'} on {self.device}" + " (fast)" * self.fast
+
+
+def environment() -> dict[str, Any]:
+    checkout = PACKAGE.parents[1]
+    in_git = (checkout / ".git").exists()
+    commit = _output("git", "-C", str(checkout), "describe", "--always", "--dirty", "--abbrev=40") if in_git else None
+    return {
+        "commit": os.environ.get("COTDYN_COMMIT") or commit,
+        "cotdyn": version("cotdyn"),
+        "python": platform.python_version(),
+        "machine": platform.machine(),
+        "cpus": os.cpu_count(),
+        "gpus": [{name: value for name, value in asdict(gpu).items() if name != "used_gib"} for gpu in gpus()],
+    }

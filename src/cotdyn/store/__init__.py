@@ -1,0 +1,1 @@
+"""How records lie on disk, and joining them."""
