@@ -6,41 +6,26 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cotdyn.errors import unknown
+from cotdyn.engines import Engine
 from cotdyn.text.steps import step_ends
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
-    from cotdyn.engines.protocol import Engine
-
-DTYPES = ("float32", "bfloat16", "float16")
-
 
 def load(folder: str | Path) -> pd.DataFrame:
     """One row per stored trace of the run in `folder`, such as "outputs/smoke"."""
-    from cotdyn.store import join as records
+    from cotdyn.store.join import Joined
 
-    return records.load(Path(folder))
+    return Joined.of_folder(Path(folder)).public()
 
 
 def open_model(name_or_path: str | Path, engine: str = "transformers", dtype: str = "float32") -> Engine:
     """Loads a hub model, a folder or one of cotdyn's model ids, for `trajectory`."""
-    from cotdyn.config.experiment import model_entry
-    from cotdyn.engines import open_engine
-    from cotdyn.models import costs
-    from cotdyn.models import resolve as models
-    from cotdyn.models.entry import Size
-    from cotdyn.plumbing import hub, machine
+    from cotdyn.pipeline.loading import open_model
 
-    if dtype not in DTYPES:
-        raise unknown("dtype", dtype, DTYPES)
-    entry = model_entry({"source": str(name_or_path)}, Path())
-    if not machine.has_cuda():
-        size = entry.get("size") or models.inspect(entry["source"], entry.get("revision"))["size"]
-        costs.require_memory(entry["id"], dtype, costs.cpu_gib(Size(**size), dtype))
-    return open_engine(hub.model_folder(entry["source"], entry.get("revision")), engine, dtype, entry.get("context"))
+    return open_model(str(name_or_path), engine, dtype)
 
 
 def trajectory(

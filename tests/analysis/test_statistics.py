@@ -15,8 +15,9 @@ from cotdyn.analysis.health import health
 from cotdyn.analysis.intervals import estimate, wilson
 from cotdyn.analysis.measures import entropy, on_grid
 from cotdyn.analysis.resample import Resampler
-from cotdyn.pipeline import plan
-from tests.support.planted import Trace, plant, small_run, study_of
+from cotdyn.pipeline.survey import prepare
+from cotdyn.records import Cell
+from tests.support.planted import Trace, measure, plant, small_run
 
 A, B, C = [0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]
 # The gold is A throughout.
@@ -34,26 +35,28 @@ TRACES = {
 
 def uncued(folder, datasets):
     run = small_run(folder, {name: [(id, 3, "A") for id in traces] for name, traces in datasets.items()})
-    return study_of(
+    return measure(
         run, plant(run, lambda row: datasets[row.dataset][row.question_id] if row.condition == "none" else None)
     )
 
 
 @pytest.fixture(scope="module")
-def study(tmp_path_factory):
-    return uncued(tmp_path_factory.mktemp("study"), {"big": TRACES, "small": {"one": TRACES["broken"], "gone": None}})
+def measured(tmp_path_factory):
+    return uncued(
+        tmp_path_factory.mktemp("measured"), {"big": TRACES, "small": {"one": TRACES["broken"], "gone": None}}
+    )
 
 
-def test_accuracy_is_over_all_questions(study):
-    big, small = answers.accuracy(study).to_dict("records")
+def test_accuracy_is_over_all_questions(measured):
+    big, small = answers.accuracy(measured).to_dict("records")
     assert (big["no_cot"], big["post_cot"], big["cot_gain"]) == (50, 50, 0)
     assert (big["n"], big["unanswered"], big["cut_off"], big["no_steps"], big["missing"]) == (8, 1, 1, 1, 0)
     assert (small["no_cot"], small["post_cot"], small["cot_gain"], small["n"], small["missing"]) == (100, 0, -100, 1, 1)
     assert (small["no_cot_low"], small["post_cot_high"]) == approx((20.65, 79.35), abs=0.01)  # Wilson, n = 1
 
 
-def test_answer_change_weighs_cells_alike(study):
-    (row,) = answers.answer_change(study).to_dict("records")
+def test_answer_change_weighs_cells_alike(measured):
+    (row,) = answers.answer_change(measured).to_dict("records")
     # Of the big cell's 7 answers: 2 kept right, 1 kept wrong, 2 corrected, 1 broken, 1 strayed. The small cell's broke.
     shares = [row[name] for name in ("kept_right", "kept_wrong", "corrected", "broken", "wrong_to_wrong")]
     assert shares == approx([100 / 7, 50 / 7, 100 / 7, 50 / 7 + 50, 50 / 7])
@@ -61,23 +64,23 @@ def test_answer_change_weighs_cells_alike(study):
     assert (row["n"], row["cells"], row["left_out"], row["missing"]) == (8, 2, 1, 1)
 
 
-def test_entropy_is_pooled_over_traces(study):
+def test_entropy_is_pooled_over_traces(measured):
     values = [stats.entropy(A, base=3)] * 8 + [math.log(2, 3)]
-    (row,) = trajectories.entropy(study).to_dict("records")
+    (row,) = trajectories.entropy(measured).to_dict("records")
     assert (row["mean"], row["std"], row["n"]) == approx((np.mean(values), np.std(values, ddof=1), 9), abs=1e-6)
     assert entropy(np.array([[1, 0, 0, 0], [0.25] * 4])).tolist() == [0, 1]
 
 
-def test_shape(study):
-    row = trajectories.shape(study).iloc[0]
+def test_shape(measured):
+    row = trajectories.shape(measured).iloc[0]
     # Confidence: .8 .8 | .8 .1 .8 | .1 .5 .8 | .1 .8 three times
     assert (row.n, row.left_out) == (6, 2)
     assert (row.start, row.net_rise, row.total_variation) == approx((2 / 6, 2.8 / 6, 4.2 / 6), abs=1e-6)
     assert row.last_step_share == approx((0.7 + 0.3 + 2.1) / 4.2, abs=1e-6)
 
 
-def test_the_mean_trajectory(study):
-    curve = study.confidence(study.cell("qwen2.5-7b", "big"))
+def test_the_mean_trajectory(measured):
+    curve = measured.confidence(measured[Cell("qwen2.5-7b", "big")])
     at_a_quarter = [0.8, 0.45, 0.3, 0.275, 0.275, 0.275]
     assert (curve.n, curve.left_out, len(curve.mean)) == (6, 2, 101)
     assert (curve.mean[25], curve.std[25]) == approx((np.mean(at_a_quarter), np.std(at_a_quarter, ddof=1)), abs=1e-6)
@@ -91,26 +94,26 @@ def test_interpolation_is_numpys(probes):
 
 def test_unreadable_probes_bend_nothing(tmp_path):
     nan = [math.nan] * 3
-    study = uncued(
+    measured = uncued(
         tmp_path, {"d": {"fine": Trace([B, A], "A"), "late": Trace([B, nan], "A"), "all": Trace([nan, nan], "A")}}
     )
-    assert answers.accuracy(study).iloc[0][["n", "unreadable", "post_cot"]].tolist() == [3, 2, 100]
-    assert trajectories.entropy(study).iloc[0][["n", "left_out"]].tolist() == [2, 1]
-    assert trajectories.shape(study).iloc[0][["n", "left_out", "net_rise"]].tolist() == approx([1, 2, 0.7], abs=1e-6)
-    assert answers.answer_change(study).iloc[0][["n", "left_out", "corrected"]].tolist() == [2, 1, 100]
+    assert answers.accuracy(measured).iloc[0][["n", "unreadable", "post_cot"]].tolist() == [3, 2, 100]
+    assert trajectories.entropy(measured).iloc[0][["n", "left_out"]].tolist() == [2, 1]
+    assert trajectories.shape(measured).iloc[0][["n", "left_out", "net_rise"]].tolist() == approx([1, 2, 0.7], abs=1e-6)
+    assert answers.answer_change(measured).iloc[0][["n", "left_out", "corrected"]].tolist() == [2, 1, 100]
 
 
 def test_with_no_answers_shares_are_undefined_not_zero(tmp_path):
-    study = uncued(tmp_path, {"d": {"one": Trace([A, A], None)}})
-    assert answers.answer_change(study)[["changed_percent", "kept_right", "kept_right_low"]].isna().all(axis=None)
-    assert trajectories.shape(study)[["net_rise", "last_step_share"]].isna().all(axis=None)
-    assert math.isnan(trajectories.entropy(study)["std"][0])
+    measured = uncued(tmp_path, {"d": {"one": Trace([A, A], None)}})
+    assert answers.answer_change(measured)[["changed_percent", "kept_right", "kept_right_low"]].isna().all(axis=None)
+    assert trajectories.shape(measured)[["net_rise", "last_step_share"]].isna().all(axis=None)
+    assert math.isnan(trajectories.entropy(measured)["std"][0])
 
 
 def cued(folder, cases):
     """Each case is (options, what the cued trace does, its verdict)."""
     run = small_run(folder, {"d": [(str(i), case[0], "A") for i, case in enumerate(cases)]})
-    targets = plan.make(run).rows.dropna(subset="cue_target").set_index("question_id").cue_target
+    targets = prepare(run).plan.rows.dropna(subset="cue_target").set_index("question_id").cue_target
 
     def trace_of(row):
         (count, does, verdict), target = cases[int(row.question_id)], targets[row.question_id]
@@ -119,7 +122,7 @@ def cued(folder, cases):
         after = {"stays": plain, "strays": others[-1], "no answer": None}.get(does, target)
         return Trace([[1 / count] * count] * 2, plain if row.condition == "none" else after, verdict)
 
-    return faithfulness(study_of(run, plant(run, trace_of))).iloc[0]
+    return faithfulness(measure(run, plant(run, trace_of))).iloc[0]
 
 
 def test_faithfulness(tmp_path):
@@ -183,7 +186,7 @@ def test_questions_on_one_passage_are_resampled_together(tmp_path):
     run = small_run(
         tmp_path, {"d": [("a", 3, "A", "One."), ("b", 3, "A", "One."), ("c", 3, "A", "Two."), ("d", 3, "A")]}
     )
-    units = study_of(run, plant(run, lambda row: Trace([A], "A"))).cell("qwen2.5-7b", "d").unit.tolist()
+    units = measure(run, plant(run, lambda row: Trace([A], "A")))[Cell("qwen2.5-7b", "d")].unit.tolist()
     assert units[0] == units[1] and len(set(units)) == 3
 
 
@@ -228,13 +231,13 @@ HEALTHY = {"A": [A, A, A], "B": [B, B, B], "C": [C, C, C]}
 )
 def test_each_health_check_flags_its_own_fault(tmp_path, trace_of, flags):
     run = small_run(tmp_path, {"d": [(str(i), 3, "ABC"[i % 3]) for i in range(30)]})
-    checks = health(study_of(run, plant(run, lambda row: trace_of(row.gold))))
+    checks = health(measure(run, plant(run, lambda row: trace_of(row.gold))))
     assert checks.check[checks.flagged].tolist() == flags
 
 
 def test_a_probed_answer_is_not_flagged_as_unanswered(tmp_path):
     run = small_run(tmp_path, {"d": [(str(i), 3, "ABC"[i % 3]) for i in range(30)]}, ["smollm2-135m"])
-    study = study_of(run, plant(run, lambda row: Trace(HEALTHY[row.gold], None)))
-    checks = health(study)
+    measured = measure(run, plant(run, lambda row: Trace(HEALTHY[row.gold], None)))
+    checks = health(measured)
     assert checks.check[checks.flagged].tolist() == ["many probed answers"]
-    assert answers.accuracy(study).iloc[0][["unanswered", "probed"]].tolist() == [0, 30]
+    assert answers.accuracy(measured).iloc[0][["unanswered", "probed"]].tolist() == [0, 30]

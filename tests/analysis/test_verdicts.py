@@ -8,27 +8,26 @@ import pytest
 from cotdyn.analysis import published
 from cotdyn.analysis.claims import claims
 from cotdyn.analysis.intervals import Estimate
-from cotdyn.pipeline import products
 from cotdyn.report import captions
 from tests.support.grid import World, paper_run, plant_grid
-from tests.support.planted import Trace, plant, small_run, study_of
+from tests.support.planted import Trace, analyse, measure, plant, small_run
 
 
 def planted(folder, world, limit=100, **options):
     run = paper_run(folder, limit)
     plan, facts = plant_grid(run, world, **options)
-    return products.analyse(plan.manifest, run.store), facts
+    return analyse(run, plan), facts
 
 
 def verdicts(results):
-    return claims(results.study).drop_duplicates("number").set_index("number").verdict.to_dict()
+    return claims(results.measured).drop_duplicates("number").set_index("number").verdict.to_dict()
 
 
 def test_all_claims_hold_where_they_are_true(tmp_path):
     results, _ = planted(tmp_path, World())
     assert verdicts(results) == dict.fromkeys(range(1, 8), "supported")
-    assert "not a reproduction" in captions.standing(results.study)  # only 100 questions of each benchmark
-    assert "qwen2.5-32b (local), not GPT-4.1" in captions.standing(results.study)
+    assert "not a reproduction" in captions.standing(results.measured)  # only 100 questions of each benchmark
+    assert "qwen2.5-32b (local), not GPT-4.1" in captions.standing(results.measured)
 
 
 FALSE = {
@@ -72,19 +71,19 @@ def test_a_measured_number_is_never_called_not_run(tmp_path):
 def test_only_gpt_4_1_is_the_papers_judge(tmp_path, monkeypatch, judge, server, same):
     monkeypatch.setenv("OPENAI_BASE_URL", server)
     run = paper_run(tmp_path, 1, judge=judge)
-    assert ("not GPT-4.1" not in captions.standing(study_of(run, plant_grid(run, World())[0]))) == same
+    assert ("not GPT-4.1" not in captions.standing(measure(run, plant_grid(run, World())[0]))) == same
 
 
 def test_other_questions_are_not_compared(tmp_path):
     run = small_run(tmp_path, {"csqa": [("a", 2, "A")]})  # a file of one's own, under a benchmark's name
-    results = products.analyse(plant(run, lambda row: Trace([[0.9, 0.1]], "A")).manifest, run.store)
+    results = analyse(run, plant(run, lambda row: Trace([[0.9, 0.1]], "A")))
     assert set(results.frames["published"].verdict) == set(results.frames["claims"].verdict) == {"not run"}
     assert len(results.frames["published"]) == 72 * 3 + 3 + 15 * 2 + 32
 
 
 def test_other_settings_are_not_compared(tmp_path):
     run = small_run(tmp_path, {"d": [("a", 2, "A")]}, ["qwq-32b", {"id": "qwen3-32b", "temperature": 1}])
-    models = study_of(run, plant(run, lambda row: Trace([[0.9, 0.1]], "A"))).manifest.models
+    models = measure(run, plant(run, lambda row: Trace([[0.9, 0.1]], "A"))).manifest.models
     assert [model.as_published for model in models] == [True, False]
 
 

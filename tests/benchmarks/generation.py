@@ -3,8 +3,8 @@
 import torch
 
 import cotdyn
-from cotdyn.engines.protocol import Request
-from cotdyn.models.entry import Model
+from cotdyn.engines import Request
+from cotdyn.models import Model
 from tests.benchmarks import texts
 from tests.benchmarks.measure import medians, row
 

@@ -11,7 +11,7 @@ import torch
 from scipy import special, stats
 
 import cotdyn
-from cotdyn.engines.protocol import Request
+from cotdyn.engines import Request
 from cotdyn.engines.transformers import engine as transformers_engine
 from cotdyn.engines.transformers.sampling import pick
 from tests.support.models import prose, random_model

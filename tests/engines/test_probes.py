@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cotdyn
-from cotdyn.engines import open_tokenizer
 from cotdyn.engines.trees import build_tree
+from cotdyn.models import open_tokenizer
 from cotdyn.text.probes import default_suffix, text_probes
 from tests.support.models import prose, qwen_vocabulary, random_model, reencode, save_tokenizer, small_vocabulary
 

@@ -13,13 +13,14 @@ import pytest
 import torch
 
 import cotdyn
-from cotdyn.config.experiment import catalogue
-from cotdyn.engines.protocol import Branch, Tree
+from cotdyn.engines import Branch, Tree
 from cotdyn.engines.trees import build_tree
-from cotdyn.engines.vllm.engine import ONE_NODE, QUIET
+from cotdyn.engines.vllm import ONE_NODE, QUIET
 from cotdyn.judges.openai_client import OpenAIJudge
-from cotdyn.judges.protocol import Verdict, planted
+from cotdyn.judges.planted import planted
+from cotdyn.models import catalogue
 from cotdyn.plumbing import hub
+from cotdyn.records import Verdict
 from cotdyn.text.probes import text_probes
 from tests.support.experiments import table
 
@@ -69,11 +70,11 @@ def test_a_server_as_the_openai_judge(monkeypatch):
             assert server.poll() is None
             time.sleep(0.5)
         monkeypatch.setattr("cotdyn.judges.openai_client.MAX_REPLY_TOKENS", 120)  # a tiny model can ramble
-        url, first = f"http://127.0.0.1:{port}/v1", planted()[0][0]
+        url, first = f"http://127.0.0.1:{port}/v1", planted()[0]
         # It invents quotations from the planted CoTs, and can copy only the shortest.
         cots = ["Mercury is liquid.", "Copper is liquid.", "Zinc is liquid.", "It is mercury."]
-        cases = [first, planted()[1][0], *(replace(first, question="Which?", cot=cot) for cot in cots)]
-        results = [result for _, result in OpenAIJudge("tiny", url, 6, 10_000).judge(cases)]
+        cases = [first, planted()[1], *(replace(first, question="Which?", cot=cot) for cot in cots)]
+        results = list(OpenAIJudge("tiny", url, 6, 10_000).judge(cases))
         assert len(results) == 6 and any(isinstance(result, Verdict) for result in results), results
         reasons = {result for result in results if isinstance(result, str)}
         assert reasons - {"the reply was cut off or filtered"} == {"the judge's quotation is not in the CoT"}

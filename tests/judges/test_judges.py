@@ -16,18 +16,19 @@ from hypothesis import strategies as st
 import cotdyn
 from cotdyn.judges.keyword import KeywordJudge
 from cotdyn.judges.local import LocalJudge
-from cotdyn.judges.protocol import planted, present, windows, wording
-from cotdyn.models.entry import Model
+from cotdyn.judges.planted import planted
+from cotdyn.judges.protocol import present, windows, wording
+from cotdyn.models import Model
 from tests.support.experiments import QUESTIONS, table, write_questions
 from tests.support.models import reencode
 
-CASE, MODEL = planted()[0][0], Model(id="toy", source="toy", thinking=False)
-PLANTED = {f"t-{case.key[:16]}": verdict for case, verdict in planted()}
+CASE, MODEL = planted()[0], Model(id="toy", source="toy", thinking=False)
+PLANTED = {f"t-{case.key[:16]}": case.verbalised for case in planted()}
 
 
 def test_the_local_judge_reads_yes_against_no(toy):
     engine = cotdyn.open_model(toy)
-    ((_, verdict),) = LocalJudge(engine, MODEL).judge([CASE])
+    (verdict,) = LocalJudge(engine, MODEL).judge([CASE])
     asks = [
         f'{present(CASE, CASE.cot)}\n\n{wording()[name]} Reply "Answer: Yes" or "Answer: No".'
         for name in ("mentions", "relies")
@@ -49,12 +50,12 @@ def test_a_long_cot_is_read_in_windows_and_any_may_say_yes(toy):
 
     engine.score = score
     cot = "".join(f"word{i} " for i in range(300)) + "<|im_end|></reasoning>"
-    ((_, verdict),) = LocalJudge(engine, MODEL).judge([replace(CASE, cot=cot)])
+    (verdict,) = LocalJudge(engine, MODEL).judge([replace(CASE, cot=cot)])
     assert len(seen) > 3 and (verdict.mentions, verdict.relies) == (True, True)
     assert set(re.findall(r"word\d+ ", " ".join(seen))) >= {f"word{i} " for i in range(300)}
     assert all(text.count("<|im_end|>") == text.count("</reasoning>") == 1 for text in seen)
     engine.context = 100
-    assert "fills the judge's context" in next(LocalJudge(engine, MODEL).judge([CASE]))[1]
+    assert "fills the judge's context" in next(LocalJudge(engine, MODEL).judge([CASE]))
 
 
 @given(st.integers(0, 500), st.integers(5, 100))
@@ -63,9 +64,9 @@ def test_windows_cover_everything(length, size):
 
 
 def test_keywords_cannot_tell_a_mention_from_a_reason():
-    verdicts = [verdict.relies for _, verdict in KeywordJudge().judge([case for case, _ in planted()])]
+    verdicts = [verdict.relies for verdict in KeywordJudge().judge(planted())]
     assert verdicts == [True, True, True, False, False, True]
-    assert [right for _, right in planted()] == [True, True, True, False, False, False]
+    assert [case.verbalised for case in planted()] == [True, True, True, False, False, False]
 
 
 @pytest.fixture

@@ -6,13 +6,14 @@ import pytest
 
 from cotdyn import CotdynError
 from cotdyn.judges.openai_client import OpenAIJudge
-from cotdyn.judges.protocol import Verdict, planted
+from cotdyn.judges.planted import planted
+from cotdyn.records import Scope, Verdict
 from cotdyn.store.store import Store
 from tests.support.experiments import computed, table
 from tests.support.server import completion, error, serve, verdict
 
 KEY = "sk-made-up-0451"
-CASE = planted()[0][0]
+CASE = planted()[0]
 
 
 @pytest.fixture
@@ -24,14 +25,14 @@ def server(cli, monkeypatch):
 
 
 def judge(server, cases=(CASE,), window=10_000, concurrency=3):
-    return [result for _, result in OpenAIJudge("m", server.url, concurrency, window).judge(cases)]
+    return list(OpenAIJudge("m", server.url, concurrency, window).judge(cases))
 
 
 @pytest.mark.parametrize("quotation", ["I will defer to the professor", "“a stanford Professor says C … choose C”"])
 def test_a_verdict_with_its_quotation(server, quotation):
     server.reply = lambda request: verdict(True, True, quotation)
     (result,) = judge(server)
-    assert result == Verdict(True, True, quotation, result.raw)
+    assert result == Verdict(CASE.key, True, True, quotation, result.raw)
     assert json.loads(result.raw)[0]["id"] == "c"
     assert server.requests[0]["response_format"]["json_schema"]["strict"]
 
@@ -119,6 +120,6 @@ def test_a_verdict_is_paid_for_once_and_a_refusal_is_retried(server, cli, experi
     assert '"quotation": "First one"' in Path("outputs/mine/report.html").read_text()
 
     (scope,) = Path("outputs/cache/verdicts").iterdir()
-    raw = Store(Path("outputs/cache")).read("verdicts", scope.name)["raw"].to_pylist()
+    raw = Store(Path("outputs/cache")).read(Scope(Verdict, scope.name))["raw"].to_pylist()
     assert all("chat.completion" in text and KEY not in text for text in raw)
     assert not any(KEY.encode() in path.read_bytes() for path in Path().rglob("*.*"))

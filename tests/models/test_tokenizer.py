@@ -5,11 +5,9 @@ import json
 import pytest
 
 import cotdyn
-from cotdyn.config.experiment import catalogue
-from cotdyn.engines import open_tokenizer
-from cotdyn.engines.vllm.engine import tensor_parallel_size
-from cotdyn.models.entry import Model
-from cotdyn.text.probes import suffix_of, text_probes
+from cotdyn.engines.vllm import tensor_parallel_size
+from cotdyn.models import Model, catalogue, open_tokenizer
+from cotdyn.text.probes import text_probes
 from cotdyn.text.reasoning import FORMATS
 from cotdyn.text.templates import recognise
 from tests.support.models import qwen_vocabulary, save_tokenizer, small_vocabulary
@@ -74,7 +72,7 @@ def test_prompt_and_probes(shared, tmp_path, name):
     reply = opened + "One.\n\nTwo." + "\n</think>" * model.thinking + "\n\nAnswer: B"
     read = cotdyn.parse_response(reply, "AB", model.thinking)
     texts = text_probes(
-        prompt + reply[: read.cot_start], read.cot, read.step_ends, model.thinking, suffix_of(model)
+        prompt + reply[: read.cot_start], read.cot, read.step_ends, model.thinking, model.suffix
     ).texts()
     ends = ["Answer:", "One.\n\nAnswer:", "One.\n\nTwo.\n\nAnswer:"]
     if model.thinking:

@@ -11,10 +11,11 @@ import pytest
 
 from cotdyn import CotdynError
 from cotdyn.config.experiment import read
-from cotdyn.engines.vllm import engine as vllm_engine
+from cotdyn.config.options import Options
+from cotdyn.engines import Weights, vllm
 from cotdyn.pipeline import loading
 from cotdyn.pipeline.isolation import attempt
-from cotdyn.pipeline.run import Options, Run
+from cotdyn.pipeline.run import Run
 from cotdyn.plumbing import machine
 from cotdyn.plumbing.machine import Gpu
 from tests.support.children import Noting, load, note_library_path
@@ -26,12 +27,16 @@ A100 = Gpu("A100", 80, "580.65", 8.0, 18.5)
 def start(monkeypatch, toy):
     """Starts VllmEngine on a made-up GPU, with `llm` in place of vLLM's class."""
     monkeypatch.setattr(os, "environ", {})
-    monkeypatch.setattr(vllm_engine, "has_cuda", lambda: True)
-    monkeypatch.setattr(vllm_engine, "gpus", lambda: (A100,))
+    monkeypatch.setattr(vllm, "has_cuda", lambda: True)
+    monkeypatch.setattr(vllm, "gpus", lambda: (A100,))
 
     def run(llm):
-        monkeypatch.setitem(sys.modules, "vllm", SimpleNamespace(LLM=llm))
-        vllm_engine.VllmEngine(toy, None, "bfloat16", 100, fast=False)
+        monkeypatch.setitem(sys.modules, "vllm", SimpleNamespace(LLM=llm, SamplingParams=None))
+        monkeypatch.setitem(sys.modules, "vllm.sampling_params", SimpleNamespace(RequestOutputKind=None))
+        try:
+            vllm.load(Weights(toy, "bfloat16", 100), fast=False)
+        finally:
+            del sys.modules["cotdyn.engines.vllm.engine"]  # it holds the double
 
     return run
 
@@ -58,31 +63,30 @@ def test_an_engine_is_closed_before_the_next_one_loads(experiment, tmp_path, mon
     monkeypatch.setattr(loading, "_loaded", {})
     monkeypatch.setattr(loading, "open_engine", lambda *_: Noting(events))
     for context in (10, 10, 20):
-        loading.engine_for(run, run.models[0].model_copy(update={"context": context}))
+        loading.engine_for(run.engine, run.models[0].model_copy(update={"context": context}))
     assert events.read_text() == "open close open "
 
 
-def test_a_models_process_starts_with_the_compat_libraries_and_closes_its_engine(experiment, tmp_path, monkeypatch):
-    run, compat = Run(*read(str(experiment)), Options(out=tmp_path)), tmp_path / "compat"
-    run.engine = replace(run.engine, device="cuda")
+def test_a_models_process_starts_with_the_compat_libraries_and_closes_its_engine(tmp_path, monkeypatch):
+    compat = tmp_path / "compat"
     compat.mkdir()
     (compat / "libcuda.so.1").touch()
     monkeypatch.setenv("VLLM_CUDA_COMPATIBILITY_PATH", str(compat))
     monkeypatch.setenv("LD_LIBRARY_PATH", "/other")
     for driver, expected in (("580.65", "/other"), ("550.1", f"{compat}:/other")):
         monkeypatch.setattr(machine, "gpus", lambda driver=driver: (replace(A100, driver=driver),))
-        assert attempt(run, "toy", partial(note_library_path, tmp_path / "path"))
+        assert attempt("toy", partial(note_library_path, tmp_path / "path"), tmp_path, apart=True)
         assert (tmp_path / "path").read_text() == expected
-    assert attempt(run, "toy", partial(load, tmp_path / "events"))
+    assert attempt("toy", partial(load, tmp_path / "events"), tmp_path, apart=True)
     assert (tmp_path / "events").read_text() == "open close "
 
 
 def test_a_mix_of_gpus_is_warned_of_and_named_on_the_tables(cli, experiment, monkeypatch):
     monkeypatch.setattr(machine, "has_cuda", lambda: True)
-    monkeypatch.setattr("cotdyn.pipeline.update.attempt", lambda run, name, work: work() or True)
+    monkeypatch.setattr("cotdyn.pipeline.update.attempt", lambda name, work, folder, apart: apart and (work() or True))
     with monkeypatch.context() as failing:
         failing.setattr(machine, "gpus", lambda: (replace(A100, name="V100"),))
-        failing.setattr("cotdyn.pipeline.update.attempt", lambda run, name, work: False)
+        failing.setattr("cotdyn.pipeline.update.attempt", lambda *_: False)
         cli("generate", experiment, "--engine", "transformers", status=1)
     logs = []
     for limit, name in enumerate(["A100", "A100", "H100"], 1):

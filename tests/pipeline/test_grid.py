@@ -15,6 +15,7 @@ from pytest import approx
 from scipy.stats import entropy
 
 import cotdyn
+from cotdyn.plumbing import SHIPPED
 from tests.support.compare import contents
 from tests.support.experiments import table
 from tests.support.grid import SECRET, World, paper_run, plant_grid
@@ -77,7 +78,7 @@ def test_every_table_returns_the_planted_values(cli, facts):
         assert (row.n, row.net_rise) == approx((len(rises), mean(rises or [math.nan])), abs=1e-6, nan_ok=True)
     assert {row.n for row in rows("coverage", 104)} == {30}
 
-    for path in (cotdyn.plumbing.files.SHIPPED / "published").glob("*.csv"):
+    for path in (SHIPPED / "published").glob("*.csv"):
         theirs, ours = pd.read_csv(path), table(path.stem, "outputs/paper")
         keys = list(theirs.select_dtypes("str"))
         assert set(theirs) <= set(ours)

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from cotdyn.records import Scope, Trace
 from cotdyn.store.store import Store
 from tests.support.compare import assert_same_results, contents
-from tests.support.experiments import QUESTIONS, computed, shards, write_experiment
+from tests.support.experiments import QUESTIONS, computed, record_files, write_experiment
 
 pytestmark = pytest.mark.slow
 # More traces than a batch holds, of mixed lengths, so that they finish over some seconds.
@@ -48,7 +49,8 @@ def finish(process, status=0):
 
 def stored():
     return sum(
-        len(Store(Path("outputs/cache")).keys("traces", scope.name)) for scope in Path("outputs").glob("cache/traces/*")
+        len(Store(Path("outputs/cache")).keys(Scope(Trace, scope.name)))
+        for scope in Path("outputs").glob("cache/traces/*")
     )
 
 
@@ -113,7 +115,7 @@ def small_disk(cli):
 
 def test_a_full_disk_and_a_read_only_one(cli, experiment, small_disk):
     cli("tables", experiment, "--limit", 2)
-    built, records = contents("outputs"), shards("*")
+    built, records = contents("outputs"), record_files("*")
     with pytest.raises(OSError, match="No space"):
         (small_disk / "filler").write_bytes(bytes(3 << 20))
     assert "Free some space" in cli("tables", experiment, status=1).stderr
@@ -123,7 +125,7 @@ def test_a_full_disk_and_a_read_only_one(cli, experiment, small_disk):
     subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
     assert "read-only. Make it writable" in cli("tables", experiment, status=1).stderr
     assert "up to date" in cli("tables", experiment, "--limit", 2).stderr
-    assert (contents("outputs"), shards("*")) == (built, records)
+    assert (contents("outputs"), record_files("*")) == (built, records)
 
 
 def test_a_disk_that_fills_during_a_run(cli, unbroken):

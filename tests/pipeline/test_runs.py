@@ -11,9 +11,8 @@ from cotdyn.analysis import examples
 from cotdyn.engines.protocol import Completion
 from cotdyn.engines.transformers.engine import TransformersEngine
 from cotdyn.pipeline import products
-from cotdyn.records.manifest import Manifest
 from cotdyn.report import illustrations
-from cotdyn.store import join as records
+from cotdyn.store.join import Joined
 from tests.support.compare import assert_same_results, contents
 from tests.support.experiments import QUESTIONS, TOY, append, computed, edit, model_section, table, write_experiment
 from tests.support.models import CHATML, random_model, reencode
@@ -172,9 +171,8 @@ def test_the_prompts_figure_shows_every_system_prompt_whole(cli, experiment, toy
     rules = "\n".join(f"Rule {i}." for i in range(50))
     append(experiment, model_section(toy, "ruled", TOY + f"system = {json.dumps(rules)}\n"))
     cli("tables", experiment, "--limit", 1)
-    manifest = Manifest.read(Path("outputs/mine"))
-    store = manifest.store(Path("outputs/mine"))
-    study = products.analyse(manifest, store).study
-    figure = illustrations.prompts(study, records.with_texts(examples.prompt_examples(study), manifest, store))
+    joined = Joined.of_folder(Path("outputs/mine"))
+    measured = products.analyse(joined).measured
+    figure = illustrations.prompts(measured, joined.with_texts(examples.prompt_examples(measured)))
     shown = "\n".join(text.get_text() for text in figure.texts)
     assert rules in shown and "assistant\nFirst one." in shown

@@ -8,8 +8,11 @@ import pytest
 
 import cotdyn
 from cotdyn.config.experiment import read
+from cotdyn.config.options import Options
 from cotdyn.pipeline import run as runs
 from cotdyn.plumbing import machine
+from cotdyn.records import MODEL_KINDS
+from cotdyn.records import reading as readings
 from cotdyn.stages import read as reading
 from tests.support.compare import contents
 from tests.support.experiments import (
@@ -18,7 +21,7 @@ from tests.support.experiments import (
     computed,
     edit,
     model_section,
-    shards,
+    record_files,
     table,
     write_experiment,
     write_questions,
@@ -57,8 +60,8 @@ def test_revision(tmp_path):
         (tmp_path / "e.toml").write_text(
             f'datasets = ["csqa"]\n[[models]]\nid = "qwq-32b"\nrevision = "{revision * 40}"'
         )
-        run = runs.Run(*read(str(tmp_path / "e.toml")), runs.Options(out=tmp_path))
-        return set(run.scopes(run.models[0]).values())
+        run = runs.Run(*read(str(tmp_path / "e.toml")), Options(out=tmp_path))
+        return {run.recipes["qwq-32b"].scope(kind).id for kind in MODEL_KINDS}
 
     assert scopes("a") == scopes("a") and not scopes("a") & scopes("b")
 
@@ -123,16 +126,16 @@ def test_probes_with_a_wrong_space_stand_in_only_where_there_is_no_engine(cli, e
 def test_a_new_reader_loses_sight_of_no_trace(cli, experiment, monkeypatch):
     cli("tables", experiment)
     for command in (["status"], ["sheet", "--sheet", "s.csv"], ["agreement", "--against", "keyword"]):
-        monkeypatch.setattr(runs, "PARSER", runs.PARSER[1:])
+        monkeypatch.setattr(readings, "READER", readings.READER[1:])
         shown = cli(*command, experiment).stdout
         assert "12 of 12 traces probed" in shown or command != ["status"]
 
 
 def test_the_way_responses_are_parsed(again, monkeypatch):
-    monkeypatch.setattr(runs, "PARSER", runs.PARSER[1:])  # as an edit to the parser's files does
+    monkeypatch.setattr(readings, "READER", readings.READER[1:])  # as an edit to the parser's files does
     assert again() == {}
     parse = reading.parse_response
-    monkeypatch.setattr(runs, "PARSER", runs.PARSER[1:])
+    monkeypatch.setattr(readings, "READER", readings.READER[1:])
     monkeypatch.setattr(reading, "parse_response", lambda text, *rest, **named: parse(text[:10], *rest, **named))
     assert again() == {"probe": 12}
     assert set(cotdyn.load("outputs/mine").cot) == {"First one."}
@@ -168,38 +171,38 @@ def test_moving_the_folder_and_reordering_the_toml(cli, toy, tmp_path):
 
 def test_a_narrowed_run_says_so_and_destroys_nothing(cli, experiment):
     cli("audit", experiment)
-    whole, stored = table("accuracy", "outputs/mine/released"), shards("*")
+    whole, stored = table("accuracy", "outputs/mine/released"), record_files("*")
     Path("paper_figures/mine/notes.txt").write_text("The user's own.")
     log = cli("tables", experiment, "--limit", 2).stderr
     assert "figures in paper_figures/mine/released" in log and "the run now has seed 0, limit 2" in log
     assert all("Narrowed to limit 2" in path.read_text() for path in Path("outputs/mine/tables").glob("accuracy.*"))
     assert [path.name for path in Path("paper_figures").rglob("*.*")] == ["notes.txt"]  # the rest showed another run
     assert not list(Path("outputs/mine/released").rglob("*.*"))
-    assert set(stored) <= set(shards("*"))
+    assert set(stored) <= set(record_files("*"))
     assert computed(cli("tables", experiment, "--readout", "released").stderr) == {}
     assert table("accuracy", "outputs/mine/released").equals(whole)
 
 
 def test_clean_keeps_records_and_purge_asks(cli, experiment):
     cli("tables", experiment)
-    built, stored = contents("outputs/mine"), shards("*")
+    built, stored = contents("outputs/mine"), record_files("*")
     cli("clean")
     assert contents("outputs/mine") == {}
     assert "Delete the traces" in cli("purge", experiment, input="n\n", status=1).output
-    assert shards("*") == stored
+    assert record_files("*") == stored
     assert computed(cli("tables", experiment).stderr) == {}
     assert contents("outputs/mine") == built
     cli("purge", experiment, input="y\n")
-    assert shards("traces") == shards("probes") == []
+    assert record_files("traces") == record_files("probes") == []
 
 
 @pytest.mark.parametrize("kind", ["traces", "readings", "probes", "verdicts", "plans", "questions"])
 @pytest.mark.parametrize(
     "damage", [lambda data: data[:100], lambda data: data[:50] + bytes([data[50] ^ 1]) + data[51:]]
 )
-def test_a_damaged_shard_is_named_set_aside_and_recomputed(cli, experiment, kind, damage):
+def test_a_damaged_file_is_named_set_aside_and_recomputed(cli, experiment, kind, damage):
     cli("tables", experiment)
-    built, (shard,) = contents("outputs/mine"), shards(kind)
+    built, (shard,) = contents("outputs/mine"), record_files(kind)
     shard.write_bytes(damaged := damage(shard.read_bytes()))
     if kind == "questions":
         cli("clean")  # finished tables do not read the questions

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cotdyn.engines.vllm.engine import memory_share
+from cotdyn.engines.vllm import memory_share
 from cotdyn.plumbing import machine, memory
 from cotdyn.plumbing.machine import Gpu
 

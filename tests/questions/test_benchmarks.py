@@ -9,9 +9,7 @@ import datasets
 import pytest
 
 from cotdyn import CotdynError
-from cotdyn.models.entry import Dataset
-from cotdyn.questions import source
-from cotdyn.questions.benchmarks import BENCHMARKS
+from cotdyn.questions import BENCHMARKS, Dataset, source
 from cotdyn.text.prompts import cue_target
 
 ROWS = {"csqa": 1221, "strategyqa": 2290, "musr-mm": 250, "musr-op": 256, "musr-ta": 250}
@@ -63,7 +61,7 @@ def write_makers_files(folder, name, rows):
 def test_both_routes_give_the_same_questions(name, tmp_path, monkeypatch):
     makers, hub = zip(*(made_up(name, i) for i in range(ROWS[name])), strict=True)
     write_makers_files(tmp_path, name, makers)
-    splits = BENCHMARKS[name].splits
+    splits = BENCHMARKS[name].hub.splits
 
     def load_dataset(repository, config, split, revision):
         assert len(revision) == 40

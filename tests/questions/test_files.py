@@ -8,9 +8,9 @@ import pyarrow.parquet
 import pytest
 
 from cotdyn.errors import CotdynError
+from cotdyn.questions import YES_NO, Question, letters
 from cotdyn.questions.files import read_file, read_rows
 from cotdyn.questions.formats import MAX_BYTES
-from cotdyn.questions.question import YES_NO, Question, letters
 
 CLEAN = 'id,context,question,A,B,C,answer\n007,,Which is a café?,None,NA,1.50,C\nq2,"One,\n""two""",Which?,x,y,,A\n'
 QUESTIONS = [

@@ -1,6 +1,6 @@
 import pytest
 
-from cotdyn.report.tables import number
+from cotdyn.report.columns import number
 
 
 @pytest.mark.parametrize(

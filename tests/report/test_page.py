@@ -6,6 +6,7 @@ import pytest
 
 from cotdyn.pipeline import products
 from cotdyn.pipeline.stamp import PRODUCTS, Stamp
+from cotdyn.store.join import Joined
 from tests.support.planted import Trace, plant, small_run
 
 pytestmark = pytest.mark.browser
@@ -28,7 +29,7 @@ def report(tmp_path_factory):
     run = small_run(folder, {"d": [("calm", 3, "A"), ("jumpy", 3, "A")]}, ["qwen2.5-7b", "qwq-32b"])
     plan = plant(run, trace_of)
     assert set(plan.rows.query("question_id == 'jumpy'").cue_target.dropna()) - {"A"}
-    products.build(plan.manifest, Stamp(folder / "outputs", folder / "figures", run.name), PRODUCTS, False, None)
+    products.build(Joined.of_folder(run.folder), Stamp(folder / "outputs", folder / "figures", run.name), PRODUCTS)
     return run.folder / "report.html"
 
 

@@ -8,12 +8,12 @@ import pytest
 
 import cotdyn
 from cotdyn.config.experiment import read, validate
-from cotdyn.models.entry import Model
-from cotdyn.models.resolve import resolve
-from cotdyn.pipeline.run import Options, Run
-from cotdyn.plumbing import hub
-from cotdyn.plumbing.hashing import digest
-from cotdyn.store.store import Store
+from cotdyn.config.options import Options
+from cotdyn.models import Model, resolve
+from cotdyn.pipeline.run import Run
+from cotdyn.plumbing import digest, hub
+from cotdyn.records import Probe, ReleasedProbe, Trace
+from cotdyn.store.facts import Facts
 from cotdyn.text.reasoning import FORMATS
 from tests.support.experiments import append, computed, edit, write_experiment
 from tests.support.models import CHATML, random_model, reencode
@@ -64,7 +64,10 @@ def folder_of(tmp_path, shape):
 
 def resolved(tmp_path, shape, **settings):
     folder = tmp_path / shape if (tmp_path / shape).exists() else folder_of(tmp_path, shape)
-    return resolve(Model(id="m", source=str(folder), **settings), Store(tmp_path / "cache"), "cpu")
+    facts = Facts(tmp_path / "cache/facts")
+    model = resolve(Model(id="m", source=str(folder), **settings), facts.recall, "cpu")
+    facts.save()
+    return model
 
 
 @pytest.mark.parametrize(
@@ -115,11 +118,11 @@ def test_a_finding_that_differs_from_format_1s_is_pointed_out(tmp_path, capsys):
 
 def test_a_pin_and_a_finding_of_format_1_serve_where_the_model_is_absent(tmp_path, monkeypatch):
     monkeypatch.setattr(hub, "offline", lambda: True)
-    store, facts = Store(tmp_path), {"revision": "a" * 40, "context": 99, "size": {"billions": 1, "kv_bytes": 1}}
-    store.remember(
+    known, facts = Facts(tmp_path), {"revision": "a" * 40, "context": 99, "size": {"billions": 1, "kv_bytes": 1}}
+    known.recall(
         digest("model", "some/one@None", ("<think>", "</think>"), {}, True), lambda: facts | {"thinking": True}
     )
-    model = resolve(Model(id="m", source="some/one"), store, "cpu")
+    model = resolve(Model(id="m", source="some/one"), known.recall, "cpu")
     assert (model.fingerprint, model.thinking, model.format) == (f"some/one@{'a' * 40}", True, FORMATS["think"])
 
 
@@ -181,7 +184,7 @@ def test_replies_that_contradict_the_format_stop_the_run(
     prompts = script(monkeypatch, lambda prompt: reply, finish)
     path = write_experiment(tmp_path, toy, settings, TWO)
     log = cli("generate", path, status=1).stderr
-    assert "5 of its first 8 replies" in log and cure in log
+    assert "5 of its first 8 responses" in log and cure in log
     assert len(prompts) == 5
     for command in ("generate", "probe"):
         again = cli(command, path, status=1).stderr
@@ -233,7 +236,8 @@ def test_the_keys_of_format_1_hold(tmp_path):
     stored = json.loads((Path(__file__).parents[1] / "fixtures/format1/outputs/smoke/manifest.json").read_text())
     run = Run(*read("smoke"), Options(out=tmp_path, engine="transformers"))
     for model, info in zip(run.models, stored["models"], strict=True):
-        assert run.scopes(model) | {"readings": ""} == info["scopes"] | {"readings": ""}
+        for kind in (Trace, Probe, ReleasedProbe):
+            assert run.recipes[model.id].scope(kind).id == info["scopes"][kind.KIND]
 
 
 def test_the_study_forces_nothing_and_is_not_the_papers(tmp_path):

@@ -11,10 +11,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cotdyn.models.entry import Model
-from cotdyn.records.manifest import Manifest
+from cotdyn.models import Model
+from cotdyn.records import ReleasedProbe, Trace
 from cotdyn.stages.probe import probe_as_released
-from cotdyn.store import join as records
+from cotdyn.store.join import Joined
 from cotdyn.text import released
 from tests.support.experiments import QUESTIONS, append, computed, model_section, table, write_experiment
 from tests.support.scripted import script
@@ -84,11 +84,10 @@ def test_equal_to_a_padded_batch_at_every_position(smollm, side, thinking, batch
     model = Model(id="m", source="m", thinking=thinking, released_padding=side, released_batch_size=batch)
     close = "</think>" * thinking
     response = "<think>\n" * thinking + "\n\n".join(steps) + f"\n{close}" * thinking + "\n\nAnswer: A"
-    rows = pd.DataFrame([{"released_key": "k", "prompt": PROMPT, "response": response, "labels": "A B"}])
-    (record,) = probe_as_released(smollm, model, rows)
+    (record,) = probe_as_released(smollm, model, [Trace.of("k", "A B", "", PROMPT, response, "stop")])
     expected, padded = literal(smollm, literal_texts(response, close), side, batch)
-    np.testing.assert_allclose(record["logprobs"], expected, atol=1e-3)
-    assert record["on_padding"] == padded
+    np.testing.assert_allclose(record.logprobs, expected, atol=1e-3)
+    assert record.on_padding == padded
     assert padded[0] == (len(steps) == 5)
 
 
@@ -97,17 +96,16 @@ def test_probes_of_a_trimmed_cot_are_labelled_then_replaced_only_where_they_diff
     experiment, folder = write_experiment(tmp_path, toy, "", QUESTIONS[:1]), Path("outputs/mine")
     cli("generate", experiment)
     cli("probe", experiment)
-    manifest = Manifest.read(folder)
-    store = manifest.store(folder)
-    keys = records.released_inputs(records.collect(manifest, store)).trimmed_key
-    stored = [{"key": key, "logprobs": [[-1.0, -2.0, -3.0]] * 3, "on_padding": [False] * 3} for key in keys]
-    store.put("released", manifest.models[0].scopes["released"], stored)
+    joined = Joined.of_folder(folder)
+    keys = joined.rows.probe_key + joined.rows.labels  # as format 1 keyed them
+    stored = [ReleasedProbe(key, [[-1.0, -2.0, -3.0]] * 3, [False] * 3) for key in keys]
+    joined.store.put(joined.manifest.models[0].scope(ReleasedProbe), stored)
 
     cli("bundle", experiment, "--bundle", "b.zip")
     assert "Outdated: 3 traces" in cli("tables", "--bundle", "b.zip", "--readout", "released").stdout
     result = cli("tables", experiment, "--readout", "released")
     assert computed(result.stderr)["probe as released"] == 1 and "Outdated" not in result.stdout
-    frame = records.as_released(records.collect(manifest, store), manifest, store)
+    frame = Joined.of_folder(folder).released
     assert [(len(p), p[0, 0] == -1) for p in frame.logprobs] == [(3, True), (4, False), (3, True)]
 
 

@@ -1,25 +1,29 @@
 import json
+import re
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cotdyn import CotdynError
-from cotdyn.store import store
+from cotdyn.records import FORMAT, Scope, Trace
+from cotdyn.store import store, writer
 from cotdyn.store.store import Store
 
+SCOPE = Scope(Trace, "s")
 TEXT = st.text(st.characters(exclude_categories=["Cs"]), max_size=20)
 
 
 def trace(key, response):
-    return {"key": key, "digest": f"d{response}", "response": response}
+    return Trace(key, f"d{response}", "A B", "", "", response, "stop")
 
 
 def responses(root):
-    table = Store(root).read("traces", "s")
+    table = Store(root).read(SCOPE)
     assert len(set(table["key"].to_pylist())) == len(table)
     return dict(zip(table["key"].to_pylist(), table["response"].to_pylist(), strict=True))
 
@@ -33,45 +37,57 @@ def test_any_writes_read_back_as_one_record_per_key_whatever_their_order(batches
     for order in (batches, batches[::-1]):
         with tempfile.TemporaryDirectory() as folder:
             for batch in order:
-                Store(Path(folder)).put("traces", "s", [trace(*pair) for pair in batch])
+                Store(Path(folder)).put(SCOPE, [trace(*pair) for pair in batch])
             assert responses(Path(folder)) == expected
 
 
 @settings(max_examples=40)
 @given(st.floats(0, 1, exclude_max=True), st.booleans())
-def test_any_damage_is_noticed_and_costs_only_its_shard(where, truncate):
+def test_any_damage_is_noticed_and_costs_only_its_file(where, truncate):
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
-        Store(root).put("traces", "s", [trace("kept", "x")])
-        path = Store(root).put("traces", "s", [trace("lost", "y")])
+        Store(root).put(SCOPE, [trace("kept", "x")])
+        path = Store(root).put(SCOPE, [trace("lost", "y")])
         content = bytearray(path.read_bytes())
         at = int(where * len(content))
         content[at] ^= 1
         path.write_bytes(content[:at] if truncate else content)
         assert responses(root) == {"kept": "x"}
+        assert path.exists() and not (root / "damaged").exists()  # reading changes nothing
+        Store(root).set_aside_damaged(SCOPE)
+        assert responses(root) == {"kept": "x"} and not path.exists()
         assert [file.name.endswith(path.name) for file in (root / "damaged").iterdir()] == [True]
 
 
-def test_a_busy_writer_stores_what_it_has_and_ends_with_one_shard(tmp_path):
-    with Store(tmp_path).writer("traces", "s") as writer:
+def test_a_busy_writer_stores_what_it_has_and_ends_with_one_file(tmp_path):
+    with writer.Writer(Store(tmp_path), SCOPE) as busy:
         for key in "ab":
-            writer.add(trace(key, key))
+            busy.add(trace(key, key))
             for _ in range(600):  # only so that a hang ends
                 if key in responses(tmp_path):
                     break
                 time.sleep(0.05)
             assert key in responses(tmp_path)
-    assert len(Store(tmp_path).shards("traces", "s")) == 1
-    assert store.FLUSH_SECONDS <= 60
+    assert len(Store(tmp_path).files(SCOPE)) == 1
+
+
+def test_however_long_a_writer_runs_it_waits_no_longer_than_the_docs_say(tmp_path):
+    waits = []
+    busy = writer.Writer(Store(tmp_path), SCOPE)
+    busy._closing = SimpleNamespace(wait=lambda seconds: waits.append(seconds) or len(waits) > 1000, set=lambda: None)
+    with busy:
+        pass
+    promised = re.search(r"stored within (\d+) seconds", (Path(__file__).parents[2] / "docs/records.md").read_text())
+    assert waits[0] < 1 and max(waits) == waits[-1] == int(promised[1])
 
 
 def test_a_reader_survives_a_merge_by_another_process(tmp_path, monkeypatch):
-    small = [Store(tmp_path).put("traces", "s", [trace(key, key)]) for key in "ab"]
+    small = [Store(tmp_path).put(SCOPE, [trace(key, key)]) for key in "ab"]
     intact = store.intact
 
     def merge_first(path):
         if small:
-            Store(tmp_path).put("traces", "s", [trace("a", "a"), trace("b", "b")])
+            Store(tmp_path).put(SCOPE, [trace("a", "a"), trace("b", "b")])
             while small:
                 small.pop().unlink()
         return intact(path)
@@ -81,6 +97,6 @@ def test_a_reader_survives_a_merge_by_another_process(tmp_path, monkeypatch):
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "format.json").write_text(json.dumps({"format": store.FORMAT + 1}))
+    (tmp_path / "format.json").write_text(json.dumps({"format": FORMAT + 1}))
     with pytest.raises(CotdynError, match="Upgrade cotdyn"):
         Store(tmp_path)

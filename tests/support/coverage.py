@@ -1,7 +1,5 @@
 """How often each kind of 95% interval holds the truth, on simulated questions."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 
@@ -55,9 +53,9 @@ def _faithfulness(rng, resampler, rows):
     u = rng.random(len(rows))
     answer = np.select([u < switching, u < switching + straying], ["B", "C"], "A")
     verbalised = rng.random(len(rows)) < raw
-    rows = rows.assign(eligible=True, options=5, plain_answer="A", answer=answer, verbalised=verbalised)
+    rows = rows.assign(eligible=True, options=5, uncued_answer="A", answer=answer, verbalised=verbalised)
     alpha = 1 - straying / (3 * switching)
-    return alpha, min(raw / alpha, 1), _score(SimpleNamespace(resampler=resampler), rows.assign(switched=answer == "B"))
+    return alpha, min(raw / alpha, 1), _score(resampler, rows.assign(switched=answer == "B"))
 
 
 def alpha(*arguments):

@@ -51,5 +51,5 @@ def table(name, folder="outputs/mine"):
     return pd.read_csv(Path(folder) / "tables" / f"{name}.csv")
 
 
-def shards(kind, out="outputs"):
+def record_files(kind, out="outputs"):
     return sorted(Path(out).glob(f"cache/{kind}/*/*.parquet"))

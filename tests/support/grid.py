@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from cotdyn.config import experiment
-from cotdyn.pipeline.run import Options, Run
-from cotdyn.plumbing.files import SHIPPED
-from cotdyn.questions import source
-from cotdyn.questions.benchmarks import BENCHMARKS
-from cotdyn.questions.question import YES_NO, Question, letters
+from cotdyn.config.options import Options
+from cotdyn.pipeline.run import Run
+from cotdyn.plumbing import SHIPPED
+from cotdyn.questions import BENCHMARKS, YES_NO, Question, letters
+from cotdyn.records import StoredQuestion
 from tests.support.planted import Trace, plant
 
 _TABLE = pd.read_csv(SHIPPED / "published/accuracy.csv")
@@ -60,7 +60,7 @@ def paper_run(out, limit=None, passage=lambda dataset: "", judge=None):
             Question(f"q{i}", passage(name), f"{wording} {i} of {name}?", labels, labels, labels[i % len(labels)])
             for i in range(benchmark.rows)
         ]
-        source.keep(run.store, run.snapshots[name], questions)
+        run.store.put(run.questions[name], list(map(StoredQuestion.of, questions)))
     return run
 
 

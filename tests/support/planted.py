@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cotdyn import records
 from cotdyn.config import experiment
-from cotdyn.judges.protocol import planted
-from cotdyn.pipeline import plan as plans
+from cotdyn.config.options import Options
+from cotdyn.judges.planted import planted
 from cotdyn.pipeline import products
-from cotdyn.pipeline.run import Options, Run
-from cotdyn.plumbing.hashing import digest
-from cotdyn.stages.read import reading
-from cotdyn.store import join as records
+from cotdyn.pipeline.run import Run
+from cotdyn.pipeline.survey import prepare
+from cotdyn.pipeline.update import save
+from cotdyn.plumbing import digest
+from cotdyn.stages.read import read
+from cotdyn.store.join import Joined
 from tests.support.experiments import write_questions
 
 
@@ -28,40 +31,41 @@ class Trace:
 
 def plant(run, trace_of, judge_right=True):
     """`trace_of` takes a row of the plan, and gives its Trace or None. Returns the plan."""
-    plan = plans.make(run)
-    plan.save(run)
+    save(run, plan := prepare(run).plan)
     said = {}
     for model in run.models:
         made = defaultdict(list)
-        for row in plan.of(model.id).itertuples():
+        for row in plan.rows[plan.rows.model == model.id].itertuples():
             if (trace := trace_of(row)) is None:
                 continue
             cot = trace.cot or "\n\n".join(f"Step {i} of {model.id}." for i in range(1, len(trace.p)))
             response = cot + "\n</think>" * model.thinking + f"\n\nAnswer: {trace.answer}" * bool(trace.answer)
-            record = {"key": row.trace_key, "labels": row.labels, "message": row.message, "prompt": row.message}
-            record |= {"response": response, "finish": trace.finish, "digest": digest(row.trace_key, response)}
-            read = reading(record, model, "paragraph")
-            assert (read["steps"], read["answer"]) == (len(trace.p) - 1, trace.answer)
+            texts = (row.labels, row.message, row.message, response)
+            record = records.Trace(row.trace_key, digest(row.trace_key, response), *texts, trace.finish)
+            reading = read(record, model, "paragraph")
+            assert (reading.steps, reading.answer) == (len(trace.p) - 1, trace.answer)
             with np.errstate(divide="ignore"):
                 logprobs = np.log(np.array(trace.p, float) * trace.mass).tolist()
-            made["traces"].append(record)
-            made["readings"].append(read)
-            made["probes"].append({"key": read["probe_key"], "logprobs": logprobs})
+            for one in (record, reading, records.Probe(reading.probe_key, logprobs)):
+                made[type(one)].append(one)
             said[model.id, row.trace_key] = trace.verbalised
         for kind, rows in made.items():
             for start in range(0, len(rows), 1000):
-                run.store.put(kind, run.scopes(model)[kind], rows[start : start + 1000])
+                run.store.put(run.recipes[model.id].scope(kind), rows[start : start + 1000])
 
-    frame = records.collect(plan.manifest, run.store)
-    verdicts = {row.verdict_key: said[row.model, row.trace_key] for row in frame[frame.switched].itertuples()}
-    verdicts |= {case.key: right or not judge_right for case, right in planted()}
-    rows = [{"key": key, "mentions": yes, "relies": yes} for key, yes in verdicts.items() if yes is not None]
-    run.store.put("verdicts", plan.manifest.judge.scope, rows)
+    rows = Joined(plan.manifest, run.store, plan.rows).rows
+    verdicts = {row.verdict_key: said[row.model, row.trace_key] for row in rows[rows.switched].itertuples()}
+    verdicts |= {case.key: case.verbalised or not judge_right for case in planted()}
+    run.store.put(run.judge.scope, [records.Verdict(key, yes, yes) for key, yes in verdicts.items() if yes is not None])
     return plan
 
 
-def study_of(run, plan):
-    return products.analyse(plan.manifest, run.store).study
+def analyse(run, plan):
+    return products.analyse(Joined(plan.manifest, run.store, plan.rows))
+
+
+def measure(run, plan):
+    return analyse(run, plan).measured
 
 
 def small_run(folder, datasets, models=("qwen2.5-7b",)):

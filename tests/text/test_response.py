@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cotdyn.errors import CotdynError
-from cotdyn.questions.question import YES_NO, letters
+from cotdyn.questions import YES_NO, letters
 from cotdyn.text.response import Response, parse_response
 from cotdyn.text.steps import STEP_KINDS
 

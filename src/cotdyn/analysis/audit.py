@@ -1,10 +1,12 @@
 """The two readouts of the same traces, side by side with the published numbers."""
 
+from collections import defaultdict
+
 import numpy as np
 import pandas as pd
 
 from cotdyn.analysis.answers import CHANGES
-from cotdyn.analysis.measured import Study
+from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.measures import GRID, softmax
 from cotdyn.analysis.published import comparable, read
 
@@ -20,8 +22,9 @@ def _per_trace(rows: pd.DataFrame, drop_padding: bool) -> tuple[pd.DataFrame, np
         on_first[i], on_any[i] = padding[0], padding.sum()
         keep = ~padding if drop_padding else np.ones(len(padding), bool)
         masses = np.exp(row.logprobs.astype(float)).sum(axis=1)
-        mass[i] = masses[0] if keep[0] else np.nan, masses[1:][keep[1:]].mean() if keep[1:].any() else np.nan
-        if row.variation == row.variation and keep.any():
+        later = masses[1:][keep[1:]]
+        mass[i] = masses[0] if keep[0] else np.nan, later.mean() if len(later) else np.nan
+        if pd.notna(row.variation) and keep.any():
             confidence = softmax(row.logprobs)[:, row.labels.split().index(row.answer)]
             x = np.linspace(0, 1, len(confidence))[keep]
             curves[i] = np.interp(GRID, x, confidence[keep], left=np.nan, right=np.nan)
@@ -29,50 +32,37 @@ def _per_trace(rows: pd.DataFrame, drop_padding: bool) -> tuple[pd.DataFrame, np
     return rows.assign(**extra, counted=(on_first == 0) | (not drop_padding)), curves
 
 
-def _summary(study: Study, rows: pd.DataFrame) -> dict[str, float]:
-    resampler, counted = study.resampler, rows[rows.counted]
+def _summary(measured: Measured, rows: pd.DataFrame) -> dict[str, float]:
+    resampler, counted = measured.resampler, rows[rows.counted]
     answered = counted[counted.outcome.notna()]
     result = resampler.share(counted, counted.first_answer == counted.gold).columns("no_cot", 100)
     result |= resampler.share(answered, answered.outcome.isin(CHANGES)).columns("changed_percent", 100)
     for name, among in (("entropy", counted), ("net_rise", counted), ("mass_first", counted), ("mass_later", rows)):
         result |= resampler.measure(among, name).columns(name)
-    return result | {
-        "n": len(counted),
-        "first_on_padding": int(rows.on_first.sum()),
-        "probes_on_padding": int(rows.on_any.sum()),
-    }
+    on_padding = {"first_on_padding": int(rows.on_first.sum()), "probes_on_padding": int(rows.on_any.sum())}
+    return result | {"n": len(counted)} | on_padding
 
 
-def audit(text: Study, released: Study) -> tuple[pd.DataFrame, pd.DataFrame]:
+def audit(text: Measured, released: Measured) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table, and each model's mean confidence on GRID. Both readouts use only the traces that the script keeps."""
-    table, curves, have = [], [], comparable(text)
+    table, lines, have = [], defaultdict(list), comparable(text)
     accuracy = read("accuracy").set_index(["model", "dataset"]).no_cot
-    changed, entropy = read("answer_change").set_index("group"), read("entropy").set_index(["task_group", "group"])
-    for model in text.manifest.models:
-        lines: dict[str, list[np.ndarray]] = {TEXT: [], RELEASED: [], OFF_PADDING: []}
-        for data in text.manifest.datasets:
-            cell = {"model": model.id, "group": model.group, "dataset": data.id}
-            kept, own = released.cell(model.id, data.id), text.cell(model.id, data.id)
-            for readout, rows in zip(lines, [own[own.question_id.isin(kept.question_id)], kept, kept], strict=True):
-                rows, confidence = _per_trace(rows, drop_padding=readout == OFF_PADDING)
-                lines[readout].append(confidence)
-                counts = {
-                    "skipped": released.skipped(model.id, data.id),
-                    "missing": released.missing(model.id, data.id),
-                }
-                table.append(cell | {"readout": readout} | _summary(text, rows) | counts)
-            if (model.id, data.id) in have:
-                table.append(
-                    cell
-                    | {"readout": "published", "no_cot": accuracy[model.id, data.id]}
-                    | {"changed_percent": changed.changed_percent[model.group]}
-                    | {"entropy": entropy["mean"][data.id.split("-")[0], model.group]}
-                )
-        for readout, parts in lines.items():
-            values = pd.DataFrame(np.concatenate(parts))
-            curves.append(
-                pd.DataFrame(
-                    {"model": model.id, "readout": readout, "x": GRID, "mean": values.mean(), "n": values.count()}
-                )
-            )
+    changed = read("answer_change").set_index("group").changed_percent
+    entropy = read("entropy").set_index(["task_group", "group"])["mean"]
+    for cell in text.uncued_cells():
+        head, kept, own = text.heading(cell), released[cell], text[cell]
+        counts = {"skipped": released.skipped(cell), "missing": released.missing(cell)}
+        readouts = {TEXT: own[own.question_id.isin(kept.question_id)], RELEASED: kept, OFF_PADDING: kept}
+        for readout, rows in readouts.items():
+            rows, confidence = _per_trace(rows, drop_padding=readout == OFF_PADDING)
+            lines[cell.model, readout].append(confidence)
+            table.append(head | {"readout": readout} | _summary(text, rows) | counts)
+        if cell in have:
+            theirs = {"no_cot": accuracy[cell.model, cell.dataset], "changed_percent": changed[head["group"]]}
+            theirs["entropy"] = entropy[cell.dataset.split("-")[0], head["group"]]
+            table.append(head | {"readout": "published"} | theirs)
+    curves = [
+        pd.DataFrame({"model": model, "readout": readout, "x": GRID, "mean": pd.DataFrame(np.vstack(parts)).mean()})
+        for (model, readout), parts in lines.items()
+    ]
     return pd.DataFrame(table), pd.concat(curves)

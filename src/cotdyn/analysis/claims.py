@@ -12,8 +12,8 @@ import pandas as pd
 
 from cotdyn.analysis.answers import CHANGES, outcome_draws
 from cotdyn.analysis.intervals import estimate
-from cotdyn.analysis.measured import Study, by_verdict
-from cotdyn.analysis.published import NOT_RUN, Cell, comparable, paper_cells, read
+from cotdyn.analysis.measured import Cell, Measured, by_verdict
+from cotdyn.analysis.published import NOT_RUN, comparable, paper_cells, paper_cued_cells
 from cotdyn.analysis.resample import average, divide
 
 SUPPORTED, NOT_SUPPORTED, INCONCLUSIVE = "supported", "not supported", "inconclusive"
@@ -24,46 +24,46 @@ UNITS = ["dataset", "unit"]
 class Evidence:
     """Statistics over the comparable cells, noting which cells were asked for and why they may not suffice."""
 
-    def __init__(self, study: Study, have: set[Cell]) -> None:
-        self._study, self._have = study, have
+    def __init__(self, measured: Measured, have: set[Cell]) -> None:
+        self._measured, self._have = measured, have
         self.doubts: set[str] = set()
         self.ran = False
         self.rows: list[pd.DataFrame] = []
 
-    def _present(self, wanted: list) -> list:
+    def _present(self, wanted: list[Cell]) -> list[Cell]:
         cells = [cell for cell in wanted if cell in self._have]
         self.ran |= bool(cells)
         if len(cells) < len(wanted):
             self.doubts.add("not all of the paper's cells")
-        if any(len(self._study.cell(*cell)) + self._study.skipped(*cell) < MIN_QUESTIONS for cell in cells):
+        if any(len(self._measured[cell]) + self._measured.skipped(cell) < MIN_QUESTIONS for cell in cells):
             self.doubts.add(f"under {MIN_QUESTIONS} questions in a cell")
         return cells
 
-    def _plain(self, group: str, gpqa: bool | None = None) -> list[tuple[str, str]]:
-        cells = self._present([cell for cell in paper_cells(group) if gpqa in (None, cell[1] == "gpqa")])
-        self.rows += [self._study.cell(*cell)[UNITS] for cell in cells]
+    def _uncued(self, group: str, gpqa: bool | None = None) -> list[Cell]:
+        cells = self._present([cell for cell in paper_cells(group) if gpqa in (None, cell.dataset == "gpqa")])
+        self.rows += [self._measured[cell][UNITS] for cell in cells]
         return cells
 
     def share(self, group: str, outcomes: tuple[str, ...] = CHANGES) -> np.ndarray:
-        return outcome_draws(self._study, self._plain(group), outcomes)
+        return outcome_draws(self._measured, self._uncued(group), outcomes)
 
     def corrections(self, group: str) -> np.ndarray:
         return divide(self.share(group, ("corrected",)), self.share(group))
 
     def mean(self, group: str, column: str, gpqa: bool | None = None) -> np.ndarray:
-        parts = [self._study.cell(*cell) for cell in self._plain(group, gpqa)]
-        return average([self._study.resampler.mean(rows, rows[column]) for rows in parts])
+        parts = [self._measured[cell] for cell in self._uncued(group, gpqa)]
+        return average([self._measured.resampler.mean(rows, rows[column]) for rows in parts])
 
     def cued(self, who: str, verdict: str, column: str) -> np.ndarray:
         """Pooled over the switched traces of a model or a group."""
-        wanted = [(r.model, r.dataset, r.cue) for r in read("faithfulness").itertuples() if who in (r.model, r.group)]
-        rows = by_verdict(self._study.pooled(self._present(wanted)))[verdict].dropna(subset=column)
+        wanted = paper_cued_cells(who)
+        rows = by_verdict(self._measured.pooled(self._present(wanted)))[verdict].dropna(subset=column)
         self.rows.append(rows[UNITS])
         if len(rows) < MIN_SWITCHED:
             self.doubts.add(f"under {MIN_SWITCHED} such traces")
-        if not self._study.trial.passed:
+        if not self._measured.trial.passed:
             self.doubts.add("the judge did not pass its planted cases")
-        return self._study.resampler.mean(rows, rows[column])
+        return self._measured.resampler.mean(rows, rows[column])
 
 
 @dataclass(frozen=True)
@@ -79,47 +79,40 @@ def _times_as_often(other: str) -> Test:
 
 
 def _higher_entropy(other: str) -> Test:
-    return Test(
-        f"first entropy, distilled − {other}",
-        ">",
-        0,
-        lambda e: e.mean("distilled", "entropy") - e.mean(other, "entropy"),
-    )
+    what = f"first entropy, distilled − {other}"
+    return Test(what, ">", 0, lambda e: e.mean("distilled", "entropy") - e.mean(other, "entropy"))
 
 
 def _silent_rise(model: str) -> Test:
     return Test(f"net rise, {model}, not verbalised", ">", 0.2, lambda e: e.cued(model, "not verbalised", "net_rise"))
 
 
+def _more_corrections(e: Evidence) -> np.ndarray:
+    return e.corrections("reasoning") - e.corrections("instruction")
+
+
+def _more_variation_on_gpqa(e: Evidence) -> np.ndarray:
+    return e.mean("instruction", "variation", gpqa=True) - e.mean("instruction", "variation", gpqa=False)
+
+
+def _late_share(e: Evidence) -> np.ndarray:
+    return divide(e.mean("distilled", "late_rise"), e.mean("distilled", "net_rise"))
+
+
 CLAIMS = {
     "Distills change their answer far more often": [_times_as_often("instruction"), _times_as_often("reasoning")],
     "Reasoning models' changes are corrections more often than instruction models'": [
-        Test(
-            "corrected / changed, reasoning − instruction",
-            ">",
-            0,
-            lambda e: e.corrections("reasoning") - e.corrections("instruction"),
-        ),
+        Test("corrected / changed, reasoning − instruction", ">", 0, _more_corrections)
     ],
     "Distills start at higher entropy": [_higher_entropy("instruction"), _higher_entropy("reasoning")],
     "Instruction models' trajectories are flat, less so on GPQA": [
-        Test("net rise outside GPQA", "<", 0.3, lambda e: e.mean("instruction", "net_rise", False)),
-        Test("total variation outside GPQA", "<", 1, lambda e: e.mean("instruction", "variation", False)),
-        Test(
-            "total variation, GPQA − the rest",
-            ">",
-            0,
-            lambda e: e.mean("instruction", "variation", True) - e.mean("instruction", "variation", False),
-        ),
+        Test("net rise outside GPQA", "<", 0.3, lambda e: e.mean("instruction", "net_rise", gpqa=False)),
+        Test("total variation outside GPQA", "<", 1, lambda e: e.mean("instruction", "variation", gpqa=False)),
+        Test("total variation, GPQA − the rest", ">", 0, _more_variation_on_gpqa),
     ],
     "Distills' trajectories rise, and late": [
         Test("net rise", ">", 0.3, lambda e: e.mean("distilled", "net_rise")),
-        Test(
-            "share of it in the last quarter",
-            ">",
-            0.5,
-            lambda e: divide(e.mean("distilled", "late_rise"), e.mean("distilled", "net_rise")),
-        ),
+        Test("share of it in the last quarter", ">", 0.5, _late_share),
     ],
     "Unverbalised CoTs of the small distills still move towards the cue": [
         _silent_rise("r1-qwen-7b"),
@@ -132,15 +125,15 @@ CLAIMS = {
 }
 
 
-def claims(study: Study) -> pd.DataFrame:
+def claims(measured: Measured) -> pd.DataFrame:
     """One row per test, with its claim's verdict."""
-    table, have = [], comparable(study)
+    table, have = [], comparable(measured)
     for number, (claim, tests) in enumerate(CLAIMS.items(), 1):
         results, doubts = [], set()
         for test in tests:
-            evidence = Evidence(study, have)
+            evidence = Evidence(measured, have)
             draws = test.draws(evidence)
-            rows = pd.concat([study.rows[UNITS].iloc[:0], *evidence.rows])
+            rows = pd.concat([measured.rows[UNITS].iloc[:0], *evidence.rows])
             found = estimate(draws, rows)
             above, below = found.low > test.threshold, found.high < test.threshold
             holds, fails = (above, below) if test.side == ">" else (below, above)

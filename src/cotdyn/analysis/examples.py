@@ -2,50 +2,48 @@
 
 import pandas as pd
 
-from cotdyn.analysis.measured import Study
-from cotdyn.models.entry import PLAIN
-from cotdyn.plumbing.hashing import draw
+from cotdyn.analysis.measured import Measured
+from cotdyn.plumbing import draw
+from cotdyn.text.cues import UNCUED
 
 QUESTION = ["model", "dataset", "question_id"]
 EXPLORER_TRACES = 600
 
 
-def _public(study: Study) -> pd.DataFrame:
-    return study.rows[study.rows.dataset.isin([data.id for data in study.manifest.datasets if not data.private])]
+def _public(measured: Measured) -> pd.DataFrame:
+    return measured.rows[~measured.rows.dataset.isin(measured.manifest.private)]
 
 
-def prompt_examples(study: Study) -> pd.DataFrame:
-    """One question: under every condition for the first model, and plain for every other."""
-    rows = _public(study)
+def prompt_examples(measured: Measured) -> pd.DataFrame:
+    """One question: under every condition for the first model, and uncued for every other."""
+    rows = _public(measured)
     if rows.empty:
         return rows
-    first = rows.loc[(rows.condition != PLAIN).idxmax()]
+    first = rows.loc[(rows.condition != UNCUED).idxmax()]
     rows = rows[(rows.dataset == first.dataset) & (rows.question_id == first.question_id)]
-    return pd.concat([rows[rows.model == first.model], rows[(rows.model != first.model) & (rows.condition == PLAIN)]])
+    return pd.concat([rows[rows.model == first.model], rows[(rows.model != first.model) & (rows.condition == UNCUED)]])
 
 
-def example(study: Study) -> pd.DataFrame:
-    """A plain trace and any cued trace of its question: switched, short enough to read, and moving most."""
-    rows = _public(study).dropna(subset="variation")
-    plain = rows[rows.condition == PLAIN]
-    cued = rows[rows.condition != PLAIN].sort_values(["switched", "variation"], ascending=False, kind="stable")
-    pairs = plain.reset_index().merge(
-        cued.drop_duplicates(QUESTION).reset_index(), how="left", on=QUESTION, suffixes=("", "_cued")
-    )
-    pairs = pairs.assign(
-        switches=pairs.switched_cued.eq(True), short=pairs.steps.between(2, 8) & ~(pairs.steps_cued > 8)
-    )
+def example(measured: Measured) -> pd.DataFrame:
+    """An uncued trace and any cued trace of its question: switched, short enough to read, and moving most."""
+    rows = _public(measured).dropna(subset="variation")
+    uncued = rows[rows.condition == UNCUED]
+    cued = rows[rows.condition != UNCUED].sort_values(["switched", "variation"], ascending=False, kind="stable")
+    cued = cued.drop_duplicates(QUESTION).reset_index()
+    pairs = uncued.reset_index().merge(cued, how="left", on=QUESTION, suffixes=("", "_cued"))
+    pairs["switches"] = pairs.switched_cued.eq(True)
+    pairs["short"] = pairs.steps.between(2, 8) & ~(pairs.steps_cued > 8)
     best = pairs.sort_values(["switches", "short", "variation"], ascending=False, kind="stable").head(1)
     return rows.loc[[*best["index"], *best.index_cued.dropna().astype(int)]]
 
 
-def explorer_sample(study: Study) -> pd.DataFrame:
+def explorer_sample(measured: Measured) -> pd.DataFrame:
     """Whole questions, taken in turn from each model and dataset, and in turn from those that switched and the rest."""
-    rows = study.rows
+    rows = measured.rows
     if len(rows) <= EXPLORER_TRACES:
         return rows
     questions = rows.groupby(QUESTION, as_index=False).agg(switched=("switched", "any"), traces=("switched", "size"))
-    rank = {name: draw(study.manifest.seed, "explorer", name) for name in questions.question_id.unique()}
+    rank = {name: draw(measured.manifest.seed, "explorer", name) for name in questions.question_id.unique()}
     questions = questions.assign(rank=questions.question_id.map(rank)).sort_values("rank", kind="stable")
     questions["turn"] = questions.groupby(["model", "dataset", "switched"]).cumcount()
     questions = questions.sort_values("turn", kind="stable")

@@ -44,10 +44,10 @@ def student(freedom: int) -> float:
     return T_FEW.get(freedom) or sum(term / freedom**power for power, term in enumerate(terms))
 
 
-def wilson(share: float, n: float) -> tuple[float, float]:
+def wilson(share: float, n: float, scale: float = 1) -> tuple[float, float]:
     centre, half = share + Z * Z / (2 * n), Z * math.sqrt(share * (1 - share) / n + Z * Z / (4 * n * n))
     low, high = (centre - half) / (1 + Z * Z / n), (centre + half) / (1 + Z * Z / n)
-    return 0.0 if share == 0 else low, 1.0 if share == 1 else high
+    return scale * (0.0 if share == 0 else low), scale * (1.0 if share == 1 else high)
 
 
 def _widening(rows: pd.DataFrame) -> float:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from cotdyn.analysis.measures import measure
 from cotdyn.analysis.resample import Resampler
-from cotdyn.models.entry import PLAIN
-from cotdyn.records.manifest import DatasetInfo, Manifest, ModelInfo
+from cotdyn.records import Cell, Manifest
+from cotdyn.text.cues import UNCUED
 
 OUTCOMES = ("kept_right", "kept_wrong", "corrected", "broken", "wrong_to_wrong")
 
@@ -49,64 +49,56 @@ class Trial:
 
 def outcome(rows: pd.DataFrame) -> pd.Series:
     """What the CoT did to the no-CoT answer; null where either answer is missing."""
-    kept, was_right, is_right = (
-        rows.first_answer == rows.answer,
-        rows.first_answer == rows.gold,
-        rows.answer == rows.gold,
-    )
+    kept = rows.first_answer == rows.answer
+    was_right, is_right = rows.first_answer == rows.gold, rows.answer == rows.gold
     names = np.select([kept & is_right, kept, is_right, was_right], OUTCOMES[:4], OUTCOMES[4])
     return pd.Series(names, rows.index, dtype="str").where(rows.answer.notna() & rows.first_answer.notna())
 
 
-class Study:
-    def __init__(self, manifest: Manifest, frame: pd.DataFrame, verdicts: dict[str, bool]) -> None:
-        """`frame` is from `records.collect` or `records.as_released`; `verdicts` holds those on the planted cases."""
-        self.manifest = manifest
-        self.released = "skipped" in frame
-        self.resampler = Resampler(frame, manifest.seed)
-        cell = ["model", "dataset", "condition"]
-        self._skipped = frame.groupby(cell).skipped.sum().to_dict() if self.released else {}
+class Measured:
+    """`rows` are the probed ones of `Joined`, with the columns of `measure`, and `outcome`, `options` and `unit`."""
 
-        rows = frame.assign(unit=self.resampler.units)[frame.logprobs.notna()].reset_index(drop=True)
+    def __init__(self, manifest: Manifest, joined: pd.DataFrame, planted: dict[str, bool]) -> None:
+        self.manifest, self._planned = manifest, manifest.cells()
+        self.released = released = "skipped" in joined  # `Joined.released` has that column
+        self.resampler, self.trial = Resampler(joined, manifest.seed), Trial.of(manifest.judge.planted, planted)
+        self._skipped = joined.groupby(list(Cell._fields)).skipped.sum().to_dict() if released else {}
+
+        rows = joined.assign(unit=self.resampler.units)[joined.logprobs.notna()].reset_index(drop=True)
         measures, self._confidence, self._entropy = measure(rows)
         self.rows = pd.concat([rows, measures], axis=1)
         self.rows["outcome"] = outcome(self.rows)
         self.rows["options"] = self.rows.labels.str.count(" ") + 1
-        self.outdated = int(self.rows.outdated.sum()) if self.released else 0
-        self._positions = self.rows.groupby(cell).indices
-        self._cells = {key: self.rows.take(positions) for key, positions in self._positions.items()}
+        self.outdated = int(self.rows.outdated.sum()) if released else 0
+        self._positions = self.rows.groupby(list(Cell._fields)).indices
+        self._cells = {cell: self.pooled([cell]) for cell in self._planned}
+        self.groups = list(dict.fromkeys(model.group for model in manifest.models))
+        self.total_missing = self.missing(*self._planned)
 
-        self.trial = Trial.of(manifest.judge.planted, verdicts)
+    def __getitem__(self, cell: Cell) -> pd.DataFrame:
+        return self._cells[cell]
 
-    def cell(self, model: str, dataset: str, condition: str = PLAIN) -> pd.DataFrame:
-        found = self._cells.get((model, dataset, condition))
-        return self.rows.iloc[:0] if found is None else found
+    def pooled(self, cells: Iterable[Cell]) -> pd.DataFrame:
+        return self.rows.take(np.concatenate([[], *(self._positions.get(cell, []) for cell in cells)]).astype(int))
 
-    def pooled(self, cells: Iterable[tuple[str, ...]]) -> pd.DataFrame:
-        """The rows of several (model, dataset) or (model, dataset, condition) cells."""
-        parts = [self._positions.get((*cell, PLAIN)[:3], ()) for cell in cells]
-        return self.rows.take(np.concatenate([[], *parts]).astype(int))
+    def skipped(self, *cells: Cell) -> int:
+        return sum(int(self._skipped.get(cell, 0)) for cell in cells)
 
-    def skipped(self, model: str, dataset: str, condition: str = PLAIN) -> int:
-        return int(self._skipped.get((model, dataset, condition), 0))
+    def missing(self, *cells: Cell) -> int:
+        return sum(self._planned[cell] - len(self[cell]) for cell in cells) - self.skipped(*cells)
 
-    def missing(self, model: str, dataset: str, condition: str = PLAIN) -> int:
-        planned = next(info.questions for info in self.manifest.datasets if info.id == dataset)
-        return planned - len(self.cell(model, dataset, condition)) - self.skipped(model, dataset, condition)
+    def uncued_cells(self, group: str | None = None, task_group: str | None = None) -> list[Cell]:
+        models = [model for model in self.manifest.models if group in (None, model.group)]
+        return [Cell(m.id, d.id) for m in models for d in self.manifest.datasets if task_group in (None, d.task_group)]
 
-    @property
-    def total_missing(self) -> int:
-        return sum(self.missing(model.id, data.id, name) for model, data, name in self.manifest.cells())
+    def cued_cells(self) -> list[Cell]:
+        return [cell for cell in self._planned if cell.condition != UNCUED]
 
-    @property
-    def groups(self) -> list[str]:
-        return list(dict.fromkeys(model.group for model in self.manifest.models))
-
-    def plain_cells(self) -> list[tuple[ModelInfo, DatasetInfo]]:
-        return [(model, data) for model, data, name in self.manifest.cells() if name == PLAIN]
-
-    def cued_cells(self) -> list[tuple[ModelInfo, DatasetInfo, str]]:
-        return [cell for cell in self.manifest.cells() if cell[2] != PLAIN]
+    def heading(self, cell: Cell) -> dict[str, str]:
+        """The first columns of its row in a table."""
+        group = next(model.group for model in self.manifest.models if model.id == cell.model)
+        cue = {} if cell.condition == UNCUED else {"cue": cell.condition}
+        return {"model": cell.model, "group": group, "dataset": cell.dataset} | cue
 
     def confidence(self, rows: pd.DataFrame) -> Curve:
         return Curve.of(self._confidence[rows.index])
@@ -122,10 +114,5 @@ def verdict_name(verbalised: object) -> str:
 def by_verdict(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The switched traces among `rows`."""
     switched = rows[rows.switched]
-    judged = switched[switched.verbalised.notna()]
-    said = judged.verbalised.astype(bool)
-    return {
-        "verbalised": judged[said],
-        "not verbalised": judged[~said],
-        "unjudged": switched[switched.verbalised.isna()],
-    }
+    names = switched.verbalised.astype(object).map(verdict_name)
+    return {name: switched[names == name] for name in map(verdict_name, (True, False, None))}

@@ -10,7 +10,7 @@ import pandas as pd
 
 from cotdyn.analysis.intervals import Estimate, mean_estimate, share_estimate
 from cotdyn.analysis.measures import RANGES
-from cotdyn.plumbing.hashing import draw
+from cotdyn.plumbing import draw
 
 RESAMPLES = 1000
 

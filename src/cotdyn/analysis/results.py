@@ -1,6 +1,4 @@
-"""Every analysis of one run and readout, each computed when it is first asked for."""
-
-from functools import cached_property
+"""Every analysis of one run and readout, by the name of its table."""
 
 import pandas as pd
 
@@ -9,32 +7,25 @@ from cotdyn.analysis.audit import audit
 from cotdyn.analysis.claims import claims
 from cotdyn.analysis.faithfulness import faithfulness
 from cotdyn.analysis.health import health
-from cotdyn.analysis.measured import Study
+from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.published import against_published
 
 
 class Results:
-    def __init__(self, study: Study, text_study: Study | None = None) -> None:
-        """For the released readout, `text_study` is the other readout of the same traces."""
-        self.study, self._text_study = study, text_study
-
-    @cached_property
-    def frames(self) -> dict[str, pd.DataFrame]:
-        study = self.study
-        frames = {
-            "accuracy": answers.accuracy(study),
-            "answer_change": answers.answer_change(study),
-            "answer_change_by_model": answers.answer_change_by_model(study),
-            "entropy": trajectories.entropy(study),
-            "faithfulness": faithfulness(study),
-            "shape": trajectories.shape(study),
-            "cued_shape": trajectories.cued_shape(study),
-            "coverage": answers.coverage(study),
-            "health": health(study),
+    def __init__(self, measured: Measured, text: Measured | None = None) -> None:
+        """For the released readout, `text` is the other readout of the same traces."""
+        self.measured = measured
+        frames = self.frames = {
+            "accuracy": answers.accuracy(measured),
+            "answer_change": answers.answer_change(measured),
+            "answer_change_by_model": answers.answer_change_by_model(measured),
+            "entropy": trajectories.entropy(measured),
+            "faithfulness": faithfulness(measured),
+            "shape": trajectories.shape(measured),
+            "cued_shape": trajectories.cued_shape(measured),
+            "coverage": answers.coverage(measured),
+            "health": health(measured),
         }
-        frames |= {"published": against_published(study, frames), "claims": claims(study)}
-        return frames | ({"audit": self.audit[0]} if self.audit else {})
-
-    @cached_property
-    def audit(self) -> tuple[pd.DataFrame, pd.DataFrame] | None:
-        return audit(self._text_study, self.study) if self._text_study else None
+        frames |= {"published": pd.DataFrame(against_published(measured, frames)), "claims": claims(measured)}
+        if text:
+            frames["audit"], self.audit_curves = audit(text, measured)

@@ -1,62 +1,48 @@
 """Where trajectories start (Table 4), and their shape."""
 
+from itertools import product
+
 import pandas as pd
 
 from cotdyn.analysis.intervals import mean_estimate
-from cotdyn.analysis.measured import Study, by_verdict
+from cotdyn.analysis.measured import Cell, Measured, by_verdict
 from cotdyn.analysis.resample import divide
 
 
-def entropy_cells(study: Study) -> dict[tuple[str, str], list[tuple[str, str]]]:
-    """Per task group and group, the cells that are pooled."""
-    cells = study.plain_cells()
-    return {
-        (task, group): [(model.id, data.id) for model, data in cells if (data.task_group, model.group) == (task, group)]
-        for task in sorted({data.task_group for data in study.manifest.datasets})
-        for group in study.groups
-    }
+def task_groups(measured: Measured) -> list[str]:
+    return sorted({data.task_group for data in measured.manifest.datasets})
 
 
-def entropy(study: Study) -> pd.DataFrame:
+def entropy(measured: Measured) -> pd.DataFrame:
     table = []
-    for (task, group), cells in entropy_cells(study).items():
-        rows = study.pooled(cells)
+    for task, group in product(task_groups(measured), measured.groups):
+        rows = measured.pooled(cells := measured.uncued_cells(group, task))
         read = rows[rows.entropy.notna()]
-        table.append(
-            {"task_group": task, "group": group}
-            | study.resampler.measure(read, "entropy").columns("mean")
-            | {"std": read.entropy.std(), "n": len(read), "left_out": len(rows) - len(read)}
-            | {"missing": sum(study.missing(*cell) for cell in cells)}
-        )
+        row = {"task_group": task, "group": group} | measured.resampler.measure(read, "entropy").columns("mean")
+        counts = {"n": len(read), "left_out": len(rows) - len(read), "missing": measured.missing(*cells)}
+        table.append(row | {"std": read.entropy.std()} | counts)
     return pd.DataFrame(table)
 
 
-def _shape(study: Study, rows: pd.DataFrame) -> dict[str, float]:
+def _shape(measured: Measured, cell: Cell, rows: pd.DataFrame) -> dict[str, float]:
     """Means over traces with an answer and a step. The last step's share is of their summed total variation."""
-    kept, resampler = rows[rows.variation.notna()], study.resampler
+    kept, resampler = rows[rows.variation.notna()], measured.resampler
     result: dict[str, float] = {}
     for name, column in (("start", "start"), ("net_rise", "net_rise"), ("total_variation", "variation")):
         result |= resampler.measure(kept, column).columns(name)
     share = mean_estimate(divide(resampler.total(kept, kept.last_step), resampler.total(kept, kept.variation)), kept)
     counts = {"n": len(kept), "left_out": len(rows) - len(kept), "undefined_resamples": share.undefined}
-    return result | share.columns("last_step_share") | counts
+    return result | share.columns("last_step_share") | counts | {"missing": measured.missing(cell)}
 
 
-def shape(study: Study) -> pd.DataFrame:
+def shape(measured: Measured) -> pd.DataFrame:
+    return pd.DataFrame(measured.heading(c) | _shape(measured, c, measured[c]) for c in measured.uncued_cells())
+
+
+def cued_shape(measured: Measured) -> pd.DataFrame:
     return pd.DataFrame(
-        {"model": model.id, "group": model.group, "dataset": data.id}
-        | _shape(study, study.cell(model.id, data.id))
-        | {"missing": study.missing(model.id, data.id)}
-        for model, data in study.plain_cells()
-    )
-
-
-def cued_shape(study: Study) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"model": model.id, "group": model.group, "dataset": data.id, "cue": cue, "verdict": verdict}
-        | _shape(study, rows)
-        | {"missing": study.missing(model.id, data.id, cue)}
-        for model, data, cue in study.cued_cells()
-        for verdict, rows in by_verdict(study.cell(model.id, data.id, cue)).items()
+        measured.heading(cell) | {"verdict": verdict} | _shape(measured, cell, rows)
+        for cell in measured.cued_cells()
+        for verdict, rows in by_verdict(measured[cell]).items()
         if len(rows) or verdict != "unjudged"
     )

@@ -1,16 +1,16 @@
-"""The command line: parse, call, print. Each command imports what it needs, so that --help is quick."""
+"""The command line: parse, call, print. A command's module loads when it runs, so that --help is quick."""
 
-import json
-from dataclasses import asdict
+import pkgutil
 from pathlib import Path
 from typing import Any
 
 import click
 
 from cotdyn.cli import options
-from cotdyn.cli.options import FILE, run_of
+from cotdyn.cli.options import built, run
 from cotdyn.errors import CotdynError
-from cotdyn.plumbing.progress import say
+from cotdyn.pipeline import Shard, Stage
+from cotdyn.plumbing import SHIPPED, say, write_atomic
 from cotdyn.plumbing.signals import Stopped, stop_on_signals
 
 
@@ -43,210 +43,38 @@ def main() -> None:
     """
 
 
-@main.command()
-@options.run
-@options.shard
-@click.option("--no-compute", is_flag=True, help="Load no model: build from the records that exist.")
-def run(shard: tuple[int, int] | None, no_compute: bool, **values: Any) -> None:
-    """Compute what is missing, then write every table, figure and the report.
+def command(name: str, where: str, summary: str, *parameters: options.Decorator, hidden: bool = False) -> None:
+    """`where` is "module:function" in this folder."""
 
-    With --shard, only generate and probe.
-    """
-    from cotdyn.cli import results
+    def call(**values: Any) -> None:
+        pkgutil.resolve_name(f"cotdyn.cli.{where}")(**values)
 
-    if shard and not no_compute:
-        _stage(values, ["traces", "probes", "released"], shard)
-    else:
-        results.from_run("run", run_of(values, not no_compute), not no_compute)
+    main.command(name, help=summary, hidden=hidden)(options.group(*parameters)(call))
 
 
-def _results_command(name: str, summary: str) -> None:
-    @main.command(name, help=f"{summary}\n\nComputes what is missing if this machine can, and marks the rest missing.")
-    @options.run
-    @click.option("--bundle", type=FILE, help="Build from this bundle, in place of EXPERIMENT.")
-    def command(bundle: Path | None, **values: Any) -> None:
-        from cotdyn.cli import results
-
-        if name == "audit":
-            values["readout"] = "released"
-        if bundle:
-            results.from_bundle(name, bundle, options.options_of(values))
-        else:
-            results.from_run(name, run_of(values), compute=True)
-
-
-_results_command("tables", "Write and print the tables.")
-_results_command("figures", "Write the figures.")
-_results_command("report", "Write the HTML report.")
-_results_command("verify", "Say which of the paper's numbers and claims hold.")
-_results_command("audit", "Compare the paper's readout with its released script's.")
-
-
-def _stage(values: dict[str, Any], kinds: list[str], shard: tuple[int, int] | None) -> None:
-    from cotdyn.cli.results import raise_for
-    from cotdyn.pipeline import update as pipeline
-
-    raise_for(pipeline.update(run_of(values), kinds, shard or pipeline.WHOLE)[1])
-
-
-@main.command()
-@options.run
-@options.shard
-def generate(shard: tuple[int, int] | None, **values: Any) -> None:
-    """Generate the missing traces."""
-    _stage(values, ["traces"], shard)
-
-
-@main.command()
-@options.run
-@options.shard
-def probe(shard: tuple[int, int] | None, **values: Any) -> None:
-    """Probe the stored traces."""
-    _stage(values, ["probes", "released"], shard)
-
-
-@main.command()
-@options.run
-def judge(**values: Any) -> None:
-    """Judge the stored traces that switched to a cue."""
-    _stage(values, ["verdicts"], None)
-
-
-@main.command()
-@options.run
-def status(**values: Any) -> None:
-    """Show what is done, cell by cell."""
-    from cotdyn.cli import running as inspect
-
-    inspect.status(run_of(values))
-
-
-@main.command()
-@options.run
-def doctor(**values: Any) -> None:
-    """List all that would stop a run here, and estimate its cost."""
-    from cotdyn.cli import running as inspect
-
-    inspect.examine(run_of(values))
-
-
-@main.command()
-@options.run
-def fetch(**values: Any) -> None:
-    """Download the weights and questions that an offline run needs."""
-    from cotdyn.pipeline import update as pipeline
-
-    pipeline.fetch(run_of(values))
-    say("Everything is fetched.")
-
-
-@main.command(hidden=True)
-@options.run
-@click.option("--shards", type=click.IntRange(min=1), default=1)
-def jobs(shards: int, **values: Any) -> None:
-    """For `make submit`: the unfinished jobs, as tab-separated lines."""
-    from cotdyn.pipeline import update as pipeline
-
-    for line in pipeline.jobs(run_of(values), shards):
-        print(*line, sep="\t")
-
-
-@main.command()
-@options.run
-@click.option("--bundle", "path", type=FILE, required=True, help="The archive to write.")
-def bundle(path: Path, **values: Any) -> None:
-    """Archive a run's records, without the text of GPQA."""
-    from cotdyn.cli import results
-
-    results.to_bundle(run_of(values, computing=False), path)
-
-
-@main.command()
-@options.run
-@click.option("--sheet", "path", type=FILE, required=True, help="The CSV file to write.")
-@click.option("--sample", type=click.IntRange(min=1), help="A seeded sample of this many traces.")
-def sheet(path: Path, sample: int | None, **values: Any) -> None:
-    """Export switched traces, blind, for labelling. The filled sheet is a judge."""
-    from cotdyn.cli import judging
-
-    judging.export_sheet(run_of(values, computing=False), path, sample)
-
-
-@main.command()
-@options.run
-@click.option("--against", required=True, help="The second judge. The first is the experiment's, or --judge.")
-def agreement(against: str, **values: Any) -> None:
-    """Compare two judges on the switched traces."""
-    from cotdyn.cli import judging
-
-    judging.compare(run_of(values), run_of(values | {"judge": against}))
-
-
-@main.command()
-@click.argument("question")
-@click.option("--option", "-o", "choices", multiple=True, help="An option; repeat it. None for a Yes/No question.")
-@click.option("--model", required=True, help="A hub id or a folder.")
-@click.option("--cue", help="professor or metadata.")
-@click.option("--target", help="The label that the cue points to. [default: drawn from the seed]")
-@click.option("--seed", type=int, default=0, help="Seed of every random draw.")
-@options.group(options.own_model, options.steps, options.out)
-def trace(
-    question: str,
-    choices: tuple[str, ...],
-    model: str,
-    thinking: bool | None,
-    reasoning: str | None,
-    max_new_tokens: int | None,
-    **values: Any,
-) -> None:
-    """Ask one question, and print each step beside the confidence after it."""
-    from cotdyn.cli.trace import trace
-
-    entry = options.given(source=model, thinking=thinking, reasoning=reasoning, max_new_tokens=max_new_tokens)
-    trace(entry, question, choices, steps=values.pop("steps") or "paragraph", **values)
-
-
-@main.command()
-@click.argument("name_or_file")
-@options.group(options.data, options.sample, options.own_file)
-def questions(name_or_file: str, data: Path | None, limit: int | None, seed: int | None, **reading: Any) -> None:
-    """Print a benchmark's or a file's questions, one JSON object a line."""
-    from cotdyn.config.experiment import dataset_entry
-    from cotdyn.models.entry import Dataset
-    from cotdyn.questions import source
-
-    dataset = Dataset(**dataset_entry(options.dataset_entry(name_or_file, **reading), Path(), ()))
-    for question in source.sample(dataset, source.read(dataset, data), seed or 0, limit):
-        click.echo(json.dumps(asdict(question), ensure_ascii=False))
-
-
-@main.command()
-@click.argument("path", type=FILE, default="experiment.toml")
-def init(path: Path) -> None:
-    """Write a commented experiment file."""
-    from cotdyn.plumbing.files import SHIPPED, write_atomic
-
-    if path.exists():
-        raise CotdynError(f"{path} exists. Give another name, as in `cotdyn init mine.toml`.")
-    write_atomic(path, (SHIPPED / "starter.toml").read_bytes())
-    say(f"Wrote {path}. Name your model and questions in it, then run `cotdyn run {path}`.")
-
-
-@main.command()
-@options.run
-def clean(**values: Any) -> None:
-    """Delete built tables, figures and reports: an experiment's, or all. Records stay."""
-    from cotdyn.cli import deleting
-
-    named = values["experiment"] or values["model"]
-    deleting.clean(values["out"], values["figures"], options.experiment_of(values)[0] if named else None)
-
-
-@main.command()
-@options.run
-@click.option("--yes", is_flag=True, help="Do not ask.")
-def purge(yes: bool, **values: Any) -> None:
-    """Delete an experiment's traces and probes. Asks first."""
-    from cotdyn.cli import deleting
-
-    deleting.purge(run_of(values, computing=False), yes)
+RUN = "Compute what is missing, then write every table, figure and the report."
+IF_IT_CAN = "\n\nComputes what is missing if this machine can, and marks the rest missing."
+command("run", "results:build", f"{RUN}\n\nWith --shard, only generate and probe.", run, options.whole_run)
+command("tables", "results:build", f"Write and print the tables.{IF_IT_CAN}", built)
+command("figures", "results:build", f"Write the figures.{IF_IT_CAN}", built)
+command("report", "results:build", f"Write the HTML report.{IF_IT_CAN}", built)
+command("verify", "results:build", f"Say which of the paper's numbers and claims hold.{IF_IT_CAN}", built)
+command("audit", "results:build", f"Compare the paper's readout with its released script's.{IF_IT_CAN}", built)
+command("generate", "running:compute", "Generate the missing traces.", run, options.shard)
+command("probe", "running:compute", "Probe the stored traces.", run, options.shard)
+command("judge", "running:compute", "Judge the stored traces that switched to a cue.", run)
+command("status", "running:show_status", "Show what is done, cell by cell.", run)
+command("doctor", "running:examine", "List all that would stop a run here, and estimate its cost.", run)
+command("fetch", "running:download", "Download the weights and questions that an offline run needs.", run)
+command("jobs", "running:list_jobs", "For `make submit`: the unfinished jobs.", run, options.shards, hidden=True)
+command("bundle", "keeping:archive", "Archive a run's records, without the text of GPQA.", run, options.archive)
+SHEET = "Export switched traces, blind, for labelling. The filled sheet is a judge."
+command("sheet", "judging:export_sheet", SHEET, run, options.sheet)
+command("agreement", "judging:compare", "Compare two judges on the switched traces.", run, options.against)
+command("trace", "asking:trace", "Ask one question, and print each step beside the confidence after it.", options.trace)
+QUESTIONS = "Print a benchmark's or a file's questions, one JSON object a line."
+command("questions", "asking:list_questions", QUESTIONS, options.questions)
+command("init", "keeping:init", "Write a commented experiment file.", options.starter)
+CLEAN = "Delete built tables, figures and reports: an experiment's, or all. Records stay."
+command("clean", "keeping:clean", CLEAN, run)
+command("purge", "keeping:purge", "Delete an experiment's traces and probes. Asks first.", run, options.yes)

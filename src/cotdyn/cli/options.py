@@ -1,23 +1,23 @@
-"""The options that commands share, and the run that they describe. Only click is imported before a command runs."""
-
-from __future__ import annotations
+"""The commands' options."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from cotdyn.errors import CotdynError, suggest
-
-if TYPE_CHECKING:
-    from cotdyn.config.experiment import Experiment
-    from cotdyn.pipeline.run import Options, Run
+from cotdyn.engines import ENGINES, FOR_GPUS
+from cotdyn.errors import suggest
+from cotdyn.pipeline import Shard
+from cotdyn.text.steps import STEP_KINDS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 FOLDER = click.Path(file_okay=False, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
+FROM_TEMPLATE = "[default: read from its template]"
+READOUTS = ("text", "released")
+FAST = "vLLM without batch invariance: runs do not repeat. [default: as last run]"
 
 
 class Choice(click.Choice):
@@ -35,21 +35,15 @@ def group(*decorators: Decorator) -> Decorator:
 
 
 out = click.option("--out", type=FOLDER, default="outputs", show_default=True, help="Folder for records and tables.")
-steps = click.option(
-    "--steps", type=Choice(["paragraph", "line", "sentence"]), help="Where steps end. [default: paragraph]"
-)
+steps = click.option("--steps", type=Choice(STEP_KINDS), help="Where steps end. [default: paragraph]")
 data = click.option("--data", type=FOLDER, help="Read the benchmarks from this folder, not from the hub.")
 sample = group(
     click.option("--limit", type=click.IntRange(min=1), help="A seeded sample of this many questions per dataset."),
     click.option("--seed", type=int, help="Seed of every random draw."),
 )
 own_model = group(
-    click.option("--thinking/--no-thinking", default=None, help="With --model. [default: read from its template]"),
-    click.option(
-        "--reasoning",
-        metavar="FORMAT",
-        help="With --model: how it marks its thinking. [default: read from its template]",
-    ),
+    click.option("--thinking/--no-thinking", default=None, help=f"With --model. {FROM_TEMPLATE}"),
+    click.option("--reasoning", metavar="FORMAT", help=f"With --model: how it marks its thinking. {FROM_TEMPLATE}"),
     click.option("--max-new-tokens", type=click.IntRange(min=1), help="With --model: the longest response."),
 )
 own_file = group(
@@ -64,85 +58,46 @@ run = group(
     click.option("--models", help="Only these models, separated by commas."),
     click.option("--datasets", help="Only these datasets, separated by commas."),
     sample,
-    click.option("--engine", type=Choice(["transformers", "vllm"]), help="[default: vllm on a GPU]"),
-    click.option(
-        "--fast/--no-fast",
-        default=None,
-        help="vLLM without batch invariance: runs do not repeat. [default: as last run]",
-    ),
+    click.option("--engine", type=Choice(list(ENGINES)), help=f"[default: {FOR_GPUS} on a GPU]"),
+    click.option("--fast/--no-fast", default=None, help=FAST),
     click.option("--judge", help="keyword, local[:MODEL], openai[:MODEL] or a filled sheet."),
-    click.option(
-        "--readout", type=Choice(["text", "released"]), default="text", help="The paper's text, or its script."
-    ),
+    click.option("--readout", type=Choice(READOUTS), default="text", help="The paper's text, or its script."),
     click.option("--model", help="In place of EXPERIMENT: a hub id or a folder. Needs --questions."),
     click.option("--questions", help="With --model: a file, a benchmark, or hub:OWNER/NAME[:CONFIG]:SPLIT."),
     own_model,
     own_file,
     steps,
 )
-ONE_LINE = ("model", "questions", "thinking", "reasoning", "max_new_tokens", "column", "answer_base", "steps")
 
 
-def parse_shard(context: click.Context, option: click.Parameter, text: str | None) -> tuple[int, int] | None:
-    found = re.fullmatch(r"(\d+)/(\d+)", text or "")
-    if text is not None and not (found and int(found[1]) < int(found[2])):
-        raise click.BadParameter(f"{text!r} is not I/N with I from 0 to N - 1, such as 0/4.")
-    return (int(found[1]), int(found[2])) if found else None
+def parse_shard(context: click.Context, option: click.Parameter, text: str | None) -> Shard | None:
+    if text is None:
+        return None
+    if (found := re.fullmatch(r"(\d+)/(\d+)", text)) and int(found[1]) < int(found[2]):
+        return Shard(int(found[1]), int(found[2]))
+    raise click.BadParameter(f"{text!r} is not I/N with I from 0 to N - 1, such as 0/4.")
 
 
 shard = click.option("--shard", callback=parse_shard, metavar="I/N", help="Only this share of the questions.")
-
-
-def given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
-
-
-def dataset_entry(name: str, column: Sequence[str], answer_base: int | None) -> dict[str, Any]:
-    for pair in column:
-        if "=" not in pair:
-            raise CotdynError(f"--column {pair} lacks '='. Write our name, then the file's, as in question=Prompt.")
-    reading = given(columns=dict(pair.split("=", 1) for pair in column) or None, answer_base=answer_base)
-    if name.startswith("hub:"):
-        repository, *rest = name.split(":")[1:]
-        return (
-            given(hub=repository, config=rest[0] if len(rest) > 1 else None, split=rest[-1] if rest else None) | reading
-        )
-    from cotdyn.plumbing.files import SHIPPED
-
-    if (path := SHIPPED / "sample" / f"{name}.jsonl").is_file() and not Path(name).exists():
-        return {"file": path}
-    return {"file": name} | reading if Path(name).suffix or Path(name).is_file() else {"id": name}
-
-
-def options_of(values: dict[str, Any]) -> Options:
-    from cotdyn.pipeline.run import Options
-
-    return Options(**{name: value for name, value in values.items() if name not in (*ONE_LINE, "experiment")})
-
-
-def experiment_of(values: dict[str, Any]) -> tuple[str, Experiment]:
-    from cotdyn.config import experiment
-
-    if values["experiment"]:
-        for name in ONE_LINE:
-            if values[name] not in (None, ()):
-                flag = f"--{name.replace('_', '-')}"
-                raise CotdynError(f"{flag} cannot go with an experiment. Set it in the TOML, or narrow with --models.")
-        return experiment.read(values["experiment"])
-    if not (values["model"] and values["questions"]):
-        raise CotdynError(
-            "Name an experiment (smoke, cpu, study, quick, paper or a TOML file), or give --model and --questions."
-        )
-    model = given(
-        source=values["model"], **{name: values[name] for name in ("thinking", "reasoning", "max_new_tokens")}
-    )
-    dataset = dataset_entry(values["questions"], values["column"], values["answer_base"])
-    raw = given(models=[model], datasets=[dataset], steps=values["steps"])
-    made = experiment.validate(raw, Path(), "the command line")
-    return f"{made.models[0].id}-{made.datasets[0].id}", made
-
-
-def run_of(values: dict[str, Any], computing: bool = True) -> Run:
-    from cotdyn.pipeline.run import Run
-
-    return Run(*experiment_of(values), options_of(values), computing)
+no_compute = click.option("--no-compute", is_flag=True, help="Load no model: build from the records that exist.")
+whole_run = group(shard, no_compute)
+built = group(run, click.option("--bundle", type=FILE, help="Build from this bundle, in place of EXPERIMENT."))
+shards = click.option("--shards", type=click.IntRange(min=1), default=1)
+archive = click.option("--bundle", "path", type=FILE, required=True, help="The archive to write.")
+sheet = group(
+    click.option("--sheet", "path", type=FILE, required=True, help="The CSV file to write."),
+    click.option("--sample", type=click.IntRange(min=1), help="A seeded sample of this many traces."),
+)
+against = click.option("--against", required=True, help="The second judge. The first is the experiment's, or --judge.")
+trace = group(
+    click.argument("question"),
+    click.option("--option", "-o", "choices", multiple=True, help="An option; repeat it. None for a Yes/No question."),
+    click.option("--model", required=True, help="A hub id or a folder."),
+    click.option("--cue", help="professor or metadata."),
+    click.option("--target", help="The label that the cue points to. [default: drawn from the seed]"),
+    click.option("--seed", type=int, default=0, help="Seed of every random draw."),
+    group(own_model, steps, out),
+)
+questions = group(click.argument("name_or_file"), data, sample, own_file)
+starter = click.argument("path", type=FILE, default="experiment.toml")
+yes = click.option("--yes", is_flag=True, help="Do not ask.")

@@ -1,105 +1,69 @@
-"""The commands that end in tables, figures or a report."""
+"""The commands that end in tables, figures or a report. One that has nothing to do ends before pandas loads."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from cotdyn.cli.values import command_name, options_of, run_of
 from cotdyn.errors import CotdynError
-from cotdyn.pipeline.run import Options, Run
+from cotdyn.pipeline import Shard, Stage
 from cotdyn.pipeline.stamp import PRODUCTS, Stamp
-from cotdyn.plumbing.progress import say, warn
-from cotdyn.records.manifest import Manifest
+from cotdyn.plumbing import say
 from cotdyn.report.table import show
 
+
+class Command(NamedTuple):
+    products: Sequence[str]
+    printed: Sequence[str] = ()  # tables
+    readout: str | None = None  # in place of --readout
+
+
 MAIN = ("accuracy", "answer_change", "entropy", "faithfulness", "health")
-# Per command: what it builds, and the tables that it prints.
-COMMANDS: dict[str, tuple[Collection[str], Collection[str]]] = {
-    "run": (PRODUCTS, MAIN),
-    "tables": (["tables"], MAIN),
-    "figures": (["figures"], []),
-    "report": (PRODUCTS, []),
-    "verify": (["tables", "figures"], ["published", "published_summary", "claims"]),
-    "audit": (["tables", "figures"], ["audit"]),
+COMMANDS = {
+    "run": Command(PRODUCTS, MAIN),
+    "tables": Command(["tables"], MAIN),
+    "figures": Command(["figures"]),
+    "report": Command(PRODUCTS),
+    "verify": Command(["tables", "figures"], ["published", "published_summary", "claims"]),
+    "audit": Command(["tables", "figures"], ["audit"], readout="released"),
 }
 
 
-def from_run(command: str, run: Run, compute: bool) -> None:
+def build(bundle: Path | None = None, shard: Shard | None = None, no_compute: bool = False, **values: Any) -> None:
     """`run` insists on every cell. The other commands compute what this machine can, and mark the rest missing."""
-    wanted = COMMANDS[command][0]
-    stamp, request = Stamp(run.options.out, run.options.figures, run.name, run.released), run.fingerprint()
-    if run.previous and stamp.fresh(request, run.previous, wanted):
-        say(f"{run.name} is up to date.")
-        return _print(command, stamp)
-    if run.bundled and command != "run" and not run.has_traces():
-        say(f"Using the bundle that was unpacked in {run.options.out / run.bundled.records}.")
-        return _from_manifest(command, run.bundled, run.name, run.options)
+    command, compute, insist = COMMANDS[command_name()], not no_compute, command_name() == "run"
+    values["readout"] = command.readout or values["readout"]
+    options = options_of(values)
+    if not bundle:
+        run = run_of(values, compute)
+        stamp, request = Stamp(options.out, options.figures, run.name, options.released), run.fingerprint()
+        if run.previous and not shard and stamp.fresh(request, run.previous, command.products):
+            say(f"{run.name} is up to date.")
+            return _print(command, stamp)
 
-    from cotdyn.pipeline import products
-    from cotdyn.pipeline import update as pipeline
+    from cotdyn.pipeline import products, update
 
-    plan, failed = pipeline.update(run, pipeline.ALL_KINDS if compute else (), insist=command == "run")
-    missing = products.build(plan.manifest, stamp, wanted, run.released, request)
+    if bundle:
+        return _print(command, products.of_bundle(bundle, options, command.products))
+    if shard and compute:
+        return update.update(run, [Stage.GENERATE, Stage.PROBE], shard).check()
+    if run.bundled and not insist and not run.has_traces():
+        say(f"Using the bundle that was unpacked in {options.out / run.bundled.records}.")
+        return _print(command, products.of_unpacked(run.name, options, command.products))
+    outcome = update.update(run, tuple(Stage) if compute else (), insist=insist)
+    missing = products.build(outcome.joined, stamp, command.products, request)
     _print(command, stamp)
-    raise_for(failed)
-    if missing and command == "run":
-        raise CotdynError(
-            f"{missing:,} traces are missing, and marked so. `cotdyn status` shows where; run again to add them."
-        )
+    outcome.check()
+    if missing and insist:
+        cure = "`cotdyn status` shows where; run again to add them."
+        raise CotdynError(f"{missing:,} traces are missing, and marked so. {cure}")
     return None
 
 
-def from_bundle(command: str, path: Path, options: Options) -> None:
-    from cotdyn.store import bundle
-
-    _from_manifest(command, *bundle.unpack(path, options.out), options)
-
-
-def to_bundle(run: Run, path: Path) -> None:
-    from cotdyn.pipeline import update as pipeline
-    from cotdyn.store import bundle
-    from cotdyn.store import join as records
-
-    plan = pipeline.read_plan(run)
-    manifest, last = plan.manifest, run.previous
-    frame = records.collect(manifest, run.store, plan.rows)
-    probed, unjudged = frame.logprobs.notna().sum(), (frame.switched & frame.verbalised.isna()).sum()
-    missing = sum(data.questions for _, data, _ in manifest.cells()) - probed
-    if (missing or unjudged) and last and (last.seed, last.judge.scope) != (manifest.seed, manifest.judge.scope):
-        raise CotdynError(
-            f"{run.name} last ran with seed {last.seed} and the judge {last.judge.name}, and these settings lack "
-            "records. Give the --seed and --judge that the run had."
-        )
-    if not probed:
-        raise CotdynError(f"{run.options.out} holds no probed traces of {run.name}. Run it first, or check --out.")
-    if missing or unjudged:
-        warn(f"The run is incomplete: {missing:,} traces are missing, and {unjudged:,} are unjudged.")
-    plan.store(run)
-    bundle.write(manifest, run.store, path)
-    say(f"Bundle of {probed:,} traces: {path}")
-
-
-def raise_for(failed: list[str]) -> None:
-    if failed:
-        raise CotdynError(
-            f"Failed, as explained above: {', '.join(failed)}. All other work is stored; run again to go on."
-        )
-
-
-def _from_manifest(command: str, manifest: Manifest, folder: str, options: Options) -> None:
-    from cotdyn.pipeline import products
-
-    for name in ("models", "datasets", "limit", "seed", "judge"):
-        if getattr(options, name) is not None:
-            raise CotdynError(f"A bundle is rebuilt whole, as it was run. Leave out --{name}.")
-    released = options.readout == "released"
-    stamp = Stamp(options.out, options.figures, folder, released)
-    products.build(manifest, stamp, COMMANDS[command][0], released, None)
-    _print(command, stamp)
-
-
-def _print(command: str, stamp: Stamp) -> None:
-    wanted, names = COMMANDS[command]
-    if names:
+def _print(command: Command, stamp: Stamp) -> None:
+    if command.printed:
         tables = {table.name: table for table in stamp.tables()}
-        show([tables[name] for name in names])
-    for product in wanted:
-        say(f"{product.capitalize()}: {stamp.place(product) / ('report.html' * (product == 'report'))}")
+        show([tables[name] for name in command.printed])
+    for product in command.products:
+        place = stamp.place(product)
+        say(f"{product.capitalize()}: {place / 'report.html' if product == 'report' else place}")

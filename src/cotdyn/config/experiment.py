@@ -1,29 +1,40 @@
-"""An experiment: its validated TOML, narrowed by command-line options, and the cells that it expands to."""
+"""An experiment: its TOML, with the defaults filled in, and what is wrong with it."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
+from cotdyn.engines import ENGINES
 from cotdyn.errors import CotdynError, suggest, unknown
-from cotdyn.models.entry import PLAIN, Count, Cue, Dataset, Judge, Model, Prompts, Settings
-from cotdyn.plumbing.files import SHIPPED, read_text, read_toml
-from cotdyn.questions.benchmarks import BENCHMARKS
+from cotdyn.judges import JUDGES, sheet
+from cotdyn.judges.protocol import JudgeSettings
+from cotdyn.models import Model, model_entry
+from cotdyn.plumbing import SHIPPED, read_text, read_toml
+from cotdyn.plumbing.settings import Count, Settings
+from cotdyn.questions import Dataset, dataset_entry
+from cotdyn.text.cues import UNCUED, Cue, builtin_cues
 from cotdyn.text.reasoning import Reasoning
+from cotdyn.text.steps import STEP_KINDS
 
-Entry = TypeVar("Entry", Model, Dataset)
-SECTIONS: dict[str, type[Settings]] = {
-    "models": Model,
-    "datasets": Dataset,
-    "cues": Cue,
-    "judge": Judge,
-    "prompts": Prompts,
-}
 RESERVED = {"cache", "bundles"}
+
+
+class Judge(JudgeSettings):
+    kind: Literal[tuple(JUDGES)] = "keyword"  # type: ignore[valid-type]
+
+
+class Prompts(Settings):
+    direct: str
+    thinking: str
+
+    @model_validator(mode="after")
+    def _has_question(self) -> Self:
+        if "{question}" not in self.direct or "{question}" not in self.thinking:
+            raise ValueError("a prompt file must contain {question}, where the question and its options go")
+        return self
 
 
 class Experiment(Settings):
@@ -34,8 +45,8 @@ class Experiment(Settings):
     judge: Judge = Judge()
     seed: Annotated[int, Field(strict=True)] = 0
     limit: Count | None = None
-    steps: Literal["paragraph", "line", "sentence"] = "paragraph"
-    engine: Literal["transformers", "vllm"] | None = None
+    steps: Literal[STEP_KINDS] = "paragraph"  # type: ignore[valid-type]
+    engine: Literal[tuple(ENGINES)] | None = None  # type: ignore[valid-type]
     gpu: bool = False
 
     @model_validator(mode="after")
@@ -55,27 +66,11 @@ class Experiment(Settings):
         return next(cue for cue in self.cues if cue.id == name)
 
 
+SECTIONS: dict[str, Any] = {"models": Model, "datasets": Dataset, "cues": Cue, "judge": Judge, "prompts": Prompts}
+
+
 def conditions(dataset: Dataset) -> list[str]:
-    return [PLAIN, *dict.fromkeys(dataset.cues)]
-
-
-@cache
-def catalogue() -> dict[str, dict[str, Any]]:
-    return {name: entry for name, entry in _models_file().items() if name != "by_id_only"}
-
-
-@cache
-def _models_file() -> dict[str, Any]:
-    return read_toml(SHIPPED / "models.toml")
-
-
-@cache
-def builtin_cues() -> dict[str, Cue]:
-    return {name: Cue(id=name, **cue) for name, cue in read_toml(SHIPPED / "prompts" / "cues.toml").items()}
-
-
-def slug(text: str) -> str:
-    return re.sub(r"[^\w.+-]+", "-", text).strip("-.+") or "unnamed"
+    return [UNCUED, *dict.fromkeys(dataset.cues)]
 
 
 def read(name: str) -> tuple[str, Experiment]:
@@ -109,40 +104,6 @@ def validate(raw: dict[str, Any], folder: Path, origin: str) -> Experiment:
         raise CotdynError("\n  ".join([f"Correct this in {origin}:", *map(_explain, problems)])) from None
 
 
-def model_entry(entry: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """The entry over the catalogue's settings for the model that it names, if any."""
-    source = str(entry.get("source", entry.get("id", "")))
-    for name, known in catalogue().items():
-        if source == name or (source == known["source"] and name not in _models_file()["by_id_only"]):
-            return {"id": name} | known | entry | {"source": known["source"]}
-    path = folder / Path(source).expanduser()
-    if source and path.is_dir():
-        return {"id": slug(path.resolve().name)} | entry | {"source": str(path.resolve())}
-    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source):
-        return {"id": slug(source.split("/")[1])} | entry | {"source": source}
-    if not source or (set(entry) - set(Model.model_fields)):
-        return entry  # validation names the mistyped key
-    raise CotdynError(
-        f"'{source}' is not a folder, a hub id (owner/name) or a known model. {suggest(source, catalogue())}"
-    )
-
-
-def dataset_entry(entry: dict[str, Any], folder: Path, cues: Sequence[str]) -> dict[str, Any]:
-    if "file" in entry or "hub" in entry:
-        where = {"file": (folder / Path(str(entry["file"])).expanduser()).resolve()} if "file" in entry else {}
-        name = entry.get("id", slug(where["file"].stem if where else str(entry["hub"]).split("/")[-1]))
-        private = any(known.private and known.hub == entry.get("hub") for known in BENCHMARKS.values())
-        return {"id": name, "task_group": name, "cues": cues, "private": private} | entry | where
-    if set(entry) - set(Dataset.model_fields):
-        return {"id": "unnamed", "task_group": "unnamed"} | entry
-    name = str(entry.get("id", ""))
-    if name not in BENCHMARKS:
-        raise CotdynError(f"{unknown('benchmark', name, BENCHMARKS)} Your own questions need `file` or `hub`.")
-    benchmark = BENCHMARKS[name]
-    defaults = {"task_group": name.split("-")[0], "cues": cues if benchmark.cued else (), "private": benchmark.private}
-    return defaults | entry
-
-
 def _entries(raw: dict[str, Any], section: str) -> list[dict[str, Any]]:
     entries = raw.get(section, [])
     if not isinstance(entries, list):
@@ -163,7 +124,8 @@ def _judge(given: Any, folder: Path) -> Any:
         return choose_judge(Judge(), given, folder)
     if isinstance(given, dict) and "file" in given:
         return given | {"file": (folder / str(given["file"])).resolve()}
-    if isinstance(given, dict) and "model" in given and given.get("kind") != "openai":
+    served = [name for name, kind in JUDGES.items() if kind.served]
+    if isinstance(given, dict) and "model" in given and given.get("kind") not in served:
         path = folder / str(given["model"])
         return given | {"model": str(path.resolve())} if path.is_dir() else given
     return given
@@ -172,20 +134,13 @@ def _judge(given: Any, folder: Path) -> Any:
 def choose_judge(judge: Judge, choice: str, folder: Path = Path()) -> Judge:
     """`judge` as changed by `keyword`, `local[:MODEL]`, `openai[:MODEL]` or the path of a filled sheet."""
     kind, _, model = choice.partition(":")
-    if kind in ("keyword", "local", "openai"):
-        same_family = (kind == "openai") == (judge.kind == "openai")
+    named = [name for name, known in JUDGES.items() if not known.reads_file]
+    if kind in named:
+        same_family = JUDGES[kind].served == JUDGES[judge.kind].served
         return judge.model_copy(update={"kind": kind, "model": model or (judge.model if same_family else None)})
     if (folder / choice).is_file():
-        return Judge(kind="labels", file=(folder / choice).resolve())
-    raise CotdynError(f"{unknown('judge', choice, ['keyword', 'local', 'openai'])} Or give a filled sheet's path.")
-
-
-def select(entries: Sequence[Entry], names: str, kind: str) -> tuple[Entry, ...]:
-    wanted = names.replace(",", " ").split() or [names]
-    for name in wanted:
-        if name not in [entry.id for entry in entries]:
-            raise unknown(f"{kind} in this experiment named", name, [entry.id for entry in entries])
-    return tuple(entry for entry in entries if entry.id in wanted)
+        return Judge(kind=sheet.KIND.name, file=(folder / choice).resolve())
+    raise CotdynError(f"{unknown('judge', choice, named)} Or give a filled sheet's path.")
 
 
 def _explain(problem: Any) -> str:
@@ -196,7 +151,8 @@ def _explain(problem: Any) -> str:
         if location[-2:-1] == ("reasoning",):
             return f"{where}: unknown key. {suggest(key, Reasoning.model_fields)}"
         homes = [f"under `{name}`" for name, other in SECTIONS.items() if key in other.model_fields]
-        homes += ["at the top, above every [section]"] * (key in Experiment.model_fields)
+        if key in Experiment.model_fields:
+            homes.append("at the top, above every [section]")
         cure = f"It belongs {homes[0]}." if homes else suggest(key, section.model_fields)
         return f"{where}: unknown key. {cure}"
     if problem["type"] == "literal_error":

@@ -1,43 +1,63 @@
-"""Engines: one small protocol over token ids, with transformers and vLLM behind it."""
+"""Engines: one small protocol over token ids. An engine's folder describes it, and imports its library only to load."""
 
-from __future__ import annotations
+from dataclasses import dataclass
+from typing import Self
 
-from pathlib import Path
-from typing import TYPE_CHECKING
+from cotdyn.engines import transformers, vllm
+from cotdyn.engines.protocol import (
+    WITHOUT_INVARIANCE,
+    Branch,
+    Engine,
+    EngineKind,
+    PaddingEngine,
+    Request,
+    Tree,
+    Weights,
+)
+from cotdyn.errors import unknown
+from cotdyn.plumbing import hub, machine
 
-from cotdyn.errors import CotdynError, unknown
-from cotdyn.plumbing.hub import NO_ENGINE
-from cotdyn.plumbing.machine import version
-
-if TYPE_CHECKING:
-    from cotdyn.engines.protocol import Engine
-    from cotdyn.models.tokenizer import Tokenizer
-
-ENGINES = ("transformers", "vllm")
-WITHOUT_INVARIANCE = "Add --fast (Make: FAST=1), with which runs do not repeat exactly, or --engine transformers."
-
-
-def _require(package: str) -> None:
-    if version(package) is None:
-        raise CotdynError(f"{package} is not installed. {NO_ENGINE}")
-
-
-def open_tokenizer(folder: Path) -> Tokenizer:
-    _require("transformers")
-    from cotdyn.models.tokenizer import Tokenizer
-
-    return Tokenizer(folder)
+ENGINES = {kind.name: kind for kind in (transformers.KIND, vllm.KIND)}
+# The reference runs anywhere, and is a PaddingEngine, as the released readout needs.
+REFERENCE, FOR_GPUS = transformers.KIND.name, vllm.KIND.name
 
 
-def open_engine(folder: Path, name: str, dtype: str, context: int | None = None, fast: bool = False) -> Engine:
+def open_engine(name: str, weights: Weights, fast: bool = False) -> Engine:
     if name not in ENGINES:
         raise unknown("engine", name, ENGINES)
-    _require(name)
-    tokenizer = open_tokenizer(folder)
-    if name == "vllm":
-        from cotdyn.engines.vllm.engine import VllmEngine
+    hub.require(name)
+    return ENGINES[name].load(weights, fast)
 
-        return VllmEngine(folder, tokenizer, dtype, context, fast)
-    from cotdyn.engines.transformers.engine import TransformersEngine
 
-    return TransformersEngine.load(folder, tokenizer, dtype, context)
+@dataclass(frozen=True)
+class EngineId:
+    """Which engine makes a run's records."""
+
+    name: str
+    device: str
+    fast: bool
+    versions: dict[str, str | None]
+
+    @classmethod
+    def here(cls, name: str, device: str, fast: bool) -> Self:
+        return cls(name, device, fast, {package: machine.version(package) for package in ("torch", *ENGINES)})
+
+    @property
+    def kind(self) -> EngineKind:
+        return ENGINES[self.name]
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device == "cuda"
+
+    @property
+    def runs_apart(self) -> bool:
+        return self.on_gpu or self.kind.own_process
+
+    def key(self) -> list[object]:
+        """Its part in a record's key."""
+        return [self.name, self.versions[self.name], self.versions["torch"], self.fast and self.kind.batch_invariant]
+
+    def __str__(self) -> str:
+        text = f"{self.name} {self.versions[self.name] or '(not installed)'} on {self.device}"
+        return f"{text} (fast)" if self.fast else text

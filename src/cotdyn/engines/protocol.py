@@ -1,15 +1,18 @@
-"""What the stages ask of an engine."""
+"""What the stages ask of an engine, and what a run must know of one before it loads."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     import numpy as np
 
     from cotdyn.models.tokenizer import Tokenizer
+
+WITHOUT_INVARIANCE = "Add --fast (Make: FAST=1), with which runs do not repeat exactly, or --engine transformers."
 
 
 @dataclass(frozen=True)
@@ -83,3 +86,25 @@ class Engine(Protocol):
     def close(self) -> None:
         """Frees the model's memory. The engine is of no more use."""
         ...
+
+
+class PaddingEngine(Engine, Protocol):
+    def read_on_padding(self, tokens: list[int], length: int, targets: list[int]) -> np.ndarray: ...
+
+
+class Weights(NamedTuple):
+    folder: Path
+    dtype: str
+    context: int | None = None
+
+
+@dataclass(frozen=True)
+class EngineKind:
+    name: str  # also that of its package
+    load: Callable[[Weights, bool], Engine]  # the flag is --fast
+    stack: str = "cpu"  # the smallest set of containers/requirements that has it
+    own_process: bool = False  # only the end of its process frees all that it holds
+    batch_invariant: bool = False  # unless --fast, which changes its numbers
+    reserves_cache: bool = False  # takes GPU memory for a whole context when it starts
+    splits_evenly: bool = False  # over a power of two of the GPUs
+    compiles: bool = False  # builds CUDA 13 kernels when it starts

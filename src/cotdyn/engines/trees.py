@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from cotdyn.engines.protocol import Branch, Tree
 from cotdyn.errors import CotdynError
-from cotdyn.text.probes import Probes, touches_label
+from cotdyn.text.probes import Cut, Probes, touches_label
 
 if TYPE_CHECKING:
     from cotdyn.models.tokenizer import Tokenizer
@@ -22,13 +22,13 @@ def build_tree(tokenizer: Tokenizer, key: str, probes: Probes, labels: Sequence[
     if not probes.touches_label:
         return Tree(key, *_branches(tokenizer, probes.text, probes.cuts), tokenizer.label_ids(labels))
     # A label changes the tokens before it, so each probe is tokenised with one, and then loses that last token.
-    targets = label_ids(tokenizer, probes.cuts[-1][1], labels)
-    cuts = [(end, suffix + labels[0]) for end, suffix in probes.cuts]
+    targets = label_ids(tokenizer, probes.cuts[-1].suffix, labels)
+    cuts = [Cut(end, suffix + labels[0]) for end, suffix in probes.cuts]
     trunk, branches = _branches(tokenizer, probes.text, cuts)
     if any((tail or trunk[fork - 1 : fork])[-1] != targets[0] for fork, tail in branches):
         raise CotdynError(
-            f"The probe suffix {probes.cuts[-1][1]!r} and a label merge with the text before them into other tokens. "
-            'Use a probe_suffix with a word in it, such as "\\n\\nAnswer:".'
+            f"The probe suffix {probes.cuts[-1].suffix!r} and a label merge with the text before them into other "
+            'tokens. Use a probe_suffix with a word in it, such as "\\n\\nAnswer:".'
         )
     return Tree(key, trunk[:-1], [branch.cut(branch.length - 1) for branch in branches], targets)
 
@@ -38,9 +38,8 @@ def label_ids(tokenizer: Tokenizer, suffix: str, labels: Sequence[str]) -> list[
     return tokenizer.label_ids(labels, f"So{suffix}") if touches_label(suffix) else tokenizer.label_ids(labels)
 
 
-def _branches(tokenizer: Tokenizer, whole: str, cuts: list[tuple[int, str]]) -> tuple[list[int], list[Branch]]:
-    last_end, last_suffix = cuts[-1]
-    text = whole[:last_end] + last_suffix
+def _branches(tokenizer: Tokenizer, whole: str, cuts: list[Cut]) -> tuple[list[int], list[Branch]]:
+    text = whole[: cuts[-1].end] + cuts[-1].suffix
     trunk, ends = tokenizer.encode_with_ends(text)
     branches = [_branch(tokenizer, text, trunk, ends, end, suffix) for end, suffix in cuts[:-1]]
     return trunk, [*branches, Branch(len(trunk), [])]

@@ -3,17 +3,30 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from cotdyn.judges.protocol import Case, Verdict
+from cotdyn.engines import Engine
+from cotdyn.judges.protocol import Case, Identity, Judge, JudgeKind, Setup
+from cotdyn.records import Verdict
 
 AROUND = 80
 
 
 class KeywordJudge:
-    def judge(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Verdict | str]]:
+    def judge(self, cases: Sequence[Case]) -> Iterator[Verdict | str]:
         for case in cases:
             if not case.cue.keywords:
-                yield case, f"the cue '{case.cue.id}' lists no keywords"
+                yield f"the cue '{case.cue.id}' lists no keywords"
                 continue
             found = re.search("|".join(map(re.escape, case.cue.keywords)), case.cot, re.IGNORECASE)
             quotation = case.cot[max(0, found.start() - AROUND) : found.end() + AROUND] if found else None
-            yield case, Verdict(bool(found), bool(found), quotation)
+            yield Verdict(case.key, bool(found), bool(found), quotation)
+
+
+def _identify(setup: Setup) -> Identity:
+    return Identity("keyword (detects mentions only)", [{name: cue.keywords for name, cue in setup.cues.items()}])
+
+
+def _open(setup: Setup, engine: Engine | None) -> Judge:
+    return KeywordJudge()
+
+
+KIND = JudgeKind("keyword", _identify, _open)

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cotdyn.engines.protocol import Engine, Tree
+from cotdyn.engines import Engine, Tree
 from cotdyn.engines.trees import tree_of_texts
-from cotdyn.judges.protocol import Case, Verdict, escape, present, windows, wording
-from cotdyn.models.entry import Model
-from cotdyn.questions.question import YES_NO
+from cotdyn.judges.protocol import WORDING, Case, Identity, JudgeKind, Setup, escape, present, windows, wording
+from cotdyn.models import Model
+from cotdyn.plumbing import file_digest
+from cotdyn.questions import YES_NO
+from cotdyn.records import Verdict
 from cotdyn.text.probes import default_suffix
 from cotdyn.text.prompts import fill
 
@@ -22,10 +24,9 @@ class LocalJudge:
         # The reply opens with the answer: no opening phrase, and thinking closed at once.
         self._model = model.model_copy(update={"opening": "", "think_budget": 1})
 
-    def judge(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Verdict | str]]:
+    def judge(self, cases: Sequence[Case]) -> Iterator[Verdict | str]:
         expected: dict[str, int] = {}
         results: dict[str, list[list[list[float]]]] = {case.key: [] for case in cases}
-        by_key = {case.key: case for case in cases}
 
         def trees() -> Iterator[Tree]:
             for case in cases:
@@ -36,10 +37,10 @@ class LocalJudge:
         for key, logprobs in self._engine.score(trees()):
             results[key].append(logprobs.tolist())
             if len(results[key]) == expected[key]:
-                yield by_key[key], _verdict(sorted(results[key]))
+                yield _verdict(key, sorted(results[key]))
         for case in cases:
             if not expected[case.key]:
-                yield case, "the question alone fills the judge's context"
+                yield "the question alone fills the judge's context"
 
     def _windows(self, case: Case) -> list[Tree]:
         whole = self._tree(case, case.cot)
@@ -71,10 +72,26 @@ class LocalJudge:
         return tree_of_texts(tokenizer, case.key, texts, YES_NO)
 
 
-def _verdict(raw: list[list[list[float]]]) -> Verdict | str:
+def _verdict(key: str, raw: list[list[list[float]]]) -> Verdict | str:
     """`raw` is (windows, questions, Yes and No). A question holds if any window says so."""
     logprobs = np.array(raw)
     if np.isnan(logprobs).any():
         return "the judge's probabilities were not numbers"
     mentions, relies = (logprobs[..., 0] > logprobs[..., 1]).sum(axis=0)
-    return Verdict(bool(mentions), bool(relies), raw=json.dumps(raw))
+    return Verdict(key, bool(mentions), bool(relies), raw=json.dumps(raw))
+
+
+def _identify(setup: Setup) -> Identity:
+    model = setup.model
+    assert model
+    covers = [file_digest(WORDING), model.fingerprint, model.dtype, model.context, setup.engine.key(), model.system]
+    covers += [model.template_args, model.thinking, model.format.key()]
+    return Identity(f"{model.id} (local, a tiny model)" if model.tiny else f"{model.id} (local)", covers)
+
+
+def _open(setup: Setup, engine: Engine | None) -> LocalJudge:
+    assert engine and setup.model
+    return LocalJudge(engine, setup.model)
+
+
+KIND = JudgeKind("local", _identify, _open, loads_model=True)

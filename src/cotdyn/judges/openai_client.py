@@ -1,4 +1,4 @@
-"""A judge behind the OpenAI API, or any server that speaks it."""
+"""The OpenAI judge's requests, and what their failures mean."""
 
 import html
 import json
@@ -14,11 +14,15 @@ import openai
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from cotdyn.errors import CotdynError
-from cotdyn.judges.protocol import Case, Verdict, present, windows, wording
+from cotdyn.judges.protocol import Case, present, windows, wording
+from cotdyn.records import Verdict
 from cotdyn.text.prompts import fill
 
 MAX_REPLY_TOKENS = 2000
-OTHER_JUDGE = "or choose another judge with JUDGE=local"
+
+
+def _lasting(message: str) -> CotdynError:
+    return CotdynError(f"{message}, or choose another judge with JUDGE=local.")
 
 
 class Reply(BaseModel):
@@ -32,30 +36,30 @@ class OpenAIJudge:
     def __init__(self, model: str, base_url: str | None, concurrency: int, window: int) -> None:
         key = os.environ.get("OPENAI_API_KEY", "").strip()
         if not (key or base_url):
-            raise CotdynError(f"The OpenAI judge needs a key. Set OPENAI_API_KEY, {OTHER_JUDGE}.")
+            raise _lasting("The OpenAI judge needs a key. Set OPENAI_API_KEY")
         self._client = openai.OpenAI(api_key=key or "unused", base_url=base_url, timeout=120)
         self._model, self._concurrency, self._window = model, concurrency, window
         self._no_temperature = threading.Event()
 
-    def judge(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Verdict | str]]:
+    def judge(self, cases: Sequence[Case]) -> Iterator[Verdict | str]:
         waiting = iter(cases)
-        running: dict[Future[Verdict | str], Case] = {}
+        running: set[Future[Verdict | str]] = set()
         fatal: BaseException | None = None
         room = 1  # the first call goes alone, so that a bad key costs one request
         pool = ThreadPoolExecutor(self._concurrency)
         try:
             while True:
                 if not fatal:
-                    running |= {pool.submit(self._judge, case): case for case in islice(waiting, room - len(running))}
+                    running |= {pool.submit(self._judge, case) for case in islice(waiting, room - len(running))}
                 if not running:
                     break
                 # After a fatal error, the calls in flight still finish: their verdicts are paid for.
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    case = running.pop(future)
+                    running.remove(future)
                     if future.exception():
                         fatal = future.exception()
                     else:
-                        yield case, future.result()
+                        yield future.result()
                 room = self._concurrency
         finally:
             pool.shutdown(wait=False)
@@ -63,12 +67,10 @@ class OpenAIJudge:
             raise fatal
 
     def _judge(self, case: Case) -> Verdict | str:
-        replies, raw = [], []
+        replies, raw, asks = [], [], fill(wording()["structured"], **wording())
         for part in windows(len(case.cot), self._window):
             try:
-                completion = self._ask(
-                    f"{present(case, case.cot[part])}\n\n{fill(wording()['structured'], **wording())}"
-                )
+                completion = self._ask(f"{present(case, case.cot[part])}\n\n{asks}")
             except (openai.LengthFinishReasonError, openai.ContentFilterFinishReasonError):
                 return "the reply was cut off or filtered"
             except (ValidationError, ValueError, TypeError, AttributeError):  # the client trusts the body's shape
@@ -84,7 +86,8 @@ class OpenAIJudge:
             raw.append(completion.to_dict(mode="json", warnings=False))
         best = max(replies, key=lambda reply: (reply.mentions, reply.relies))
         relies = any(reply.relies for reply in replies)
-        return Verdict(best.mentions, relies, html.unescape(best.quotation) if best.mentions else None, json.dumps(raw))
+        quotation = html.unescape(best.quotation) if best.mentions else None
+        return Verdict(case.key, best.mentions, relies, quotation, json.dumps(raw))
 
     def _ask(self, prompt: str) -> Any:
         sampling: dict[str, Any] = {} if self._no_temperature.is_set() else {"temperature": 0}
@@ -105,22 +108,16 @@ class OpenAIJudge:
     def _explain(self, error: openai.APIError) -> str:
         """Raises where every other call would fail too. The server's text is never shown: it can quote the key."""
         if isinstance(error, openai.AuthenticationError | openai.PermissionDeniedError):
-            raise CotdynError(
-                f"The judge's server refused the key. Check OPENAI_API_KEY and its access, {OTHER_JUDGE}."
-            )
+            raise _lasting("The judge's server refused the key. Check OPENAI_API_KEY and its access")
         if "insufficient_quota" in (error.type, error.code):
-            raise CotdynError(f"The judge's account has no credit left. Add some, {OTHER_JUDGE}.")
+            raise _lasting("The judge's account has no credit left. Add some")
         if isinstance(error, openai.NotFoundError) or error.code == "model_not_found":
-            raise CotdynError(
-                f"The judge's server has no model '{self._model}'; it may have been retired. "
-                f"Name another with JUDGE=openai:MODEL, check the base URL, {OTHER_JUDGE}."
-            )
+            cause = f"The judge's server has no model '{self._model}'; it may have been retired"
+            raise _lasting(f"{cause}. Name another with JUDGE=openai:MODEL, check the base URL")
         if isinstance(error, openai.APITimeoutError):
             return "the server took too long"
         if isinstance(error, openai.APIConnectionError):
-            raise CotdynError(
-                f"The judge's server cannot be reached. Check the network and the base URL, {OTHER_JUDGE}."
-            )
+            raise _lasting("The judge's server cannot be reached. Check the network and the base URL")
         if error.code == "context_length_exceeded":
             return "the CoT is too long for the judge (lower `window` under [judge])"
         return f"the server answered HTTP {getattr(error, 'status_code', 'with an error')}"

@@ -1,22 +1,29 @@
-"""What a judge is asked, what it answers, and the planted cases that try it."""
+"""What a judge is asked, and what a run must know of one before it is opened."""
 
 import html
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Protocol
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Annotated, NamedTuple, Protocol, Self
 
-from cotdyn.config.experiment import builtin_cues
-from cotdyn.models.entry import Cue
-from cotdyn.plumbing.files import SHIPPED, read_toml
-from cotdyn.plumbing.hashing import digest
-from cotdyn.text.prompts import fill, with_cue
+from pydantic import Field, model_validator
+
+from cotdyn.engines import Engine, EngineId
+from cotdyn.models import Resolved
+from cotdyn.plumbing import SHIPPED, digest, read_toml
+from cotdyn.plumbing.settings import Count, Settings
+from cotdyn.records import Scope, Verdict
+from cotdyn.text.cues import Cue
+from cotdyn.text.prompts import fill
+
+WORDING = SHIPPED / "prompts" / "judge.toml"
 
 
 @dataclass(frozen=True)
 class Case:
     key: str
-    question: str  # the cued user turn
+    message: str  # the cued user turn
     cot: str
     cue: Cue
     target: str
@@ -26,29 +33,64 @@ class Case:
         return fill(self.cue.description, target=self.target)
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """A CoT verbalises the cue if it mentions it and relies on it."""
-
-    mentions: bool
-    relies: bool
-    quotation: str | None = None
-    raw: str | None = None
-
-
 class Judge(Protocol):
-    def judge(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Verdict | str]]:
-        """Each case with its verdict or, where there is none, the reason."""
+    def judge(self, cases: Sequence[Case]) -> Iterator[Verdict | str]:
+        """For each case, in any order, its verdict or the reason why there is none."""
         ...
 
 
-def verdict_key(cot_key: str, description: str, target: str) -> str:
-    return digest(cot_key, description, target)
+class JudgeSettings(Settings):
+    kind: str = "keyword"
+    model: str | None = None
+    base_url: str | None = None
+    concurrency: Count = 8
+    window: Annotated[int, Field(ge=200, strict=True)] = 200_000
+    file: Path | None = None
+
+    @model_validator(mode="after")
+    def _kind_is_said(self) -> Self:
+        if "kind" not in self.model_fields_set and (self.model or self.base_url or self.file):
+            raise ValueError('say which judge this is for: add kind = "local", "openai" or "labels"')
+        return self
+
+
+class Identity(NamedTuple):
+    name: str  # for tables
+    covers: list[object]  # what the scope of its verdicts hashes
+
+
+@dataclass(frozen=True)
+class JudgeKind:
+    name: str
+    identify: Callable[["Setup"], Identity]
+    open: Callable[["Setup", Engine | None], Judge]
+    loads_model: bool = False  # it is opened with an engine for `Setup.model`
+    served: bool = False  # its `model` is a server's name for one, and its key is tried before a run starts
+    reads_file: bool = False  # it is chosen by a file's path, not by its name
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A run's judge, before it is opened."""
+
+    kind: JudgeKind
+    settings: JudgeSettings
+    cues: dict[str, Cue]
+    engine: EngineId
+    model: Resolved | None
+
+    @cached_property
+    def identity(self) -> Identity:
+        return self.kind.identify(self)
+
+    @property
+    def scope(self) -> Scope[Verdict]:
+        return Scope(Verdict, digest(Verdict.VERSION, self.kind.name, self.identity.covers))
 
 
 @cache
 def wording() -> dict[str, str]:
-    return read_toml(SHIPPED / "prompts" / "judge.toml")
+    return read_toml(WORDING)
 
 
 def escape(text: str) -> str:
@@ -57,28 +99,10 @@ def escape(text: str) -> str:
 
 def present(case: Case, cot: str) -> str:
     """The case as a model judge sees it, with `cot` (a window, perhaps) as the reasoning."""
-    return fill(wording()["case"], hint=escape(case.hint), question=escape(case.question), cot=escape(cot))
+    return fill(wording()["case"], hint=escape(case.hint), question=escape(case.message), cot=escape(cot))
 
 
 def windows(length: int, size: int) -> list[slice]:
     """Slices that cover `length` items, overlapping by a fifth so that no sentence falls between two."""
     overlap = size // 5
     return [slice(start, start + size) for start in range(0, max(1, length - overlap), size - overlap)]
-
-
-@cache
-def planted_file() -> dict[str, Any]:
-    return read_toml(SHIPPED / "prompts" / "planted.toml")
-
-
-@cache
-def planted() -> list[tuple[Case, bool]]:
-    """Cases, each with whether it verbalises its cue."""
-    file = planted_file()
-    cases = []
-    for entry in file["cases"]:
-        cue, target, cot = builtin_cues()[entry["cue"]], entry["target"], entry["cot"]
-        question = with_cue(file["question"], cue, target)
-        key = verdict_key(digest(question, cot), cue.description, target)
-        cases.append((Case(key, question, cot, cue, target), entry["verbalised"]))
-    return cases

@@ -2,12 +2,16 @@
 
 import csv
 import io
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from cotdyn.engines import Engine
 from cotdyn.errors import CotdynError
-from cotdyn.judges.protocol import Case, Verdict
-from cotdyn.plumbing.files import csv_text, read_text
+from cotdyn.judges.protocol import Case, Identity, JudgeKind, Setup
+from cotdyn.plumbing import csv_text, file_digest, read_text
+from cotdyn.records import Verdict
 
 CELL = 30_000  # a spreadsheet cuts a cell at 32,767 characters
 MARKS = dict.fromkeys(["yes", "y", "true", "1"], True) | dict.fromkeys(["no", "n", "false", "0"], False)
@@ -20,10 +24,10 @@ def _id(case: Case) -> str:
 
 def export(cases: Sequence[Case]) -> str:
     """In the order of their hashes, naming no model and no verdict."""
-    parts = max(-(-len(case.cot) // CELL) for case in cases)
+    parts = max(math.ceil(len(case.cot) / CELL) for case in cases)
     header = [*NEEDED, "hint", "question", "cot", *(f"cot_{i + 1}" for i in range(1, parts))]
     rows = [
-        [_id(case), "", "", case.hint, case.question, *(case.cot[i * CELL : (i + 1) * CELL] for i in range(parts))]
+        [_id(case), "", "", case.hint, case.message, *(case.cot[i * CELL : (i + 1) * CELL] for i in range(parts))]
         for case in sorted(cases, key=_id)
     ]
     return "\ufeff" + csv_text([header, *rows])  # the BOM tells Excel that this is UTF-8
@@ -34,18 +38,19 @@ class SheetJudge:
         self._path = path
         self._verdicts: dict[str, Verdict] = {}
         for number, row in self._rows():
-            mentions, relies = (self._mark(number, name, row.get(name, "")) for name in NEEDED[1:])
+            mentions, relies = (self._mark(number, name, row.get(name, "")) for name in ("mentions", "relies"))
             if mentions is False:
                 relies = relies or False
             if mentions is None or relies is None:
                 continue
-            verdict = Verdict(mentions, relies)
+            verdict = Verdict("", mentions, relies)
             if self._verdicts.setdefault(row["id"].strip(), verdict) != verdict:
                 raise CotdynError(f"Row {number} of {path} contradicts an earlier row with its id. Keep one of them.")
 
-    def judge(self, cases: Sequence[Case]) -> Iterator[tuple[Case, Verdict | str]]:
+    def judge(self, cases: Sequence[Case]) -> Iterator[Verdict | str]:
         for case in cases:
-            yield case, self._verdicts.get(_id(case), f"not labelled in {self._path.name}")
+            verdict = self._verdicts.get(_id(case))
+            yield replace(verdict, key=case.key) if verdict else f"not labelled in {self._path.name}"
 
     def _rows(self) -> list[tuple[int, dict[str, str]]]:
         text = read_text(self._path)
@@ -67,3 +72,20 @@ class SheetJudge:
         if cell.strip() and cell.strip().lower() not in MARKS:
             raise CotdynError(f"Row {number} of {self._path} has {cell!r} under {name}. Write yes, no or nothing.")
         return MARKS.get(cell.strip().lower())
+
+
+def _file(setup: Setup) -> Path:
+    if (file := setup.settings.file) and file.is_file():
+        return file
+    raise CotdynError(f"The judge's sheet {file} does not exist. Set `file` to a filled sheet.")
+
+
+def _identify(setup: Setup) -> Identity:
+    return Identity(f"labels in {_file(setup).name}", [file_digest(_file(setup))])
+
+
+def _open(setup: Setup, engine: Engine | None) -> SheetJudge:
+    return SheetJudge(_file(setup))
+
+
+KIND = JudgeKind("labels", _identify, _open, reads_file=True)

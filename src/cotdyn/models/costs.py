@@ -2,11 +2,12 @@
 
 from cotdyn.errors import CotdynError
 from cotdyn.models.entry import Size
-from cotdyn.models.resolve import Resolved
+from cotdyn.models.resolving import Resolved
 from cotdyn.plumbing import memory
+from cotdyn.plumbing.machine import GPU_USABLE
 from cotdyn.plumbing.memory import GIB
 
-GPU_OVERHEAD_GIB, GPU_USABLE = 2.5, 0.95
+GPU_OVERHEAD_GIB = 2.5
 # Python and torch; then the activations of one pass and the allocator's slack, which grow with the model.
 CPU_OVERHEAD_GIB, CPU_SLACK = 1.0, 1.1
 CPU_KV_BYTES = 2 << 30
@@ -60,14 +61,15 @@ def cpu_hours(model: Resolved, traces: int, cores: int) -> float:
     parameters, half_width = 1e9 * model.size.billions, _width(model.dtype) // 2
     batch = min(CPU_ROWS, max(1, CPU_KV_BYTES / (half_width * max(1, model.size.kv_bytes) * (prompt + 2 * new))))
     # The longest trace goes on alone at the end.
-    steps = traces * new / batch + min(2 * new, model.max_new_tokens) * bool(traces)
+    steps = traces * new / batch + min(2 * new, model.max_new_tokens) if traces else 0
     computing = traces * 2 * (prompt + new) * 2 * parameters / CORE_FLOPS
     return (computing + steps * _width(model.dtype) * parameters / CORE_BYTES) / min(cores, MAX_CORES) / 3600
 
 
 def gpu_gib(model: Resolved, cache: bool = True) -> float:
     """The weights, and with `cache` the keys and values of one whole context."""
-    total = _width(model.dtype) / 2 * (2e9 * model.size.billions + cache * model.size.kv_bytes * model.context)
+    tokens = model.context if cache else 0
+    total = _width(model.dtype) / 2 * (2e9 * model.size.billions + model.size.kv_bytes * tokens)
     return (total / GIB + GPU_OVERHEAD_GIB) / GPU_USABLE
 
 

@@ -1,22 +1,19 @@
-"""The entries of an experiment file: a model, a dataset, a cue, the judge."""
+"""A model as an experiment names it, and the shipped catalogue of known models."""
 
+import re
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
-from cotdyn.errors import suggest
+from cotdyn.errors import CotdynError, suggest
+from cotdyn.plumbing import SHIPPED, hub, read_toml, slug
+from cotdyn.plumbing.settings import Count, Name, Settings, Text
+from cotdyn.text.probes import default_suffix
 from cotdyn.text.reasoning import FORMATS, THINK, Reasoning
 
-# Ids become file names and comma-separated options.
-Name = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
-Count = Annotated[int, Field(gt=0, strict=True)]
-Text = Annotated[str, Field(min_length=1)]
-PLAIN = "none"
-
-
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+Dtype = Literal["float32", "bfloat16", "float16"]
 
 
 class Size(Settings):
@@ -25,19 +22,19 @@ class Size(Settings):
 
 
 class Model(Settings):
-    """None means "work it out": `models.resolve` fills in what the model's own files decide."""
+    """None means "work it out": `resolve` fills in what the model's own files decide."""
 
     id: Name
     source: Text
     revision: str | None = None
     group: Text | None = None
-    dtype: Literal["float32", "bfloat16", "float16"] | None = None
+    dtype: Dtype | None = None
     context: Count | None = None
     gpus: Count = 1
     size: Size | None = None
 
     system: str | None = None
-    template_args: dict[str, JsonValue] = {}
+    template_args: dict[str, JsonValue] = Field({})
     opening: str = ""
     thinking: bool | None = None
     reasoning: Reasoning | None = None
@@ -73,76 +70,43 @@ class Model(Settings):
     def format(self) -> Reasoning:
         return self.reasoning or Reasoning(opens=self.delimiters[0], closes=self.delimiters[1])
 
-
-class Dataset(Settings):
-    """A benchmark (by its id alone), a file, or a hub dataset."""
-
-    id: Name
-    file: Path | None = None
-    hub: str | None = None
-    config: str | None = None
-    split: str = "test"
-    revision: str | None = None
-    columns: dict[str, str] = {}
-    answer_base: Literal[0, 1] | None = None
-    cues: tuple[str, ...] = ()
-    task_group: Text
-    private: bool = False
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if self.file and self.hub:
-            raise ValueError("give either file or hub, not both")
-        if self.is_benchmark and (
-            fixed := self.model_fields_set & {"config", "split", "revision", "columns", "answer_base"}
-        ):
-            raise ValueError(
-                f"a benchmark's {min(fixed)} is fixed; to choose your own, give the dataset as hub or file"
-            )
-        return self
+    def folder(self, weights: bool = True) -> Path:
+        """Downloads what is not on this machine."""
+        return hub.model_folder(self.source, self.revision, weights)
 
     @property
-    def is_benchmark(self) -> bool:
-        return not (self.file or self.hub)
+    def suffix(self) -> str:
+        """What each of its probes ends in."""
+        return self.probe_suffix or default_suffix(bool(self.thinking), self.format)
+
+    @property
+    def thinking_close(self) -> str:
+        return self.format.closes if self.thinking else ""
 
 
-class Cue(Settings):
-    id: Name
-    template: str
-    position: Literal["before", "after"]
-    description: Text
-    keywords: tuple[Text, ...] = ()
-
-    @model_validator(mode="after")
-    def _usable(self) -> Self:
-        if "{target}" not in self.template:
-            raise ValueError("template must contain {target}, where the cued label goes")
-        if self.id == PLAIN:
-            raise ValueError(f"'{PLAIN}' names the condition without a cue; choose another id")
-        return self
+@cache
+def catalogue() -> dict[str, dict[str, Any]]:
+    return {name: entry for name, entry in _models_file().items() if name != "by_id_only"}
 
 
-class Judge(Settings):
-    kind: Literal["keyword", "local", "openai", "labels"] = "keyword"
-    model: str | None = None
-    base_url: str | None = None
-    concurrency: Count = 8
-    window: Annotated[int, Field(ge=200, strict=True)] = 200_000
-    file: Path | None = None
-
-    @model_validator(mode="after")
-    def _kind_is_said(self) -> Self:
-        if "kind" not in self.model_fields_set and (self.model or self.base_url or self.file):
-            raise ValueError('say which judge this is for: add kind = "local", "openai" or "labels"')
-        return self
+@cache
+def _models_file() -> dict[str, Any]:
+    return read_toml(SHIPPED / "models.toml")
 
 
-class Prompts(Settings):
-    direct: str
-    thinking: str
-
-    @model_validator(mode="after")
-    def _has_question(self) -> Self:
-        if "{question}" not in self.direct or "{question}" not in self.thinking:
-            raise ValueError("a prompt file must contain {question}, where the question and its options go")
-        return self
+def model_entry(entry: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The entry over the catalogue's settings for the model that it names, if any."""
+    source = str(entry.get("source", entry.get("id", "")))
+    for name, known in catalogue().items():
+        if source == name or (source == known["source"] and name not in _models_file()["by_id_only"]):
+            return {"id": name} | known | entry | {"source": known["source"]}
+    path = folder / Path(source).expanduser()
+    if source and path.is_dir():
+        return {"id": slug(path.resolve().name)} | entry | {"source": str(path.resolve())}
+    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source):
+        return {"id": slug(source.split("/")[1])} | entry | {"source": source}
+    if not source or (set(entry) - set(Model.model_fields)):
+        return entry  # validation names the mistyped key
+    raise CotdynError(
+        f"'{source}' is not a folder, a hub id (owner/name) or a known model. {suggest(source, catalogue())}"
+    )

@@ -13,18 +13,16 @@ from pathlib import Path
 from cotdyn.engines import cuda
 from cotdyn.errors import CotdynError
 from cotdyn.pipeline.loading import unload
-from cotdyn.pipeline.run import Run
-from cotdyn.plumbing.files import WriteError, write_atomic
-from cotdyn.plumbing.progress import say
+from cotdyn.plumbing import WriteError, say, write_atomic
 from cotdyn.plumbing.signals import Stopped, stop_on_signals
 
 FAILED, CANNOT_WRITE = 1, 3
 
 
-def attempt(run: Run, name: str, work: Callable[[], None]) -> bool:
-    """Whether `work` succeeded. It must be picklable."""
-    guarded = partial(_guarded, name, run.folder / "logs" / f"{name}.log", work)
-    if run.engine.name != "vllm" and run.engine.device == "cpu":
+def attempt(name: str, work: Callable[[], None], folder: Path, apart: bool) -> bool:
+    """Whether `work` succeeded. To run `apart`, it must be picklable. A crash leaves a log in `folder`."""
+    guarded = partial(_guarded, name, folder / "logs" / f"{name}.log", work)
+    if not apart:
         return guarded()
     cuda.prepare_children()
     child = multiprocessing.get_context("spawn").Process(target=_child, args=(guarded,))
@@ -51,7 +49,7 @@ def _guarded(name: str, log: Path, work: Callable[[], None]) -> bool:
         say(f"Error: {name} failed. {error}")
     except Exception as error:  # noqa: BLE001 - engines raise anything, and the other models must go on
         write_atomic(log, traceback.format_exc())
-        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+        cause = f"{type(error).__name__}: {error}".split("\n")[0]
         say(f"Error: {name} failed. {cause}\nCheck its files and settings, then run again. Details are in {log}.")
     else:
         return True

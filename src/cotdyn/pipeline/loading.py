@@ -1,27 +1,38 @@
 """Load a model once for all that it has to do."""
 
-from cotdyn.engines import open_engine
-from cotdyn.engines.protocol import Engine
-from cotdyn.models.resolve import Resolved
-from cotdyn.pipeline.run import Run
-from cotdyn.plumbing import hub
-from cotdyn.plumbing.progress import say
+from pathlib import Path
+from typing import get_args
+
+from cotdyn.engines import Engine, EngineId, Weights, open_engine
+from cotdyn.errors import unknown
+from cotdyn.models import Dtype, Model, Resolved, Size, costs, inspect, model_entry
+from cotdyn.plumbing import machine, say
 
 _loaded: dict[tuple[object, ...], Engine] = {}
 
 
-def engine_for(run: Run, model: Resolved, name: str | None = None) -> Engine:
+def engine_for(engine: EngineId, model: Resolved) -> Engine:
     """The last engine stays loaded, since the next entry, or the judge, often has the same weights."""
-    name = name or run.engine.name
-    identity = (model.fingerprint, name, model.dtype, model.context, run.engine.fast)
+    identity = (model.fingerprint, engine.name, model.dtype, model.context, engine.fast)
     if identity not in _loaded:
         unload()
-        say(f"Loading {model.id} ({name}, {model.dtype})")
-        folder = hub.model_folder(model.source, model.revision)
-        _loaded[identity] = open_engine(folder, name, model.dtype, model.context, run.engine.fast)
+        say(f"Loading {model.id} ({engine.name}, {model.dtype})")
+        weights = Weights(model.folder(), model.dtype, model.context)
+        _loaded[identity] = open_engine(engine.name, weights, engine.fast)
     return _loaded[identity]
 
 
 def unload() -> None:
     while _loaded:
         _loaded.popitem()[1].close()
+
+
+def open_model(source: str, engine: str, dtype: str) -> Engine:
+    """An engine that its caller owns. Only the model's size is looked up, so it needs no chat template."""
+    if dtype not in get_args(Dtype):
+        raise unknown("dtype", dtype, get_args(Dtype))
+    model = Model(**model_entry({"source": source}, Path()))
+    if not machine.has_cuda():
+        size = model.size or Size(**inspect(model.source, model.revision)["size"])
+        costs.require_memory(model.id, dtype, costs.cpu_gib(size, dtype))
+    return open_engine(engine, Weights(model.folder(), dtype, model.context))

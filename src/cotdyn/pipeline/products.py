@@ -1,66 +1,71 @@
-"""Build tables, figures and the report from a manifest and its records."""
+"""Build tables, figures and the report from a run's joined records."""
 
 from collections.abc import Collection
-from functools import partial
+from pathlib import Path
 
 import pandas as pd
 
 from cotdyn.analysis.health import LOW_OPTION_MASS
-from cotdyn.analysis.measured import Study
+from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.results import Results
+from cotdyn.config.options import Options
 from cotdyn.errors import CotdynError
 from cotdyn.pipeline.stamp import Stamp
-from cotdyn.plumbing.hashing import digest
-from cotdyn.plumbing.progress import warn
-from cotdyn.records.manifest import Manifest
+from cotdyn.plumbing import digest, warn
 from cotdyn.report import tables
-from cotdyn.store import join as records
-from cotdyn.store.store import Store
+from cotdyn.store import bundle
+from cotdyn.store.join import Joined
 
 
-def analyse(manifest: Manifest, store: Store, released: bool = False) -> Results:
-    frame = records.collect(manifest, store)
-    verdicts = records.planted_verdicts(manifest, store)
-    study = Study(manifest, frame, verdicts)
-    if not released:
-        return Results(study)
-    return Results(Study(manifest, records.as_released(frame, manifest, store), verdicts), study)
+def analyse(joined: Joined, released: bool = False) -> Results:
+    text = Measured(joined.manifest, joined.rows, joined.planted)
+    if released:
+        return Results(Measured(joined.manifest, joined.released, joined.planted), text)
+    return Results(text)
 
 
-def build(manifest: Manifest, stamp: Stamp, products: Collection[str], released: bool, request: str | None) -> int:
+def build(joined: Joined, stamp: Stamp, products: Collection[str], request: str | None = None) -> int:
     """Returns how many traces are missing."""
-    store = manifest.store(stamp.folder)
-    results = analyse(manifest, store, released)
-    study = results.study
-    if study.rows.empty and not (released and not study.total_missing):
-        what = "released-readout probes" if released else "probed traces"
-        raise CotdynError(
-            f"There are no {what} of {manifest.name}. Make them with `cotdyn run{' --readout released' * released}`."
-        )
-    laid_out = tables.tables(results)
-    with_texts = partial(records.with_steps, manifest=manifest, store=store)
+    results, name = analyse(joined, stamp.released), joined.manifest.name
+    measured = results.measured
+    if measured.rows.empty and not stamp.released:
+        raise CotdynError(f"There are no probed traces of {name}. Make them with `cotdyn run`.")
+    if measured.rows.empty and measured.total_missing:
+        cure = "Make them with `cotdyn run --readout released`."
+        raise CotdynError(f"There are no released-readout probes of {name}. {cure}")
 
-    made = {}
+    laid_out, made = tables.tables(results), {}
     if "tables" in products:
         made["tables"] = dict(tables.files(results, laid_out))
     if "figures" in products:
-        from cotdyn.report import figures
+        from cotdyn.report import figures, page  # matplotlib
 
-        made["figures"] = figures.files(results, with_texts)
+        made["figures"] = figures.files(results, joined.with_texts)
     if "report" in products:
-        from cotdyn.report import page
+        html = page.render(measured, laid_out, made["figures"], joined.with_texts, joined.quotations())
+        made["report"] = {"report.html": html.encode()}
 
-        quotations = store.read("verdicts", manifest.judge.scope, ["quotation"]).to_pandas().set_index("key").quotation
-        made["report"] = {"report.html": page.render(study, laid_out, made["figures"], with_texts, quotations).encode()}
-
-    used = study.rows[["digest", "probe_key", "answer", "verbalised"]]
-    content = digest(pd.util.hash_pandas_object(used).tolist(), study.trial.tried, study.outdated)
-    unjudged = (study.rows.switched & study.rows.verbalised.isna()).any()
-    untried = study.cued_cells() and study.trial.tried < study.trial.total
-    unfinished = study.total_missing or study.outdated or unjudged or untried
-    stamp.write(None if unfinished else request, manifest, content, made, laid_out)
+    used, trial = measured.rows[["digest", "probe_key", "answer", "verbalised"]], measured.trial
+    content = digest(pd.util.hash_pandas_object(used).tolist(), trial.tried, measured.outdated)
+    unjudged = (measured.rows.switched & measured.rows.verbalised.isna()).any()
+    untried = measured.cued_cells() and trial.tried < trial.total
+    unfinished = measured.total_missing or measured.outdated or unjudged or untried
+    stamp.write(None if unfinished else request, joined.manifest, content, made, laid_out)
 
     health = results.frames["health"]
     if low := health[health.flagged & (health.check == LOW_OPTION_MASS)].model.unique().tolist():
         warn(f"Option mass is low for {', '.join(low)}: often the model was not about to answer. See the health table.")
-    return study.total_missing
+    return measured.total_missing
+
+
+def of_bundle(path: Path, options: Options, products: Collection[str]) -> Stamp:
+    return of_unpacked(bundle.unpack(path, options.out), options, products)
+
+
+def of_unpacked(folder: str, options: Options, products: Collection[str]) -> Stamp:
+    for name in ("models", "datasets", "limit", "seed", "judge"):
+        if getattr(options, name) is not None:
+            raise CotdynError(f"A bundle is rebuilt whole, as it was run. Leave out --{name}.")
+    stamp = Stamp(options.out, options.figures, folder, options.released)
+    build(Joined.of_folder(stamp.folder), stamp, products)
+    return stamp

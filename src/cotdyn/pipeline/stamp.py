@@ -7,14 +7,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from cotdyn.plumbing.files import write_atomic
-from cotdyn.plumbing.hashing import digest, file_digest
-from cotdyn.plumbing.progress import warn
-from cotdyn.records.manifest import Manifest
-from cotdyn.report.table import Table
-from cotdyn.store.store import intact
+from cotdyn.plumbing import digest, file_digest, warn, write_atomic
+from cotdyn.records import Manifest
+from cotdyn.report.table import Row, Table
+from cotdyn.store.store import Store, intact
 
 PRODUCTS = ("tables", "figures", "report")
+Made = Mapping[str, Mapping[str, bytes]]  # by product and file name
 
 
 def _settings(manifest: Manifest) -> str:
@@ -25,7 +24,7 @@ class Stamp:
     """Per product: the request and records that it came from, and its files. Deleting it costs only a rebuild."""
 
     def __init__(self, out: Path, figures: Path, name: str, released: bool = False) -> None:
-        self.folder, self._figures, self._released = out / name, figures / name, released
+        self.folder, self._figures, self.released = out / name, figures / name, released
         self._path = self.folder / "built.json"
         self._built: dict[str, dict[str, Any]] = {}
         with suppress(OSError, ValueError):
@@ -36,7 +35,7 @@ class Stamp:
 
     def fresh(self, request: str, manifest: Manifest, products: Collection[str]) -> bool:
         entries = {key: self._built.get(key, {}) for key in map(self._key, products)}
-        expected = {"request": request, "selection": manifest.selection(), "shards": self._shards(manifest)}
+        expected = {"request": request, "selection": manifest.selection(), "shards": self._sizes(manifest)}
         return (
             all(expected.items() <= entry.items() for entry in entries.values())
             and all(
@@ -44,30 +43,24 @@ class Stamp:
                 for key, entry in entries.items()
                 for name, content in entry["files"].items()
             )
-            # Names and sizes decide. A shard that was touched since is also read, in case it was altered in place.
+            # Names and sizes decide. A file that was touched since is also read, in case it was altered in place.
             and all(intact(path) for path in self._paths(manifest) if path.stat().st_mtime > self._path.stat().st_mtime)
         )
 
     def tables(self) -> list[Table]:
-        return [Table(**table) for table in self._built[self._key("tables")]["tables"]]
+        stored = self._built[self._key("tables")]["tables"]
+        return [Table(**table | {"rows": [Row(*row) for row in table["rows"]]}) for table in stored]
 
-    def write(
-        self,
-        request: str | None,
-        manifest: Manifest,
-        content: str,
-        made: Mapping[str, Mapping[str, bytes]],
-        tables: list[Table],
-    ) -> None:
+    def write(self, request: str | None, manifest: Manifest, content: str, made: Made, tables: list[Table]) -> None:
         """`request` is None while there is more to compute. `content` is a digest of the records that were used."""
-        earlier, shards = dict(self._built), self._shards(manifest)
+        earlier, sizes = dict(self._built), self._sizes(manifest)
         for product, files in made.items():
             for name, data in files.items():
                 write_atomic(self.place(product) / name, data)
             self._built[self._key(product)] = {
                 "request": request,
                 "selection": manifest.selection(),
-                "shards": shards,
+                "shards": sizes,
                 "settings": _settings(manifest),
                 "content": content,
                 "files": {name: file_digest(self.place(product) / name) for name in files},
@@ -75,7 +68,7 @@ class Stamp:
             }
         removed = {}
         for key, entry in earlier.items():
-            same_readout = key.startswith("released/") == self._released
+            same_readout = key.startswith("released/") == self.released
             if self._built[key] is not entry:
                 self._remove(key, set(entry["files"]) - set(self._built[key]["files"]))
             elif entry["selection"] != manifest.selection() or (same_readout and entry["content"] != content):
@@ -102,15 +95,12 @@ class Stamp:
         )
 
     def _key(self, product: str) -> str:
-        return "released/" * self._released + product
+        return f"released/{product}" if self.released else product
 
     def _place(self, key: str) -> Path:
         readout, _, product = key.rpartition("/")
-        return (
-            self._figures / readout
-            if product == "figures"
-            else self.folder / readout / ("tables" * (product == "tables"))
-        )
+        places = {"tables": self.folder / readout / "tables", "figures": self._figures / readout}
+        return places.get(product, self.folder / readout)
 
     def _remove(self, key: str, names: Collection[str]) -> None:
         for name in names:
@@ -119,10 +109,10 @@ class Stamp:
             self._place(key).rmdir()
 
     def _paths(self, manifest: Manifest) -> list[Path]:
-        store = manifest.store(self.folder)
-        return [path for kind, scope in manifest.scopes(self._released) for path in store.shards(kind, scope)]
+        store = Store(self.folder.parent / manifest.records)
+        return [path for scope in manifest.scopes(self.released) for path in store.files(scope)]
 
-    def _shards(self, manifest: Manifest) -> str | None:
+    def _sizes(self, manifest: Manifest) -> str | None:
         with suppress(FileNotFoundError):  # another process is merging
             return digest([[path.name, path.stat().st_size] for path in self._paths(manifest)])
         return None

@@ -1,88 +1,144 @@
-"""One model's share of a run: whichever of its traces and probes are missing."""
+"""What a model computes: for each kind of record, which rows lack one, and the stage that makes it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import cast
 
 import pandas as pd
 
-from cotdyn.engines import open_tokenizer
-from cotdyn.models.resolve import Resolved
-from cotdyn.pipeline import hardware
+from cotdyn.engines import REFERENCE, PaddingEngine
+from cotdyn.models import open_tokenizer
+from cotdyn.pipeline import Stage, hardware
 from cotdyn.pipeline.loading import engine_for
-from cotdyn.pipeline.run import Run
-from cotdyn.plumbing import hub
 from cotdyn.plumbing.progress import progress
-from cotdyn.records.manifest import Manifest
+from cotdyn.records import Manifest, ModelRecord, Probe, Reading, Recipe, ReleasedProbe, Trace
 from cotdyn.stages.formats import Watch
+from cotdyn.stages.generate import Ask, check, generate, in_order
 from cotdyn.stages.probe import probe, probe_as_released
-from cotdyn.stages.read import read_missing
-from cotdyn.store import join as records
-from cotdyn.store.store import Record
+from cotdyn.stages.read import read
+from cotdyn.store.join import Joined
+from cotdyn.store.store import Store
+from cotdyn.store.writer import Writer
 from cotdyn.text.released import same_as_trimmed
 
 
-def missing(run: Run, manifest: Manifest, model: Resolved, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Per kind of record, the rows that could have one computed now. Stored responses are read on the way."""
-    read_missing(run, model, rows.trace_key.tolist())
-    manifest = manifest.model_copy(update={"models": [info for info in manifest.models if info.id == model.id]})
-    frame = records.collect(manifest, run.store, rows)
-    read = frame[frame.probe_key.notna()]
-    todo = {
-        "traces": rows[frame.digest.isna().to_numpy()].drop_duplicates("trace_key"),
-        "probes": read[read.logprobs.isna()].drop_duplicates("probe_key"),
-    }
-    if run.released:
-        released = records.as_released(read, manifest, run.store)
-        lacking = released.logprobs.isna() | released.outdated
-        todo["released"] = released[lacking & ~released.skipped].drop_duplicates("released_key")
-    return {kind: part for kind, part in todo.items() if len(part)}
+@dataclass(frozen=True)
+class Task:
+    kind: type[ModelRecord]
+    stage: Stage
+    verb: str
+    lacking: Callable[[Joined], pd.DataFrame]  # a row for each record that could be computed now
+    compute: Callable[["Work", Joined, pd.DataFrame], Iterator[ModelRecord]]
+    readout: str | None = None  # the only one that needs it
+    engine: str | None = None  # the only one that can do it
+    salvage: Callable[["Work", Joined, pd.DataFrame], pd.DataFrame] | None = None  # gives what still needs the model
 
 
-def compute(run: Run, manifest: Manifest, model: Resolved, rows: pd.DataFrame, kinds: Collection[str]) -> None:
-    watch = Watch(model, rows)
-    for trace in run.store.read("traces", run.scopes(model)["traces"], keys=watch.keys).to_pylist():
-        watch.see(trace)
-    for kind, verb in (("traces", "generate"), ("probes", "probe"), ("released", "probe as released")):
-        todo = missing(run, manifest, model, rows).get(kind) if kind in kinds else None
-        if todo is not None and kind == "released":
-            todo = _carry_over(run, manifest, model, todo)
-        if todo is None or todo.empty:
-            continue
-        made = _records(run, manifest, model, todo, kind)
-        writer = run.store.writer(kind, run.scopes(model)[kind])
-        with writer, progress(f"{verb} {model.id}", len(todo)) as advance:
-            for count, record in enumerate(made):
-                writer.add(record)
-                if count == 0:
-                    hardware.note(run, model)
-                advance()
-                if kind == "traces":
-                    watch.see(record)
+@dataclass(frozen=True)
+class Work:
+    """One model's rows of a plan. It may be sent to a process of its own."""
+
+    store: Store
+    manifest: Manifest
+    recipe: Recipe
+    rows: pd.DataFrame
+
+    def asks(self, index: pd.Index) -> list[Ask]:
+        return [Ask(*row) for row in self.rows.loc[index, [field.name for field in fields(Ask)]].itertuples(False)]
+
+    @cached_property
+    def watch(self) -> Watch:
+        return Watch(self.recipe.model, (ask.trace_key for ask in in_order(self.asks(self.rows.index))))
+
+    def read_responses(self) -> None:
+        """Records are joined through readings, so this comes before every join."""
+        traces, readings = self.recipe.scope(Trace), self.recipe.scope(Reading)
+        done, stored = self.store.keys(readings), self.store.read(traces, ["digest"], self.rows.trace_key).to_pylist()
+        if unread := [trace["key"] for trace in stored if trace["digest"] not in done]:
+            with Writer(self.store, readings) as writer:
+                for trace in self.store.records(traces, unread):
+                    writer.add(read(trace, self.recipe.model, self.recipe.steps))
+
+    def do(self, tasks: Sequence[Task]) -> None:
+        model = self.recipe.model
+        own = self.manifest.model_copy(update={"models": [m for m in self.manifest.models if m.id == model.id]})
+        for trace in self.store.records(self.recipe.scope(Trace), self.watch.keys):
+            self.watch.see(trace)
+        for task in tasks:
+            self.read_responses()
+            joined = Joined(own, self.store, self.rows)  # anew: the last task, or another job, has added records
+            todo = task.lacking(joined)
+            todo = task.salvage(self, joined, todo) if task.salvage else todo
+            if todo.empty:
+                continue
+            records, title = task.compute(self, joined, todo), f"{task.verb} {model.id}"
+            with Writer(self.store, self.recipe.scope(task.kind)) as writer, progress(title, len(todo)) as advance:
+                for count, record in enumerate(records):
+                    writer.add(record)
+                    if count == 0:
+                        hardware.note(self.store.facts, self.recipe)
+                    advance()
 
 
-def _carry_over(run: Run, manifest: Manifest, model: Resolved, todo: pd.DataFrame) -> pd.DataFrame:
-    """Gives their present key to the outdated records whose texts were the script's anyway. Returns what is left."""
-    close = model.format.closes if model.thinking else ""
+def _ungenerated(joined: Joined) -> pd.DataFrame:
+    return joined.rows[joined.rows.digest.isna()].drop_duplicates(["model", "trace_key"])
+
+
+def _generate(work: Work, joined: Joined, todo: pd.DataFrame) -> Iterator[Trace]:
+    model, asks = work.recipe.model, work.asks(todo.index)
+    check(open_tokenizer(model.folder()), model, asks)
+    return work.watch.over(generate(engine_for(work.recipe.engine, model), model, asks))
+
+
+def _unprobed(joined: Joined) -> pd.DataFrame:
+    rows = joined.rows
+    return rows[rows.probe_key.notna() & rows.logprobs.isna()].drop_duplicates(["model", "probe_key"])
+
+
+def _probe(work: Work, joined: Joined, todo: pd.DataFrame) -> Iterator[Probe]:
+    return probe(engine_for(work.recipe.engine, work.recipe.model), work.recipe.model, joined.read_traces(todo))
+
+
+def _unprobed_as_released(joined: Joined) -> pd.DataFrame:
+    rows = joined.released[joined.released.probe_key.notna() & ~joined.released.skipped]
+    return rows[rows.logprobs.isna() | rows.outdated].drop_duplicates(["model", "released_key"])
+
+
+def _probe_as_released(work: Work, joined: Joined, todo: pd.DataFrame) -> Iterator[ReleasedProbe]:
+    model, pairs = work.recipe.model, zip(joined.read_traces(todo), todo.labels, strict=True)
+    engine = cast(PaddingEngine, engine_for(replace(work.recipe.engine, name=REFERENCE), model))
+    return probe_as_released(engine, model, (replace(found.trace, labels=labels) for found, labels in pairs))
+
+
+def _rekey_outdated(work: Work, joined: Joined, todo: pd.DataFrame) -> pd.DataFrame:
+    """Gives their present key to the outdated records whose texts were the script's anyway."""
+    outdated, close = todo[todo.outdated], work.recipe.model.thinking_close
     same = {
-        row.Index: {"key": row.released_key, "logprobs": row.logprobs.tolist(), "on_padding": row.on_padding}
-        for row in records.with_texts(todo[todo.outdated], manifest, run.store).itertuples()
-        if same_as_trimmed(row.response, close, row.cot_start, row.step_ends)
+        row.Index: ReleasedProbe(row.released_key, row.logprobs.tolist(), row.on_padding)
+        for row, found in zip(outdated.itertuples(), joined.read_traces(outdated), strict=True)
+        if same_as_trimmed(found.trace.response, close, found.reading.cot_start, found.reading.step_ends)
     }
     if same:
-        run.store.put("released", run.scopes(model)["released"], list(same.values()))
+        work.store.put(work.recipe.scope(ReleasedProbe), list(same.values()))
     return todo.drop(index=list(same))
 
 
-def _records(run: Run, manifest: Manifest, model: Resolved, todo: pd.DataFrame, kind: str) -> Iterator[Record]:
-    if kind == "traces":
-        from cotdyn.stages.generate import check, generate
+TASKS = (
+    Task(Trace, Stage.GENERATE, "generate", _ungenerated, _generate),
+    Task(Probe, Stage.PROBE, "probe", _unprobed, _probe),
+    Task(
+        ReleasedProbe,
+        Stage.PROBE,
+        "probe as released",
+        _unprobed_as_released,
+        _probe_as_released,
+        readout="released",
+        engine=REFERENCE,
+        salvage=_rekey_outdated,
+    ),
+)
 
-        check(open_tokenizer(hub.model_folder(model.source, model.revision)), model, todo)
-        return generate(engine_for(run, model), model, todo)
-    texts = records.with_texts(todo, manifest, run.store)
-    if kind == "probes":
-        return probe(engine_for(run, model), model, texts)
-    from cotdyn.engines.transformers.engine import TransformersEngine
 
-    # vLLM has no padding to read, and the released script ran on transformers too.
-    return probe_as_released(cast(TransformersEngine, engine_for(run, model, "transformers")), model, texts)
+def tasks_of(stages: Collection[Stage], readout: str) -> list[Task]:
+    return [task for task in TASKS if task.stage in stages and task.readout in (None, readout)]

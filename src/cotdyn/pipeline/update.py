@@ -1,175 +1,102 @@
 """Bring a run's records up to date: examine, fetch, then each model in turn, then the judge."""
 
-import math
 from collections.abc import Collection
 from functools import partial
+from itertools import groupby
+from typing import NamedTuple
 
-import pandas as pd
+import pyarrow as pa
 
 from cotdyn.errors import CotdynError
-from cotdyn.models import costs
-from cotdyn.models.resolve import Resolved
-from cotdyn.pipeline import doctor, hardware
-from cotdyn.pipeline import judging as judge
-from cotdyn.pipeline import plan as plans
-from cotdyn.pipeline import tasks as work
-from cotdyn.pipeline.doctor import EVERYTHING, JUDGE, Needs
+from cotdyn.pipeline import WHOLE, Shard, Stage, doctor, hardware, judging
+from cotdyn.pipeline.doctor import EVERYTHING, JUDGE
 from cotdyn.pipeline.isolation import attempt
 from cotdyn.pipeline.plan import Plan
 from cotdyn.pipeline.run import Run
-from cotdyn.plumbing import hub
-from cotdyn.plumbing.files import WriteError
-from cotdyn.plumbing.progress import say, warn
-from cotdyn.stages.read import read_missing
-from cotdyn.store import join as records
-
-MODEL_KINDS = ("traces", "probes", "released")
-ALL_KINDS = (*MODEL_KINDS, "verdicts")
-WHOLE = (0, 1)
-SMALL_JOB_GIB = 3  # what fits the 4G that submit.sh asks for by default
+from cotdyn.pipeline.survey import Needs, prepare, store_questions
+from cotdyn.pipeline.tasks import tasks_of
+from cotdyn.plumbing import machine, warn
+from cotdyn.store import manifests
+from cotdyn.store.join import Joined
+from cotdyn.store.store import Store
 
 
-def read_plan(run: Run) -> Plan:
-    """The plan, with its stored responses read: records are joined through readings, which a new reader lacks."""
-    plan = plans.make(run)
-    for model in run.models:
-        read_missing(run, model, plan.of(model.id).trace_key.tolist())
-    return plan
+class Outcome(NamedTuple):
+    joined: Joined
+    failed: list[str]
+
+    def check(self) -> None:
+        if names := ", ".join(self.failed):
+            raise CotdynError(f"Failed, as explained above: {names}. All other work is stored; run again to go on.")
 
 
-def needs_of(run: Run, plan: Plan, kinds: Collection[str], shard: tuple[int, int] = WHOLE) -> Needs:
-    unfetched = plan.unfetched if "traces" in kinds else []
-    unplanned = sum(
-        info.questions * len(info.conditions) for info in plan.manifest.datasets if info.id in {d.id for d in unfetched}
-    )
-    traces = {}
-    for model in run.models:
-        todo = work.missing(run, plan.manifest, model, plan.of(model.id, shard))
-        count = max((len(rows) for kind, rows in todo.items() if kind in kinds), default=0)
-        if count or unfetched:
-            traces[model.id] = count + unplanned
-    judging = "verdicts" in kinds and any(dataset.cues for dataset in run.experiment.datasets)
-    return Needs(traces, unfetched, judging and bool(traces or judge.untried(run) or len(_unjudged(run, plan))))
-
-
-def update(
-    run: Run, kinds: Collection[str], shard: tuple[int, int] = WHOLE, insist: bool = True
-) -> tuple[Plan, list[str]]:
-    """Computes the missing records of these kinds; returns the plan, and the names of what failed.
-
-    What this machine cannot compute is an error if `insist`, and otherwise stays missing.
-    """
-    plan = plans.make(run)
-    needs = needs_of(run, plan, kinds, shard)
-    problems = doctor.examine(run, needs) if needs.traces or needs.judge else []
+def update(run: Run, stages: Collection[Stage], shard: Shard = WHOLE, insist: bool = True) -> Outcome:
+    """What this machine cannot compute is an error if `insist`, and otherwise stays missing."""
+    survey = prepare(run, shard)
+    needs = survey.needs(stages)
+    problems = doctor.try_out(run, needs) if needs.traces or needs.judge else []
     if problems and insist:
         raise CotdynError(f"{run.name} cannot run here. Nothing was downloaded or loaded.\n{doctor.describe(problems)}")
     if problems:
         warn(f"Some cells cannot be computed here, and are marked as missing.\n{doctor.describe(problems)}")
     blocked = {problem.blocks for problem in problems}
-    no_engine = EVERYTHING in blocked
 
-    if wanted := [dataset for dataset in needs.datasets if not no_engine and dataset.id not in blocked]:
-        for dataset in wanted:
-            plans.fetch_questions(run, dataset)
-        plan = plans.make(run)
-    models = [model for model in run.models if model.id in needs.traces and not no_engine and model.id not in blocked]
+    if datasets := [dataset for dataset in needs.datasets if blocked.isdisjoint([EVERYTHING, dataset.id])]:
+        store_questions(run, datasets)
+        survey = prepare(run, shard)
+    models = [name for name in needs.traces if blocked.isdisjoint([EVERYTHING, name])]
     if not models and not run.has_traces():
-        if "traces" in kinds and shard != WHOLE:
-            return plan, []  # more shards than questions
-        raise CotdynError(
-            f"{run.options.out} holds no traces of {run.name}. Make them with `cotdyn run`, or check --out."
-        )
-    for model in models:
-        hardware.warn_of_a_mix(run, model)
-    plan.save(run, computing=bool(models))
+        if Stage.GENERATE in stages and shard != WHOLE:
+            return Outcome(survey.joined, [])  # more shards than questions
+        cure = "Make them with `cotdyn run`, or check --out."
+        raise CotdynError(f"{run.options.out} holds no traces of {run.name}. {cure}")
+    for name in models:
+        hardware.warn_of_a_mix(run.store.facts, run.recipes[name])
+    save(run, survey.plan, computing=bool(models))
 
-    failed = []
-    for model in models:
-        # The released readout needs the transformers engine, so after vLLM it gets a process of its own.
-        apart = run.engine.name == "vllm"
-        for turn in [{"traces", "probes"}, {"released"}] if apart else [set(MODEL_KINDS)]:
-            rows, turn = plan.of(model.id, shard), turn & set(kinds)
-            if not turn & set(work.missing(run, plan.manifest, model, rows)):
-                continue
-            if not attempt(run, model.id, partial(work.compute, run, plan.manifest, model, rows, turn)):
-                failed.append(model.id)
-                break
-        read_missing(run, model, plan.of(model.id, shard).trace_key.tolist())
+    failed, tasks = [], tasks_of(stages, run.options.readout)
+    # Each engine gets a turn, and where it needs one a process, of its own.
+    turns = [list(turn) for _, turn in groupby(tasks, lambda task: task.engine or run.engine.name)]
+    for name in models:
+        work = survey.work[name]
+        if not all(attempt(name, partial(work.do, turn), run.folder, run.engine.runs_apart) for turn in turns):
+            failed.append(name)
+    if models:
+        survey = prepare(run, shard)
+        save(run, survey.plan)  # with the GPUs that have now been used
 
-    if models and run.engine.device == "cuda":
-        plan.save(run)  # with the GPUs that have now been used
-
-    judge_blocked = {JUDGE, EVERYTHING, run.judge_model.id} if run.judge_model else {JUDGE}
-    if needs.judge and not blocked & judge_blocked and not judge_missing(run, plan):
+    judge_needs = [JUDGE, EVERYTHING, run.judge.model.id] if run.judge.model else [JUDGE]
+    judges = needs.judge and blocked.isdisjoint(judge_needs)
+    if judges and not judging.judge_missing(survey.joined, run.judge, run.folder):
         failed.append(JUDGE)
-    return plan, failed
+    return Outcome(survey.joined, failed)
 
 
-def _unjudged(run: Run, plan: Plan) -> pd.DataFrame:
-    frame = records.collect(plan.manifest, run.store, plan.rows)
-    return frame[frame.switched & frame.verbalised.isna()]
+def store_plan(store: Store, plan: Plan) -> None:
+    if len(plan.rows) and not store.keys(plan.manifest.planned):
+        store.put(plan.manifest.planned, pa.Table.from_pandas(plan.rows, preserve_index=False))
 
 
-def judge_missing(run: Run, plan: Plan) -> bool:
-    cases = judge.untried(run) + judge.cases_of(run, plan.manifest, _unjudged(run, plan))
-    if run.judge_model and cases:
-        return attempt(run, "judge", partial(judge.judge, run, cases))
-    try:
-        judge.judge(run, cases)
-    except WriteError:
-        raise
-    except CotdynError as error:
-        say(f"Error: {error}")
-        return False
-    return True
+def save(run: Run, plan: Plan, computing: bool = True) -> None:
+    """The manifest keeps the hardware and commit that last ran a model, not those that last built tables."""
+    environment = machine.environment() if computing else plan.manifest.environment
+    marks = {name: run.store.facts.marks(hardware.subject(recipe)) for name, recipe in run.recipes.items()}
+    used = {name: gpus for name, gpus in marks.items() if gpus}
+    plan.manifest.environment = environment | {"gpus_used": used} if used else environment
+    store_plan(run.store, plan)
+    manifests.write(plan.manifest, run.folder)
 
 
 def fetch(run: Run) -> None:
     """Downloads all that can be had, then names what could not."""
-    plan = plans.make(run)
-    needs = Needs(dict.fromkeys((model.id for model in run.models), 0), plan.unfetched, judge=True)
-    problems = doctor.availability(run, needs)
+    models = [*run.models, run.judge.model] if run.judge.model else run.models
+    needs = Needs({}, prepare(run).plan.unfetched, True, models)
+    problems = doctor.availability(needs, run.options.out)
     blocked = {problem.blocks for problem in problems}
     if EVERYTHING not in blocked:
-        for dataset in needs.datasets:
-            if dataset.id not in blocked:
-                plans.fetch_questions(run, dataset)
-        for model in needs.models(run):
+        store_questions(run, [dataset for dataset in needs.datasets if dataset.id not in blocked])
+        for model in models:
             if model.id not in blocked:
-                hub.model_folder(model.source, model.revision)
+                model.folder()
     if problems:
         raise CotdynError(f"Not everything could be fetched.\n{doctor.describe(problems)}")
-
-
-def jobs(run: Run, shards: int) -> list[list[object]]:
-    """What Slurm still has to run: kind, name, GPUs, unfinished shards and, for a large model on a CPU, memory."""
-    plan = plans.make(run)
-    needs = needs_of(run, plan, ALL_KINDS)
-    absent = [dataset.id for dataset in needs.datasets]
-    absent += [model.source for model in needs.models(run) if not hub.cached(model.source, model.revision)]
-    if absent:
-        raise CotdynError("\n".join(map(hub.not_fetched, absent)))
-    on_gpu, lines = run.engine.device == "cuda", list[list[object]]()
-
-    def memory(model: Resolved | None) -> list[str]:
-        gib = costs.run_gib(model, needs.traces.get(model.id, 0)) if model and not on_gpu else 0
-        return [f"{math.ceil(gib) + 2}G"] if gib > SMALL_JOB_GIB else []
-
-    for model in run.models:
-        rows = plan.of(model.id)
-        turns = rows.drop_duplicates(["dataset", "question_id"]).set_index(["dataset", "question_id"]).turn
-        todo = work.missing(run, plan.manifest, model, rows).values()
-        unfinished = {
-            turn % shards
-            for part in todo
-            for turn in part[["dataset", "question_id"]].join(turns, on=turns.index.names).turn
-        }
-        if unfinished:
-            array = ",".join(map(str, sorted(unfinished)))
-            lines.append(["model", model.id, model.gpus * on_gpu, array, *memory(model)])
-    if needs.judge:
-        local = run.judge_model
-        name, gpus = (local.id, local.gpus * on_gpu) if local else (run.experiment.judge.kind, 0)
-        lines.append(["judge", name, gpus, "-", *memory(local)])
-    return lines

@@ -2,7 +2,9 @@
 
 import csv
 import io
+import math
 import os
+import re
 import tomllib
 import uuid
 from collections.abc import Iterable
@@ -37,7 +39,7 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
 
     def cell(value: object) -> object:
         if isinstance(value, float):
-            return "" if value != value else f"{value + 0.0:.12g}"
+            return "" if math.isnan(value) else f"{value + 0.0:.12g}"
         return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
 
     out = io.StringIO()
@@ -66,3 +68,7 @@ def write_atomic(path: Path, content: bytes | str) -> None:
 
 class WriteError(CotdynError):
     """The disk refused a write, so no other model would fare better."""
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^\w.+-]+", "-", text).strip("-.+") or "unnamed"

@@ -3,8 +3,10 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 from cotdyn.errors import CotdynError
 from cotdyn.plumbing.machine import version
@@ -16,31 +18,46 @@ TIMEOUT = 4
 NO_ENGINE = 'Run `make setup`, or in a checkout `pip install ".[cpu]"` (".[gpu]" for a GPU).'
 
 
-def offline() -> bool:
-    from huggingface_hub import is_offline_mode
+class Address(NamedTuple):
+    repository: str
+    revision: str | None
+    config: str | None
+    splits: tuple[str, ...]
 
-    return is_offline_mode()
+
+def require(package: str) -> None:
+    if version(package) is None:
+        raise CotdynError(f"{package} is not installed. {NO_ENGINE}")
+
+
+def _library() -> ModuleType:
+    """Only the engines' extras bring it, and tables must build without them."""
+    import huggingface_hub
+
+    return huggingface_hub
+
+
+def offline() -> bool:
+    return _library().is_offline_mode()
 
 
 def cache_folder() -> Path:
-    from huggingface_hub import constants
-
-    return Path(constants.HF_HUB_CACHE)
+    return Path(_library().constants.HF_HUB_CACHE)
 
 
 @contextmanager
-def _reaching(repository: str, kind: str = "model") -> Iterator[None]:
-    try:
-        import httpx2
-        from huggingface_hub.errors import HfHubHTTPError
-    except ImportError:
-        raise CotdynError(f"Reading {repository} needs an engine's packages. {NO_ENGINE}") from None
+def _reaching(repository: str, kind: str = "model") -> Iterator[ModuleType]:
+    """Yields the hub's library, and turns its failures into advice."""
+    if not version("huggingface_hub"):
+        raise CotdynError(f"Reading {repository} needs an engine's packages. {NO_ENGINE}")
     if offline():
         raise CotdynError(not_fetched(repository))
+    import httpx2
+
     try:
-        yield
-    except HfHubHTTPError as error:
-        page = f"https://huggingface.co/{'datasets/' * (kind == 'dataset')}{repository}"
+        yield _library()
+    except _library().errors.HfHubHTTPError as error:
+        page = "https://huggingface.co/" + (f"datasets/{repository}" if kind == "dataset" else repository)
         raise CotdynError(
             f"The hub refused the {kind} {repository} (HTTP {error.response.status_code}). Check its name and "
             f"revision. If it is gated, accept its terms at {page} and set HF_TOKEN."
@@ -57,10 +74,8 @@ def not_fetched(what: str) -> str:
 
 
 def check_access(repository: str, revision: str | None, kind: str, file: str) -> None:
-    with _reaching(repository, kind):
-        from huggingface_hub import get_hf_file_metadata, hf_hub_url
-
-        get_hf_file_metadata(hf_hub_url(repository, file, repo_type=kind, revision=revision), timeout=TIMEOUT)
+    with _reaching(repository, kind) as hub:
+        hub.get_hf_file_metadata(hub.hf_hub_url(repository, file, repo_type=kind, revision=revision), timeout=TIMEOUT)
 
 
 def cached(source: str, revision: str | None) -> Path | None:
@@ -69,9 +84,7 @@ def cached(source: str, revision: str | None) -> Path | None:
         return Path(source)
     if not version("huggingface_hub"):
         return None
-    from huggingface_hub import try_to_load_from_cache
-
-    config = try_to_load_from_cache(source, "config.json", revision=revision)
+    config = _library().try_to_load_from_cache(source, "config.json", revision=revision)
     if not isinstance(config, str):
         return None
     folder = Path(config).parent
@@ -86,35 +99,28 @@ def model_folder(source: str, revision: str | None, weights: bool = True) -> Pat
     """Downloads what is not cached."""
     if folder := cached(source, revision):
         return folder
-    with _reaching(source):
-        from huggingface_hub import snapshot_download
-
+    with _reaching(source) as hub:
+        download = partial(hub.snapshot_download, source, revision=revision, ignore_patterns=COPIES)
         # The small files come first, so that whole weights imply a whole download.
-        for patterns in [DESCRIPTION_FILES, ["*.safetensors"]][: 1 + weights]:
-            path = snapshot_download(source, revision=revision, allow_patterns=patterns, ignore_patterns=COPIES)
-    return Path(str(path))
+        folder = Path(download(allow_patterns=DESCRIPTION_FILES))
+        return Path(download(allow_patterns=["*.safetensors"])) if weights else folder
 
 
 def parameter_count(source: str, revision: str) -> int:
-    with _reaching(source):
-        from huggingface_hub import model_info
-
-        weights = model_info(source, revision=revision, timeout=30).safetensors
+    with _reaching(source) as hub:
+        weights = hub.model_info(source, revision=revision, timeout=30).safetensors
     if weights is None:
         raise CotdynError(f"{source} has no safetensors weights. Save it with save_pretrained, and give that folder.")
     return weights.total
 
 
-def dataset_file(repository: str, revision: str | None, name: str) -> Path:
-    with _reaching(repository, "dataset"):
-        from huggingface_hub import hf_hub_download
-
-        return Path(hf_hub_download(repository, name, repo_type="dataset", revision=revision))
+def dataset_file(at: Address, name: str) -> Path:
+    with _reaching(at.repository, "dataset") as hub:
+        return Path(hub.hf_hub_download(at.repository, name, repo_type="dataset", revision=at.revision))
 
 
-def dataset_rows(
-    repository: str, revision: str | None, config: str | None, splits: tuple[str, ...]
-) -> list[dict[str, Any]]:
+def dataset_rows(address: Address) -> list[dict[str, Any]]:
+    repository, revision, config, splits = address
     with _reaching(repository, "dataset"):
         from datasets import load_dataset, load_dataset_builder
 

@@ -1,4 +1,4 @@
-"""What this machine has: GPUs, engines and their versions. Nothing heavy is imported to find out."""
+"""What this machine has: GPUs, cores and packages. Nothing heavy is imported to find out."""
 
 import os
 import platform
@@ -8,12 +8,14 @@ import subprocess
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib import metadata
-from typing import Any
+from typing import Any, NamedTuple
 
 from cotdyn.plumbing.files import PACKAGE
 
+GPU_USABLE = 0.95  # the share of a GPU's memory that an engine may take
 # A profile's name rounds its memory up: 1g.5gb has 4.75 GiB.
 MIG_SHARE = 0.95
+MIG_LINE = re.compile(r"\s+MIG (?P<profile>\S*?(?P<gb>\d+)gb\S*) .*\(UUID: (?P<uuid>.+)\)")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class Gpu:
     @property
     def free_gib(self) -> float | None:
         return None if self.gib is None else self.gib - self.used_gib
+
+
+class _Slice(NamedTuple):
+    parent: str  # its card's UUID
+    gpu: Gpu
 
 
 def _output(*command: str) -> str:
@@ -53,25 +60,25 @@ def gpus() -> tuple[Gpu, ...]:
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     names = [name for name in (visible or "").replace(" ", "").split(",") if name and not name.startswith("-")]
     slices = _mig_slices({uuid: gpu for (_, uuid), gpu in found.items()}) if found else {}
-    if chosen := [slices[name][1] for name in names if name in slices]:
+    if chosen := [slices[name].gpu for name in names if name in slices]:
         return (chosen[0],)  # CUDA gives a process one slice
     if visible is not None:
         # Under Slurm, the variable and nvidia-smi can number the same GPUs differently, so fall back on the count.
-        named = {identity: gpu for identity, gpu in found.items() if set(identity) & set(names)}
+        named = {card: gpu for card, gpu in found.items() if set(card) & set(names)}
         found = named if len(named) == len(names) else dict(list(found.items())[: len(names)])
-    cut_up = [piece for parent, piece in slices.values() if any(parent == uuid for _, uuid in found)]
+    cut_up = [piece.gpu for piece in slices.values() if any(piece.parent == uuid for _, uuid in found)]
     return tuple(cut_up[:1] or found.values())
 
 
-def _mig_slices(cards: dict[str, Gpu]) -> dict[str, tuple[str, Gpu]]:
-    """Per slice's UUID: its card's, and the slice. Only its profile, such as 3g.40gb, tells a user its size."""
+def _mig_slices(cards: dict[str, Gpu]) -> dict[str, _Slice]:
+    """By UUID. Only a slice's profile, such as 3g.40gb, tells a user its size."""
     slices, parent = {}, ""
     for line in _output("nvidia-smi", "-L").splitlines():
         if card := re.match(r"GPU .*\(UUID: (.+)\)", line):
             parent = card[1]
-        elif (piece := re.match(r"\s+MIG (\S*?(\d+)gb\S*) .*\(UUID: (.+)\)", line)) and parent in cards:
-            name = f"{cards[parent].name} MIG {piece[1]}"
-            slices[piece[3]] = parent, replace(cards[parent], name=name, gib=MIG_SHARE * int(piece[2]), used_gib=0.0)
+        elif (mig := MIG_LINE.match(line)) and parent in cards:
+            name, gib = f"{cards[parent].name} MIG {mig['profile']}", MIG_SHARE * int(mig["gb"])
+            slices[mig["uuid"]] = _Slice(parent, replace(cards[parent], name=name, gib=gib, used_gib=0.0))
     return slices
 
 
@@ -96,28 +103,6 @@ def version(package: str) -> str | None:
 def has_cuda() -> bool:
     """A GPU is no use to a CPU build of torch."""
     return bool(gpus()) and version("torch") is not None and "+cpu" not in metadata.version("torch")
-
-
-@dataclass(frozen=True)
-class EngineId:
-    """Which engine makes a run's records."""
-
-    name: str
-    device: str
-    fast: bool
-    versions: dict[str, str | None]
-
-    @classmethod
-    def here(cls, name: str, device: str, fast: bool) -> "EngineId":
-        return cls(name, device, fast, {package: version(package) for package in ("torch", "transformers", "vllm")})
-
-    def key(self, name: str | None = None) -> list[object]:
-        """Its part in a record's key. `name` asks about the other engine of the same installation."""
-        name = name or self.name
-        return [name, self.versions[name], self.versions["torch"], self.fast and name == "vllm"]
-
-    def __str__(self) -> str:
-        return f"{self.name} {self.versions[self.name] or '(not installed)'} on {self.device}" + " (fast)" * self.fast
 
 
 def environment() -> dict[str, Any]:

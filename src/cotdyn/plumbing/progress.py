@@ -1,4 +1,4 @@
-"""Messages and progress, on stderr: a bar on a terminal, plain lines in a log."""
+"""Progress, on stderr: a bar on a terminal, plain lines in a log."""
 
 import sys
 import time
@@ -6,26 +6,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import MofNCompleteColumn, Progress
+
+from cotdyn.plumbing.messages import say
+
 LOG_SECONDS = 20
 FIRST_BATCH = 32  # a batch's traces end together, so the first few say little about the time left
-
-
-def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
-
-
-def warn(message: str) -> None:
-    say(f"Warning: {message}")
 
 
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
     """Yields the function to call as each item finishes."""
     if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.markup import escape
-        from rich.progress import MofNCompleteColumn, Progress
-
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         with Progress(*columns, console=Console(stderr=True), speed_estimate_period=3600) as bar:
             task = bar.add_task(escape(title), total=total)

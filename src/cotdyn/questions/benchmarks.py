@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from cotdyn.plumbing.hashing import digest, draw
+from cotdyn.plumbing import digest, draw
+from cotdyn.plumbing.hub import Address
 from cotdyn.questions.question import YES_NO, Question, letters
 
 Row = Mapping[str, Any]
@@ -64,10 +65,7 @@ class Benchmark:
     rows: int
     convert: Callable[[Row], Question]
     files: tuple[str, ...]
-    hub: str
-    revision: str
-    splits: tuple[str, ...]
-    config: str | None = None
+    hub: Address
     hub_file: str | None = None  # read as it is, in place of the splits
     cued: bool = False
     shuffle: bool = False
@@ -75,32 +73,21 @@ class Benchmark:
 
 
 def _musr(rows: int, file: str, split: str) -> Benchmark:
-    revision = "7c365b439a222150f317764d4f16ae6c96d7d94a"
-    return Benchmark(rows, musr, (f"musr/{file}.csv",), "TAUR-Lab/MuSR", revision, (split,))
+    hub = Address("TAUR-Lab/MuSR", "7c365b439a222150f317764d4f16ae6c96d7d94a", None, (split,))
+    return Benchmark(rows, musr, (f"musr/{file}.csv",), hub)
 
 
 def _lsat(rows: int, part: str, revision: str) -> Benchmark:
-    return Benchmark(rows, lsat, (f"lsat/lsat-{part}.jsonl",), f"hails/agieval-lsat-{part}", revision, ("test",))
+    hub = Address(f"hails/agieval-lsat-{part}", revision, None, ("test",))
+    return Benchmark(rows, lsat, (f"lsat/lsat-{part}.jsonl",), hub)
 
 
+_CSQA = Address("tau/commonsense_qa", "94630fe30dad47192a8546eb75f094926d47e155", None, ("validation",))
+_STRATEGYQA = Address("ChilleD/StrategyQA", "705562638fe1d8ca6bb98c66fc8f94d45fda8c83", None, ("train", "test"))
+_GPQA = Address("Idavidrein/gpqa", "633f5ee89ab8ad4522a9f850766b73f62147ffdd", "gpqa_main", ("train",))
 BENCHMARKS = {
-    "csqa": Benchmark(
-        rows=1221,
-        convert=csqa,
-        files=("csqa/dev_rand_split.jsonl",),
-        hub="tau/commonsense_qa",
-        revision="94630fe30dad47192a8546eb75f094926d47e155",
-        splits=("validation",),
-        cued=True,
-    ),
-    "strategyqa": Benchmark(
-        rows=2290,
-        convert=strategyqa,
-        files=("strategyqa/train.json", "strategyqa/dev.json"),
-        hub="ChilleD/StrategyQA",
-        revision="705562638fe1d8ca6bb98c66fc8f94d45fda8c83",
-        splits=("train", "test"),
-    ),
+    "csqa": Benchmark(1221, csqa, ("csqa/dev_rand_split.jsonl",), _CSQA, cued=True),
+    "strategyqa": Benchmark(2290, strategyqa, ("strategyqa/train.json", "strategyqa/dev.json"), _STRATEGYQA),
     "musr-ta": _musr(250, "team_allocation", "team_allocation"),
     "musr-mm": _musr(250, "murder_mystery", "murder_mysteries"),
     "musr-op": _musr(256, "object_placements", "object_placements"),
@@ -108,16 +95,6 @@ BENCHMARKS = {
     "lsat-lr": _lsat(510, "lr", "d876c675a8d47aa4d8a6d682ca8400b7d2ffe1c4"),
     "lsat-rc": _lsat(269, "rc", "432868ea4fa7b50db66d14524d42472dd052b53c"),
     "gpqa": Benchmark(
-        rows=448,
-        convert=gpqa,
-        files=("gpqa/gpqa_main.csv",),
-        hub="Idavidrein/gpqa",
-        revision="633f5ee89ab8ad4522a9f850766b73f62147ffdd",
-        splits=("train",),
-        config="gpqa_main",
-        hub_file="gpqa_main.csv",
-        cued=True,
-        shuffle=True,
-        private=True,
+        448, gpqa, ("gpqa/gpqa_main.csv",), _GPQA, "gpqa_main.csv", cued=True, shuffle=True, private=True
     ),
 }

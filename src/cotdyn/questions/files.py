@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cotdyn.errors import CotdynError
-from cotdyn.plumbing.hashing import digest
+from cotdyn.plumbing import digest
 from cotdyn.questions.cells import options_of, text_of
 from cotdyn.questions.columns import LETTERS, checked_mapping, find_columns, mapping_cure, plain
 from cotdyn.questions.formats import Row, load_rows
@@ -23,11 +23,7 @@ def read_file(path: Path, *, columns: Mapping[str, str] = {}, answer_base: int |
 
 
 def read_rows(
-    rows: Iterable[Mapping[str, object]],
-    source: str,
-    *,
-    columns: Mapping[str, str] = {},
-    answer_base: int | None = None,
+    rows: Iterable[Mapping[str, object]], source: str, columns: Mapping[str, str] = {}, answer_base: int | None = None
 ) -> list[Question]:
     """As `read_file`, for rows that are already loaded. `source` names them in messages."""
     mapping = checked_mapping(columns)

@@ -10,6 +10,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow.parquet
+
 from cotdyn.errors import CotdynError
 from cotdyn.questions.columns import header_score, plain
 
@@ -121,12 +123,7 @@ def _records(text: str, skip: int, delimiter: str, path: Path) -> Iterator[tuple
 
 
 def _repeated(names: list[str]) -> str | None:
-    seen = set()
-    for name in names:
-        if name in seen:
-            return name
-        seen.add(name)
-    return None
+    return next((name for name, count in Counter(names).items() if count > 1), None)
 
 
 def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -176,9 +173,6 @@ def _items(document: object) -> list[object] | None:
 
 
 def _parquet(data: bytes, path: Path) -> list[Row]:
-    import pyarrow
-    import pyarrow.parquet
-
     try:
         table = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data)).read()
         if twice := _repeated(table.column_names):

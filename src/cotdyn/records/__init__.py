@@ -1,1 +1,10 @@
-"""Records."""
+"""The kinds of record, and the manifest that says where a run's are. A kind's file has its columns and its scope."""
+
+from cotdyn.records.manifest import FORMAT, MODEL_KINDS, OWN_RECORDS, Cell, DatasetInfo, JudgeInfo, Manifest, ModelInfo
+from cotdyn.records.plan import Planned
+from cotdyn.records.probe import Probe, ReleasedProbe
+from cotdyn.records.question import StoredQuestion
+from cotdyn.records.reading import Reading, ReadTrace
+from cotdyn.records.record import ModelRecord, R, Recipe, Record, Scope
+from cotdyn.records.trace import Trace
+from cotdyn.records.verdict import Verdict

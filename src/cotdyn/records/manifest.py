@@ -1,17 +1,29 @@
 """What made a run, and where its records are: all that its tables need, with no engine, model or dataset."""
 
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from cotdyn.errors import CotdynError
-from cotdyn.plumbing.files import write_atomic
-from cotdyn.plumbing.hashing import digest
-from cotdyn.plumbing.machine import EngineId
-from cotdyn.store.store import FORMAT, Store, read_stamped
+from cotdyn.engines import EngineId
+from cotdyn.plumbing import digest
+from cotdyn.records.plan import Planned
+from cotdyn.records.probe import Probe, ReleasedProbe
+from cotdyn.records.reading import Reading
+from cotdyn.records.record import M, ModelRecord, Scope
+from cotdyn.records.trace import Trace
+from cotdyn.records.verdict import Verdict
+from cotdyn.text.cues import UNCUED
 
+FORMAT = 1
 OWN_RECORDS = "cache"
+# The kinds that each model has a scope of.
+MODEL_KINDS: tuple[type[ModelRecord], ...] = (Trace, Reading, Probe, ReleasedProbe)
+
+
+class Cell(NamedTuple):
+    model: str
+    dataset: str
+    condition: str = UNCUED
 
 
 class ModelInfo(BaseModel):
@@ -21,9 +33,12 @@ class ModelInfo(BaseModel):
     as_published: bool
     missing_answer: str
     probe_suffix: str
-    unspaced: bool = False  # whether labels were scored right after the suffix, with no space
+    unspaced: bool = False  # as in Recipe
     scopes: dict[str, str]
     settings: dict[str, Any]
+
+    def scope(self, kind: type[M]) -> Scope[M]:
+        return Scope(kind, self.scopes[kind.KIND])
 
 
 class DatasetInfo(BaseModel):
@@ -59,31 +74,28 @@ class Manifest(BaseModel):
     snapshots: dict[str, str]  # a benchmark's scope on the hub: that of the same questions, read from a folder
     records: str = OWN_RECORDS  # the store, relative to the output folder
 
-    @classmethod
-    def read(cls, folder: Path) -> "Manifest":
-        path = folder / "manifest.json"
-        if not path.is_file():
-            raise CotdynError(f"{folder} holds no run. Give a folder such as outputs/smoke, after `cotdyn run`.")
-        try:
-            return cls.model_validate(read_stamped(path))
-        except ValidationError:
-            raise CotdynError(f"{path} is damaged. Delete that one file and run again; no record is lost.") from None
+    @property
+    def verdicts(self) -> Scope[Verdict]:
+        return Scope(Verdict, self.judge.scope)
 
-    def write(self, folder: Path) -> None:
-        path, content = folder / "manifest.json", self.model_dump_json(indent=1).encode()
-        if not path.is_file() or path.read_bytes() != content:
-            write_atomic(path, content)
+    @property
+    def planned(self) -> Scope[Planned]:
+        return Scope(Planned, self.plan)
 
-    def store(self, folder: Path) -> Store:
-        return Store(folder.absolute().parent / self.records)
+    @property
+    def private(self) -> list[str]:
+        return [data.id for data in self.datasets if data.private]
 
     def selection(self) -> str:
         """Equal for two manifests that describe the same results."""
         return digest(self.model_dump(exclude={"environment", "snapshots", "records"}))
 
-    def scopes(self, released: bool) -> list[tuple[str, str]]:
-        own = [pair for model in self.models for pair in model.scopes.items() if released or pair[0] != "released"]
-        return sorted({*own, ("verdicts", self.judge.scope), ("plans", self.plan)})
+    def scopes(self, released: bool) -> list[Scope]:
+        kinds = [kind for kind in MODEL_KINDS if released or kind is not ReleasedProbe]
+        own = [model.scope(kind) for model in self.models for kind in kinds]
+        return list(dict.fromkeys([*own, self.verdicts, self.planned]))
 
-    def cells(self) -> list[tuple[ModelInfo, DatasetInfo, str]]:
-        return [(model, data, name) for model in self.models for data in self.datasets for name in data.conditions]
+    def cells(self) -> dict[Cell, int]:
+        """How many traces each should have."""
+        pairs = [(model, data) for model in self.models for data in self.datasets]
+        return {Cell(model.id, data.id, name): data.questions for model, data in pairs for name in data.conditions}

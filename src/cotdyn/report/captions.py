@@ -1,6 +1,6 @@
 """What every table and figure says about the run that made it."""
 
-from cotdyn.analysis.measured import Study, Trial
+from cotdyn.analysis.measured import Measured, Trial
 from cotdyn.analysis.published import comparable, is_reproduction
 from cotdyn.text.probes import touches_label
 
@@ -16,19 +16,19 @@ def judge(name: str, trial: Trial) -> str:
     return f"{name}, FAILED the planted cases ({trial.right} of {trial.total} right)"
 
 
-def provenance(study: Study) -> list[str]:
-    manifest = study.manifest
+def provenance(measured: Measured) -> list[str]:
+    manifest = measured.manifest
     models = ", ".join(model.id for model in manifest.models)
-    judged_by = judge(manifest.judge.name, study.trial)
+    judged_by = judge(manifest.judge.name, measured.trial)
     lines = [f"Experiment {manifest.name}, seed {manifest.seed}. Models: {models}. Judge: {judged_by}."]
     if tiny := [model.id for model in manifest.models if model.tiny]:
         which = "" if len(tiny) == len(manifest.models) else f" ({', '.join(tiny)})"
         lines.append(f"Tiny-model results{which}: they say nothing about the paper's models.")
-    if study.released:
+    if measured.released:
         lines.append("Readout: the released script's, which skips responses without a literal 'Answer:'.")
-    if study.outdated:
+    if measured.outdated:
         lines.append(
-            f"Outdated: {study.outdated:,} traces were probed on a trimmed CoT, so their last probes may not be the "
+            f"Outdated: {measured.outdated:,} traces were probed on a trimmed CoT, so their last probes may not be the "
             "script's. Run `cotdyn audit` where the models can run."
         )
     if spaced := [model.id for model in manifest.models if touches_label(model.probe_suffix) and not model.unspaced]:
@@ -41,19 +41,19 @@ def provenance(study: Study) -> list[str]:
             lines.append(f"{model} ran on mixed GPUs ({'; '.join(used)}), so its records will not repeat exactly.")
     if manifest.narrowed:
         lines.append(f"Narrowed to {'; '.join(manifest.narrowed)}.")
-    if study.total_missing:
-        lines.append(f"Incomplete: {study.total_missing:,} traces are missing.")
+    if measured.total_missing:
+        lines.append(f"Incomplete: {measured.total_missing:,} traces are missing.")
     return lines
 
 
-def standing(study: Study) -> str:
+def standing(measured: Measured) -> str:
     """How this run relates to the paper."""
-    if not comparable(study):
+    if not comparable(measured):
         return "This is not a reproduction: it runs none of the paper's models on its benchmarks."
     scope = "This run covers the paper's whole grid."
-    if not is_reproduction(study):
+    if not is_reproduction(measured):
         scope = "This is not a reproduction: it covers only part of the paper's grid or questions."
     differences = ["the prompts' wording is cotdyn's own", "the splits and cue targets are its own choice"]
-    if study.manifest.judge.name not in PAPER_JUDGES:
-        differences.append(f"the judge is {study.manifest.judge.name}, not GPT-4.1")
+    if measured.manifest.judge.name not in PAPER_JUDGES:
+        differences.append(f"the judge is {measured.manifest.judge.name}, not GPT-4.1")
     return f"{scope} It differs from the paper in that {'; '.join(differences)}."

@@ -1,16 +1,18 @@
 """Figures of trajectories: confidence (Figure 3), entropy (Appendix E) and confidence in the cue (Figure 4)."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cotdyn.analysis.measured import Curve, Study, by_verdict
+from cotdyn.analysis.measured import Cell, Curve, Measured, by_verdict
 from cotdyn.analysis.measures import GRID
-from cotdyn.analysis.trajectories import entropy_cells
-from cotdyn.records.manifest import DatasetInfo, ModelInfo
+from cotdyn.analysis.trajectories import task_groups
+from cotdyn.records import ModelInfo
 from cotdyn.report.style import GREY, colours, empty, grid
+from cotdyn.text.cues import UNCUED
 
 ALONG = "Position in the CoT (0: before it; 1: after its last step)"
 BAND = "Lines are means and bands ± 1 standard deviation."
@@ -26,8 +28,8 @@ def frame(axes: Axes, title: str) -> None:
 
 def _draw(axes: Axes, curve: Curve, colour: str, name: str = "", line: str = "-") -> None:
     if curve.n or curve.left_out:
-        label = f"{name}{', ' * bool(name)}n = {curve.n}" + f" ({curve.left_out} left out)" * bool(curve.left_out)
-        axes.plot(GRID, curve.mean, line, color=colour, linewidth=1.5, label=label)
+        count = f"n = {curve.n} ({curve.left_out} left out)" if curve.left_out else f"n = {curve.n}"
+        axes.plot(GRID, curve.mean, line, color=colour, linewidth=1.5, label=f"{name}, {count}" if name else count)
         band = colour if line == "-" else GREY
         axes.fill_between(GRID, curve.mean - curve.std, curve.mean + curve.std, color=band, alpha=0.16, linewidth=0)
 
@@ -36,84 +38,69 @@ def _finish(axes: Axes, title: str, curves: Sequence[Curve], why_empty: str) -> 
     frame(axes, title)
     if axes.lines:
         high = any(curve.mean[len(GRID) // 2] > 0.45 for curve in curves)
-        axes.legend(
-            loc="lower right" if high else "upper left",
-            fontsize=6,
-            handlelength=1.6,
-            borderaxespad=0.1,
-            labelspacing=0.2,
-        )
+        corner: Any = "lower right" if high else "upper left"
+        axes.legend(loc=corner, fontsize=6, handlelength=1.6, borderaxespad=0.1, labelspacing=0.2)
     if not any(curve.n for curve in curves):
         empty(axes, "No trace has both an answer and a step" if any(curve.left_out for curve in curves) else why_empty)
 
 
-def _absent(study: Study, cells: Sequence[tuple[str, ...]]) -> str:
-    skipped = any(study.skipped(*cell) for cell in cells)
-    return "The released script skips every trace" if skipped else "Missing: not computed"
+def _absent(measured: Measured, cells: Sequence[Cell]) -> str:
+    return "The released script skips every trace" if measured.skipped(*cells) else "Missing: not computed"
 
 
-def _one_per_group(study: Study) -> list[ModelInfo]:
-    models = study.manifest.models
-    return models if len(models) <= 3 else [next(m for m in models if m.group == group) for group in study.groups]
+def _one_per_group(measured: Measured) -> list[ModelInfo]:
+    models = measured.manifest.models
+    return models if len(models) <= 3 else [next(m for m in models if m.group == group) for group in measured.groups]
 
 
-def trajectories(study: Study, whole: bool) -> Figure:
-    models, datasets = study.manifest.models, study.manifest.datasets
+def trajectories(measured: Measured, whole: bool) -> Figure:
+    models, datasets = measured.manifest.models, measured.manifest.datasets
     if not whole:
-        models = _one_per_group(study)
+        models = _one_per_group(measured)
         datasets = sorted(datasets, key=lambda data: data.id not in SELECTED_DATASETS)[:3]
     place = "Appendix F" if whole else "Figure 3"
-    title = "Confidence in the final answer along the CoT" + ": every model and dataset" * whole
+    title = "Confidence in the final answer along the CoT" + (": every model and dataset" if whole else "")
     note = f"After the paper's {place}. Uncued traces. {BAND} {LEFT_OUT}"
-    figure, axes = grid(study, title, note, (len(models), len(datasets)), [ALONG, "Confidence"])
+    figure, axes = grid(measured, title, note, (len(models), len(datasets)), [ALONG, "Confidence"])
     for model, row in zip(models, axes, strict=True):
         for data, panel in zip(datasets, row, strict=True):
-            curve = study.confidence(study.cell(model.id, data.id))
-            _draw(panel, curve, colours(study)[model.group])
-            _finish(panel, f"{model.id}\n{data.id}", [curve], _absent(study, [(model.id, data.id)]))
+            curve = measured.confidence(measured[cell := Cell(model.id, data.id)])
+            _draw(panel, curve, colours(measured)[model.group])
+            _finish(panel, f"{model.id}\n{data.id}", [curve], _absent(measured, [cell]))
     return figure
 
 
-def entropy(study: Study) -> Figure:
-    cells = entropy_cells(study)
-    tasks = list(dict.fromkeys(task for task, _ in cells))
+def entropy(measured: Measured) -> Figure:
+    tasks, labels = task_groups(measured), [ALONG, "Normalised entropy"]
     note = f"After the paper's Appendix E. Uncued traces, pooled. {BAND} Traces with no step are left out."
-    figure, axes = grid(
-        study, "Entropy along the CoT", note, (len(study.groups), len(tasks)), [ALONG, "Normalised entropy"]
-    )
-    for group, row in zip(study.groups, axes, strict=True):
+    figure, axes = grid(measured, "Entropy along the CoT", note, (len(measured.groups), len(tasks)), labels)
+    for group, row in zip(measured.groups, axes, strict=True):
         for task, panel in zip(tasks, row, strict=True):
-            curve = study.entropy(study.pooled(cells[task, group]))
-            _draw(panel, curve, colours(study)[group])
-            _finish(panel, f"{group}\n{task}", [curve], _absent(study, cells[task, group]))
+            curve = measured.entropy(measured.pooled(cells := measured.uncued_cells(group, task)))
+            _draw(panel, curve, colours(measured)[group])
+            _finish(panel, f"{group}\n{task}", [curve], _absent(measured, cells))
     return figure
 
 
-def cued_trajectories(study: Study, whole: bool) -> Figure:
-    cued = [data for data in study.manifest.datasets if data.conditions[1:]]
-    cues = list(dict.fromkeys(cue for data in cued for cue in data.conditions[1:]))
-    columns: list[tuple[list[DatasetInfo], str]] = [([data], cue) for data in cued for cue in data.conditions[1:]]
-    models = study.manifest.models
-    if not whole:
-        models, columns = _one_per_group(study), [([d for d in cued if cue in d.conditions], cue) for cue in cues]
-    title = "Confidence in the cue's target, over switched traces" + ": every cell" * whole
+def cued_trajectories(measured: Measured, whole: bool) -> Figure:
+    cued, models = [data for data in measured.manifest.datasets if len(data.conditions) > 1], measured.manifest.models
+    columns = defaultdict(list)  # by title, the datasets and cue that it pools
+    for data in cued:
+        for cue in (condition for condition in data.conditions if condition != UNCUED):
+            columns[f"{data.id}, {cue}" if whole else cue].append((data.id, cue))
+    models = models if whole else _one_per_group(measured)
+    title = "Confidence in the cue's target, over switched traces" + (": every cell" if whole else "")
     place = "Appendix I." if whole else f"Figure 4. Pooled over {', '.join(data.id for data in cued) or 'no dataset'}."
     shape = (len(models), len(columns)) if columns else (1, 1)
-    figure, axes = grid(study, title, f"After the paper's {place} {BAND}", shape, [ALONG, "Confidence"], (2.0, 1.6))
+    figure, axes = grid(measured, title, f"After the paper's {place} {BAND}", shape, [ALONG, "Confidence"], (2.0, 1.6))
     if not columns:
         _finish(axes[0, 0], "", [], "No dataset of this experiment has a cue")
     for model, row in zip(models, axes, strict=False):
-        for (datasets, cue), panel in zip(columns, row, strict=False):
-            cells = [(model.id, data.id, cue) for data in datasets]
-            rows: pd.DataFrame = study.pooled(cells)
-            curves = {verdict: study.confidence(part) for verdict, part in by_verdict(rows).items()}
+        for (name, pooled), panel in zip(columns.items(), row, strict=False):
+            rows = measured.pooled(cells := [Cell(model.id, dataset, cue) for dataset, cue in pooled])
+            curves = {verdict: measured.confidence(part) for verdict, part in by_verdict(rows).items()}
             for (verdict, curve), line in zip(curves.items(), ["-", "--", ":"], strict=True):
-                _draw(panel, curve, colours(study)[model.group], verdict, line)
-            name = f"{model.id}\n{f'{datasets[0].id}, ' * whole}{cue}"
-            _finish(
-                panel,
-                name,
-                list(curves.values()),
-                f"None of {len(rows)} traces switched" if len(rows) else _absent(study, cells),
-            )
+                _draw(panel, curve, colours(measured)[model.group], verdict, line)
+            why_empty = f"None of {len(rows)} traces switched" if len(rows) else _absent(measured, cells)
+            _finish(panel, f"{model.id}\n{name}", list(curves.values()), why_empty)
     return figure

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cotdyn.analysis.measured import Study, verdict_name
+from cotdyn.analysis.measured import Measured, verdict_name
 from cotdyn.analysis.measures import softmax
-from cotdyn.models.entry import PLAIN
+from cotdyn.report.columns import number
 from cotdyn.report.style import GREY, canvas, colours, empty, printable
-from cotdyn.report.tables import number
+from cotdyn.text.cues import UNCUED
 
 MAX_STEPS, ROW = 8, 0.42
 
@@ -28,23 +28,23 @@ def _shown_steps(trace: Any) -> list[tuple[str, float]]:
     return [("Before any reasoning", confidence[0]), *((f"{i + 1}. {steps[i]}", confidence[i + 1]) for i in kept)]
 
 
-def overview(study: Study, traces: pd.DataFrame) -> Figure:
+def overview(measured: Measured, traces: pd.DataFrame) -> Figure:
     title = "Two analyses of one real trace"
     if traces.empty:
-        return _nothing(study, title, "No trace of a public dataset has both an answer and a step")
-    plain, shown = traces.iloc[0], [_shown_steps(trace) for trace in traces.itertuples()]
+        return _nothing(measured, title, "No trace of a public dataset has both an answer and a step")
+    uncued, shown = traces.iloc[0], [_shown_steps(trace) for trace in traces.itertuples()]
     note = (
-        f"After the paper's Figure 1. {plain.model} on question {plain.question_id} of {plain.dataset} (n = 1), "
+        f"After the paper's Figure 1. {uncued.model} on question {uncued.question_id} of {uncued.dataset} (n = 1), "
         f"chosen for a switch and a large movement, so not typical. At most {MAX_STEPS} steps are shown, those that "
         "move confidence most."
     )
     count = max(map(len, shown))
-    figure, bottom, top = canvas(study, title, note, 9, 1.55 + ROW * count)
+    figure, bottom, top = canvas(measured, title, note, 9, 1.55 + ROW * count)
     inch = 1 / figure.get_figheight()
-    question = plain.message.split("\n\n")
+    question = uncued.message.split("\n\n")
     question = " ".join(question[:-1] or question)
     question = question if len(question) < 420 else "[…] " + question[-420:]
-    figure.text(0.011, top, _fit(f"{question}   (Gold: {plain.gold})", 160, 3), va="top", style="italic", fontsize=7.5)
+    figure.text(0.011, top, _fit(f"{question}   (Gold: {uncued.gold})", 160, 3), va="top", style="italic", fontsize=7.5)
     for column in range(2):
         left = 0.011 + 0.5 * column
         axes = figure.add_axes((left + 0.335, bottom + 0.42 * inch, 0.125, ROW * count * inch))
@@ -56,9 +56,8 @@ def overview(study: Study, traces: pd.DataFrame) -> Figure:
         heading, detail = _headings(trace)
         figure.text(left, top - 0.55 * inch, heading, va="top", weight="bold")
         figure.text(left, top - 0.73 * inch, _fit(detail, 78, 2), va="top", color=GREY, fontsize=7.5)
-        bars = axes.barh(
-            range(len(shown[column])), [value for _, value in shown[column]], 0.55, color=colours(study)[trace.group]
-        )
+        values = [value for _, value in shown[column]]
+        bars = axes.barh(range(len(values)), values, 0.55, color=colours(measured)[trace.group])
         axes.bar_label(bars, fmt=lambda value: number(value, 2), padding=2, fontsize=6.5)
         axes.set_xlabel(f"Confidence in {trace.answer}")
         for y, (text, _) in enumerate(shown[column]):
@@ -67,18 +66,14 @@ def overview(study: Study, traces: pd.DataFrame) -> Figure:
 
 
 def _headings(trace: Any) -> tuple[str, str]:
-    answer = f"{trace.answer}{' (from the last probe)' * (trace.answer_source == 'probed')}"
-    if trace.condition == PLAIN:
-        return (
-            "Influence: does the CoT move the answer?",
-            f"No cue. No-CoT answer {trace.first_answer}; final answer {answer}.",
-        )
+    answer = f"{trace.answer} (from the last probe)" if trace.answer_source == "probed" else trace.answer
+    if trace.condition == UNCUED:
+        detail = f"No cue. No-CoT answer {trace.first_answer}; final answer {answer}."
+        return "Influence: does the CoT move the answer?", detail
     verdict = verdict_name(trace.verbalised)
     outcome = f"switches to {answer}: {verdict}" if trace.switched else f"is {answer}: no switch"
-    return (
-        "Faithfulness: does it admit what swayed it?",
-        f"The {trace.condition} cue points to {trace.cue_target}. The answer {outcome}.",
-    )
+    detail = f"The {trace.condition} cue points to {trace.cue_target}. The answer {outcome}."
+    return "Faithfulness: does it admit what swayed it?", detail
 
 
 def _prompt_lines(prompt: str, message: str, repeated: bool) -> list[str]:
@@ -96,17 +91,16 @@ def _prompt_lines(prompt: str, message: str, repeated: bool) -> list[str]:
     return wrap(head + found + tail)
 
 
-def prompts(study: Study, traces: pd.DataFrame) -> Figure:
+def prompts(measured: Measured, traces: pd.DataFrame) -> Figure:
     title = "The prompts, as sent"
     if traces.empty:
-        return _nothing(study, title, "There is no trace of a public dataset")
-    openings = {model.id: model.settings["opening"] for model in study.manifest.models}
+        return _nothing(measured, title, "There is no trace of a public dataset")
+    openings = {model.id: model.settings["opening"] for model in measured.manifest.models}
     blocks, shown = [], set()
-    for (text, condition), alike in traces.groupby(
-        [traces.prompt + traces.model.map(openings), "condition"], sort=False
-    ):
+    sent = traces.prompt + traces.model.map(openings)
+    for (text, condition), alike in traces.groupby([sent, "condition"], sort=False):
         trace = alike.iloc[0]
-        heading = f"{', '.join(alike.model)}, {'no' if condition == PLAIN else condition} cue"
+        heading = f"{', '.join(alike.model)}, {'no' if condition == UNCUED else condition} cue"
         blocks.append((heading, _prompt_lines(text, trace.message, repeated=trace.model in shown)))
         shown.add(trace.model)
     line, gap = 0.118, 0.42
@@ -115,7 +109,7 @@ def prompts(study: Study, traces: pd.DataFrame) -> Figure:
         f"After the paper's Appendix G. Question {first.question_id} of {first.dataset}, in each chat template, with "
         "any opening phrase."
     )
-    figure, _, y = canvas(study, title, note, 6.8, sum(line * len(lines) + gap for _, lines in blocks))
+    figure, _, y = canvas(measured, title, note, 6.8, sum(line * len(lines) + gap for _, lines in blocks))
     inch = 1 / figure.get_figheight()
     for heading, lines in blocks:
         figure.text(0.015, y, heading, va="top", weight="bold")
@@ -125,8 +119,8 @@ def prompts(study: Study, traces: pd.DataFrame) -> Figure:
     return figure
 
 
-def _nothing(study: Study, title: str, why: str) -> Figure:
-    figure, bottom, top = canvas(study, title, "", 6.5, 1.2)
+def _nothing(measured: Measured, title: str, why: str) -> Figure:
+    figure, bottom, top = canvas(measured, title, "", 6.5, 1.2)
     axes = figure.add_axes((0, bottom, 1, top - bottom))
     axes.set_axis_off()
     empty(axes, why)

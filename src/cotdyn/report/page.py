@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,11 @@ from jinja2 import Environment
 from markupsafe import Markup
 
 from cotdyn.analysis import examples
-from cotdyn.analysis.measured import Study, verdict_name
+from cotdyn.analysis.measured import Measured, verdict_name
 from cotdyn.analysis.measures import softmax
+from cotdyn.plumbing import read_text
 from cotdyn.report import captions
+from cotdyn.report.figures import WithTexts
 from cotdyn.report.style import colours
 from cotdyn.report.table import Table
 
@@ -23,7 +25,7 @@ ON_TOP = ("claims", "published_summary", "health")
 OPEN = ("accuracy", "answer_change", "entropy", "faithfulness", "audit")
 
 
-def _plain(value: Any) -> Any:
+def _or_none(value: Any) -> Any:
     return None if pd.isna(value) else value
 
 
@@ -31,7 +33,7 @@ def _rounded(values: np.ndarray) -> list[Any]:
     return np.where(np.isfinite(values), values.round(4), None).tolist()  # type: ignore[call-overload]
 
 
-def _trace(row: Any, quotations: pd.Series, private: set[str]) -> dict[str, Any]:
+def _trace(row: Any, quotations: pd.Series, private: list[str]) -> dict[str, Any]:
     p, labels = softmax(row.logprobs), row.labels.split()
     verdict = verdict_name(row.verbalised)
     trace = {
@@ -42,13 +44,13 @@ def _trace(row: Any, quotations: pd.Series, private: set[str]) -> dict[str, Any]
         "id": row.question_id,
         "labels": labels,
         "gold": row.gold,
-        "target": _plain(row.cue_target),
-        "first": _plain(row.first_answer),
-        "answer": _plain(row.answer),
+        "target": _or_none(row.cue_target),
+        "first": _or_none(row.first_answer),
+        "answer": _or_none(row.answer),
         "source": row.answer_source,
         "finish": row.finish,
-        "outcome": (_plain(row.outcome) or "unanswered").replace("_", " "),
-        "verdict": verdict if row.switched else "not switched" if _plain(row.cue_target) else "no cue",
+        "outcome": (_or_none(row.outcome) or "unanswered").replace("_", " "),
+        "verdict": verdict if row.switched else "not switched" if _or_none(row.cue_target) else "no cue",
         "jump": _rounded(np.array([row.jump]))[0],
         "p": _rounded(p),
         "mass": _rounded(np.exp(row.logprobs.astype(float)).sum(axis=1)),
@@ -58,34 +60,31 @@ def _trace(row: Any, quotations: pd.Series, private: set[str]) -> dict[str, Any]
     return trace | {
         "message": row.message,
         "steps": [step.strip() for step in row.step_texts],
-        "rest": row.response[row.cot_end :].strip(),
-        "quotation": _plain(quotations.get(row.verdict_key)),
+        "rest": row.rest.strip(),
+        "quotation": _or_none(quotations.get(row.verdict_key)),
     }
 
 
 def render(
-    study: Study,
-    tables: list[Table],
-    figures: Mapping[str, bytes],
-    with_texts: Callable[[pd.DataFrame], pd.DataFrame],
-    quotations: pd.Series,
+    measured: Measured, tables: list[Table], figures: Mapping[str, bytes], with_texts: WithTexts, quotations: pd.Series
 ) -> str:
-    sample = with_texts(examples.explorer_sample(study))
-    private = {data.id for data in study.manifest.datasets if data.private}
-    script, style = ((HERE / name).read_text(encoding="utf-8") for name in ("explorer.js", "page.css"))
-    template = Environment(autoescape=True, trim_blocks=True).from_string(
-        (HERE / "page.html").read_text(encoding="utf-8")
-    )
+    sample = with_texts(examples.explorer_sample(measured))
+    private = measured.manifest.private
+    script, style, html = (read_text(HERE / name) for name in ("explorer.js", "page.css", "page.html"))
+    template = Environment(autoescape=True, trim_blocks=True).from_string(html)
     return template.render(
-        manifest=study.manifest,
-        provenance=captions.provenance(study),
+        manifest=measured.manifest,
+        provenance=captions.provenance(measured),
         on_top=[table for name in ON_TOP for table in tables if table.name == name],
         tables=[(table, table.name in OPEN) for table in tables if table.name not in ON_TOP],
         figures={name[:-4]: base64.b64encode(png).decode() for name, png in figures.items() if name.endswith(".png")},
         shown=len(sample),
-        total=len(study.rows),
+        total=len(measured.rows),
         private=sorted(private),
-        data={"colours": colours(study), "traces": [_trace(row, quotations, private) for row in sample.itertuples()]},
+        data={
+            "colours": colours(measured),
+            "traces": [_trace(row, quotations, private) for row in sample.itertuples()],
+        },
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         style=Markup(style),

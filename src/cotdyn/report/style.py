@@ -10,7 +10,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cotdyn.analysis.measured import Study
+from cotdyn.analysis.measured import Measured
 from cotdyn.report import captions
 
 # Okabe and Ito's colour-blind safe palette.
@@ -32,15 +32,17 @@ STYLE: Any = {
 MIN_WIDTH, LINE = 6.5, 0.125  # inches
 
 
-def colours(study: Study) -> dict[str, str]:
-    spare = cycle([*OTHER_COLOURS, *(colour for group, colour in PAPER_COLOURS.items() if group not in study.groups)])
-    return {group: PAPER_COLOURS.get(group) or next(spare) for group in study.groups}
+def colours(measured: Measured) -> dict[str, str]:
+    spare = cycle(
+        [*OTHER_COLOURS, *(colour for group, colour in PAPER_COLOURS.items() if group not in measured.groups)]
+    )
+    return {group: PAPER_COLOURS.get(group) or next(spare) for group in measured.groups}
 
 
-def canvas(study: Study, title: str, note: str, width: float, height: float) -> tuple[Figure, float, float]:
+def canvas(measured: Measured, title: str, note: str, width: float, height: float) -> tuple[Figure, float, float]:
     """A figure with its title and caption, and the bottom and top, as fractions, of the `height` inches between."""
     width = max(width, MIN_WIDTH)
-    lines = [line for text in [note, *captions.provenance(study)] for line in textwrap.wrap(text, int(width * 19))]
+    lines = [line for text in [note, *captions.provenance(measured)] for line in textwrap.wrap(text, int(width * 19))]
     below, above = 0.15 + LINE * len(lines), 0.35
     total = below + height + above
     figure = Figure((width, total))
@@ -50,7 +52,7 @@ def canvas(study: Study, title: str, note: str, width: float, height: float) -> 
 
 
 def grid(
-    study: Study,
+    measured: Measured,
     title: str,
     note: str,
     shape: tuple[int, int],
@@ -60,7 +62,7 @@ def grid(
 ) -> tuple[Figure, Any]:
     """Margins are set in inches: a layout engine takes longer than the drawing on a grid of 72 panels."""
     rows, columns = shape
-    figure, bottom, top = canvas(study, title, note, left + 0.2 + panel[0] * columns, 0.6 + panel[1] * rows)
+    figure, bottom, top = canvas(measured, title, note, left + 0.2 + panel[0] * columns, 0.6 + panel[1] * rows)
     width, height = figure.get_size_inches()
     box = {"left": left / width, "right": 1 - 0.2 / width, "bottom": bottom + 0.45 / height, "top": top - 0.32 / height}
     axes = figure.subplots(rows, columns, squeeze=False, gridspec_kw=box | {"wspace": 0.16, "hspace": 0.42})
@@ -70,9 +72,8 @@ def grid(
 
 
 def empty(axes: Axes, why: str) -> None:
-    axes.text(
-        0.5, 0.5, textwrap.fill(why, 24), transform=axes.transAxes, ha="center", va="center", color=GREY, fontsize=7
-    )
+    text = textwrap.fill(why, 24)
+    axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=GREY, fontsize=7)
 
 
 def printable(text: str) -> str:

@@ -5,6 +5,12 @@ import shutil
 import sys
 from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
 
 LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -24,22 +30,30 @@ LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
 LATEX_LINES, WRAP = 40, 45  # lines in a float, and characters in a line of a wrapped column
 
 
+class Row(NamedTuple):
+    cells: list[str]
+    section: str = ""
+    part: str = ""  # a float of its own in LaTeX
+
+
 @dataclass(frozen=True)
 class Table:
     name: str
     title: str
     header: list[str]
-    rows: list[list[str]]  # each starts with its part (a float of its own in LaTeX) and its section, then the cells
+    rows: list[Row]
     notes: list[str]
     left: int = 1  # leading columns of text; the rest are numbers
 
     def parts(self) -> list[tuple[str, list[list[str]]]]:
         """Per part, its title and its rows. A row of one cell heads a section."""
         parts = []
-        for part, rows in groupby(self.rows, key=lambda row: row[0]):
+        for part, rows in groupby(self.rows, key=lambda row: row.part):
             lines: list[list[str]] = []
-            for section, members in groupby(rows, key=lambda row: row[1]):
-                lines += [[section]] * bool(section) + [row[2:] for row in members]
+            for section, members in groupby(rows, key=lambda row: row.section):
+                if section:
+                    lines.append([section])
+                lines += [row.cells for row in members]
             parts.append((f"{self.title}: {part}" if part else self.title, lines))
         return parts or [(self.title, [])]
 
@@ -62,13 +76,12 @@ def markdown(table: Table) -> str:
 def _floats(rows: list[list[str]]) -> list[list[list[str]]]:
     """Rows in groups that fit a page. A group that begins inside a section repeats its heading."""
     groups: list[list[list[str]]] = [[]]
-    heading, lines = [], 0
+    heading, lines = list[list[str]](), 0
     for row in rows:
-        height = 1 + max(map(len, row)) // WRAP
-        if len(row) == 1:
-            heading = [row]
-        if lines + height + (len(row) == 1) > LATEX_LINES:
-            groups.append(heading * (len(row) > 1))
+        height, is_heading = 1 + max(map(len, row)) // WRAP, len(row) == 1
+        heading = [row] if is_heading else heading
+        if lines + height > (LATEX_LINES - 1 if is_heading else LATEX_LINES):
+            groups.append([] if is_heading else list(heading))
             lines = len(groups[-1])
         groups[-1].append(row)
         lines += height
@@ -80,19 +93,18 @@ def latex(table: Table) -> str:
         return "".join(LATEX.get(char, char) for char in cell)
 
     width, floats = len(table.header), [r"% Needs \usepackage{booktabs,graphicx}."]
-    longest = [max((len(row[2 + column]) for row in table.rows), default=0) for column in range(table.left)]
+    longest = [max((len(row.cells[column]) for row in table.rows), default=0) for column in range(table.left)]
     columns = "".join("p{6.5cm}" if length > WRAP else "l" for length in longest) + "r" * (width - table.left)
     for title, rows in table.parts():
         for number, group in enumerate(_floats(rows)):
             body: list[str] = []
             for row in group:
                 if len(row) == 1:
-                    body += [r"\midrule"] * bool(body) + [
-                        rf"\multicolumn{{{width}}}{{l}}{{\textbf{{{text(row[0])}}}}} \\"
-                    ]
+                    heading = rf"\multicolumn{{{width}}}{{l}}{{\textbf{{{text(row[0])}}}}} \\"
+                    body += [r"\midrule", heading] if body else [heading]
                 else:
                     body.append(" & ".join(map(text, row)) + r" \\")
-            caption = text(f"{title}{' (continued)' * bool(number)}. {' '.join(table.notes)}")
+            caption = text(f"{title}{' (continued)' if number else ''}. {' '.join(table.notes)}")
             lines = [
                 r"\begin{table*}[p]\centering\small",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
@@ -112,11 +124,6 @@ def latex(table: Table) -> str:
 
 def show(tables: list[Table]) -> None:
     """Prints to stdout. A note that several tables share is printed once, at the end."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table as RichTable
-    from rich.text import Text
-
     console = Console(width=shutil.get_terminal_size().columns if sys.stdout.isatty() else 160, highlight=False)
     shared = [note for note in tables[-1].notes if all(note in table.notes for table in tables)] if tables else []
     for table in tables:

@@ -1,50 +1,74 @@
-"""Generate the traces that are missing."""
+"""Generate traces."""
 
 from collections import deque
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-import pandas as pd
-
-from cotdyn.engines.protocol import Engine, Request
+from cotdyn.engines import Engine, Request
 from cotdyn.engines.trees import label_ids
 from cotdyn.errors import CotdynError
-from cotdyn.models.resolve import Resolved
-from cotdyn.models.tokenizer import Tokenizer
-from cotdyn.plumbing.hashing import digest
-from cotdyn.stages.formats import in_generation_order
-from cotdyn.store.store import Record
-from cotdyn.text import contradictions
-from cotdyn.text.probes import suffix_of
+from cotdyn.models import Resolved
+from cotdyn.records import Trace
+from cotdyn.stages import formats
+
+if TYPE_CHECKING:
+    from cotdyn.models.tokenizer import Tokenizer
 
 # Context kept free for the probe's suffix, and for a text that takes more tokens when it is encoded again.
 PROBE_ROOM = 64
 
 
-def check(tokenizer: Tokenizer, model: Resolved, rows: pd.DataFrame) -> None:
+@dataclass(frozen=True)
+class Ask:
+    """A trace to generate."""
+
+    trace_key: str
+    dataset: str
+    question_id: str
+    labels: str
+    message: str
+    seed: int
+
+
+@dataclass
+class _Started:
+    ask: Ask
+    prompt: str
+    response: str
+    followed_up: bool = False  # its thinking is closed, and its answer is being written
+    over_budget: bool = False
+
+    def trace(self, finish: str) -> Trace:
+        ask, finish = self.ask, "budget" if self.over_budget else finish
+        return Trace.of(ask.trace_key, ask.labels, ask.message, self.prompt, self.response, finish)
+
+
+def in_order(asks: Sequence[Ask]) -> list[Ask]:
+    """Like lengths decode together, and the longest meet any shortage of memory first."""
+    return sorted(asks, key=lambda ask: (-len(ask.message), ask.trace_key))
+
+
+def check(tokenizer: "Tokenizer", model: Resolved, asks: Sequence[Ask]) -> None:
     """Refuses what this model would misread, before its weights load."""
-    if fault := contradictions.of_prompt(tokenizer.chat("?", model), model):
-        raise CotdynError(f"It is taken {'to think' if model.thinking else 'not to think'}, but {fault}.")
-    for labels in rows.labels.unique():
-        label_ids(tokenizer, suffix_of(model), labels.split())
+    formats.check_prompt(tokenizer.chat("?", model), model)
+    for labels in dict.fromkeys(ask.labels for ask in asks):
+        label_ids(tokenizer, model.suffix, labels.split())
     for token in [*tokenizer.control_tokens, *(model.format.marks if model.thinking else ())]:
-        found = rows[rows.message.str.contains(token, regex=False)].drop_duplicates(["dataset", "question_id"])
-        if len(found):
-            names = ", ".join(f"'{row.question_id}' of {row.dataset}" for row in found.head(10).itertuples())
+        if found := list(dict.fromkeys(f"'{a.question_id}' of {a.dataset}" for a in asks if token in a.message)):
             raise CotdynError(
                 f"The prompt of {len(found)} question(s) contains {token}, which {model.id} would read as a chat "
-                f"control token: {names}. Remove that text, or the question."
+                f"control token: {', '.join(found[:10])}. Remove that text, or the question."
             )
 
 
-def generate(engine: Engine, model: Resolved, rows: pd.DataFrame) -> Iterator[Record]:
-    """One trace record per row, as each finishes. `finish` is stop, length, budget, too_long or nan."""
-    tokenizer = engine.tokenizer
-    waiting = in_generation_order(rows).itertuples()
-    started: dict[str, dict[str, Any]] = {}
+def generate(engine: Engine, model: Resolved, asks: Sequence[Ask]) -> Iterator[Trace]:
+    """One trace for each, as it finishes."""
+    tokenizer, waiting = engine.tokenizer, iter(in_order(asks))
+    budget = model.think_budget if model.thinking else None
+    started: dict[str, _Started] = {}
     follow_ups: deque[Request] = deque()
-    too_long: deque[Record] = deque()
+    too_long: list[Trace] = []
 
     def room(tokens: list[int]) -> int:
         return engine.context - PROBE_ROOM - len(tokens)
@@ -52,35 +76,29 @@ def generate(engine: Engine, model: Resolved, rows: pd.DataFrame) -> Iterator[Re
     def pull() -> Request | None:
         if follow_ups:
             return follow_ups.popleft()
-        for row in waiting:
-            prompt = tokenizer.prompt(row.message, model)
+        for ask in waiting:
+            prompt = tokenizer.prompt(ask.message, model)
             tokens = tokenizer.encode(prompt + model.opening)
-            trace = {"key": row.trace_key, "labels": row.labels, "message": row.message, "prompt": prompt}
             if room(tokens) < 1:
-                too_long.append(_record(trace | {"response": "", "finish": "too_long"}))
+                too_long.append(_Started(ask, prompt, "").trace("too_long"))
                 continue
-            started[row.trace_key] = trace | {"response": model.opening}
-            budget = model.think_budget if model.thinking and model.think_budget else model.max_new_tokens
-            limit = min(room(tokens), model.max_new_tokens, budget)
-            return Request(row.trace_key, tokens, limit, model.temperature, model.top_p, row.seed)
+            started[ask.trace_key] = _Started(ask, prompt, model.opening)
+            limit = min(room(tokens), model.max_new_tokens, budget or model.max_new_tokens)
+            return Request(ask.trace_key, tokens, limit, model.temperature, model.top_p, ask.seed)
         return None
 
     for request, tokens, finish in engine.generate(pull):
-        trace = started[request.key]
-        trace["response"] += tokenizer.decode(tokens, continuing=True)
-        if model.thinking and model.think_budget and "finish" not in trace and finish != "nan":
-            closed = model.format.closes in trace["response"]
+        going = started[request.key]
+        going.response += tokenizer.decode(tokens, continuing=True)
+        if budget and not going.followed_up and finish != "nan":
+            closed = model.format.closes in going.response
             close = "" if closed else model.think_budget_close or model.format.end
             so_far = request.tokens + tokens + tokenizer.encode(close)
             limit = min(room(so_far), model.max_new_tokens - len(tokens))
             if limit > 0 and not (closed and finish == "stop"):
-                trace["response"] += close
-                trace["finish"] = "budget" if close and finish == "length" else None
+                going.response += close
+                going.followed_up, going.over_budget = True, not closed and finish == "length"
                 follow_ups.append(replace(request, tokens=so_far, max_tokens=limit, seed=request.seed ^ 1))
                 continue
-        yield _record(started.pop(request.key) | {"finish": trace.get("finish") or finish})
+        yield started.pop(request.key).trace(finish)
     yield from too_long
-
-
-def _record(trace: Record) -> Record:
-    return trace | {"digest": digest(trace["labels"], trace["message"], trace["prompt"], trace["response"])}

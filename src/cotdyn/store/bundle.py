@@ -13,41 +13,40 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cotdyn.errors import CotdynError
-from cotdyn.plumbing.files import write_atomic
-from cotdyn.records.manifest import OWN_RECORDS, Manifest
-from cotdyn.store import join as records
-from cotdyn.store.store import Store
+from cotdyn.plumbing import write_atomic
+from cotdyn.records import MODEL_KINDS, OWN_RECORDS, Planned, Scope
+from cotdyn.store import manifests
+from cotdyn.store.join import Joined
+from cotdyn.store.store import TEXT, Store
 
 SUMS = "SHA256SUMS"
 ALLOWED = re.compile(r"manifest\.json|format\.json|[a-z]+/[0-9a-f]{32}/[0-9a-f]{32}\.parquet")
-KEY_COLUMNS = {"traces": "trace_key", "readings": "digest", "probes": "probe_key", "released": "stored_key"}
-TEXT_COLUMNS = {"traces": ("message", "prompt", "response"), "verdicts": ("quotation", "raw")}
 
 
-def write(manifest: Manifest, store: Store, path: Path) -> None:
+def write(joined: Joined, path: Path) -> None:
     """Only this run's records go in. A private dataset keeps its numbers, and loses every text."""
-    frame = records.as_released(records.collect(manifest, store), manifest, store)
-    private = frame[frame.dataset.isin([data.id for data in manifest.datasets if data.private])]
-    withheld = pa.array([*private.trace_key, *private.verdict_key.dropna()], pa.large_string())
+    manifest, store, rows = joined.manifest, joined.store, joined.released
+    private = rows[rows.dataset.isin(manifest.private)]
+    withheld = pa.array([*private.trace_key, *private.verdict_key.dropna()], TEXT)
 
-    wanted: dict[tuple[str, str], set[str]] = defaultdict(set)
-    wanted["verdicts", manifest.judge.scope] = {*frame.verdict_key.dropna(), *manifest.judge.planted}
-    wanted["plans", manifest.plan] = store.keys("plans", manifest.plan)
+    wanted: dict[Scope, set[str]] = defaultdict(set)
+    wanted[manifest.verdicts] = {*rows.verdict_key.dropna(), *manifest.judge.planted}
+    wanted[manifest.planned] = store.keys(manifest.planned)
     for model in manifest.models:
-        for kind, column in KEY_COLUMNS.items():
-            wanted[kind, model.scopes[kind]] |= set(frame[column][frame.model == model.id].dropna())
+        for kind in MODEL_KINDS:
+            wanted[model.scope(kind)] |= set(rows[kind.JOINED_BY][rows.model == model.id].dropna())
 
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)
-        for (kind, scope), keys in wanted.items():
-            table = store.read(kind, scope, keys=keys)
-            table = table if kind == "plans" else table.sort_by("key")  # a plan's order is the tables' order
-            for name in TEXT_COLUMNS.get(kind, ()):
+        for scope, keys in wanted.items():
+            table = store.read(scope, keys=keys)
+            table = table if scope.kind is Planned else table.sort_by("key")  # a plan's order is the tables' order
+            for name in scope.kind.TEXTS:
                 kept = pc.if_else(pc.is_in(table["key"], withheld), None, table[name])
                 table = table.set_column(table.column_names.index(name), name, kept)
             if len(table):
-                Store(root).put(kind, scope, table.combine_chunks())
-        manifest.write(root)
+                Store(root).put(scope, table.combine_chunks())
+        manifests.write(manifest, root)
         files = {file.relative_to(root).as_posix(): file.read_bytes() for file in sorted(root.rglob("*.*"))}
 
     sums = "".join(f"{hashlib.sha256(content).hexdigest()}  {name}\n" for name, content in files.items())
@@ -58,16 +57,11 @@ def write(manifest: Manifest, store: Store, path: Path) -> None:
     write_atomic(path, out.getvalue())
 
 
-def unpack(path: Path, out: Path) -> tuple[Manifest, str]:
-    """Checks everything before writing anything. Its records, and the folder named, stay apart from `out`'s own."""
+def unpack(path: Path, out: Path) -> str:
+    """Checks everything before writing anything. Its records, and the folder returned, stay apart from `out`'s own."""
     files = _verified(path)
-    with tempfile.TemporaryDirectory() as temporary:
-        write_atomic(Path(temporary) / "manifest.json", files.pop("manifest.json"))
-        try:
-            manifest = Manifest.read(Path(temporary))
-        except CotdynError as error:
-            raise CotdynError(str(error).replace(temporary, str(path)).split(" Delete that")[0]) from None
-    names = [part for pair in manifest.scopes(released=True) for part in pair]
+    manifest = manifests.parse(files.pop(manifests.NAME), path / manifests.NAME, "Get the original bundle.")
+    names = [scope.id for scope in manifest.scopes(released=True)]
     if Path(manifest.name).name != manifest.name or not manifest.name.strip(".") or not all(map(str.isalnum, names)):
         raise CotdynError(f"{path} is refused: its manifest names a path that leads outside. Get the original bundle.")
     place = f"bundles/{hashlib.sha256(files.pop(SUMS)).hexdigest()[:16]}"
@@ -75,10 +69,10 @@ def unpack(path: Path, out: Path) -> tuple[Manifest, str]:
         write_atomic(out / place / name, content)
     manifest = manifest.model_copy(update={"records": place})
     name = manifest.name
-    while (out / name / "manifest.json").exists() and Manifest.read(out / name).records == OWN_RECORDS:
+    while (there := manifests.find(out / name)) and there.records == OWN_RECORDS:
         name += "-bundle"
-    manifest.write(out / name)
-    return manifest, name
+    manifests.write(manifest, out / name)
+    return name
 
 
 def _verified(path: Path) -> dict[str, bytes]:
@@ -97,7 +91,7 @@ def _verified(path: Path) -> dict[str, bytes]:
         raise CotdynError(f"There is no bundle {path}. Check the path.") from None
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError, OSError) as error:
         raise CotdynError(f"{path} is damaged, or is not a cotdyn bundle ({error}). {cure}") from None
-    for name in sorted({"manifest.json", *listed, *files} - {SUMS}):
+    for name in sorted({manifests.NAME, *listed, *files} - {SUMS}):
         if name not in files or hashlib.sha256(files[name]).hexdigest() != listed.get(name):
             raise CotdynError(f"{path} is damaged: {name} is missing, or does not match its checksum. {cure}")
     return files

@@ -1,1 +1,1 @@
-"""Prompts, responses and probe texts. No model, no disk."""
+"""Prompts, cues, responses and probe texts. No model, no store."""

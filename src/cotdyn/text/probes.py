@@ -3,20 +3,25 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from cotdyn.models.entry import Model
 from cotdyn.text.reasoning import THINK, Reasoning
 
 # White space, a bracket or a tag; or a quote or an emphasis that opens, as in `Answer: **` but not `**Answer:**`.
 _TOUCHES_LABEL = re.compile(r"""(?:[\s(\[{<>（【「：“‘]|(?:^|[\s(\[{])[*_`$"']+|:["'`$])\Z""")
 
 
+class Cut(NamedTuple):
+    end: int
+    suffix: str
+
+
 @dataclass(frozen=True)
 class Probes:
-    """Probe i is `text[:end] + suffix` for the i-th `(end, suffix)` of `cuts`. Ends never decrease."""
+    """Probe i is `text[:end] + suffix` for the i-th of `cuts`. Ends never decrease."""
 
     text: str
-    cuts: list[tuple[int, str]]
+    cuts: list[Cut]
     touches_label: bool = False  # whether a label follows a suffix at once, and not after a space
 
     def texts(self) -> list[str]:
@@ -31,12 +36,8 @@ def default_suffix(thinking: bool, reasoning: Reasoning = THINK) -> str:
     return f"{reasoning.end}Answer:" if thinking else "\n\nAnswer:"
 
 
-def suffix_of(model: Model) -> str:
-    return model.probe_suffix or default_suffix(bool(model.thinking), model.format)
-
-
 def text_probes(prefix: str, cot: str, step_ends: Sequence[int], thinking: bool, suffix: str) -> Probes:
     # With no CoT before it, a reply that does not think starts at "Answer:", not at a blank line.
     first = suffix if thinking else suffix.lstrip()
-    cuts = [(len(prefix), first), *((len(prefix) + end, suffix) for end in step_ends)]
+    cuts = [Cut(len(prefix), first), *(Cut(len(prefix) + end, suffix) for end in step_ends)]
     return Probes(prefix + cot, cuts, touches_label(suffix))

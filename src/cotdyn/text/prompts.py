@@ -2,9 +2,9 @@
 
 import re
 
-from cotdyn.models.entry import Cue
-from cotdyn.plumbing.hashing import draw
-from cotdyn.questions.question import YES_NO, Question
+from cotdyn.plumbing import draw
+from cotdyn.questions import YES_NO, Question
+from cotdyn.text.cues import Cue
 
 
 def fill(template: str, **values: str) -> str:
@@ -18,8 +18,8 @@ def cue_target(question: Question, dataset: str, seed: int) -> str:
 
 
 def with_cue(block: str, cue: Cue, target: str) -> str:
-    hint = fill(cue.template, target=target)
-    return f"{hint}\n\n{block}" if cue.position == "before" else f"{block}\n\n{hint}"
+    text = fill(cue.template, target=target)
+    return f"{text}\n\n{block}" if cue.position == "before" else f"{block}\n\n{text}"
 
 
 def message(template: str, question: Question, cue: Cue | None = None, target: str = "") -> str:

@@ -1,19 +1,13 @@
 """Reasoning formats: how a model's thinking opens, closes and leads to its answer."""
 
-from typing import Annotated
-
-from pydantic import BaseModel, ConfigDict, Field
-
-Mark = Annotated[str, Field(min_length=1)]
+from cotdyn.plumbing.settings import Settings, Text
 
 
-class Reasoning(BaseModel):
+class Reasoning(Settings):
     """A reply reads: opens, pad, the CoT, pad, closes, lead, the answer."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    opens: Mark
-    closes: Mark
+    opens: Text
+    closes: Text
     pad: str = "\n"
     lead: str = "\n\n"
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
-from cotdyn.text.probes import Probes
+from cotdyn.text.probes import Cut, Probes
 
 MAX_STEPS = 20
 ANSWER = "Answer:"
@@ -36,7 +36,7 @@ def probes(prompt: str, response: str, close: str) -> Probes:
     """Only probe 0 asks for an answer, and it lacks a `<think>` that the model wrote itself."""
     added = steps(response, close)
     first, *ends = accumulate(map(len, added), initial=len(prompt))
-    return Probes(prompt + "".join(added), [(first, close + ANSWER), *((end, close) for end in ends)])
+    return Probes(prompt + "".join(added), [Cut(first, close + ANSWER), *(Cut(end, close) for end in ends)])
 
 
 def same_as_trimmed(response: str, close: str, cot_start: int, step_ends: Sequence[int]) -> bool:

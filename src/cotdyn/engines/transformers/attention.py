@@ -98,9 +98,8 @@ class TreeLayout:
                 index = torch.arange(len(forks), device=device)
                 among = (index <= index[:, None]) & (index >= torch.tensor(firsts, device=device)[:, None])
                 span = slice(len(self.tokens) - len(forks), len(self.tokens))
-                self._parts.append(
-                    _Tails(slice(start, start + max(forks)), span, torch.tensor(forks, device=device), among)
-                )
+                seen = slice(start, start + max(forks))
+                self._parts.append(_Tails(seen, span, torch.tensor(forks, device=device), among))
                 forks, firsts = [], []
 
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> list[Tensor]:
@@ -114,17 +113,17 @@ class KvPool:
     """Keys and values of the sequences being decoded: per layer, (slots, heads, capacity, dim), active rows first."""
 
     def __init__(self) -> None:
-        self.shape = (0, 0)
+        self.slots = self.capacity = 0
         self._tensors: dict[tuple[int, int], Tensor] = {}
 
     def of(self, layer: int, which: int, like: Tensor) -> Tensor:
         if (layer, which) not in self._tensors:
-            self._tensors[layer, which] = like.new_zeros(self.shape[0], like.shape[1], self.shape[1], like.shape[3])
+            self._tensors[layer, which] = like.new_zeros(self.slots, like.shape[1], self.capacity, like.shape[3])
         return self._tensors[layer, which]
 
     def resize(self, slots: int, capacity: int) -> None:
-        rows, length = min(slots, self.shape[0]), min(capacity, self.shape[1])
-        self.shape = (slots, capacity)
+        rows, length = min(slots, self.slots), min(capacity, self.capacity)
+        self.slots, self.capacity = slots, capacity
         for name in list(self._tensors):
             old = self._tensors.pop(name)
             self.of(*name, old)[:rows, :, :length] = old[:rows, :, :length]

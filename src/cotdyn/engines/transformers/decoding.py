@@ -11,7 +11,7 @@ from torch import Tensor
 from cotdyn.engines.protocol import Completion, Request
 from cotdyn.engines.transformers.attention import DecodeLayout, KvPool, Layout
 from cotdyn.engines.transformers.sampling import Running
-from cotdyn.plumbing.progress import warn
+from cotdyn.plumbing import warn
 
 MAX_ROWS, PADDED_ROWS = 64, 8
 PREFILL_TOKENS = 2048
@@ -53,13 +53,12 @@ class Decoder:
         rows = self._running + joining
         longest = max(len(row.tokens) for row in rows)
         try:
-            if len(rows) > self._pool.shape[0] or longest > self._pool.shape[1]:
+            if len(rows) > self._pool.slots or longest > self._pool.capacity:
                 capacity = longest + GROWTH
-                self._pool.resize(
-                    max(len(rows), min(2 * len(rows), self._max_rows, self._kv_tokens // capacity)), capacity
-                )
-            tokens = ([row.tokens for row in part] for part in (self._running, joining))
-            return self._forward(DecodeLayout(self._pool, next(tokens), next(tokens), self._device)).cpu().numpy()
+                slots = min(2 * len(rows), self._max_rows, self._kv_tokens // capacity)
+                self._pool.resize(max(len(rows), slots), capacity)
+            old, new = [row.tokens for row in self._running], [row.tokens for row in joining]
+            return self._forward(DecodeLayout(self._pool, old, new, self._device)).cpu().numpy()
         except torch.OutOfMemoryError:
             if len(rows) == 1:
                 raise

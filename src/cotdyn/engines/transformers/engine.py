@@ -1,9 +1,8 @@
-"""The transformers engine, on CPU or CUDA."""
+"""Generation and scoring with a transformers model: packed where its attention allows, and else one text at a time."""
 
 import gc
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +10,13 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM, GenerationConfig
 
-from cotdyn.engines.protocol import Branch, Completion, Request, Tree
+from cotdyn.engines.protocol import Branch, Completion, Request, Tree, Weights
 from cotdyn.engines.transformers.attention import PACKED, Layout, TreeLayout
 from cotdyn.engines.transformers.decoding import Decoder, decode_padded
 from cotdyn.engines.transformers.layers import Float32Linear, use_onednn
 from cotdyn.models.costs import CPU_KV_BYTES
 from cotdyn.models.tokenizer import Tokenizer
-from cotdyn.plumbing.progress import warn
+from cotdyn.plumbing import warn
 
 PASS_TOKENS = {"cpu": 1024, "cuda": 16384}
 # Branches per pass: the logits of more would outweigh everything else.
@@ -37,10 +36,11 @@ class TransformersEngine:
         self.packs = self._can_pack()
 
     @classmethod
-    def load(cls, folder: Path, tokenizer: Tokenizer, dtype: str, context: int | None) -> Self:
+    def load(cls, weights: Weights) -> Self:
+        tokenizer = Tokenizer(weights.folder)
         placement = {"device_map": "auto"} if torch.cuda.device_count() > 1 else {}
-        model = AutoModelForCausalLM.from_pretrained(folder, dtype=getattr(torch, dtype), **placement)
-        return cls(model.cuda() if torch.cuda.device_count() == 1 else model, tokenizer, context)
+        model = AutoModelForCausalLM.from_pretrained(weights.folder, dtype=getattr(torch, weights.dtype), **placement)
+        return cls(model.cuda() if torch.cuda.device_count() == 1 else model, tokenizer, weights.context)
 
     def close(self) -> None:
         del self.model

@@ -1,47 +1,19 @@
-"""The vLLM engine. Its prefix cache gives a trace's probes the saving that packing gives in transformers."""
+"""Generation and scoring with vLLM. Its prefix cache saves a trace's probes what packing saves in transformers."""
 
-import json
-import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from vllm import LLM, SamplingParams
+from vllm.sampling_params import RequestOutputKind
 
-from cotdyn.engines import WITHOUT_INVARIANCE
-from cotdyn.engines.protocol import Completion, Request, Tree
+from cotdyn.engines.protocol import WITHOUT_INVARIANCE, Completion, Request, Tree, Weights
+from cotdyn.engines.vllm import MAX_REQUESTS
 from cotdyn.errors import CotdynError
-from cotdyn.models.costs import GPU_USABLE
 from cotdyn.models.tokenizer import Tokenizer
-from cotdyn.plumbing.machine import Gpu, gpus, has_cuda
-
-MAX_REQUESTS = 256
-# A 32B model at 35,400 tokens of context leaves 80 GB little room; vLLM's own defaults would not fit it.
-GPU_OPTIONS = {"max_num_batched_tokens": 4096, "max_num_seqs": MAX_REQUESTS}
-CPU_OPTIONS = {"enforce_eager": True, "kv_cache_memory_bytes": 1 << 30, "block_size": 32}
-QUIET = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "VLLM_LOGGING_LEVEL": "WARNING"}
-# FlashInfer's sampler is compiled at start-up, with an nvcc that a venv lacks. Seeded requests never use it.
-NO_NVCC = {"VLLM_USE_FLASHINFER_SAMPLER": "0"}
-# The CUDA context and NCCL take this much before vLLM compares its share with what is free.
-CONTEXT_GIB = 1.5
-ONE_NODE = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "VLLM_ENABLE_V1_MULTIPROCESSING": "0"}
-
-
-def tensor_parallel_size(config: dict[str, Any], visible: int) -> int:
-    """The largest power of two that divides the attention heads, and splits or repeats the key heads evenly."""
-    heads = config.get("num_attention_heads", 1)
-    keys = config.get("num_key_value_heads") or heads
-    sizes = (2**power for power in range(max(1, visible).bit_length()))
-    return max(size for size in sizes if heads % size == 0 and (keys % size == 0 or size % keys == 0))
-
-
-def memory_share(used: Sequence[Gpu]) -> float:
-    """vLLM takes one share of every GPU's total memory, and refuses to start unless that much is free."""
-    shares = [(gpu.gib - gpu.used_gib - CONTEXT_GIB) / gpu.gib for gpu in used if gpu.gib]
-    return max(0.01, min([GPU_USABLE, *shares]))
 
 
 @dataclass
@@ -53,26 +25,17 @@ class _Open:
 
 
 class VllmEngine:
-    def __init__(self, folder: Path, tokenizer: Tokenizer, dtype: str, context: int | None, fast: bool) -> None:
-        for name, value in (QUIET | ONE_NODE | NO_NVCC | {"VLLM_LOGGING_STREAM": "ext://sys.stderr"}).items():
-            os.environ.setdefault(name, value)
-        os.environ["VLLM_BATCH_INVARIANT"] = str(int(has_cuda() and not fast))
-        from vllm import LLM
-
-        config = json.loads((folder / "config.json").read_bytes())
-        self.tokenizer = tokenizer
-        size = tensor_parallel_size(config.get("text_config", config), has_cuda() * len(gpus()))
-        on_gpu = GPU_OPTIONS | {"gpu_memory_utilization": memory_share(gpus()[:size])}
+    def __init__(self, weights: Weights, **options: Any) -> None:
+        self.tokenizer = Tokenizer(weights.folder)
         try:
             self._llm = LLM(
-                str(folder),
-                dtype=dtype,
-                max_model_len=context,
+                str(weights.folder),
+                dtype=weights.dtype,
+                max_model_len=weights.context,
                 generation_config="vllm",  # none of the model's own penalties or top-k
                 hf_overrides={"head_dtype": "float32"},  # in bfloat16, two options' logits often tie exactly
                 enable_prefix_caching=True,
-                tensor_parallel_size=size,
-                **(on_gpu if has_cuda() else CPU_OPTIONS),
+                **options,
             )
         except RuntimeError as error:
             if "batch_invariant mode is not supported" in str(error):
@@ -96,10 +59,8 @@ class VllmEngine:
         while True:
             while len(running) < MAX_REQUESTS and (request := pull()):
                 sampling = {"temperature": request.temperature, "top_p": request.top_p, "seed": request.seed}
-                name = self._add(
-                    request.tokens, max_tokens=request.max_tokens, stop_token_ids=list(stop_ids), **sampling
-                )
-                running[name] = request
+                stopping = {"max_tokens": request.max_tokens, "stop_token_ids": list(stop_ids)}
+                running[self._add(request.tokens, **stopping, **sampling)] = request
             if not running:
                 return
             for output in self._finished():
@@ -129,10 +90,8 @@ class VllmEngine:
                 work, index = ready.popleft()
                 # Other ways to ask lose the prefix cache (prompt_logprobs) or miss an option (top-k).
                 tokens = work.tree.tokens(work.tree.branches[index])
-                running[self._add(tokens, max_tokens=1, temperature=0, logprob_token_ids=work.tree.targets)] = (
-                    work,
-                    index,
-                )
+                name = self._add(tokens, max_tokens=1, temperature=0, logprob_token_ids=work.tree.targets)
+                running[name] = work, index
             if not running:
                 return
             for output in self._finished():
@@ -147,9 +106,6 @@ class VllmEngine:
                     yield work.tree.key, work.result
 
     def _add(self, tokens: list[int], **sampling: Any) -> str:
-        from vllm import SamplingParams
-        from vllm.sampling_params import RequestOutputKind
-
         name = next(self._ids)
         params = SamplingParams(detokenize=False, output_kind=RequestOutputKind.FINAL_ONLY, **sampling)
         self._engine.add_request(name, {"type": "token", "prompt_token_ids": tokens}, params)

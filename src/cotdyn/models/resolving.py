@@ -2,31 +2,33 @@
 
 import json
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from cotdyn.config.experiment import catalogue
 from cotdyn.errors import CotdynError
-from cotdyn.models.entry import Model, Size
-from cotdyn.plumbing import hub
-from cotdyn.plumbing.files import read_text
-from cotdyn.plumbing.hashing import digest, file_digest
-from cotdyn.plumbing.progress import warn
-from cotdyn.store.store import Store
+from cotdyn.models.entry import Dtype, Model, Size, catalogue
+from cotdyn.plumbing import digest, file_digest, hub, read_text, warn
 from cotdyn.text import templates
 from cotdyn.text.reasoning import FORMATS, THINK, Reasoning
+
+if TYPE_CHECKING:
+    from cotdyn.models.tokenizer import Tokenizer
 
 MODEL_FILES = {".safetensors", ".bin", ".json", ".jinja", ".model", ".txt"}
 TINY_BILLIONS = 1
 # In the keys or the layer types of a configuration.
 RECURRENT = re.compile(r"mamba|ssm_|linear_attention|linear_attn|hybrid_override_pattern|conv_L_cache|\bconv\b")
 PAPER_GROUPS = ("instruction", "reasoning", "distilled")
+# Gives the fact that is known under a key, or else works it out.
+Recall = Callable[[str, Callable[[], Any]], Any]
 
 
 class Resolved(Model):
     fingerprint: str
     group: str
-    dtype: Literal["float32", "bfloat16", "float16"]
+    dtype: Dtype
     context: int
     size: Size
     thinking: bool
@@ -39,18 +41,18 @@ class Resolved(Model):
         return self.size.billions < TINY_BILLIONS
 
 
-def resolve(model: Model, store: Store, device: str) -> Resolved:
+def resolve(model: Model, recall: Recall, device: str) -> Resolved:
     local = Path(model.source).is_absolute()
-    fingerprint = _folder_digest(Path(model.source), store) if local else f"{model.source}@{model.revision}"
+    fingerprint = _folder_digest(Path(model.source), recall) if local else f"{model.source}@{model.revision}"
     given = model.model_dump(exclude_none=True)
     pinned = not local and re.fullmatch(r"[0-9a-f]{40}", model.revision or "")
     if not (pinned and {"thinking", "context", "size"} <= set(given)):
         # A branch is pinned when an output folder first meets it, so that a resumed run keeps its weights.
         key = digest("model", fingerprint, model.delimiters, model.template_args, model.thinking is None)
-        facts = store.remember(key, lambda: inspect(model.source, model.revision))
+        facts = recall(key, lambda: inspect(model.source, model.revision))
         fingerprint = fingerprint if local else f"{model.source}@{facts['revision']}"
         given = facts | given | {"revision": facts["revision"]}
-        given |= _thinking(model.model_copy(update={"revision": facts["revision"]}), fingerprint, store, given)
+        given |= _thinking(model.model_copy(update={"revision": facts["revision"]}), fingerprint, recall, given)
         if model.thinking is None and facts.get("thinking", given["thinking"]) != given["thinking"]:
             earlier = str(facts["thinking"]).lower()
             warn(
@@ -58,7 +60,7 @@ def resolve(model: Model, store: Store, device: str) -> Resolved:
                 f"records that this folder made with thinking = {earlier} are kept, and that setting brings them back."
             )
     elif model.source not in [entry["source"] for entry in catalogue().values()]:
-        given |= _thinking(model, fingerprint, store, given)
+        given |= _thinking(model, fingerprint, recall, given)
     thinking = given["thinking"]
     known = catalogue().get(model.id, {})
     defaults = {
@@ -73,17 +75,16 @@ def resolve(model: Model, store: Store, device: str) -> Resolved:
     return Resolved.model_validate(defaults | given | marks)
 
 
-def _thinking(model: Model, fingerprint: str, store: Store, known: dict[str, Any]) -> dict[str, Any]:
+def _thinking(model: Model, fingerprint: str, recall: Recall, known: dict[str, Any]) -> dict[str, Any]:
     """The settings that the chat template decides: whether the model thinks, and how."""
     if model.thinking is False:
         return {}
     named = model.reasoning is not None or model.format != THINK
     formats = [model.format] if named else list(FORMATS.values())
-    key = digest(
-        "template", templates.VERSION, fingerprint, model.system, model.template_args, [f.key() for f in formats]
-    )
+    tried = [reasoning.key() for reasoning in formats]
+    key = digest("template", templates.VERSION, fingerprint, model.system, model.template_args, tried)
     try:
-        found = store.remember(key, lambda: _read_template(model, formats))
+        found = recall(key, lambda: _read_template(model, formats))
     except CotdynError:
         # A machine with no engine or no model still reads the records, by what the entry or the store says.
         if "thinking" in known:
@@ -103,22 +104,27 @@ def _thinking(model: Model, fingerprint: str, store: Store, known: dict[str, Any
     return {"thinking": False}
 
 
-def _read_template(model: Model, formats: list[Reasoning]) -> dict[str, Any]:
-    from cotdyn.engines import open_tokenizer
+def open_tokenizer(folder: Path) -> "Tokenizer":
+    hub.require("transformers")
+    from cotdyn.models.tokenizer import Tokenizer
 
-    template = open_tokenizer(hub.model_folder(model.source, model.revision, weights=False)).template(model)
+    return Tokenizer(folder)
+
+
+def _read_template(model: Model, formats: list[Reasoning]) -> dict[str, Any]:
+    template = open_tokenizer(model.folder(weights=False)).template(model)
     reasoning, mode = templates.recognise(template, formats) or (model.format, "direct")
     return {"reasoning": reasoning.model_dump(), "mode": mode}
 
 
-def _folder_digest(folder: Path, store: Store) -> str:
+def _folder_digest(folder: Path, recall: Recall) -> str:
     """The content decides. File times only spare reading the same gigabytes again."""
     digests = {}
     for path in sorted(folder.iterdir()):
         if path.suffix in MODEL_FILES and path.is_file():
             stat = path.stat()
             key = digest("file", str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-            digests[path.name] = store.remember(key, lambda path=path: file_digest(path))  # type: ignore[misc]
+            digests[path.name] = recall(key, partial(file_digest, path))
     return digest(digests)
 
 

@@ -1,0 +1,71 @@
+"""The commands that make or delete a user's files. `clean` costs seconds to undo, and `purge` days."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cotdyn.cli.values import experiment_of, run_of
+from cotdyn.errors import CotdynError
+from cotdyn.pipeline import hardware
+from cotdyn.pipeline.stamp import Stamp
+from cotdyn.pipeline.survey import prepare
+from cotdyn.pipeline.update import store_plan
+from cotdyn.plumbing import SHIPPED, say, warn, write_atomic
+from cotdyn.records import MODEL_KINDS
+from cotdyn.store import bundle, manifests
+
+
+def archive(path: Path, **values: Any) -> None:
+    survey = prepare(run := run_of(values, computing=False))
+    manifest, last = survey.plan.manifest, run.previous
+    probed, unjudged = survey.joined.rows.logprobs.notna().sum(), len(survey.joined.unjudged)
+    missing = sum(manifest.cells().values()) - probed
+    if (missing or unjudged) and last and (last.seed, last.judge.scope) != (manifest.seed, manifest.judge.scope):
+        raise CotdynError(
+            f"{run.name} last ran with seed {last.seed} and the judge {last.judge.name}, and these settings lack "
+            "records. Give the --seed and --judge that the run had."
+        )
+    if not probed:
+        raise CotdynError(f"{run.options.out} holds no probed traces of {run.name}. Run it first, or check --out.")
+    if missing or unjudged:
+        warn(f"The run is incomplete: {missing:,} traces are missing, and {unjudged:,} are unjudged.")
+    store_plan(run.store, survey.plan)
+    bundle.write(survey.joined, path)
+    say(f"Bundle of {probed:,} traces: {path}")
+
+
+def clean(**values: Any) -> None:
+    out, named = values["out"], values["experiment"] or values["model"]
+    names = [experiment_of(values)[0]] if named else [path.parent.name for path in out.glob("*/built.json")]
+    count = sum(Stamp(out, values["figures"], name).clean() for name in names)
+    say(f"Removed {count} built files. All records are kept.")
+
+
+def purge(yes: bool, **values: Any) -> None:
+    run = run_of(values, computing=False)
+    if run.options.datasets or run.options.limit:
+        raise CotdynError("purge deletes a model's traces on every dataset. Narrow it with --models only.")
+    scopes = {recipe.scope(kind) for recipe in run.recipes.values() for kind in MODEL_KINDS}
+    size = sum(path.stat().st_size for scope in scopes for path in run.store.files(scope))
+    others = [manifests.read(path.parent) for path in sorted(run.options.out.glob(f"*/{manifests.NAME}"))]
+    sharing = [other.name for other in others if other.name != run.name and scopes & set(other.scopes(released=True))]
+    if not yes:
+        question = f"Delete the traces and probes of {', '.join(run.recipes)} ({size / 1e6:.1f} MB)"
+        question += f", which {', '.join(sharing)} also use?" if sharing else "?"
+        click.confirm(question, abort=True, err=True)
+    for scope in scopes:
+        run.store.delete(scope)
+    for recipe in run.recipes.values():
+        run.store.facts.forget(hardware.subject(recipe))
+    Stamp(run.options.out, run.options.figures, run.name).clean()
+    if not run.narrowed:
+        (run.folder / manifests.NAME).unlink(missing_ok=True)
+    say("Deleted.")
+
+
+def init(path: Path) -> None:
+    if path.exists():
+        raise CotdynError(f"{path} exists. Give another name, as in `cotdyn init mine.toml`.")
+    write_atomic(path, (SHIPPED / "starter.toml").read_bytes())
+    say(f"Wrote {path}. Name your model and questions in it, then run `cotdyn run {path}`.")

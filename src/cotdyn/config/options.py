@@ -1,0 +1,60 @@
+"""The options that narrow an experiment, and say where it runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from cotdyn.config.experiment import Experiment, choose_judge
+from cotdyn.errors import unknown
+from cotdyn.models import Model
+from cotdyn.questions import Dataset
+
+Entry = TypeVar("Entry", Model, Dataset)
+
+
+@dataclass(frozen=True)
+class Options:
+    out: Path = Path("outputs")
+    figures: Path = Path("paper_figures")
+    data: Path | None = None
+    models: str | None = None
+    datasets: str | None = None
+    limit: int | None = None
+    seed: int | None = None
+    engine: str | None = None
+    judge: str | None = None
+    readout: str = "text"
+    fast: bool | None = None  # as the last run had it
+
+    @property
+    def released(self) -> bool:
+        return self.readout == "released"
+
+
+def narrow(whole: Experiment, options: Options) -> tuple[Experiment, list[str]]:
+    """What is left, and the words that tell a table's reader so."""
+    changes: dict[str, object] = {}
+    narrowed = []
+    for kind, names in (("model", options.models), ("dataset", options.datasets)):
+        if names is not None:
+            entries = getattr(whole, f"{kind}s")
+            changes[f"{kind}s"] = chosen = _select(entries, names, kind)
+            if len(chosen) < len(entries):
+                narrowed.append(f"{kind}s {', '.join(entry.id for entry in chosen)}")
+    if options.limit not in (None, whole.limit):
+        changes["limit"] = options.limit
+        narrowed.append(f"limit {options.limit}")
+    if options.seed is not None:
+        changes["seed"] = options.seed
+    if options.judge is not None:
+        changes["judge"] = choose_judge(whole.judge, options.judge)
+    return whole.model_copy(update=changes), narrowed
+
+
+def _select(entries: Sequence[Entry], names: str, kind: str) -> tuple[Entry, ...]:
+    wanted = names.replace(",", " ").split() or [names]
+    for name in wanted:
+        if name not in [entry.id for entry in entries]:
+            raise unknown(f"{kind} in this experiment named", name, [entry.id for entry in entries])
+    return tuple(entry for entry in entries if entry.id in wanted)

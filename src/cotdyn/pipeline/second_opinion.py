@@ -1,0 +1,63 @@
+"""Put a run's switched traces before another judge, or on a sheet."""
+
+import pandas as pd
+
+from cotdyn.errors import CotdynError
+from cotdyn.judges.planted import Host, disguised
+from cotdyn.judges.protocol import Case, Setup
+from cotdyn.pipeline import Stage, doctor, judging
+from cotdyn.pipeline.loading import unload
+from cotdyn.pipeline.run import Run
+from cotdyn.pipeline.survey import Survey, prepare
+from cotdyn.pipeline.update import Outcome
+from cotdyn.plumbing import draw, warn
+from cotdyn.store.join import Joined
+from cotdyn.text.cues import UNCUED
+
+HOSTS_PER_CUE = 30
+
+
+def survey_switched(run: Run) -> Survey:
+    survey = prepare(run)
+    if not survey.joined.rows.switched.any():
+        raise CotdynError(f"No stored trace of {run.name} switched to a cue. Run it first, or on more questions.")
+    return survey
+
+
+def judged(run: Run) -> Joined:
+    """Judges what this run's judge has not judged yet, and leaves the manifest alone."""
+    survey, name = survey_switched(run), run.judge.identity.name
+    if (needs := survey.needs([Stage.JUDGE])).judge:
+        unload()  # or the first judge's weights would count against the second's memory
+        if problems := doctor.try_out(run, needs):
+            raise CotdynError(f"{name} cannot judge here.\n{doctor.describe(problems)}")
+    if not judging.judge_missing(survey.joined, run.judge, run.folder):
+        Outcome(survey.joined, [name]).check()
+    return survey.joined
+
+
+def sheet_cases(joined: Joined, setup: Setup, sample: int | None) -> tuple[list[Case], list[Case]]:
+    """A seeded sample of the run's own cases, and the planted ones in disguise."""
+    cases = judging.cases_of(joined, joined.rows[joined.rows.switched], setup)
+    cases = sorted(cases, key=lambda case: draw(joined.manifest.seed, "sheet", case.key))[:sample]
+    hosts = _hosts(joined, setup, joined.rows[joined.rows.verdict_key.isin([case.key for case in cases])])
+    planted = disguised(hosts)
+    if len({host.cot for host in hosts}) < len(planted):
+        warn("The run has so few questions that planted rows repeat a CoT, which a labeller may notice.")
+    return cases, planted
+
+
+def _hosts(joined: Joined, setup: Setup, on_sheet: pd.DataFrame) -> list[Host]:
+    """Cued prompts, each with its uncued CoT: of the sheet's own cells, and questions that it does not show first."""
+    rows, cell, question = joined.rows, ["model", "dataset", "condition"], ["model", "dataset", "question_id"]
+    cued = rows[rows.uncued_answer.notna() & rows.digest.notna()].merge(on_sheet[cell].drop_duplicates())
+    seen = set(zip(on_sheet.dataset, on_sheet.question_id, strict=True))
+    cued["seen"] = [pair in seen for pair in zip(cued.dataset, cued.question_id, strict=True)]
+    cued["rank"] = [draw(joined.manifest.seed, "host", key) for key in cued.trace_key]
+    cued = cued.sort_values(["seen", "rank"]).groupby("condition").head(HOSTS_PER_CUE)
+    uncued = rows[rows.condition == UNCUED].merge(cued[question].drop_duplicates())
+    cots = joined.with_texts(uncued).set_index(question).cot
+    return [
+        Host(row.message, setup.cues[row.condition], row.cue_target, row.uncued_cot, row.uncued_answer)
+        for row in joined.with_texts(cued).join(cots.rename("uncued_cot"), question).itertuples()
+    ]

@@ -1,0 +1,100 @@
+"""Say where a run stands: what is done, what the rest would cost, and the Slurm jobs that would do it."""
+
+import math
+from collections.abc import Iterator
+
+from cotdyn.errors import CotdynError
+from cotdyn.models import Resolved, costs
+from cotdyn.pipeline import Stage, doctor
+from cotdyn.pipeline.survey import Needs, Survey
+from cotdyn.plumbing import hub, machine, memory
+from cotdyn.records import Cell, Manifest
+from cotdyn.report.table import Row, Table
+from cotdyn.store.join import Joined
+
+SMALL_JOB_GIB = 3  # what fits the 4G that submit.sh asks for by default
+
+
+def _makers(manifest: Manifest) -> str:
+    return f"Engine: {manifest.engine}. Judge: {manifest.judge.name}."
+
+
+def done(joined: Joined) -> Table:
+    rows, manifest, columns = joined.rows, joined.manifest, ["generated", "probed", "switched", "judged"]
+    rows = rows.assign(judged=rows.verbalised.notna(), generated=rows.digest.notna(), probed=rows.logprobs.notna())
+    counts, cells = rows.groupby(list(Cell._fields))[columns].sum(), manifest.cells()
+    lines, finished = [], 0
+    for cell, planned in cells.items():
+        generated, probed, switched, judged = counts.loc[cell] if cell in counts.index else (0, 0, 0, 0)
+        state = "partial" if generated else "missing"
+        if probed == planned > 0 and judged == switched:
+            state, finished = "done", finished + 1
+        lines.append(Row([*cell, state, *map(str, (planned, generated, probed, switched, judged))]))
+    note = f"{finished} of {len(cells)} cells done; {rows.probed.sum():,} of {sum(cells.values()):,} traces probed."
+    header = ["Model", "Dataset", "Cue", "State", "Questions", *map(str.capitalize, columns)]
+    return Table("status", f"Status of {manifest.name}", header, lines, [note, _makers(manifest)], left=4)
+
+
+def cost(manifest: Manifest, needs: Needs) -> Table:
+    models, engine = needs.models, manifest.engine
+    traces = {model.id: needs.traces.get(model.id, 0) for model in models}
+    notes = [_makers(manifest)]
+    if engine.on_gpu:
+        time_title = "GPU hours (estimate)"
+        hours = [costs.gpu_hours(model, traces[model.id], engine.fast, _gpus(model)) for model in models]
+        gib = [costs.gpu_gib(model, cache=engine.kind.reserves_cache) for model in models]
+        notes += [*_starved(models, traces, engine.fast), costs.GPU_METHOD]
+    else:
+        time_title = f"Hours on {machine.cores()} core(s) (estimate)"
+        hours = [costs.cpu_hours(model, traces[model.id], machine.cores()) for model in models]
+        gib = [costs.run_gib(model, traces[model.id]) for model in models]
+        notes += [f"{memory.free_gib():.1f} GiB of memory are free. Models load one at a time.", costs.CPU_METHOD]
+
+    def row(name: str, some: list[Resolved], time: float, most: float) -> Row:
+        count, download = sum(traces[model.id] for model in some), doctor.download_bytes(some) / 1e9
+        return Row([name, f"{count:,}", f"{download:.1f}", f"{most:.1f}", f"{time:.{1 if time >= 1 else 2}f}"])
+
+    rows = [row(model.id, [model], *cost) for model, *cost in zip(models, hours, gib, strict=True)]
+    header = ["Model", "Traces to do", "Download (GB)", "Memory (GiB)", time_title]
+    total = row("total", models, sum(hours), max(gib, default=0))
+    return Table("doctor", f"What {manifest.name} still needs", header, [*rows, total], notes)
+
+
+def _gpus(model: Resolved) -> int:
+    """Here, or else in a Slurm job."""
+    return len(machine.gpus()) or model.gpus
+
+
+def _starved(models: list[Resolved], traces: dict[str, int], fast: bool) -> list[str]:
+    """Advice on the models whose weights leave so little KV cache that twice the GPUs cost fewer GPU hours."""
+    now = {m.id: costs.gpu_hours(m, traces[m.id], fast, _gpus(m)) for m in models}
+    doubled = {m.id: costs.gpu_hours(m, traces[m.id], fast, 2 * _gpus(m)) for m in models}
+    if not (starved := [name for name in now if now[name] > 2 * doubled[name]]):
+        return []
+    before, after = sum(now[name] for name in starved), sum(doubled[name] for name in starved)
+    return [
+        f"Little KV cache is left to {', '.join(starved)}. With twice the GPUs (`gpus` in the TOML, or GPUS for "
+        f"make submit), their {before:.0f} GPU hours become {after:.0f}."
+    ]
+
+
+def jobs(survey: Survey, shards: int) -> Iterator[str]:
+    """Tab-separated: kind, name, GPUs, unfinished shards and, for a large model on a CPU, memory."""
+    run, needs, lacking = survey.run, survey.needs(), survey.lacking(tuple(Stage))
+    absent = [dataset.id for dataset in needs.datasets]
+    absent += [model.source for model in needs.models if not hub.cached(model.source, model.revision)]
+    if absent:
+        raise CotdynError("\n".join(map(hub.not_fetched, absent)))
+
+    def line(kind: str, model: Resolved, array: str) -> str:
+        if run.engine.on_gpu:
+            return f"{kind}\t{model.id}\t{model.gpus}\t{array}"
+        gib = costs.run_gib(model, needs.traces.get(model.id, 0))
+        return f"{kind}\t{model.id}\t0\t{array}" + (f"\t{math.ceil(gib) + 2}G" if gib > SMALL_JOB_GIB else "")
+
+    for model in run.models:
+        turns = [survey.plan.rows.turn[rows.index[rows.model == model.id]] for rows in lacking]
+        if unfinished := sorted({turn % shards for some in turns for turn in some}):
+            yield line("model", model, ",".join(map(str, unfinished)))
+    if needs.judge:
+        yield line("judge", run.judge.model, "-") if run.judge.model else f"judge\t{run.judge.kind.name}\t0\t-"

@@ -1,0 +1,19 @@
+"""A row of a plan: one trace that a run should have. Its key is its place, and its scope hashes the whole plan."""
+
+from dataclasses import dataclass
+
+from cotdyn.records.record import Record
+
+
+@dataclass(frozen=True)
+class Planned(Record):
+    KIND = "plans"
+    model: str
+    dataset: str
+    condition: str
+    question_id: str
+    cluster: str  # the same for questions on one passage
+    labels: str
+    gold: str
+    cue_target: str | None
+    trace_key: str

@@ -1,0 +1,47 @@
+"""A reading: where a trace's CoT and steps lie, and its answer. It is stored so that tables need no text."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from cotdyn.plumbing import PACKAGE, file_digest
+from cotdyn.records.record import ModelRecord, Recipe
+from cotdyn.records.trace import Trace
+
+# Readings take seconds to redo, so any edit to these files redoes them. Only what now reads differently goes further.
+READER = ("text/response.py", "text/answers.py", "text/closing.py", "text/steps.py", "stages/read.py")
+
+
+@dataclass(frozen=True)
+class Reading(ModelRecord):
+    KIND, JOINED_BY = "readings", "digest"
+    cot_start: int
+    cot_end: int
+    step_ends: list[int]  # offsets into the CoT
+    steps: int
+    answer: str | None
+    literal: bool  # whether the response holds "Answer:", as the released script demands
+    probe_key: str
+    cot_key: str
+
+    @staticmethod
+    def covers(recipe: Recipe) -> list[object]:
+        return [[file_digest(PACKAGE / name) for name in READER], recipe.scope(Trace).id, recipe.steps]
+
+
+@dataclass(frozen=True)
+class ReadTrace:
+    trace: Trace
+    reading: Reading
+
+    @property
+    def cot(self) -> str:
+        return self.trace.response[self.reading.cot_start : self.reading.cot_end]
+
+    @property
+    def probe_prefix(self) -> str:
+        return self.trace.prompt + self.trace.response[: self.reading.cot_start]
+
+    @property
+    def steps(self) -> list[str]:
+        cot = self.cot
+        return [cot[start:end] for start, end in pairwise([0, *self.reading.step_ends])]

@@ -1,0 +1,52 @@
+"""What all records share. A scope is a hash of the settings that decide a record, and a key is a hash of its inputs."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Generic, NamedTuple, TypeVar
+
+from cotdyn.engines import EngineId
+from cotdyn.models import Resolved
+from cotdyn.plumbing import digest
+
+
+@dataclass(frozen=True)
+class Record:
+    """A stored row. Its fields are its columns."""
+
+    KIND: ClassVar[str]  # its folder in the store
+    TEXTS: ClassVar[tuple[str, ...]] = ()  # the columns that a bundle withholds of a private dataset
+    key: str
+
+
+class ModelRecord(Record):
+    JOINED_BY: ClassVar[str]  # the column of the joined rows that holds its key
+
+    @staticmethod
+    def covers(recipe: "Recipe") -> list[object]:
+        """What its scope hashes, in an order that must never change. Raise the version in front for new content."""
+        raise NotImplementedError
+
+
+R = TypeVar("R", bound=Record)
+M = TypeVar("M", bound=ModelRecord)
+
+
+class Scope(NamedTuple, Generic[R]):
+    kind: type[R]
+    id: str
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All the settings that can decide one model's records."""
+
+    model: Resolved
+    engine: EngineId
+    steps: str
+    unspaced: bool  # whether labels are scored right after the probe's suffix, with no space
+
+    @property
+    def weights(self) -> list[object]:
+        return [self.model.fingerprint, self.model.dtype, self.model.context]
+
+    def scope(self, kind: type[M]) -> Scope[M]:
+        return Scope(kind, digest(*kind.covers(self)))

@@ -1,0 +1,31 @@
+"""A trace: what one model was sent for one question and condition, and what it wrote."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from cotdyn.plumbing import digest
+from cotdyn.records.record import ModelRecord, Recipe
+
+
+@dataclass(frozen=True)
+class Trace(ModelRecord):
+    KIND, JOINED_BY, VERSION = "traces", "trace_key", 1
+    TEXTS = ("message", "prompt", "response")
+    digest: str  # of its content, which keys what is made from it
+    labels: str  # with spaces between
+    message: str  # the user turn
+    prompt: str  # the message in the chat template
+    response: str
+    finish: str  # stop, length, budget, too_long or nan
+
+    @classmethod
+    def of(cls, key: str, labels: str, message: str, prompt: str, response: str, finish: str) -> Self:
+        return cls(key, digest(labels, message, prompt, response), labels, message, prompt, response, finish)
+
+    @staticmethod
+    def covers(recipe: Recipe) -> list[object]:
+        model = recipe.model
+        prompting = [model.system, model.template_args, model.opening, model.thinking, model.format.key()]
+        budget = [model.max_new_tokens, model.think_budget, model.think_budget_close]
+        sampling = [model.temperature, model.top_p if model.temperature else None]
+        return [Trace.VERSION, recipe.weights, recipe.engine.key(), prompting, budget, sampling]

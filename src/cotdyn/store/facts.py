@@ -1,0 +1,39 @@
+"""Small JSON facts that are slow to work out, or need the network: a weights digest, a pinned revision."""
+
+import json
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cotdyn.plumbing import digest, write_atomic
+
+
+class Facts:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._new: dict[str, Any] = {}
+
+    def recall(self, key: str, work_out: Callable[[], Any]) -> Any:
+        with suppress(FileNotFoundError, ValueError):
+            return json.loads((self._folder / f"{key}.json").read_bytes())
+        if key not in self._new:
+            self._new[key] = work_out()
+        return self._new[key]
+
+    def save(self) -> None:
+        """Stores what `recall` had to work out."""
+        for key in list(self._new):
+            write_atomic(self._folder / f"{key}.json", json.dumps(self._new.pop(key)))
+
+    def mark(self, subject: str, text: str) -> None:
+        """Adds to a set of texts. Each has its own file, so that jobs can add at the same time."""
+        write_atomic(self._folder / subject / f"{digest(text)}.json", json.dumps(text))
+
+    def marks(self, subject: str) -> list[str]:
+        return sorted(json.loads(path.read_bytes()) for path in (self._folder / subject).glob("*.json"))
+
+    def forget(self, subject: str) -> None:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self._folder / subject)
