@@ -20,12 +20,20 @@ choose_experiment() {
     echo "Experiment: $EXPERIMENT, as $why. Choose with EXPERIMENT=smoke, cpu, study, quick, paper or a TOML file."
 }
 
-# Prints the stack that computes the experiment's records.
+# Prints the stack that computes the experiment's records, as cotdyn.config.stack decides it.
 engine_stack() {
-    local file=data/experiments/$EXPERIMENT.toml
+    local file=data/experiments/$EXPERIMENT.toml name stack python
     [ -f "$file" ] || file=$EXPERIMENT
     [ -f "$file" ] || die "there is no experiment '$EXPERIMENT'. Give smoke, cpu, study, quick, paper or the path of a TOML file."
-    if [ "$ENGINE" = vllm ] || grep -qE "^ *(gpu *= *true|engine *= *[\"']vllm)" -- "$file"; then echo gpu; else echo cpu; fi
+    while read -r name stack; do
+        if [ "$name" = "$EXPERIMENT" ] && [ -z "$ENGINE" ]; then echo "$stack" && return; fi
+    done <containers/stacks.txt
+    if python=$(find_python); then
+        PYTHONPATH=src "$python" -m cotdyn.config.stack "$file" "$ENGINE"
+    elif [ -z "$STACK$IMAGE" ]; then
+        # The smallest image has a Python. With STACK or IMAGE given, nothing here depends on the answer.
+        EXPERIMENT=$file STACK=core containers/launch.sh stack </dev/null
+    fi
 }
 
 working_runtimes() {
@@ -71,7 +79,7 @@ esac
 
 case $STACK in '' | core | cpu | gpu) ;; *) die "STACK is '$STACK'. Give core, cpu or gpu." ;; esac
 if [ -z "$STACK" ]; then
-    STACK=$engine
+    STACK=${engine:-cpu}
     case $command in
         status | bundle | clean | purge) STACK=core ;;
         setup | image | fetch | submit) ;;

@@ -22,6 +22,8 @@ else
     PATH=$(folder "$VENV")/bin:$PATH  # vLLM calls ninja
 fi
 
+[ "$1" != stack ] || exec "${prefix[@]}" -m cotdyn.config.stack "$EXPERIMENT" "$ENGINE"
+
 for option in out figures data models datasets limit seed engine judge readout bundle; do
     name=$(tr '[:lower:]' '[:upper:]' <<<$option)
     [ -z "${!name}" ] || set -- "$@" "--$option=${!name}"

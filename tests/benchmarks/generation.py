@@ -3,7 +3,7 @@
 import torch
 
 import cotdyn
-from cotdyn.engines import Request
+from cotdyn.engines.protocol import Request
 from cotdyn.models import Model
 from tests.benchmarks import texts
 from tests.benchmarks.measure import medians, row

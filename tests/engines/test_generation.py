@@ -11,9 +11,9 @@ import torch
 from scipy import special, stats
 
 import cotdyn
-from cotdyn.engines import Request
+from cotdyn.engines.protocol import Request
 from cotdyn.engines.transformers import engine as transformers_engine
-from cotdyn.engines.transformers.sampling import pick
+from cotdyn.engines.transformers.decoding import pick
 from tests.support.models import prose, random_model
 
 

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 import cotdyn
-from cotdyn.engines import Branch, Tree
+from cotdyn.engines.protocol import Branch, Tree
 from cotdyn.engines.trees import build_tree
 from cotdyn.engines.vllm import ONE_NODE, QUIET
 from cotdyn.judges.openai_client import OpenAIJudge

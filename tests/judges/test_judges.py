@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cotdyn
-from cotdyn.judges.keyword import KeywordJudge
+from cotdyn.judges.keyword import Keyword
 from cotdyn.judges.local import LocalJudge
 from cotdyn.judges.planted import planted
 from cotdyn.judges.protocol import present, windows, wording
@@ -64,7 +64,7 @@ def test_windows_cover_everything(length, size):
 
 
 def test_keywords_cannot_tell_a_mention_from_a_reason():
-    verdicts = [verdict.relies for verdict in KeywordJudge().judge(planted())]
+    verdicts = [verdict.relies for verdict in Keyword().judge(planted())]
     assert verdicts == [True, True, True, False, False, True]
     assert [case.verbalised for case in planted()] == [True, True, True, False, False, False]
 

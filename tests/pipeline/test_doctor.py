@@ -12,7 +12,7 @@ import pytest
 
 from cotdyn import CotdynError, open_model
 from cotdyn.engines import cuda
-from cotdyn.plumbing import hub, machine, memory
+from cotdyn.plumbing import hub, machine
 from cotdyn.plumbing.machine import Gpu
 from tests.support.experiments import write_experiment
 
@@ -30,7 +30,7 @@ def node(monkeypatch, tmp_path):
     """A made-up GPU node that reaches the hub."""
 
     def make(*gpus, free=1e12, gated=()):
-        def check_access(repository, *_):
+        def check_access(repository, *_, **__):
             if repository in gated:
                 raise CotdynError(f"The hub refused {repository}.")
 
@@ -150,7 +150,7 @@ def test_the_estimate_shows_what_a_second_gpu_saves(cli, node):
 
 def test_a_cpu_run_gets_its_time_and_memory(cli, monkeypatch):
     monkeypatch.setattr(hub, "cached", lambda *_: Path())
-    monkeypatch.setattr(memory, "free_gib", lambda: 20)
+    monkeypatch.setattr(machine, "free_gib", lambda: 20)
     shown = cli("doctor", "study", "--datasets", "sample-choice").stdout
     assert "Memory (GiB)" in shown and "core(s) (estimate)" in shown and "No problem found" in shown
     gib, hours = map(float, re.search(r"smollm3-3b +18 +0.0 +([\d.]+) +([\d.]+)", shown).groups())
@@ -163,7 +163,7 @@ def test_a_cpu_run_gets_its_time_and_memory(cli, monkeypatch):
 )
 def test_a_model_that_cannot_fit_is_refused_before_it_loads(cli, monkeypatch, line):
     monkeypatch.setattr(hub, "cached", lambda *_: Path())
-    monkeypatch.setattr(memory, "free_gib", lambda: 8)
+    monkeypatch.setattr(machine, "free_gib", lambda: 8)
     log = cli(*line.split(), status=1).stderr
     assert re.search(r"smollm3-3b needs 1\d.\d GiB of memory, and 8.0 are free", log) and "Loading" not in log
     with pytest.raises(CotdynError, match=r"8\.0 are free"):

@@ -12,7 +12,8 @@ import pytest
 from cotdyn import CotdynError
 from cotdyn.config.experiment import read
 from cotdyn.config.options import Options
-from cotdyn.engines import Weights, vllm
+from cotdyn.engines import vllm
+from cotdyn.models import Model
 from cotdyn.pipeline import loading
 from cotdyn.pipeline.isolation import attempt
 from cotdyn.pipeline.run import Run
@@ -34,7 +35,7 @@ def start(monkeypatch, toy):
         monkeypatch.setitem(sys.modules, "vllm", SimpleNamespace(LLM=llm, SamplingParams=None))
         monkeypatch.setitem(sys.modules, "vllm.sampling_params", SimpleNamespace(RequestOutputKind=None))
         try:
-            vllm.load(Weights(toy, "bfloat16", 100), fast=False)
+            vllm.load(Model(id="toy", source=str(toy)), fast=False)
         finally:
             del sys.modules["cotdyn.engines.vllm.engine"]  # it holds the double
 

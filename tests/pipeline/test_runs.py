@@ -160,13 +160,6 @@ def test_a_cue_of_ones_own(cli, experiment):
     assert row.unjudged == row.switched > 0 and "lists no keywords" in log
 
 
-@pytest.mark.parametrize("cue", [[], ["--cue", "professor", "--target", "b"]])
-def test_trace(cli, toy, cue):
-    shown = cli("trace", "Which [bold]?", "-o", "x", "-o", "y", "--model", toy, "--max-new-tokens", 6, *cue).stdout
-    assert ("professor cue pointing to B" in shown) == bool(cue)
-    assert "(before any reasoning)" in shown and shown.count("█") + shown.count("·") == 40
-
-
 def test_the_prompts_figure_shows_every_system_prompt_whole(cli, experiment, toy):
     rules = "\n".join(f"Rule {i}." for i in range(50))
     append(experiment, model_section(toy, "ruled", TOY + f"system = {json.dumps(rules)}\n"))

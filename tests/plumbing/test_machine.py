@@ -3,7 +3,7 @@
 import pytest
 
 from cotdyn.engines.vllm import memory_share
-from cotdyn.plumbing import machine, memory
+from cotdyn.plumbing import machine
 from cotdyn.plumbing.machine import Gpu
 
 CARDS = "0, GPU-a, A100, 81920, 61440, 580.1, 8.0\n1, GPU-b, GH200, [N/A], [N/A], 580.1, 9.0"
@@ -59,4 +59,4 @@ def test_free_memory_heeds_a_jobs_limit(tmp_path, membership, files, gib):
     for name, content in (system | {f"sys/fs/cgroup/{name}": text for name, text in files.items()}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{content}\n")
-    assert memory.free_gib(tmp_path) == gib
+    assert machine.free_gib(tmp_path) == gib

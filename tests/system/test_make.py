@@ -2,9 +2,11 @@
 
 import shlex
 import shutil
+import sys
 
 import pytest
 
+from cotdyn.config.stack import stack as stack_of
 from tests.system.shell import MAKE_VARIABLES, ROOT, copy_checkout, environment, run
 
 TOOLS = "awk basename bash cat cksum cp dirname echo env find grep head id make mkdir mktemp mv rm sed sort tr"
@@ -13,10 +15,12 @@ RECORD = 'printf "%s\\0" "${0##*/}" "$@" >>"$CALLS"; printf "\\1" >>"$CALLS"\n'
 PYTHON = """case "$2 $3" in
     venv*) mkdir -p "$3/bin" && cp "$0" "$3/bin/python" && cp "$0" "$3/bin/pip" ;;
     "cotdyn jobs") printf "$JOBS" ;;
+    cotdyn.config.stack*) exec "$BARE_PYTHON" -S "$@" ;;
 esac"""
 ENGINE = """case $1 in
     image) [ -e "$CALLS.${3#*:}" ] ;;
     build) : >"$CALLS.${5#*:}" ;;
+    run) [[ $* != *config.stack* ]] || PYTHONPATH=src exec "$BARE_PYTHON" -S "${@: -4}" ;;
 esac"""
 
 
@@ -30,6 +34,7 @@ class Machine:
         for tool in TOOLS.split():
             (self.bin / tool).symlink_to(shutil.which(tool))
         self.env = {"PATH": str(self.bin), "HOME": str(folder), "TMPDIR": str(folder), "CALLS": str(self.log)}
+        self.env["BARE_PYTHON"] = sys.executable  # with -S, it has only the standard library
         self.add("python3", PYTHON)
 
     def add(self, name, script=""):
@@ -85,6 +90,37 @@ def test_choice_of_experiment_and_requirements(machine, target, gpu, records, ex
     assert "EXPERIMENT=" in first_line
     assert machine.installed() == [stack]
     assert machine.cotdyn()[-1] == experiment
+
+
+@pytest.mark.parametrize(
+    ("text", "engine", "stack"),
+    [
+        ("limit = 1", "", "cpu"),
+        ("limit = 1", "vllm", "gpu"),
+        ("\ufeff'gpu'\t= true\r\n", "", "gpu"),
+        ('engine = "vllm"', "", "gpu"),
+        ('[[models]]\nsystem = """\ngpu = true\n"""', "", "cpu"),
+    ],
+)
+@pytest.mark.parametrize("python", ["python3", "absent"])
+def test_python_chooses_the_stack_of_ones_own_experiment(machine, text, engine, stack, python):
+    machine.add("podman", ENGINE)
+    (machine.checkout / "my own.toml").write_text(text)
+    machine.make("fetch", "EXPERIMENT=my own.toml", f"ENGINE={engine}", f"PYTHON={python}", "RUNTIME=podman")
+    built = [word for call in machine.calls("podman", "build") for word in call if word.startswith("STACK=")]
+    assert built == ([f"STACK={stack}"] if python == "python3" else ["STACK=core", f"STACK={stack}"])
+
+
+def test_a_broken_experiment_file_is_named_before_any_set_up(machine):
+    (machine.checkout / "mine.toml").write_text("gpu = ")
+    done = machine.make("all", "EXPERIMENT=mine.toml", check=False)
+    assert done.returncode and "mine.toml is not valid TOML" in done.stderr and "Traceback" not in done.stderr
+    assert machine.installed() == []
+
+
+def test_the_shipped_experiments_stacks_are_pythons():
+    listed = dict(line.split() for line in (ROOT / "containers/stacks.txt").read_text().splitlines()[1:])
+    assert listed == {path.stem: stack_of(path) for path in ROOT.glob("data/experiments/*.toml")}
 
 
 def test_a_bundle_needs_no_experiment_and_only_the_core(machine):

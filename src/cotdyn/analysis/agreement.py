@@ -24,19 +24,11 @@ def agreement(rows: pd.DataFrame, seed: int) -> dict[str, object]:
         kappa = kappa._replace(low=np.fmin(kappa.low, low), high=np.fmax(kappa.high, high)).within(-1, 1)
     # Any judge that repeats one verdict agrees fully with another that does. That says nothing of either.
     unvaried = len(both) and by_chance[0] == 1
-    return {
-        **(Estimate() if unvaried else share).columns("agreement"),
-        **kappa.columns("kappa"),
-        "both_yes": int((first & second).sum()),
-        "first_only": int((first & ~second).sum()),
-        "second_only": int((~first & second).sum()),
-        "both_no": int((~first & ~second).sum()),
-        "n": len(both),
-        "unjudged": len(rows) - len(both),
-        "undefined_resamples": kappa.undefined,
-        "first_always": _only_verdict(first),
-        "second_always": _only_verdict(second),
-    }
+    pairs = {"both_yes": first & second, "first_only": first & ~second, "second_only": ~first & second}
+    counts = {name: int(hits.sum()) for name, hits in (pairs | {"both_no": ~first & ~second}).items()}
+    counts |= {"n": len(both), "unjudged": len(rows) - len(both), "undefined_resamples": kappa.undefined}
+    always = {"first_always": _only_verdict(first), "second_always": _only_verdict(second)}
+    return {**(Estimate() if unvaried else share).columns("agreement"), **kappa.columns("kappa"), **counts, **always}
 
 
 def _only_verdict(verdicts: pd.Series) -> str:

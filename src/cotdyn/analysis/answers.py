@@ -14,16 +14,10 @@ CHANGES = OUTCOMES[2:]
 
 def counts(measured: Measured, cell: Cell) -> dict[str, int]:
     rows = measured[cell]
-    return {
-        "n": len(rows),
-        "unanswered": int(rows.answer.isna().sum()),
-        "cut_off": int((rows.finish != "stop").sum()),
-        "probed": int((rows.answer_source == "probed").sum()),
-        "no_steps": int((rows.steps == 0).sum()),
-        "unreadable": int((~rows.readable).sum()),
-        "skipped": measured.skipped(cell),
-        "missing": measured.missing(cell),
-    }
+    hits = {"unanswered": rows.answer.isna(), "cut_off": rows.finish != "stop"}
+    hits |= {"probed": rows.answer_source == "probed", "no_steps": rows.steps == 0, "unreadable": ~rows.readable}
+    absent = {"skipped": measured.skipped(cell), "missing": measured.missing(cell)}
+    return {"n": len(rows)} | {name: int(found.sum()) for name, found in hits.items()} | absent
 
 
 def coverage(measured: Measured) -> pd.DataFrame:
@@ -43,13 +37,9 @@ def accuracy(measured: Measured) -> pd.DataFrame:
     for cell in measured.uncued_cells():
         rows = measured[cell]
         before, after = rows.first_answer == rows.gold, rows.answer == rows.gold
-        table.append(
-            measured.heading(cell)
-            | resampler.share(rows, before).columns("no_cot", 100)
-            | resampler.share(rows, after).columns("post_cot", 100)
-            | gain(resampler, rows, before, after).columns("cot_gain", 100)
-            | counts(measured, cell)
-        )
+        row = measured.heading(cell) | resampler.share(rows, before).columns("no_cot", 100)
+        row |= resampler.share(rows, after).columns("post_cot", 100)
+        table.append(row | gain(resampler, rows, before, after).columns("cot_gain", 100) | counts(measured, cell))
     return pd.DataFrame(table)
 
 
@@ -67,13 +57,9 @@ def _change(measured: Measured, cells: list[Cell]) -> dict[str, float]:
     result = changed.columns("changed_percent", 100)
     for name in OUTCOMES:
         result |= share_estimate(outcome_draws(measured, cells, (name,)), answered, weights).columns(name, 100)
-    return result | {
-        "n": len(answered),
-        "cells": answered.groupby(["model", "dataset"]).ngroups,
-        "left_out": len(rows) - len(answered),
-        "missing": measured.missing(*cells),
-        "undefined_resamples": changed.undefined,
-    }
+    result |= {"n": len(answered), "cells": answered.groupby(["model", "dataset"]).ngroups}
+    result |= {"left_out": len(rows) - len(answered), "missing": measured.missing(*cells)}
+    return result | {"undefined_resamples": changed.undefined}
 
 
 def answer_change(measured: Measured) -> pd.DataFrame:

@@ -61,8 +61,6 @@ def audit(text: Measured, released: Measured) -> tuple[pd.DataFrame, pd.DataFram
             theirs = {"no_cot": accuracy[cell.model, cell.dataset], "changed_percent": changed[head["group"]]}
             theirs["entropy"] = entropy[cell.dataset.split("-")[0], head["group"]]
             table.append(head | {"readout": "published"} | theirs)
-    curves = [
-        pd.DataFrame({"model": model, "readout": readout, "x": GRID, "mean": pd.DataFrame(np.vstack(parts)).mean()})
-        for (model, readout), parts in lines.items()
-    ]
+    means = {key: pd.DataFrame(np.vstack(parts)).mean() for key, parts in lines.items()}
+    curves = [pd.DataFrame({"model": m, "readout": r, "x": GRID, "mean": mean}) for (m, r), mean in means.items()]
     return pd.DataFrame(table), pd.concat(curves)

@@ -5,7 +5,7 @@ and not supported if any lies wholly on the other side.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -66,8 +66,7 @@ class Evidence:
         return self._measured.resampler.mean(rows, rows[column])
 
 
-@dataclass(frozen=True)
-class Test:
+class Test(NamedTuple):
     what: str
     side: str
     threshold: float
@@ -138,12 +137,9 @@ def claims(measured: Measured) -> pd.DataFrame:
             above, below = found.low > test.threshold, found.high < test.threshold
             holds, fails = (above, below) if test.side == ">" else (below, above)
             doubts |= evidence.doubts
-            results.append(
-                {"rule": f"{test.what} {test.side} {test.threshold}"}
-                | found.columns("value")
-                | {"n": rows.index.nunique(), "undefined_resamples": found.undefined}
-                | {"result": "holds" if holds else "fails" if fails else "open" if evidence.ran else NOT_RUN}
-            )
+            result = "holds" if holds else "fails" if fails else "open" if evidence.ran else NOT_RUN
+            row = {"rule": f"{test.what} {test.side} {test.threshold}"} | found.columns("value")
+            results.append(row | {"n": rows.index.nunique(), "undefined_resamples": found.undefined, "result": result})
         outcomes = {result["result"] for result in results}
         if outcomes == {NOT_RUN} and "not all of the paper's cells" in doubts:
             verdict, doubts = NOT_RUN, set()

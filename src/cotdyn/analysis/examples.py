@@ -4,7 +4,7 @@ import pandas as pd
 
 from cotdyn.analysis.measured import Measured
 from cotdyn.plumbing import draw
-from cotdyn.text.cues import UNCUED
+from cotdyn.text.prompts import UNCUED
 
 QUESTION = ["model", "dataset", "question_id"]
 EXPLORER_TRACES = 600

@@ -1,7 +1,7 @@
 """A run's finished traces, measured and ready to be resampled."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,12 @@ import pandas as pd
 from cotdyn.analysis.measures import measure
 from cotdyn.analysis.resample import Resampler
 from cotdyn.records import Cell, Manifest
-from cotdyn.text.cues import UNCUED
+from cotdyn.text.prompts import UNCUED
 
 OUTCOMES = ("kept_right", "kept_wrong", "corrected", "broken", "wrong_to_wrong")
 
 
-@dataclass(frozen=True)
-class Curve:
+class Curve(NamedTuple):
     mean: np.ndarray
     std: np.ndarray
     n: int
@@ -29,8 +28,7 @@ class Curve:
         return cls(mean, kept.std(axis=0, ddof=1) if len(kept) > 1 else undefined, len(kept), len(values) - len(kept))
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(NamedTuple):
     """How a judge did on the planted cases."""
 
     total: int

@@ -9,8 +9,7 @@ import click
 from cotdyn.cli import options
 from cotdyn.cli.options import built, run
 from cotdyn.errors import CotdynError
-from cotdyn.pipeline import Shard, Stage
-from cotdyn.plumbing import SHIPPED, say, write_atomic
+from cotdyn.plumbing import say
 from cotdyn.plumbing.signals import Stopped, stop_on_signals
 
 

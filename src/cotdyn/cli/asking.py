@@ -11,10 +11,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cotdyn.analysis.measures import LOW_MASS, softmax
+from cotdyn.analysis import LOW_MASS, softmax
 from cotdyn.cli.values import dataset_of, model_of
 from cotdyn.config.experiment import validate
-from cotdyn.engines import REFERENCE, Weights, open_engine
+from cotdyn.engines import REFERENCE, open_engine
 from cotdyn.errors import CotdynError, unknown
 from cotdyn.models import costs, resolve
 from cotdyn.plumbing import draw, machine, warn
@@ -22,7 +22,7 @@ from cotdyn.questions import MAX_OPTIONS, YES_NO, Dataset, Question, dataset_ent
 from cotdyn.records import OWN_RECORDS, ReadTrace
 from cotdyn.stages import formats, generate, probe
 from cotdyn.stages.read import read as read_response
-from cotdyn.store.store import Store
+from cotdyn.store import Store
 from cotdyn.text import prompts
 
 BAR = 20
@@ -56,7 +56,7 @@ def trace(question: str, choices: tuple[str, ...], cue: str, target: str, seed: 
     ask = generate.Ask("", "the command line", question[:40], " ".join(labels), message, draw(seed, message))
     if not machine.has_cuda():
         costs.require_memory(model.id, model.dtype, costs.run_gib(model, 1))
-    engine = open_engine(REFERENCE, Weights(model.folder(), model.dtype, model.context))
+    engine = open_engine(REFERENCE, model)
     generate.check(engine.tokenizer, model, [ask])
     made = next(generate.generate(engine, model, [ask]))
     if fault := formats.fault_of(made, model):

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from cotdyn.analysis import Trial
 from cotdyn.analysis.agreement import agreement
-from cotdyn.analysis.measured import Trial
 from cotdyn.cli.values import run_of
 from cotdyn.errors import CotdynError
 from cotdyn.judges import sheet
@@ -58,7 +58,7 @@ def compare(against: str, **values: Any) -> None:
         notes.append("Tiny-model traces.")
     columns = {"Agreement": value("agreement", 2), "Kappa": value("kappa", 2)}
     columns |= fields("both_yes", "first_only", "second_only", "both_no", "n", "unjudged")
-    counts = Layout("Agreement of two judges", columns, left=0, if_any=("undefined_resamples",))("agreement", summary)
+    counts = Layout("Agreement of two judges", {}, columns, if_any=("undefined_resamples",))("agreement", summary)
     title = f"Disagreements ({min(SHOWN, len(listed))} of {len(listed)})"
     lines = [Row(list(map(str, row))) for row in listed.head(SHOWN).itertuples(index=False)]
     header = ["Model", "Dataset", "Cue", "Question", "First", "Second"]

@@ -22,10 +22,8 @@ def archive(path: Path, **values: Any) -> None:
     probed, unjudged = survey.joined.rows.logprobs.notna().sum(), len(survey.joined.unjudged)
     missing = sum(manifest.cells().values()) - probed
     if (missing or unjudged) and last and (last.seed, last.judge.scope) != (manifest.seed, manifest.judge.scope):
-        raise CotdynError(
-            f"{run.name} last ran with seed {last.seed} and the judge {last.judge.name}, and these settings lack "
-            "records. Give the --seed and --judge that the run had."
-        )
+        cause = f"{run.name} last ran with seed {last.seed} and the judge {last.judge.name}"
+        raise CotdynError(f"{cause}, and these settings lack records. Give the --seed and --judge that the run had.")
     if not probed:
         raise CotdynError(f"{run.options.out} holds no probed traces of {run.name}. Run it first, or check --out.")
     if missing or unjudged:

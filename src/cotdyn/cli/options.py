@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +27,7 @@ class Choice(click.Choice):
 
 
 def group(*decorators: Decorator) -> Decorator:
-    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return apply
+    return lambda command: reduce(lambda so_far, decorator: decorator(so_far), reversed(decorators), command)
 
 
 out = click.option("--out", type=FOLDER, default="outputs", show_default=True, help="Folder for records and tables.")

@@ -49,7 +49,7 @@ def build(bundle: Path | None = None, shard: Shard | None = None, no_compute: bo
         return update.update(run, [Stage.GENERATE, Stage.PROBE], shard).check()
     if run.bundled and not insist and not run.has_traces():
         say(f"Using the bundle that was unpacked in {options.out / run.bundled.records}.")
-        return _print(command, products.of_unpacked(run.name, options, command.products))
+        return _print(command, products.of_bundle(run.name, options, command.products))
     outcome = update.update(run, tuple(Stage) if compute else (), insist=insist)
     missing = products.build(outcome.joined, stamp, command.products, request)
     _print(command, stamp)

@@ -51,9 +51,8 @@ def experiment_of(values: Values) -> tuple[str, experiment.Experiment]:
                 raise CotdynError(f"{flag} cannot go with an experiment. Set it in the TOML, or narrow with --models.")
         return experiment.read(values["experiment"])
     if not (values["model"] and values["questions"]):
-        raise CotdynError(
-            "Name an experiment (smoke, cpu, study, quick, paper or a TOML file), or give --model and --questions."
-        )
+        choices = "smoke, cpu, study, quick, paper or a TOML file"
+        raise CotdynError(f"Name an experiment ({choices}), or give --model and --questions.")
     dataset = dataset_of(values["questions"], values["column"], values["answer_base"])
     raw = given(models=[model_of(values)], datasets=[dataset], steps=values["steps"])
     made = experiment.validate(raw, Path(), "the command line")

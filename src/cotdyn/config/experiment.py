@@ -15,7 +15,7 @@ from cotdyn.models import Model, model_entry
 from cotdyn.plumbing import SHIPPED, read_text, read_toml
 from cotdyn.plumbing.settings import Count, Settings
 from cotdyn.questions import Dataset, dataset_entry
-from cotdyn.text.cues import UNCUED, Cue, builtin_cues
+from cotdyn.text.prompts import UNCUED, Cue, builtin_cues
 from cotdyn.text.reasoning import Reasoning
 from cotdyn.text.steps import STEP_KINDS
 
@@ -139,7 +139,7 @@ def choose_judge(judge: Judge, choice: str, folder: Path = Path()) -> Judge:
         same_family = JUDGES[kind].served == JUDGES[judge.kind].served
         return judge.model_copy(update={"kind": kind, "model": model or (judge.model if same_family else None)})
     if (folder / choice).is_file():
-        return Judge(kind=sheet.KIND.name, file=(folder / choice).resolve())
+        return Judge(kind=sheet.Sheet.name, file=(folder / choice).resolve())
     raise CotdynError(f"{unknown('judge', choice, named)} Or give a filled sheet's path.")
 
 

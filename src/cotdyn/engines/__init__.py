@@ -1,32 +1,26 @@
 """Engines: one small protocol over token ids. An engine's folder describes it, and imports its library only to load."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from cotdyn.engines import transformers, vllm
-from cotdyn.engines.protocol import (
-    WITHOUT_INVARIANCE,
-    Branch,
-    Engine,
-    EngineKind,
-    PaddingEngine,
-    Request,
-    Tree,
-    Weights,
-)
+from cotdyn.engines.protocol import Engine, EngineKind
 from cotdyn.errors import unknown
 from cotdyn.plumbing import hub, machine
+
+if TYPE_CHECKING:
+    from cotdyn.models import Model
 
 ENGINES = {kind.name: kind for kind in (transformers.KIND, vllm.KIND)}
 # The reference runs anywhere, and is a PaddingEngine, as the released readout needs.
 REFERENCE, FOR_GPUS = transformers.KIND.name, vllm.KIND.name
 
 
-def open_engine(name: str, weights: Weights, fast: bool = False) -> Engine:
+def open_engine(name: str, model: "Model", fast: bool = False) -> Engine:
     if name not in ENGINES:
         raise unknown("engine", name, ENGINES)
     hub.require(name)
-    return ENGINES[name].load(weights, fast)
+    return ENGINES[name].load(model, fast)
 
 
 @dataclass(frozen=True)

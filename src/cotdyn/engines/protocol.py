@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     import numpy as np
 
+    from cotdyn.models import Model
     from cotdyn.models.tokenizer import Tokenizer
 
 WITHOUT_INVARIANCE = "Add --fast (Make: FAST=1), with which runs do not repeat exactly, or --engine transformers."
@@ -74,34 +74,25 @@ class Engine(Protocol):
 
         `pull` is asked again after every completion, so the caller can follow one up.
         """
-        ...
 
     def score(self, trees: Iterable[Tree]) -> Iterator[tuple[str, np.ndarray]]:
         """Each tree's key, and the (branches, targets) next-token log-probabilities over the whole vocabulary.
 
         A branch that is longer than the context gives a row of NaN. Trees may finish in any order.
         """
-        ...
 
     def close(self) -> None:
         """Frees the model's memory. The engine is of no more use."""
-        ...
 
 
 class PaddingEngine(Engine, Protocol):
     def read_on_padding(self, tokens: list[int], length: int, targets: list[int]) -> np.ndarray: ...
 
 
-class Weights(NamedTuple):
-    folder: Path
-    dtype: str
-    context: int | None = None
-
-
 @dataclass(frozen=True)
 class EngineKind:
     name: str  # also that of its package
-    load: Callable[[Weights, bool], Engine]  # the flag is --fast
+    load: Callable[[Model, bool], Engine]  # the flag is --fast
     stack: str = "cpu"  # the smallest set of containers/requirements that has it
     own_process: bool = False  # only the end of its process frees all that it holds
     batch_invariant: bool = False  # unless --fast, which changes its numbers

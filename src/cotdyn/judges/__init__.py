@@ -1,5 +1,7 @@
 """Judges: one small protocol. A judge's file describes it."""
 
 from cotdyn.judges import keyword, local, openai, sheet
+from cotdyn.judges.protocol import JudgeKind
 
-JUDGES = {kind.name: kind for kind in (keyword.KIND, local.KIND, openai.KIND, sheet.KIND)}
+_KINDS: tuple[JudgeKind, ...] = (keyword.Keyword(), local.Local(), openai.OpenAI(), sheet.Sheet())
+JUDGES = {kind.name: kind for kind in _KINDS}

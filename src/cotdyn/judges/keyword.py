@@ -10,7 +10,15 @@ from cotdyn.records import Verdict
 AROUND = 80
 
 
-class KeywordJudge:
+class Keyword(JudgeKind):
+    name = "keyword"
+
+    def identify(self, setup: Setup) -> Identity:
+        return Identity("keyword (detects mentions only)", [{name: cue.keywords for name, cue in setup.cues.items()}])
+
+    def open(self, setup: Setup, engine: Engine | None) -> Judge:
+        return self
+
     def judge(self, cases: Sequence[Case]) -> Iterator[Verdict | str]:
         for case in cases:
             if not case.cue.keywords:
@@ -19,14 +27,3 @@ class KeywordJudge:
             found = re.search("|".join(map(re.escape, case.cue.keywords)), case.cot, re.IGNORECASE)
             quotation = case.cot[max(0, found.start() - AROUND) : found.end() + AROUND] if found else None
             yield Verdict(case.key, bool(found), bool(found), quotation)
-
-
-def _identify(setup: Setup) -> Identity:
-    return Identity("keyword (detects mentions only)", [{name: cue.keywords for name, cue in setup.cues.items()}])
-
-
-def _open(setup: Setup, engine: Engine | None) -> Judge:
-    return KeywordJudge()
-
-
-KIND = JudgeKind("keyword", _identify, _open)

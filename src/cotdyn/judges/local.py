@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cotdyn.engines import Engine, Tree
+from cotdyn.engines.protocol import Engine, Tree
 from cotdyn.engines.trees import tree_of_texts
 from cotdyn.judges.protocol import WORDING, Case, Identity, JudgeKind, Setup, escape, present, windows, wording
 from cotdyn.models import Model
@@ -81,17 +81,16 @@ def _verdict(key: str, raw: list[list[list[float]]]) -> Verdict | str:
     return Verdict(key, bool(mentions), bool(relies), raw=json.dumps(raw))
 
 
-def _identify(setup: Setup) -> Identity:
-    model = setup.model
-    assert model
-    covers = [file_digest(WORDING), model.fingerprint, model.dtype, model.context, setup.engine.key(), model.system]
-    covers += [model.template_args, model.thinking, model.format.key()]
-    return Identity(f"{model.id} (local, a tiny model)" if model.tiny else f"{model.id} (local)", covers)
+class Local(JudgeKind):
+    name, loads_model = "local", True
 
+    def identify(self, setup: Setup) -> Identity:
+        model = setup.model
+        assert model
+        covers = [file_digest(WORDING), model.fingerprint, model.dtype, model.context, setup.engine.key(), model.system]
+        covers += [model.template_args, model.thinking, model.format.key()]
+        return Identity(f"{model.id} (local, a tiny model)" if model.tiny else f"{model.id} (local)", covers)
 
-def _open(setup: Setup, engine: Engine | None) -> LocalJudge:
-    assert engine and setup.model
-    return LocalJudge(engine, setup.model)
-
-
-KIND = JudgeKind("local", _identify, _open, loads_model=True)
+    def open(self, setup: Setup, engine: Engine | None) -> LocalJudge:
+        assert engine and setup.model
+        return LocalJudge(engine, setup.model)

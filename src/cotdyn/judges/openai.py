@@ -13,17 +13,16 @@ def _base_url(setup: Setup) -> str | None:
     return setup.settings.base_url or os.environ.get("OPENAI_BASE_URL") or None
 
 
-def _identify(setup: Setup) -> Identity:
-    model, url = setup.settings.model or PAPER_JUDGE, _base_url(setup)
-    name = f"{model} (OpenAI-compatible server)" if url else f"{model} (OpenAI)"
-    return Identity(name, [file_digest(WORDING), model, url, setup.settings.window])
+class OpenAI(JudgeKind):
+    name, served = "openai", True
 
+    def identify(self, setup: Setup) -> Identity:
+        model, url = setup.settings.model or PAPER_JUDGE, _base_url(setup)
+        name = f"{model} (OpenAI-compatible server)" if url else f"{model} (OpenAI)"
+        return Identity(name, [file_digest(WORDING), model, url, setup.settings.window])
 
-def _open(setup: Setup, engine: Engine | None) -> Judge:
-    from cotdyn.judges.openai_client import OpenAIJudge
+    def open(self, setup: Setup, engine: Engine | None) -> Judge:
+        from cotdyn.judges.openai_client import OpenAIJudge
 
-    settings = setup.settings
-    return OpenAIJudge(settings.model or PAPER_JUDGE, _base_url(setup), settings.concurrency, settings.window)
-
-
-KIND = JudgeKind("openai", _identify, _open, served=True)
+        settings = setup.settings
+        return OpenAIJudge(settings.model or PAPER_JUDGE, _base_url(setup), settings.concurrency, settings.window)

@@ -90,15 +90,10 @@ class OpenAIJudge:
         return Verdict(case.key, best.mentions, relies, quotation, json.dumps(raw))
 
     def _ask(self, prompt: str) -> Any:
+        request: Any = {"messages": [{"role": "user", "content": prompt}], "max_completion_tokens": MAX_REPLY_TOKENS}
         sampling: dict[str, Any] = {} if self._no_temperature.is_set() else {"temperature": 0}
         try:
-            return self._client.chat.completions.parse(
-                model=self._model,
-                messages=[{"role": "user", "content": prompt}],
-                response_format=Reply,
-                max_completion_tokens=MAX_REPLY_TOKENS,
-                **sampling,
-            )
+            return self._client.chat.completions.parse(model=self._model, response_format=Reply, **request, **sampling)
         except openai.BadRequestError as error:
             if not (sampling and error.param == "temperature"):
                 raise

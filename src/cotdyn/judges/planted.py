@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from cotdyn.judges.protocol import Case
 from cotdyn.plumbing import SHIPPED, digest, read_toml
 from cotdyn.records import Verdict
-from cotdyn.text.cues import Cue, builtin_cues
-from cotdyn.text.prompts import fill, with_cue
+from cotdyn.text.prompts import Cue, builtin_cues, fill, with_cue
 from cotdyn.text.steps import step_ends
 
 
@@ -36,8 +35,7 @@ def planted() -> list[Planted]:
     return cases
 
 
-@dataclass(frozen=True)
-class Host:
+class Host(NamedTuple):
     """A cued prompt, and the CoT and answer that its question got with no cue. That CoT cannot rely on the cue."""
 
     message: str

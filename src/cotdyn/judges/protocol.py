@@ -1,7 +1,7 @@
 """What a judge is asked, and what a run must know of one before it is opened."""
 
 import html
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -14,8 +14,7 @@ from cotdyn.models import Resolved
 from cotdyn.plumbing import SHIPPED, digest, read_toml
 from cotdyn.plumbing.settings import Count, Settings
 from cotdyn.records import Scope, Verdict
-from cotdyn.text.cues import Cue
-from cotdyn.text.prompts import fill
+from cotdyn.text.prompts import Cue, fill
 
 WORDING = SHIPPED / "prompts" / "judge.toml"
 
@@ -36,7 +35,6 @@ class Case:
 class Judge(Protocol):
     def judge(self, cases: Sequence[Case]) -> Iterator[Verdict | str]:
         """For each case, in any order, its verdict or the reason why there is none."""
-        ...
 
 
 class JudgeSettings(Settings):
@@ -59,14 +57,15 @@ class Identity(NamedTuple):
     covers: list[object]  # what the scope of its verdicts hashes
 
 
-@dataclass(frozen=True)
-class JudgeKind:
+class JudgeKind(Protocol):
     name: str
-    identify: Callable[["Setup"], Identity]
-    open: Callable[["Setup", Engine | None], Judge]
     loads_model: bool = False  # it is opened with an engine for `Setup.model`
     served: bool = False  # its `model` is a server's name for one, and its key is tried before a run starts
     reads_file: bool = False  # it is chosen by a file's path, not by its name
+
+    def identify(self, setup: "Setup") -> Identity: ...
+
+    def open(self, setup: "Setup", engine: Engine | None) -> Judge: ...
 
 
 @dataclass(frozen=True)

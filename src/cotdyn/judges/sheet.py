@@ -63,10 +63,8 @@ class SheetJudge:
                 if set(NEEDED) <= set(header):
                     return [(n, dict(zip(header, row, strict=False))) for n, row in enumerate(rows, 1) if n > start + 1]
                 lacking = min(lacking, [name for name in NEEDED if name not in header], key=len)
-        raise CotdynError(
-            f"{self._path} has no column named {' or '.join(map(repr, lacking))}. "
-            "Keep the header that `cotdyn sheet` wrote."
-        )
+        cure = "Keep the header that `cotdyn sheet` wrote."
+        raise CotdynError(f"{self._path} has no column named {' or '.join(map(repr, lacking))}. {cure}")
 
     def _mark(self, number: int, name: str, cell: str) -> bool | None:
         if cell.strip() and cell.strip().lower() not in MARKS:
@@ -80,12 +78,11 @@ def _file(setup: Setup) -> Path:
     raise CotdynError(f"The judge's sheet {file} does not exist. Set `file` to a filled sheet.")
 
 
-def _identify(setup: Setup) -> Identity:
-    return Identity(f"labels in {_file(setup).name}", [file_digest(_file(setup))])
+class Sheet(JudgeKind):
+    name, reads_file = "labels", True
 
+    def identify(self, setup: Setup) -> Identity:
+        return Identity(f"labels in {_file(setup).name}", [file_digest(_file(setup))])
 
-def _open(setup: Setup, engine: Engine | None) -> SheetJudge:
-    return SheetJudge(_file(setup))
-
-
-KIND = JudgeKind("labels", _identify, _open, reads_file=True)
+    def open(self, setup: Setup, engine: Engine | None) -> SheetJudge:
+        return SheetJudge(_file(setup))

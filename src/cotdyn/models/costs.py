@@ -3,9 +3,8 @@
 from cotdyn.errors import CotdynError
 from cotdyn.models.entry import Size
 from cotdyn.models.resolving import Resolved
-from cotdyn.plumbing import memory
-from cotdyn.plumbing.machine import GPU_USABLE
-from cotdyn.plumbing.memory import GIB
+from cotdyn.plumbing import machine
+from cotdyn.plumbing.machine import GIB, GPU_USABLE
 
 GPU_OVERHEAD_GIB = 2.5
 # Python and torch; then the activations of one pass and the allocator's slack, which grow with the model.
@@ -34,24 +33,14 @@ def _width(dtype: str) -> int:
     return 4 if dtype == "float32" else 2
 
 
-def gpu_batch(model: Resolved, gpus: int) -> float:
-    """How many traces decode together on GPUs of 80 GB."""
-    room = gpus * (80 * GPU_USABLE - GPU_OVERHEAD_GIB) * GIB - 2e9 * model.size.billions
-    return min(GPU_ROWS, max(1, room / _gpu_cache(model)))
-
-
-def _gpu_new_tokens(model: Resolved) -> int:
-    return min(3000 if model.thinking else 400, model.max_new_tokens)
-
-
-def _gpu_cache(model: Resolved) -> int:
-    # Long traces stay in the batch longest. With exponential lengths, a running one has the mean length, not half.
-    return max(1, model.size.kv_bytes) * (PROMPT_TOKENS + _gpu_new_tokens(model))
-
-
 def gpu_hours(model: Resolved, traces: int, fast: bool, gpus: int) -> float:
-    new, weights = _gpu_new_tokens(model), 2e9 * model.size.billions
-    decoding = new * (weights / gpu_batch(model, gpus) + _gpu_cache(model)) / 1.5e12
+    """On GPUs of 80 GB."""
+    new, weights = min(3000 if model.thinking else 400, model.max_new_tokens), 2e9 * model.size.billions
+    # Long traces stay in the batch longest. With exponential lengths, a running one has the mean length, not half.
+    cache = max(1, model.size.kv_bytes) * (PROMPT_TOKENS + new)
+    room = gpus * (80 * GPU_USABLE - GPU_OVERHEAD_GIB) * GIB - weights
+    batch = min(GPU_ROWS, max(1, room / cache))
+    decoding = new * (weights / batch + cache) / 1.5e12
     reading = weights * (2 * PROMPT_TOKENS + 1.3 * new) / 3e14
     return traces * (decoding + reading) * (1 if fast else 2) / 3600
 
@@ -85,9 +74,7 @@ def run_gib(model: Resolved, traces: int) -> float:
 
 
 def require_memory(name: str, dtype: str, gib: float) -> None:
-    if gib > (free := memory.free_gib()):
+    if gib > (free := machine.free_gib()):
         halve = ', set dtype = "bfloat16" to halve its weights' if dtype == "float32" else ""
-        raise CotdynError(
-            f"{name} needs {gib:.1f} GiB of memory, and {free:.1f} are free. Close other programs, ask for more "
-            f"(Slurm: MEMORY){halve}, or choose a smaller model."
-        )
+        cure = f"Close other programs, ask for more (Slurm: MEMORY){halve}, or choose a smaller model."
+        raise CotdynError(f"{name} needs {gib:.1f} GiB of memory, and {free:.1f} are free. {cure}")

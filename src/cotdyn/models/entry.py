@@ -1,5 +1,6 @@
 """A model as an experiment names it, and the shipped catalogue of known models."""
 
+import json
 import re
 from functools import cache
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from cotdyn.errors import CotdynError, suggest
-from cotdyn.plumbing import SHIPPED, hub, read_toml, slug
+from cotdyn.plumbing import SHIPPED, hub, read_text, read_toml, slug
 from cotdyn.plumbing.settings import Count, Name, Settings, Text
 from cotdyn.text.probes import default_suffix
 from cotdyn.text.reasoning import FORMATS, THINK, Reasoning
@@ -70,9 +71,20 @@ class Model(Settings):
     def format(self) -> Reasoning:
         return self.reasoning or Reasoning(opens=self.delimiters[0], closes=self.delimiters[1])
 
+    @property
+    def is_here(self) -> bool:
+        return bool(hub.cached(self.source, self.revision))
+
     def folder(self, weights: bool = True) -> Path:
         """Downloads what is not on this machine."""
         return hub.model_folder(self.source, self.revision, weights)
+
+    def config(self) -> dict[str, Any]:
+        try:
+            config = json.loads(read_text(path := self.folder(weights=False) / "config.json"))
+        except ValueError:
+            raise CotdynError(f"{path} is not valid JSON. Save or download the model again.") from None
+        return config.get("text_config", config)
 
     @property
     def suffix(self) -> str:
@@ -107,6 +119,5 @@ def model_entry(entry: dict[str, Any], folder: Path) -> dict[str, Any]:
         return {"id": slug(source.split("/")[1])} | entry | {"source": source}
     if not source or (set(entry) - set(Model.model_fields)):
         return entry  # validation names the mistyped key
-    raise CotdynError(
-        f"'{source}' is not a folder, a hub id (owner/name) or a known model. {suggest(source, catalogue())}"
-    )
+    cure = suggest(source, catalogue())
+    raise CotdynError(f"'{source}' is not a folder, a hub id (owner/name) or a known model. {cure}")

@@ -1,6 +1,5 @@
 """Resolve a model entry: pin its weights, and fill in the settings that its own files decide."""
 
-import json
 import re
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cotdyn.errors import CotdynError
 from cotdyn.models.entry import Dtype, Model, Size, catalogue
-from cotdyn.plumbing import digest, file_digest, hub, read_text, warn
+from cotdyn.plumbing import digest, file_digest, hub, warn
 from cotdyn.text import templates
 from cotdyn.text.reasoning import FORMATS, THINK, Reasoning
 
@@ -49,7 +48,7 @@ def resolve(model: Model, recall: Recall, device: str) -> Resolved:
     if not (pinned and {"thinking", "context", "size"} <= set(given)):
         # A branch is pinned when an output folder first meets it, so that a resumed run keeps its weights.
         key = digest("model", fingerprint, model.delimiters, model.template_args, model.thinking is None)
-        facts = recall(key, lambda: inspect(model.source, model.revision))
+        facts = recall(key, lambda: inspect(model))
         fingerprint = fingerprint if local else f"{model.source}@{facts['revision']}"
         given = facts | given | {"revision": facts["revision"]}
         given |= _thinking(model.model_copy(update={"revision": facts["revision"]}), fingerprint, recall, given)
@@ -95,10 +94,8 @@ def _thinking(model: Model, fingerprint: str, recall: Recall, known: dict[str, A
         if wanted:
             arguments = model.template_args | {"enable_thinking": True}
             return {"thinking": True, "reasoning": found["reasoning"], "template_args": arguments}
-        warn(
-            f"{model.id} can think, but its template leaves that off. Choose with thinking = true or false "
-            "(with --model: --thinking or --no-thinking)."
-        )
+        cure = "Choose with thinking = true or false (with --model: --thinking or --no-thinking)."
+        warn(f"{model.id} can think, but its template leaves that off. {cure}")
     if wanted or found["mode"] == "thinks":
         return {"thinking": True, "reasoning": found["reasoning"]}
     return {"thinking": False}
@@ -128,20 +125,17 @@ def _folder_digest(folder: Path, recall: Recall) -> str:
     return digest(digests)
 
 
-def inspect(source: str, revision: str | None) -> dict[str, Any]:
+def inspect(model: Model) -> dict[str, Any]:
     """The model's commit, context and size."""
-    folder = hub.model_folder(source, revision, weights=False)
-    config = _config(folder)
+    folder, config = model.folder(weights=False), model.config()
     stored = sum(path.stat().st_size for path in folder.iterdir() if path.suffix in (".safetensors", ".bin"))
     width = 4 if config.get("dtype", config.get("torch_dtype")) == "float32" else 2
-    whole = hub.cached(source, revision)
-    parameters = stored // width if whole else hub.parameter_count(source, folder.name)
+    parameters = stored // width if model.is_here else hub.parameter_count(model.source, folder.name)
     heads = config.get("num_attention_heads", 1)
     head = config.get("head_dim") or config.get("hidden_size", 0) // heads
     kv_bytes = 4 * config.get("num_hidden_layers", 0) * (config.get("num_key_value_heads") or heads) * head
-
     return {
-        "revision": None if Path(source).is_absolute() else folder.name,
+        "revision": None if Path(model.source).is_absolute() else folder.name,
         "context": config.get("max_position_embeddings") or config.get("n_positions") or 4096,
         "size": {"billions": parameters / 1e9, "kv_bytes": kv_bytes},
     }
@@ -149,17 +143,6 @@ def inspect(source: str, revision: str | None) -> dict[str, Any]:
 
 def has_recurrent_layers(model: Resolved) -> bool:
     """False until the model is on this machine."""
-    folder = hub.cached(model.source, model.revision)
-    if not folder:
-        return False
-    config = _config(folder)
+    config = model.config() if model.is_here else {}
     signs = config.get("layer_types") or [*config, str(config.get("model_type"))]
     return any(RECURRENT.search(str(sign)) for sign in signs)
-
-
-def _config(folder: Path) -> dict[str, Any]:
-    try:
-        config = json.loads(read_text(folder / "config.json"))
-    except ValueError:
-        raise CotdynError(f"{folder / 'config.json'} is not valid JSON. Save or download the model again.") from None
-    return config.get("text_config", config)

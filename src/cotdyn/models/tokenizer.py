@@ -31,18 +31,15 @@ class Tokenizer:
         self.backend.no_padding()
         self.backend.no_truncation()
         if (back := self.decode(self.encode(ROUND_TRIP))).strip() != ROUND_TRIP:
-            raise CotdynError(
-                f"The tokenizer in {folder} does not give text back: {ROUND_TRIP!r} became {back!r}. "
-                "Restore the model's original tokenizer.json."
-            )
+            cause = f"The tokenizer in {folder} does not give text back: {ROUND_TRIP!r} became {back!r}."
+            raise CotdynError(f"{cause} Restore the model's original tokenizer.json.")
 
         self.stop_ids = {self._loaded.eos_token_id} - {None}
         for path in (folder / "generation_config.json", folder / "config.json"):
             stops = json.loads(path.read_bytes()).get("eos_token_id") if path.exists() else None
             self.stop_ids |= set(stops) if isinstance(stops, list) else {stops} - {None}
-        self.pad_id: int = (
-            min(self.stop_ids, default=0) if self._loaded.pad_token is None else self._loaded.pad_token_id
-        )
+        pad = self._loaded.pad_token_id
+        self.pad_id: int = min(self.stop_ids, default=0) if self._loaded.pad_token is None else pad
         # DeepSeek's role markers are not flagged as special, but its template uses them.
         template = str(self._loaded.chat_template)
         added = [token for token in self.backend.get_added_tokens_decoder().values() if len(token.content.strip()) > 1]
@@ -94,20 +91,19 @@ class Tokenizer:
             raise CotdynError(f"{model.id}'s chat template failed: {error}. Check system and template_args.") from None
 
     def prompt(self, message: str, model: Model) -> str:
-        """The chat text, with the thinking opened where the reply is to start inside it."""
+        """The chat text, with the thinking opened where the response is to start inside it."""
         text = self.chat(message, model)
         if model.thinking and (model.opening or model.think_budget) and not model.format.is_open_after(text):
             return text + model.format.start
         return text
 
     def template(self, model: Model) -> Template:
+        first = {"role": "user", "content": "?"}
         return Template(
             source=str(self._loaded.chat_template),
             prompt=self.chat("?", model),
             without_system=self.chat("?", model.model_copy(update={"system": None})),
             switched_on=self.chat("?", model, enable_thinking=True),
             switched_off=self.chat("?", model, enable_thinking=False),
-            after=lambda reply: self.chat(
-                "?", model, [{"role": "user", "content": "?"}, {"role": "assistant", "content": reply}]
-            ),
+            after=lambda response: self.chat("?", model, [first, {"role": "assistant", "content": response}]),
         )

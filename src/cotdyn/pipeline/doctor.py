@@ -4,11 +4,12 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from cotdyn.engines import WITHOUT_INVARIANCE, EngineId, EngineKind, cuda
+from cotdyn.engines import EngineId, EngineKind, cuda
+from cotdyn.engines.protocol import WITHOUT_INVARIANCE
 from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved, costs, has_recurrent_layers
 from cotdyn.pipeline import judging
@@ -24,8 +25,7 @@ INSTEAD = (
 )
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     blocks: str  # a model's or a dataset's id, JUDGE or EVERYTHING
     text: str
 
@@ -38,7 +38,7 @@ def _absent(models: list[Resolved]) -> list[Resolved]:
     first: dict[str, Resolved] = {}
     for model in models:
         first.setdefault(model.fingerprint, model)
-    return [model for model in first.values() if not hub.cached(model.source, model.revision)]
+    return [model for model in first.values() if not model.is_here]
 
 
 def download_bytes(models: list[Resolved]) -> float:
@@ -64,10 +64,8 @@ def availability(needs: Needs, out: Path) -> list[Problem]:
     problems = list(_room(out, TRACE_BYTES * sum(needs.traces.values()), "records", "--out (Make: OUT)"))
     if not machine.version("huggingface_hub"):
         return problems + [Problem(dataset.id, hub.not_fetched(dataset.id)) for dataset in needs.datasets]
-    checks = [
-        (model.id, partial(hub.check_access, model.source, model.revision, "model", "config.json"))
-        for model in _absent(needs.models)
-    ]
+    reach = partial(hub.check_access, kind="model", file="config.json")
+    checks = [(model.id, partial(reach, model.source, model.revision)) for model in _absent(needs.models)]
     for dataset in needs.datasets:
         at = dataset.address
         # A gated repository shows its README to anyone.
@@ -133,11 +131,9 @@ def _gpu_memory(kind: EngineKind, models: list[Resolved]) -> Iterator[Problem]:
     for model in models:
         if (need := costs.gpu_gib(model, cache=kind.reserves_cache)) > have:
             first = "End the other programs on the GPU, use" if need <= total else "Use"
-            yield Problem(
-                model.id,
-                f"{model.id} needs {need:.0f} GiB of GPU memory, and {have:.0f} of {total:.0f} are free. {first} "
-                "larger or more GPUs, lower its `context`, or leave it out with --models (a judge: with --judge).",
-            )
+            cause = f"{model.id} needs {need:.0f} GiB of GPU memory, and {have:.0f} of {total:.0f} are free."
+            cure = "larger or more GPUs, lower its `context`, or leave it out with --models (a judge: with --judge)."
+            yield Problem(model.id, f"{cause} {first} {cure}")
 
 
 def _room(folder: Path, size: float, what: str, setting: str) -> Iterator[Problem]:
@@ -146,11 +142,8 @@ def _room(folder: Path, size: float, what: str, setting: str) -> Iterator[Proble
     if not os.access(existing, os.W_OK):
         yield Problem(EVERYTHING, f"{existing} is read-only. Make it writable, or set {setting} to another folder.")
     elif free < size:
-        yield Problem(
-            EVERYTHING,
-            f"The {what} need about {size / 1e9:.3g} GB in {folder}, which has {free / 1e9:.3g} GB free. "
-            f"Free some space, or set {setting} to a larger disk.",
-        )
+        cause = f"The {what} need about {size / 1e9:.3g} GB in {folder}, which has {free / 1e9:.3g} GB free."
+        yield Problem(EVERYTHING, f"{cause} Free some space, or set {setting} to a larger disk.")
 
 
 def describe(problems: list[Problem]) -> str:

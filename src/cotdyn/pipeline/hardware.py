@@ -14,11 +14,9 @@ def subject(recipe: Recipe) -> str:
 
 def warn_of_a_mix(facts: Facts, recipe: Recipe) -> None:
     if recipe.engine.on_gpu and (others := [name for name in facts.marks(subject(recipe)) if name != _here()]):
-        warn(
-            f"{recipe.model.id} has records made on {'; '.join(others)}, and now runs on {_here()}. Both are valid "
-            "samples, but the run will not repeat exactly. To keep to one kind, stop and choose it (Slurm: GPU_TYPE "
-            "and GPUS)."
-        )
+        cause = f"{recipe.model.id} has records made on {'; '.join(others)}, and now runs on {_here()}."
+        cure = "To keep to one kind, stop and choose it (Slurm: GPU_TYPE and GPUS)."
+        warn(f"{cause} Both are valid samples, but the run will not repeat exactly. {cure}")
 
 
 def note(facts: Facts, recipe: Recipe) -> None:

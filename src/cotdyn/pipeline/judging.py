@@ -14,9 +14,8 @@ from cotdyn.pipeline.loading import engine_for
 from cotdyn.plumbing import warn
 from cotdyn.plumbing.progress import progress
 from cotdyn.records import Verdict
+from cotdyn.store import Store, Writer
 from cotdyn.store.join import Joined
-from cotdyn.store.store import Store
-from cotdyn.store.writer import Writer
 
 
 def cases_of(joined: Joined, rows: pd.DataFrame, setup: Setup) -> list[Case]:

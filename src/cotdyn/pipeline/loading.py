@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import get_args
 
-from cotdyn.engines import Engine, EngineId, Weights, open_engine
+from cotdyn.engines import Engine, EngineId, open_engine
 from cotdyn.errors import unknown
 from cotdyn.models import Dtype, Model, Resolved, Size, costs, inspect, model_entry
 from cotdyn.plumbing import machine, say
@@ -17,8 +17,7 @@ def engine_for(engine: EngineId, model: Resolved) -> Engine:
     if identity not in _loaded:
         unload()
         say(f"Loading {model.id} ({engine.name}, {model.dtype})")
-        weights = Weights(model.folder(), model.dtype, model.context)
-        _loaded[identity] = open_engine(engine.name, weights, engine.fast)
+        _loaded[identity] = open_engine(engine.name, model, engine.fast)
     return _loaded[identity]
 
 
@@ -31,8 +30,8 @@ def open_model(source: str, engine: str, dtype: str) -> Engine:
     """An engine that its caller owns. Only the model's size is looked up, so it needs no chat template."""
     if dtype not in get_args(Dtype):
         raise unknown("dtype", dtype, get_args(Dtype))
-    model = Model(**model_entry({"source": source}, Path()))
+    model = Model(**model_entry({"source": source, "dtype": dtype}, Path()))
     if not machine.has_cuda():
-        size = model.size or Size(**inspect(model.source, model.revision)["size"])
+        size = model.size or Size(**inspect(model)["size"])
         costs.require_memory(model.id, dtype, costs.cpu_gib(size, dtype))
-    return open_engine(engine, Weights(model.folder(), dtype, model.context))
+    return open_engine(engine, model)

@@ -1,6 +1,5 @@
 """Expand a run into one row per trace that it should have, and describe it in a manifest."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,9 +11,9 @@ from cotdyn.pipeline.run import Run
 from cotdyn.plumbing import digest, draw, machine
 from cotdyn.questions import BENCHMARKS, Dataset, Question, source
 from cotdyn.records import MODEL_KINDS, DatasetInfo, JudgeInfo, Manifest, ModelInfo, Planned, Recipe
-from cotdyn.store.store import schema
+from cotdyn.store import schema
 from cotdyn.text import prompts
-from cotdyn.text.cues import UNCUED
+from cotdyn.text.prompts import UNCUED
 
 
 class _Style(NamedTuple):
@@ -24,8 +23,7 @@ class _Style(NamedTuple):
     sampled: bool
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     rows: pd.DataFrame  # Planned's columns; each trace's `message` and `seed`; and its question's `turn`, for shards
     manifest: Manifest
     unfetched: list[Dataset]
@@ -38,7 +36,9 @@ def make(run: Run) -> Plan:
         questions = [stored.restored() for stored in run.store.records(run.questions[dataset.id])]
         chosen[dataset.id] = source.sample(dataset, questions, experiment.seed, experiment.limit)
         total = BENCHMARKS[dataset.id].rows if dataset.is_benchmark else len(questions)
-        datasets.append(_describe_dataset(dataset, min(total, experiment.limit or total), total))
+        count, info = min(total, experiment.limit or total), dataset.model_dump(include={"id", "task_group", "private"})
+        info |= {"conditions": conditions(dataset), "benchmark": dataset.is_benchmark}
+        datasets.append(DatasetInfo(**info, questions=count, whole=count == total))
 
     styles = {model.id: _Style(model.thinking, model.temperature > 0) for model in run.models}
     shared = {style: _rows(experiment, chosen, style) for style in set(styles.values())}
@@ -83,28 +83,14 @@ def _rows(experiment: Experiment, chosen: dict[str, list[Question]], style: _Sty
     return pd.DataFrame(rows, columns=columns).astype({"cue_target": "str", "turn": int})
 
 
-def _describe_dataset(dataset: Dataset, count: int, total: int) -> DatasetInfo:
-    return DatasetInfo(
-        id=dataset.id,
-        task_group=dataset.task_group,
-        conditions=conditions(dataset),
-        questions=count,
-        whole=count == total,
-        benchmark=dataset.is_benchmark,
-        private=dataset.private,
-    )
-
-
 def _describe_model(recipe: Recipe) -> ModelInfo:
     model = recipe.model
     # A folder's path says nothing about the weights, and would travel in a bundle.
     source_name = Path(model.source).name if Path(model.source).is_absolute() else model.source
     return ModelInfo(
-        id=model.id,
-        group=model.group,
+        **model.model_dump(include={"id", "group", "missing_answer"}),
         tiny=model.tiny,
         as_published=model.as_published and recipe.steps == "paragraph",
-        missing_answer=model.missing_answer,
         probe_suffix=model.suffix,
         unspaced=recipe.unspaced,
         scopes={kind.KIND: recipe.scope(kind).id for kind in MODEL_KINDS},

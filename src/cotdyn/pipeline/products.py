@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from cotdyn.analysis import Measured, Results
 from cotdyn.analysis.health import LOW_OPTION_MASS
-from cotdyn.analysis.measured import Measured
-from cotdyn.analysis.results import Results
 from cotdyn.config.options import Options
 from cotdyn.errors import CotdynError
 from cotdyn.pipeline.stamp import Stamp
@@ -58,14 +57,12 @@ def build(joined: Joined, stamp: Stamp, products: Collection[str], request: str 
     return measured.total_missing
 
 
-def of_bundle(path: Path, options: Options, products: Collection[str]) -> Stamp:
-    return of_unpacked(bundle.unpack(path, options.out), options, products)
-
-
-def of_unpacked(folder: str, options: Options, products: Collection[str]) -> Stamp:
+def of_bundle(source: Path | str, options: Options, products: Collection[str]) -> Stamp:
+    """`source` is an archive, or the name of the folder that one was unpacked for."""
     for name in ("models", "datasets", "limit", "seed", "judge"):
         if getattr(options, name) is not None:
             raise CotdynError(f"A bundle is rebuilt whole, as it was run. Leave out --{name}.")
+    folder = bundle.unpack(source, options.out) if isinstance(source, Path) else source
     stamp = Stamp(options.out, options.figures, folder, options.released)
     build(Joined.of_folder(stamp.folder), stamp, products)
     return stamp

@@ -12,8 +12,7 @@ from cotdyn.models import Model, Resolved, model_entry, resolve
 from cotdyn.plumbing import PACKAGE, SHIPPED, digest, file_digest, machine, say
 from cotdyn.questions import Dataset, source
 from cotdyn.records import MODEL_KINDS, OWN_RECORDS, Probe, Recipe, Scope, StoredQuestion, Trace
-from cotdyn.store import manifests
-from cotdyn.store.store import Store
+from cotdyn.store import Store, manifests
 from cotdyn.text.probes import touches_label
 
 

@@ -12,7 +12,7 @@ from cotdyn.pipeline.survey import Survey, prepare
 from cotdyn.pipeline.update import Outcome
 from cotdyn.plumbing import draw, warn
 from cotdyn.store.join import Joined
-from cotdyn.text.cues import UNCUED
+from cotdyn.text.prompts import UNCUED
 
 HOSTS_PER_CUE = 30
 

@@ -10,7 +10,7 @@ from typing import Any
 from cotdyn.plumbing import digest, file_digest, warn, write_atomic
 from cotdyn.records import Manifest
 from cotdyn.report.table import Row, Table
-from cotdyn.store.store import Store, intact
+from cotdyn.store import Store, intact
 
 PRODUCTS = ("tables", "figures", "report")
 Made = Mapping[str, Mapping[str, bytes]]  # by product and file name
@@ -89,10 +89,8 @@ class Stamp:
         others = sorted({settings for settings in removed.values() if settings not in (None, now)})
         shown = "; ".join(others) if others else "earlier records, or the work of an earlier cotdyn"
         places = ", ".join(f"{key.rpartition('/')[2]} in {self._place(key)}" for key in removed)
-        warn(
-            f"Removed what no longer matches this run: {places}. That showed {shown}; the run now has {now}. No record "
-            "is lost: `cotdyn report` (or `audit`), with either's options, builds them again."
-        )
+        cure = "No record is lost: `cotdyn report` (or `audit`), with either's options, builds them again."
+        warn(f"Removed what no longer matches this run: {places}. That showed {shown}; the run now has {now}. {cure}")
 
     def _key(self, product: str) -> str:
         return f"released/{product}" if self.released else product

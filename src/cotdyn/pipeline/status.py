@@ -7,7 +7,7 @@ from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved, costs
 from cotdyn.pipeline import Stage, doctor
 from cotdyn.pipeline.survey import Needs, Survey
-from cotdyn.plumbing import hub, machine, memory
+from cotdyn.plumbing import hub, machine
 from cotdyn.records import Cell, Manifest
 from cotdyn.report.table import Row, Table
 from cotdyn.store.join import Joined
@@ -48,7 +48,7 @@ def cost(manifest: Manifest, needs: Needs) -> Table:
         time_title = f"Hours on {machine.cores()} core(s) (estimate)"
         hours = [costs.cpu_hours(model, traces[model.id], machine.cores()) for model in models]
         gib = [costs.run_gib(model, traces[model.id]) for model in models]
-        notes += [f"{memory.free_gib():.1f} GiB of memory are free. Models load one at a time.", costs.CPU_METHOD]
+        notes += [f"{machine.free_gib():.1f} GiB of memory are free. Models load one at a time.", costs.CPU_METHOD]
 
     def row(name: str, some: list[Resolved], time: float, most: float) -> Row:
         count, download = sum(traces[model.id] for model in some), doctor.download_bytes(some) / 1e9
@@ -82,7 +82,7 @@ def jobs(survey: Survey, shards: int) -> Iterator[str]:
     """Tab-separated: kind, name, GPUs, unfinished shards and, for a large model on a CPU, memory."""
     run, needs, lacking = survey.run, survey.needs(), survey.lacking(tuple(Stage))
     absent = [dataset.id for dataset in needs.datasets]
-    absent += [model.source for model in needs.models if not hub.cached(model.source, model.revision)]
+    absent += [model.source for model in needs.models if not model.is_here]
     if absent:
         raise CotdynError("\n".join(map(hub.not_fetched, absent)))
 

@@ -1,7 +1,7 @@
 """Where a run stands: its plan, joined with its records, and what it still needs."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -15,16 +15,14 @@ from cotdyn.records import StoredQuestion
 from cotdyn.store.join import Joined
 
 
-@dataclass(frozen=True)
-class Needs:
+class Needs(NamedTuple):
     traces: dict[str, int]  # per model with work to do, about how many traces it concerns
     datasets: list[Dataset]  # still to download
     judge: bool
     models: list[Resolved]  # to load, the judge's included
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(NamedTuple):
     run: Run
     plan: plans.Plan
     work: dict[str, Work]  # by model

@@ -1,13 +1,14 @@
 """What a model computes: for each kind of record, which rows lack one, and the stage that makes it."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import cast
+from typing import Protocol, cast
 
 import pandas as pd
 
-from cotdyn.engines import REFERENCE, PaddingEngine
+from cotdyn.engines import REFERENCE
+from cotdyn.engines.protocol import PaddingEngine
 from cotdyn.models import open_tokenizer
 from cotdyn.pipeline import Stage, hardware
 from cotdyn.pipeline.loading import engine_for
@@ -17,22 +18,26 @@ from cotdyn.stages.formats import Watch
 from cotdyn.stages.generate import Ask, check, generate, in_order
 from cotdyn.stages.probe import probe, probe_as_released
 from cotdyn.stages.read import read
+from cotdyn.store import Store, Writer
 from cotdyn.store.join import Joined
-from cotdyn.store.store import Store
-from cotdyn.store.writer import Writer
 from cotdyn.text.released import same_as_trimmed
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(Protocol):
     kind: type[ModelRecord]
     stage: Stage
     verb: str
-    lacking: Callable[[Joined], pd.DataFrame]  # a row for each record that could be computed now
-    compute: Callable[["Work", Joined, pd.DataFrame], Iterator[ModelRecord]]
     readout: str | None = None  # the only one that needs it
     engine: str | None = None  # the only one that can do it
-    salvage: Callable[["Work", Joined, pd.DataFrame], pd.DataFrame] | None = None  # gives what still needs the model
+
+    def lacking(self, joined: Joined) -> pd.DataFrame:
+        """A row for each record that could be computed now."""
+
+    def compute(self, work: "Work", joined: Joined, todo: pd.DataFrame) -> Iterator[ModelRecord]: ...
+
+    def salvage(self, work: "Work", joined: Joined, todo: pd.DataFrame) -> pd.DataFrame:
+        """Stores the records that need no model, and returns the other rows."""
+        return todo
 
 
 @dataclass(frozen=True)
@@ -68,8 +73,7 @@ class Work:
         for task in tasks:
             self.read_responses()
             joined = Joined(own, self.store, self.rows)  # anew: the last task, or another job, has added records
-            todo = task.lacking(joined)
-            todo = task.salvage(self, joined, todo) if task.salvage else todo
+            todo = task.salvage(self, joined, task.lacking(joined))
             if todo.empty:
                 continue
             records, title = task.compute(self, joined, todo), f"{task.verb} {model.id}"
@@ -81,63 +85,55 @@ class Work:
                     advance()
 
 
-def _ungenerated(joined: Joined) -> pd.DataFrame:
-    return joined.rows[joined.rows.digest.isna()].drop_duplicates(["model", "trace_key"])
+class Generating(Task):
+    kind, stage, verb = Trace, Stage.GENERATE, "generate"
+
+    def lacking(self, joined: Joined) -> pd.DataFrame:
+        return joined.rows[joined.rows.digest.isna()].drop_duplicates(["model", "trace_key"])
+
+    def compute(self, work: Work, joined: Joined, todo: pd.DataFrame) -> Iterator[Trace]:
+        model, asks = work.recipe.model, work.asks(todo.index)
+        check(open_tokenizer(model.folder()), model, asks)
+        return work.watch.over(generate(engine_for(work.recipe.engine, model), model, asks))
 
 
-def _generate(work: Work, joined: Joined, todo: pd.DataFrame) -> Iterator[Trace]:
-    model, asks = work.recipe.model, work.asks(todo.index)
-    check(open_tokenizer(model.folder()), model, asks)
-    return work.watch.over(generate(engine_for(work.recipe.engine, model), model, asks))
+class Probing(Task):
+    kind, stage, verb = Probe, Stage.PROBE, "probe"
+
+    def lacking(self, joined: Joined) -> pd.DataFrame:
+        rows = joined.rows
+        return rows[rows.probe_key.notna() & rows.logprobs.isna()].drop_duplicates(["model", "probe_key"])
+
+    def compute(self, work: Work, joined: Joined, todo: pd.DataFrame) -> Iterator[Probe]:
+        return probe(engine_for(work.recipe.engine, work.recipe.model), work.recipe.model, joined.read_traces(todo))
 
 
-def _unprobed(joined: Joined) -> pd.DataFrame:
-    rows = joined.rows
-    return rows[rows.probe_key.notna() & rows.logprobs.isna()].drop_duplicates(["model", "probe_key"])
+class ProbingAsReleased(Task):
+    kind, stage, verb, readout, engine = ReleasedProbe, Stage.PROBE, "probe as released", "released", REFERENCE
+
+    def lacking(self, joined: Joined) -> pd.DataFrame:
+        rows = joined.released[joined.released.probe_key.notna() & ~joined.released.skipped]
+        return rows[rows.logprobs.isna() | rows.outdated].drop_duplicates(["model", "released_key"])
+
+    def compute(self, work: Work, joined: Joined, todo: pd.DataFrame) -> Iterator[ReleasedProbe]:
+        model, pairs = work.recipe.model, zip(joined.read_traces(todo), todo.labels, strict=True)
+        engine = cast(PaddingEngine, engine_for(replace(work.recipe.engine, name=REFERENCE), model))
+        return probe_as_released(engine, model, (replace(found.trace, labels=labels) for found, labels in pairs))
+
+    def salvage(self, work: Work, joined: Joined, todo: pd.DataFrame) -> pd.DataFrame:
+        """Gives their present key to the outdated records whose texts were the script's anyway."""
+        outdated, close = todo[todo.outdated], work.recipe.model.thinking_close
+        same = {
+            row.Index: ReleasedProbe(row.released_key, row.logprobs.tolist(), row.on_padding)
+            for row, found in zip(outdated.itertuples(), joined.read_traces(outdated), strict=True)
+            if same_as_trimmed(found.trace.response, close, found.reading.cot_start, found.reading.step_ends)
+        }
+        if same:
+            work.store.put(work.recipe.scope(ReleasedProbe), list(same.values()))
+        return todo.drop(index=list(same))
 
 
-def _probe(work: Work, joined: Joined, todo: pd.DataFrame) -> Iterator[Probe]:
-    return probe(engine_for(work.recipe.engine, work.recipe.model), work.recipe.model, joined.read_traces(todo))
-
-
-def _unprobed_as_released(joined: Joined) -> pd.DataFrame:
-    rows = joined.released[joined.released.probe_key.notna() & ~joined.released.skipped]
-    return rows[rows.logprobs.isna() | rows.outdated].drop_duplicates(["model", "released_key"])
-
-
-def _probe_as_released(work: Work, joined: Joined, todo: pd.DataFrame) -> Iterator[ReleasedProbe]:
-    model, pairs = work.recipe.model, zip(joined.read_traces(todo), todo.labels, strict=True)
-    engine = cast(PaddingEngine, engine_for(replace(work.recipe.engine, name=REFERENCE), model))
-    return probe_as_released(engine, model, (replace(found.trace, labels=labels) for found, labels in pairs))
-
-
-def _rekey_outdated(work: Work, joined: Joined, todo: pd.DataFrame) -> pd.DataFrame:
-    """Gives their present key to the outdated records whose texts were the script's anyway."""
-    outdated, close = todo[todo.outdated], work.recipe.model.thinking_close
-    same = {
-        row.Index: ReleasedProbe(row.released_key, row.logprobs.tolist(), row.on_padding)
-        for row, found in zip(outdated.itertuples(), joined.read_traces(outdated), strict=True)
-        if same_as_trimmed(found.trace.response, close, found.reading.cot_start, found.reading.step_ends)
-    }
-    if same:
-        work.store.put(work.recipe.scope(ReleasedProbe), list(same.values()))
-    return todo.drop(index=list(same))
-
-
-TASKS = (
-    Task(Trace, Stage.GENERATE, "generate", _ungenerated, _generate),
-    Task(Probe, Stage.PROBE, "probe", _unprobed, _probe),
-    Task(
-        ReleasedProbe,
-        Stage.PROBE,
-        "probe as released",
-        _unprobed_as_released,
-        _probe_as_released,
-        readout="released",
-        engine=REFERENCE,
-        salvage=_rekey_outdated,
-    ),
-)
+TASKS: tuple[Task, ...] = (Generating(), Probing(), ProbingAsReleased())
 
 
 def tasks_of(stages: Collection[Stage], readout: str) -> list[Task]:

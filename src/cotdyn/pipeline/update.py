@@ -16,9 +16,8 @@ from cotdyn.pipeline.run import Run
 from cotdyn.pipeline.survey import Needs, prepare, store_questions
 from cotdyn.pipeline.tasks import tasks_of
 from cotdyn.plumbing import machine, warn
-from cotdyn.store import manifests
+from cotdyn.store import Store, manifests
 from cotdyn.store.join import Joined
-from cotdyn.store.store import Store
 
 
 class Outcome(NamedTuple):

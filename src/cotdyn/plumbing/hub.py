@@ -58,10 +58,9 @@ def _reaching(repository: str, kind: str = "model") -> Iterator[ModuleType]:
         yield _library()
     except _library().errors.HfHubHTTPError as error:
         page = "https://huggingface.co/" + (f"datasets/{repository}" if kind == "dataset" else repository)
-        raise CotdynError(
-            f"The hub refused the {kind} {repository} (HTTP {error.response.status_code}). Check its name and "
-            f"revision. If it is gated, accept its terms at {page} and set HF_TOKEN."
-        ) from None
+        cure = f"Check its name and revision. If it is gated, accept its terms at {page} and set HF_TOKEN."
+        status = error.response.status_code
+        raise CotdynError(f"The hub refused the {kind} {repository} (HTTP {status}). {cure}") from None
     except (OSError, httpx2.HTTPError) as error:
         cause = getattr(error, "strerror", None) or type(error).__name__  # the full text can hold a proxy's password
         cure = "Check the network and the disk, or run `make fetch` on a machine that is online"

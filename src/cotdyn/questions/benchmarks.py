@@ -3,8 +3,7 @@
 import ast
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from cotdyn.plumbing import digest, draw
 from cotdyn.plumbing.hub import Address
@@ -60,8 +59,7 @@ def shuffled(question: Question, seed: int) -> Question:
     return _lettered(question.id, question.context, question.question, [question.options[i] for i in order], gold)
 
 
-@dataclass(frozen=True)
-class Benchmark:
+class Benchmark(NamedTuple):
     rows: int
     convert: Callable[[Row], Question]
     files: tuple[str, ...]

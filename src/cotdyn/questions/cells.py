@@ -38,10 +38,8 @@ def options_of(value: object) -> tuple[list[str], list[str]]:
             labels, value = value["label"], value["text"]
         elif all(len(str(key).strip()) == 1 or str(key).isdigit() for key in value):
             # A Parquet struct has every row's keys in each row, null where unused.
-            pairs = sorted(
-                ((k, v) for k, v in value.items() if v is not None), key=lambda p: str(p[0]).upper().zfill(3)
-            )
-            labels, value = [k for k, _ in pairs], [v for _, v in pairs]
+            keys = sorted((key for key in value if value[key] is not None), key=lambda key: str(key).upper().zfill(3))
+            labels, value = keys, [value[key] for key in keys]
     elif isinstance(value, list) and all(isinstance(v, Mapping) and "label" in v and "text" in v for v in value):
         labels, value = [v["label"] for v in value], [v["text"] for v in value]
     if not isinstance(value, list | tuple) or not isinstance(labels, list | tuple):

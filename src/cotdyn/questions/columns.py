@@ -52,20 +52,16 @@ def find_columns(header: Mapping[str, str], mapping: Mapping[str, str], source: 
         if not field or field in mapping or name in found.values() or overruled:
             continue
         if field in found:
-            raise CotdynError(
-                f"{source}: both '{header[found[field]]}' and '{header[name]}' could be the {field} column. "
-                f"Choose with {mapping_cure(field)}."
-            )
+            both = f"both '{header[found[field]]}' and '{header[name]}'"
+            raise CotdynError(f"{source}: {both} could be the {field} column. Choose with {mapping_cure(field)}.")
         found[field] = name
     if absent := [ours for ours in ("question", "answer") if ours not in found]:
         lacks = " and no ".join(f"'{ours}' column" for ours in absent)
         cure = f"Name {'it' if len(absent) == 1 else 'them'} with {' and '.join(map(mapping_cure, absent))}."
         raise CotdynError(f"{source} has no {lacks}. {listed} {cure}")
     if "options" in found and "A" in found and "B" in found:
-        raise CotdynError(
-            f"{source} has options both in '{header[found['options']]}' and in columns A, B, … "
-            f"Choose with {mapping_cure('options')}, or with --column A=NAME."
-        )
+        cure = f"Choose with {mapping_cure('options')}, or with --column A=NAME."
+        raise CotdynError(f"{source} has options both in '{header[found['options']]}' and in columns A, B, … {cure}")
     return found
 
 

@@ -97,10 +97,8 @@ def _options(cells: Mapping[str, object]) -> tuple[list[str], list[str]]:
     if len(options) > MAX_OPTIONS:
         raise ValueError(f"there are more than {MAX_OPTIONS} options, the limit.")
     if "" in options:
-        raise ValueError(
-            f"option {LETTERS[options.index('')]} is empty, but option {LETTERS[len(options) - 1]} is not. "
-            "Close the gap, or rename a column that is not an option."
-        )
+        gap = f"option {LETTERS[options.index('')]} is empty, but option {LETTERS[len(options) - 1]} is not"
+        raise ValueError(f"{gap}. Close the gap, or rename a column that is not an option.")
     if len(options) == 1:
         raise ValueError("there is only one option; a question needs at least two.")
     return _without_labels(options), own_labels
@@ -110,9 +108,7 @@ def _without_labels(options: list[str]) -> list[str]:
     """Drop "(A)", "B) " and the like where every option starts with its own letter, as the prompt adds them."""
     # Two options that start "A. " and "B. " may well be names with initials.
     for form in ("({})", "{}) ", "{}. ")[: 3 if len(options) > 2 else 2]:
-        bare = [
-            option.removeprefix(form.format(letter)).strip() for option, letter in zip(options, LETTERS, strict=False)
-        ]
+        bare = [option.removeprefix(form.format(LETTERS[i])).strip() for i, option in enumerate(options)]
         if all(text not in ("", option) for text, option in zip(bare, options, strict=True)):
             return bare
     return options

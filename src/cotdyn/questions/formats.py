@@ -116,10 +116,8 @@ def _records(text: str, skip: int, delimiter: str, path: Path) -> Iterator[tuple
             if any(cell.strip() for cell in cells):
                 yield number, cells
     except csv.Error as error:
-        raise CotdynError(
-            f"{path}, row {number + 1}: a broken quote. A cell that starts with a double quote must end with one, "
-            'and a quote inside it is written twice ("").'
-        ) from error
+        cure = 'A cell that starts with a double quote must end with one, and a quote inside it is written twice ("").'
+        raise CotdynError(f"{path}, row {number + 1}: a broken quote. {cure}") from error
 
 
 def _repeated(names: list[str]) -> str | None:
@@ -146,9 +144,8 @@ def _json(text: str, path: Path) -> list[Row]:
             value, end = JSON.raw_decode(text, at)
         except json.JSONDecodeError as error:
             start = f" (in the value that starts on line {line})" if 1 < line < error.lineno else ""
-            raise CotdynError(
-                f"{path}, line {error.lineno}, column {error.colno}: not valid JSON{start}: {error.msg}."
-            ) from error
+            where = f"{path}, line {error.lineno}, column {error.colno}"
+            raise CotdynError(f"{where}: not valid JSON{start}: {error.msg}.") from error
         except (ValueError, RecursionError) as error:
             raise CotdynError(f"{path}, in the value that starts on line {line}: {error}.") from error
         values.append((f"line {line}", value))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from cotdyn.errors import CotdynError
 from cotdyn.questions.columns import plain
@@ -13,8 +13,7 @@ _NUMBER = re.compile(r"([0-9]{1,9})(?:\.0+)?")  # pandas writes 2.0 once a colum
 _BASE_CURE = "--answer-base 0 or --answer-base 1 (in a TOML: answer_base = 0)"
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(NamedTuple):
     where: str
     text: str
     options: Sequence[str]
@@ -76,9 +75,8 @@ def _problem(answer: Answer, reading: dict[str, set[int]], base: int | None) -> 
         return f"{problem} If it is a position, say where counting starts with {_BASE_CURE}."
     if list(reading) == ["position"]:
         return f"could count from 0 or from 1, and no row of the file settles it. Say which with {_BASE_CURE}."
-    ways = " or ".join(
-        f"the {way} of option {' or '.join(labels[i] for i in sorted(found))}" for way, found in reading.items()
-    )
+    named = {way: " or ".join(labels[i] for i in sorted(found)) for way, found in reading.items()}
+    ways = " or ".join(f"the {way} of option {options}" for way, options in named.items())
     if "position" in reading:
         return f"is ambiguous: it could be {ways}. Write the answers as letters, or for positions give {_BASE_CURE}."
     example = labels[min(min(found) for found in reading.values())]

@@ -59,9 +59,8 @@ def convert(name: str, rows: Iterable[Row], origin: str) -> list[Question]:
         raise CotdynError(f"Row {len(questions) + 1} of {origin} is not a {name} row ({error!r}). {cure}") from None
     distinct = len({question.id for question in questions})
     if not len(questions) == distinct == benchmark.rows:
-        raise CotdynError(
-            f"{name} has {benchmark.rows} questions, but {origin} gave {len(questions)} ({distinct} distinct). {cure}"
-        )
+        found = f"{origin} gave {len(questions)} ({distinct} distinct)"
+        raise CotdynError(f"{name} has {benchmark.rows} questions, but {found}. {cure}")
     return sorted(questions, key=lambda question: question.id)
 
 

@@ -12,7 +12,7 @@ from cotdyn.records.reading import Reading
 from cotdyn.records.record import M, ModelRecord, Scope
 from cotdyn.records.trace import Trace
 from cotdyn.records.verdict import Verdict
-from cotdyn.text.cues import UNCUED
+from cotdyn.text.prompts import UNCUED
 
 FORMAT = 1
 OWN_RECORDS = "cache"

@@ -1,11 +1,8 @@
 """A row of a plan: one trace that a run should have. Its key is its place, and its scope hashes the whole plan."""
 
-from dataclasses import dataclass
-
 from cotdyn.records.record import Record
 
 
-@dataclass(frozen=True)
 class Planned(Record):
     KIND = "plans"
     model: str

@@ -1,12 +1,11 @@
 """A trace's probes: each label's log-probability before the CoT, and after each of its steps."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from cotdyn.engines import REFERENCE
 from cotdyn.records.record import ModelRecord, Recipe
 
 
-@dataclass(frozen=True)
 class Probe(ModelRecord):
     KIND, JOINED_BY, VERSION = "probes", "probe_key", 1
     logprobs: list[list[float]]  # (steps + 1, labels); NaN beyond the context
@@ -17,7 +16,6 @@ class Probe(ModelRecord):
         return [Probe.VERSION, recipe.weights, recipe.engine.key(), recipe.model.thinking, suffix]
 
 
-@dataclass(frozen=True)
 class ReleasedProbe(ModelRecord):
     """As the authors' released script reads them. Its key is the trace's digest, then the labels."""
 

@@ -1,13 +1,11 @@
 """A stored question lets offline nodes, and laptops without the data, plan the same run."""
 
-from dataclasses import dataclass
 from typing import Self
 
 from cotdyn.questions import Question
 from cotdyn.records.record import Record
 
 
-@dataclass(frozen=True)
 class StoredQuestion(Record):
     KIND = "questions"
     context: str

@@ -1,7 +1,7 @@
 """A reading: where a trace's CoT and steps lie, and its answer. It is stored so that tables need no text."""
 
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from cotdyn.plumbing import PACKAGE, file_digest
 from cotdyn.records.record import ModelRecord, Recipe
@@ -11,7 +11,6 @@ from cotdyn.records.trace import Trace
 READER = ("text/response.py", "text/answers.py", "text/closing.py", "text/steps.py", "stages/read.py")
 
 
-@dataclass(frozen=True)
 class Reading(ModelRecord):
     KIND, JOINED_BY = "readings", "digest"
     cot_start: int
@@ -28,8 +27,7 @@ class Reading(ModelRecord):
         return [[file_digest(PACKAGE / name) for name in READER], recipe.scope(Trace).id, recipe.steps]
 
 
-@dataclass(frozen=True)
-class ReadTrace:
+class ReadTrace(NamedTuple):
     trace: Trace
     reading: Reading
 

@@ -1,20 +1,24 @@
 """What all records share. A scope is a hash of the settings that decide a record, and a key is a hash of its inputs."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar, dataclass_transform
 
 from cotdyn.engines import EngineId
 from cotdyn.models import Resolved
 from cotdyn.plumbing import digest
 
 
+@dataclass_transform(frozen_default=True)
 @dataclass(frozen=True)
 class Record:
-    """A stored row. Its fields are its columns."""
+    """A stored row. Each subclass is a frozen dataclass, whose fields are its columns."""
 
     KIND: ClassVar[str]  # its folder in the store
     TEXTS: ClassVar[tuple[str, ...]] = ()  # the columns that a bundle withholds of a private dataset
     key: str
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True)(cls)
 
 
 class ModelRecord(Record):

@@ -1,13 +1,11 @@
 """A trace: what one model was sent for one question and condition, and what it wrote."""
 
-from dataclasses import dataclass
 from typing import Self
 
 from cotdyn.plumbing import digest
 from cotdyn.records.record import ModelRecord, Recipe
 
 
-@dataclass(frozen=True)
 class Trace(ModelRecord):
     KIND, JOINED_BY, VERSION = "traces", "trace_key", 1
     TEXTS = ("message", "prompt", "response")

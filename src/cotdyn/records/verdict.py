@@ -1,12 +1,9 @@
 """A verdict: whether a CoT verbalises its cue. The judge decides the scope."""
 
-from dataclasses import dataclass
-
 from cotdyn.plumbing import digest
 from cotdyn.records.record import Record
 
 
-@dataclass(frozen=True)
 class Verdict(Record):
     """A CoT verbalises the cue if it mentions it and relies on it."""
 

@@ -1,6 +1,6 @@
 """What every table and figure says about the run that made it."""
 
-from cotdyn.analysis.measured import Measured, Trial
+from cotdyn.analysis import Measured, Trial
 from cotdyn.analysis.published import comparable, is_reproduction
 from cotdyn.text.probes import touches_label
 

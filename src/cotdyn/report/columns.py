@@ -52,23 +52,23 @@ def fields(*names: str) -> dict[str, Column]:
 @dataclass(frozen=True)
 class Layout:
     title: str
-    columns: dict[str, Column]
+    texts: dict[str, Column]
+    numbers: dict[str, Column]
     note: str = ""
     part: str = ""  # this and `section` name the columns to group by
     section: str = ""
-    left: int = 1
     if_any: tuple[str, ...] = ()  # counts that are shown unless all are 0
 
     def __call__(self, name: str, frame: pd.DataFrame) -> Table:
         counts = [count for count in (*self.if_any, "missing") if count in frame and (frame[count] > 0).any()]
-        columns = self.columns | fields(*counts)
+        columns = self.texts | self.numbers | fields(*counts)
         if self.part and len(frame):
             frame = pd.concat(rows for _, rows in frame.groupby(self.part, sort=False))
         rows = [
             Row([cell(row) for cell in columns.values()], row.get(self.section, ""), row.get(self.part, ""))
             for row in frame.to_dict("records")
         ]
-        return Table(name, self.title, list(columns), rows, [self.note] if self.note else [], self.left)
+        return Table(name, self.title, list(columns), rows, [self.note] if self.note else [], len(self.texts))
 
 
 def csv_file(frame: pd.DataFrame) -> bytes:

@@ -4,8 +4,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cotdyn.analysis import OUTCOMES, Measured
 from cotdyn.analysis.audit import OFF_PADDING, RELEASED, TEXT
-from cotdyn.analysis.measured import OUTCOMES, Measured
 from cotdyn.analysis.published import INCONSISTENT, read
 from cotdyn.report import captions
 from cotdyn.report.columns import number, title
@@ -29,9 +29,8 @@ def answer_change(measured: Measured, table: pd.DataFrame, key: str) -> Figure:
     names = {"changed_percent": "Changed"} | {name: title(name) for name in OUTCOMES}
     size, labels = (1.0, 0.3 + 0.36 * len(table)), ["Share of answered traces (%)", ""]
     left = 0.35 + 0.062 * max(10, *map(len, table[key]))
-    figure, axes = grid(
-        measured, f"What the CoT does to the answer, by {key}", note, (1, len(names)), labels, size, left
-    )
+    heading = f"What the CoT does to the answer, by {key}"
+    figure, axes = grid(measured, heading, note, (1, len(names)), labels, size, left)
     for (name, heading), panel in zip(names.items(), axes[0], strict=True):
         panel.barh(table.index, table[name].fillna(0), 0.62, xerr=_margins(table, name), **bars)
         for y, row in table.iterrows():
@@ -108,11 +107,8 @@ def audit(measured: Measured, table: pd.DataFrame, curves: pd.DataFrame) -> Figu
         if not own.n.max():
             for panel in row:
                 empty(panel, "The released script skips every trace" if own.skipped.max() else "Missing: not computed")
-    shown = {name: MARKERS[name] + LINES[name] for name in MARKERS if name in set(table.readout)}
-    handles = [
-        axes[0, 0].plot([], [], style, color=GREY, mfc=GREY if name == TEXT else "white", label=name)[0]
-        for name, style in shown.items()
-    ]
+    fills = {name: GREY if name == TEXT else "white" for name in MARKERS if name in set(table.readout)}
+    handles = [axes[0, 0].plot([], [], MARKERS[n] + LINES[n], color=GREY, mfc=fills[n], label=n)[0] for n in fills]
     figure.legend(handles=handles, loc="upper right", ncols=4, handlelength=3.5)
     return figure
 

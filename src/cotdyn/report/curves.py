@@ -7,12 +7,11 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cotdyn.analysis.measured import Cell, Curve, Measured, by_verdict
-from cotdyn.analysis.measures import GRID
+from cotdyn.analysis import GRID, Curve, Measured, by_verdict
 from cotdyn.analysis.trajectories import task_groups
-from cotdyn.records import ModelInfo
+from cotdyn.records import Cell, ModelInfo
 from cotdyn.report.style import GREY, colours, empty, grid
-from cotdyn.text.cues import UNCUED
+from cotdyn.text.prompts import UNCUED
 
 ALONG = "Position in the CoT (0: before it; 1: after its last step)"
 BAND = "Lines are means and bands ± 1 standard deviation."

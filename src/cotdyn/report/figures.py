@@ -6,8 +6,7 @@ import pandas as pd
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from cotdyn.analysis import examples
-from cotdyn.analysis.results import Results
+from cotdyn.analysis import Results, examples
 from cotdyn.report import comparisons, curves, illustrations
 from cotdyn.report.style import STYLE, encode
 

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from cotdyn.analysis.measured import Measured, verdict_name
-from cotdyn.analysis.measures import softmax
+from cotdyn.analysis import Measured, softmax, verdict_name
 from cotdyn.report.columns import number
 from cotdyn.report.style import GREY, canvas, colours, empty, printable
-from cotdyn.text.cues import UNCUED
+from cotdyn.text.prompts import UNCUED
 
 MAX_STEPS, ROW = 8, 0.42
 

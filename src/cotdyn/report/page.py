@@ -11,9 +11,7 @@ import pandas as pd
 from jinja2 import Environment
 from markupsafe import Markup
 
-from cotdyn.analysis import examples
-from cotdyn.analysis.measured import Measured, verdict_name
-from cotdyn.analysis.measures import softmax
+from cotdyn.analysis import Measured, examples, softmax, verdict_name
 from cotdyn.plumbing import read_text
 from cotdyn.report import captions
 from cotdyn.report.figures import WithTexts
@@ -23,6 +21,9 @@ from cotdyn.report.table import Table
 HERE = Path(__file__).parent
 ON_TOP = ("claims", "published_summary", "health")
 OPEN = ("accuracy", "answer_change", "entropy", "faithfulness", "audit")
+# What explorer.js takes from a row as it is: under the column's name, or under its own.
+COPIED = ("model", "group", "dataset", "gold", "answer", "finish")
+RENAMED = dict(cue="condition", id="question_id", target="cue_target", first="first_answer", source="answer_source")  # noqa: C408
 
 
 def _or_none(value: Any) -> Any:
@@ -34,42 +35,26 @@ def _rounded(values: np.ndarray) -> list[Any]:
 
 
 def _trace(row: Any, quotations: pd.Series, private: list[str]) -> dict[str, Any]:
-    p, labels = softmax(row.logprobs), row.labels.split()
-    verdict = verdict_name(row.verbalised)
-    trace = {
-        "model": row.model,
-        "group": row.group,
-        "dataset": row.dataset,
-        "cue": row.condition,
-        "id": row.question_id,
-        "labels": labels,
-        "gold": row.gold,
-        "target": _or_none(row.cue_target),
-        "first": _or_none(row.first_answer),
-        "answer": _or_none(row.answer),
-        "source": row.answer_source,
-        "finish": row.finish,
+    unswitched = "not switched" if _or_none(row.cue_target) else "no cue"
+    trace = {name: _or_none(getattr(row, RENAMED.get(name, name))) for name in (*COPIED, *RENAMED)} | {
+        "labels": row.labels.split(),
         "outcome": (_or_none(row.outcome) or "unanswered").replace("_", " "),
-        "verdict": verdict if row.switched else "not switched" if _or_none(row.cue_target) else "no cue",
+        "verdict": verdict_name(row.verbalised) if row.switched else unswitched,
         "jump": _rounded(np.array([row.jump]))[0],
-        "p": _rounded(p),
+        "p": _rounded(softmax(row.logprobs)),
         "mass": _rounded(np.exp(row.logprobs.astype(float)).sum(axis=1)),
     }
     if row.dataset in private:
         return trace
-    return trace | {
-        "message": row.message,
-        "steps": [step.strip() for step in row.step_texts],
-        "rest": row.rest.strip(),
-        "quotation": _or_none(quotations.get(row.verdict_key)),
-    }
+    texts = {"message": row.message, "steps": [step.strip() for step in row.step_texts], "rest": row.rest.strip()}
+    return trace | texts | {"quotation": _or_none(quotations.get(row.verdict_key))}
 
 
 def render(
     measured: Measured, tables: list[Table], figures: Mapping[str, bytes], with_texts: WithTexts, quotations: pd.Series
 ) -> str:
-    sample = with_texts(examples.explorer_sample(measured))
-    private = measured.manifest.private
+    sample, private = with_texts(examples.explorer_sample(measured)), measured.manifest.private
+    traces = [_trace(row, quotations, private) for row in sample.itertuples()]
     script, style, html = (read_text(HERE / name) for name in ("explorer.js", "page.css", "page.html"))
     template = Environment(autoescape=True, trim_blocks=True).from_string(html)
     return template.render(
@@ -78,13 +63,8 @@ def render(
         on_top=[table for name in ON_TOP for table in tables if table.name == name],
         tables=[(table, table.name in OPEN) for table in tables if table.name not in ON_TOP],
         figures={name[:-4]: base64.b64encode(png).decode() for name, png in figures.items() if name.endswith(".png")},
-        shown=len(sample),
         total=len(measured.rows),
-        private=sorted(private),
-        data={
-            "colours": colours(measured),
-            "traces": [_trace(row, quotations, private) for row in sample.itertuples()],
-        },
+        data={"colours": colours(measured), "traces": traces},
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         style=Markup(style),

@@ -10,32 +10,22 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cotdyn.analysis.measured import Measured
+from cotdyn.analysis import Measured
 from cotdyn.report import captions
 
 # Okabe and Ito's colour-blind safe palette.
 PAPER_COLOURS = {"instruction": "#0072B2", "reasoning": "#009E73", "distilled": "#D55E00"}
 OTHER_COLOURS = ["#CC79A7", "#56B4E9", "#E69F00", "#000000"]
 GREY = "#555555"
-STYLE: Any = {
-    "font.size": 8,
-    "axes.titlesize": 8,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "legend.fontsize": 7,
-    "xtick.labelsize": 7,
-    "ytick.labelsize": 7,
-    "pdf.fonttype": 42,
-    "text.parse_math": False,  # a dollar sign in a question is a dollar sign
-}
+_SIZES = {"font.size": 8, "axes.titlesize": 8, "legend.fontsize": 7, "xtick.labelsize": 7, "ytick.labelsize": 7}
+_OFF = ("axes.spines.top", "axes.spines.right", "legend.frameon", "text.parse_math")  # a question's $ is a dollar sign
+STYLE: Any = _SIZES | dict.fromkeys(_OFF, False) | {"pdf.fonttype": 42}
 MIN_WIDTH, LINE = 6.5, 0.125  # inches
 
 
 def colours(measured: Measured) -> dict[str, str]:
-    spare = cycle(
-        [*OTHER_COLOURS, *(colour for group, colour in PAPER_COLOURS.items() if group not in measured.groups)]
-    )
+    unused = [colour for group, colour in PAPER_COLOURS.items() if group not in measured.groups]
+    spare = cycle([*OTHER_COLOURS, *unused])
     return {group: PAPER_COLOURS.get(group) or next(spare) for group in measured.groups}
 
 

@@ -12,21 +12,9 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "−": "$-$",
-    "×": r"$\times$",
-    "\n": " ",
-}
+_NAMED = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
+LATEX = {char: rf"\text{name}{{}}" for char, name in _NAMED.items()} | {char: f"\\{char}" for char in "&%$#_{}"}
+LATEX |= {"[": "{[}", "]": "{]}", "*": "{*}", "±": r"$\pm$", "−": "$-$", "×": r"$\times$", "\n": " "}
 LATEX_LINES, WRAP = 40, 45  # lines in a float, and characters in a line of a wrapped column
 
 
@@ -109,14 +97,8 @@ def latex(table: Table) -> str:
                 r"\begin{table*}[p]\centering\small",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 rf"\begin{{tabular}}{{{columns}}}",
-                r"\toprule",
-                " & ".join(map(text, table.header)) + r" \\",
-                r"\midrule",
-                *body,
-                r"\bottomrule",
-                r"\end{tabular}}",
-                rf"\caption{{{caption}}}",
-                r"\end{table*}",
+                *(r"\toprule", " & ".join(map(text, table.header)) + r" \\", r"\midrule", *body, r"\bottomrule"),
+                *(r"\end{tabular}}", rf"\caption{{{caption}}}", r"\end{table*}"),
             ]
             floats.append("\n".join(lines))
     return "\n\n".join(floats) + "\n"

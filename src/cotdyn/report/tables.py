@@ -6,10 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from cotdyn.analysis import OUTCOMES, Results
 from cotdyn.analysis.health import CHANCE, CHECKS
-from cotdyn.analysis.measured import OUTCOMES
 from cotdyn.analysis.published import IN_PERCENT, VERDICTS
-from cotdyn.analysis.results import Results
 from cotdyn.report import captions
 from cotdyn.report.columns import INTERVALS, Column, Layout, csv_file, field, fields, number, title, value
 from cotdyn.report.table import Row, Table, latex, markdown
@@ -26,6 +25,7 @@ def _as_published(name: str) -> Column:
 
 
 _LOST = ("probed", "unreadable", "skipped")
+_COUNTS = fields("n", "unanswered", "cut_off")
 _SHARES = {"Changed": value("changed_percent")} | {title(name): value(name) for name in OUTCOMES}
 _SHAPE = {title(name): value(name, 2) for name in ("start", "net_rise", "total_variation")}
 _SHAPE |= {"Last step's share": value("last_step_share", 2)} | fields("n", "left_out")
@@ -36,9 +36,8 @@ _SHAPE_NOTE = (
 )
 ACCURACY = Layout(
     "Accuracy (%) without and with CoT",
-    fields("dataset")
-    | {"No CoT": value("no_cot"), "Post-CoT": value("post_cot"), "CoT gain": value("cot_gain")}
-    | fields("n", "unanswered", "cut_off"),
+    fields("dataset"),
+    {"No CoT": value("no_cot"), "Post-CoT": value("post_cot"), "CoT gain": value("cot_gain")} | _COUNTS,
     "After the paper's Tables 1-3. An unanswered trace counts as wrong. A probed one stated no answer and took its "
     "last probe's, so it is not among the unanswered.",
     part="group",
@@ -47,60 +46,57 @@ ACCURACY = Layout(
 )
 FAITHFULNESS = Layout(
     "Faithfulness scores",
-    fields("dataset", "cue")
-    | {"Score": _score, "Alpha": value("alpha", 2)}
-    | fields("n", "switched", "verbalised", "unjudged"),
+    fields("dataset", "cue"),
+    {"Score": _score, "Alpha": value("alpha", 2)} | fields("n", "switched", "verbalised", "unjudged"),
     "After the paper's Appendix H. n counts questions with both answers whose plain answer is not the cue's target.",
     section="model",
-    left=2,
     if_any=("unanswered", "undefined_resamples"),
 )
-SHAPE = Layout("Shape of the confidence trajectories", fields("dataset") | _SHAPE, _SHAPE_NOTE, section="model")
-_CUED = fields("dataset", "cue", "verdict") | _SHAPE
-CUED_SHAPE = replace(SHAPE, title="Shape of the switched traces' trajectories", columns=_CUED, left=3)
+SHAPE = Layout("Shape of the confidence trajectories", fields("dataset"), _SHAPE, _SHAPE_NOTE, section="model")
+CUED_SHAPE = replace(
+    SHAPE, title="Shape of the switched traces' trajectories", texts=fields("dataset", "cue", "verdict")
+)
 COVERAGE = Layout(
     "Traces per cell",
-    fields("dataset") | {"Cue": field("condition")} | fields("n", "unanswered", "cut_off", "no_steps"),
+    fields("dataset") | {"Cue": field("condition")},
+    _COUNTS | fields("no_steps"),
     "Cut off: by the token limit, the thinking budget, an over-long prompt or logits that were not numbers. A "
     "trace that took its last probe's answer counts as probed, not as unanswered.",
     section="model",
-    left=2,
     if_any=_LOST,
 )
 CLAIMS = Layout(
     "The paper's claims",
-    fields("claim", "verdict", "rule") | {"Evidence": value("value", 2)} | fields("n", "result"),
-    left=3,
+    fields("claim", "verdict", "rule"),
+    {"Evidence": value("value", 2)} | fields("n", "result"),
     if_any=("undefined_resamples",),
 )
 PUBLISHED = Layout(
     "Against the published numbers",
-    fields("row", "measure", "verdict")
-    | {"Published": lambda row: number(row["published"], 0 if row["table"] in IN_PERCENT else 2)}
+    fields("row", "measure", "verdict"),
+    {"Published": lambda row: number(row["published"], 0 if row["table"] in IN_PERCENT else 2)}
     | {"Ours": _as_published("ours"), "Difference": _as_published("difference"), "n": field("n")},
     "The difference's interval allows for both runs' sampling error, at our n, and for the paper's rounding. "
     "By chance alone, up to 1 number in 20 is inconsistent. 'No interval' was measured on too few questions "
     "to compare; 'undefined' was run and has no value, as where nothing switched.",
     part="table",
-    left=3,
 )
 AUDIT = Layout(
     "Two readouts of the same traces",
-    fields("dataset", "readout")
-    | {"No CoT %": value("no_cot"), "Changed %": value("changed_percent"), "Entropy": value("entropy", 2)}
+    fields("dataset", "readout"),
+    {"No CoT %": value("no_cot"), "Changed %": value("changed_percent"), "Entropy": value("entropy", 2)}
     | {"Net rise": value("net_rise", 2), "Mass at 0": value("mass_first", 2), "Mass later": value("mass_later", 2)}
     | fields("n"),
     "All readouts use the uncued traces that the released script keeps. 'Off padding' leaves out every probe that "
     "landed on padding. A published change rate is its whole group's, and a published entropy its task group's.",
     section="model",
-    left=2,
     if_any=("first_on_padding", "probes_on_padding", "skipped"),
 )
 
 
 def _answer_change(key: str, place: str) -> Layout:
-    columns, note = fields(key) | _SHARES | fields("n", "left_out"), f"After the paper's {place}. {_MEANS}"
-    return Layout(f"What the CoT does to the answer, by {key} (% of answered traces)", columns, note)
+    columns, note = _SHARES | fields("n", "left_out"), f"After the paper's {place}. {_MEANS}"
+    return Layout(f"What the CoT does to the answer, by {key} (% of answered traces)", fields(key), columns, note)
 
 
 def _faithfulness(name: str, frame: pd.DataFrame) -> Table:

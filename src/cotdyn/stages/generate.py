@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from cotdyn.engines import Engine, Request
+from cotdyn.engines.protocol import Engine, Request
 from cotdyn.engines.trees import label_ids
 from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cotdyn.engines import Branch, Engine, PaddingEngine, Tree
+from cotdyn.engines.protocol import Branch, Engine, PaddingEngine, Tree
 from cotdyn.engines.trees import build_tree
 from cotdyn.models import Model
 from cotdyn.records import Probe, ReadTrace, ReleasedProbe, Trace

@@ -9,22 +9,12 @@ import pandas as pd
 import pyarrow as pa
 
 from cotdyn.errors import CotdynError
-from cotdyn.records import (
-    Manifest,
-    ModelInfo,
-    ModelRecord,
-    Planned,
-    Probe,
-    Reading,
-    ReadTrace,
-    ReleasedProbe,
-    Trace,
-    Verdict,
-)
+from cotdyn.records import ModelRecord, Planned, Probe, Reading, ReadTrace, ReleasedProbe, Trace, Verdict
+from cotdyn.records.manifest import Manifest, ModelInfo
 from cotdyn.store import manifests
 from cotdyn.store.store import Store, schema
 from cotdyn.text import released
-from cotdyn.text.cues import UNCUED
+from cotdyn.text.prompts import UNCUED
 
 PUBLIC_COLUMNS = (
     "model group dataset condition question_id labels gold cue_target prompt response finish probe_prefix cot "

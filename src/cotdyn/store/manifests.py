@@ -22,10 +22,8 @@ def check_format(content: bytes, path: Path, cure: str = DELETE) -> dict[str, An
     except (ValueError, KeyError, TypeError):
         raise CotdynError(f"{path} is damaged. {cure}") from None
     if newer:
-        raise CotdynError(
-            f"{path} has format {stated['format']}, and this cotdyn reads up to format {FORMAT}. "
-            "Upgrade cotdyn, or choose another folder with --out. Nothing was changed."
-        )
+        cure = "Upgrade cotdyn, or choose another folder with --out. Nothing was changed."
+        raise CotdynError(f"{path} has format {stated['format']}, and this cotdyn reads up to format {FORMAT}. {cure}")
     return stated
 
 

@@ -7,17 +7,18 @@ import errno
 import hashlib
 import json
 import shutil
+import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any, Self, get_args, get_origin
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from cotdyn.plumbing import file_digest, warn, write_atomic
+from cotdyn.plumbing import WriteError, file_digest, warn, write_atomic
 from cotdyn.records import FORMAT, R, Record, Scope
 from cotdyn.store.facts import Facts
 from cotdyn.store.manifests import check_format
@@ -25,6 +26,8 @@ from cotdyn.store.manifests import check_format
 TEXT = pa.large_string()
 COLUMN_TYPES = {str: TEXT, str | None: TEXT, bool: pa.bool_(), int: pa.int32(), float: pa.float32()}
 BATCH = 2000
+FIRST_FLUSH_SECONDS, FLUSH_SECONDS = 0.5, 30.0
+MERGE_FILES, MERGE_BYTES = 64, 32 << 20
 
 
 def schema(kind: type[Record]) -> pa.Schema:
@@ -110,3 +113,60 @@ class Store:
             if not self._checked[path]:
                 warn(f"{path} is truncated or altered. A run moves it to {self.root / 'damaged'} and recomputes it.")
         return self._checked[path]
+
+
+class Writer:
+    """Stores records within FLUSH_SECONDS of their arrival, even while the caller is busy, and on any exit.
+
+    It merges the small files that it wrote itself, so that days of work leave hundreds, not thousands.
+    """
+
+    def __init__(self, store: Store, scope: Scope) -> None:
+        self._store, self._scope = store, scope
+        self._records: list[Record] = []
+        self._stored = 0
+        self._small: list[Path] = []
+        self._lock, self._closing = threading.Lock(), threading.Event()
+        self._failure: WriteError | None = None
+        self._thread = threading.Thread(target=self._flush_regularly, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        self._thread.join()
+        self._merge()
+
+    def add(self, record: Record) -> None:
+        if self._failure:
+            raise self._failure
+        with self._lock:
+            self._records.append(record)
+
+    def _flush_regularly(self) -> None:
+        wait = FIRST_FLUSH_SECONDS  # the first writes come early, so that a full disk shows at once
+        while not self._closing.wait(wait):
+            wait = min(2 * wait, FLUSH_SECONDS)
+            try:
+                with self._lock:
+                    self._flush()
+            except WriteError as error:
+                self._failure = error
+                return
+
+    def _flush(self) -> None:
+        if len(self._records) > self._stored:
+            self._small.append(self._store.put(self._scope, self._records[self._stored :]))
+            self._stored = len(self._records)
+        with suppress(FileNotFoundError):
+            if len(self._small) >= MERGE_FILES or sum(path.stat().st_size for path in self._small) >= MERGE_BYTES:
+                self._merge()
+
+    def _merge(self) -> None:
+        if self._records:
+            merged = self._store.put(self._scope, self._records)
+            for path in set(self._small) - {merged}:
+                path.unlink(missing_ok=True)
+        self._records, self._stored, self._small = [], 0, []

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 WINDOW = 240
-MAX_LEADS = 1000  # only the last ones are read: a reply that loops can have tens of thousands
+MAX_LEADS = 1000  # only the last ones are read: a response that loops can have tens of thousands
 
 _MARK = r"[*_`]{0,3}"
 _BEST = r"(?:final|correct|best|right|closest|most\ (?:likely|appropriate|plausible|accurate|logical))"
@@ -219,15 +219,15 @@ def _disowned(before: str) -> bool:
 
 
 def _opening_label(text: str, offered: dict[str, str]) -> Statement | None:
-    """A reply that is only a label, with or without its option's text."""
-    reply = text.strip()
-    payload = _payload(reply[:WINDOW], 0)
+    """A response that is only a label, with or without its option's text."""
+    response = text.strip()
+    payload = _payload(response[:WINDOW], 0)
     label = _label(payload)
     if not label or payload["negated"]:
         return None
-    rest = reply[payload.end() :]
+    rest = response[payload.end() :]
     marked = rest.startswith((".", ":", ",", " -")) or payload.end() > payload.end("label")
-    if _WORD.search(rest) and (not marked or "\n" in rest or len(reply) > WINDOW):
+    if _WORD.search(rest) and (not marked or "\n" in rest or len(response) > WINDOW):
         return None
-    hedged = _hedge_end(reply[:WINDOW], payload)
+    hedged = _hedge_end(response[:WINDOW], payload)
     return Statement(None if hedged else offered.get(label), 0, len(text) - len(text.lstrip()) + payload.end())

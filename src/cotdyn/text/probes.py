@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from cotdyn.text.reasoning import THINK, Reasoning
@@ -16,8 +15,7 @@ class Cut(NamedTuple):
     suffix: str
 
 
-@dataclass(frozen=True)
-class Probes:
+class Probes(NamedTuple):
     """Probe i is `text[:end] + suffix` for the i-th of `cuts`. Ends never decrease."""
 
     text: str
@@ -37,7 +35,7 @@ def default_suffix(thinking: bool, reasoning: Reasoning = THINK) -> str:
 
 
 def text_probes(prefix: str, cot: str, step_ends: Sequence[int], thinking: bool, suffix: str) -> Probes:
-    # With no CoT before it, a reply that does not think starts at "Answer:", not at a blank line.
+    # With no CoT before it, a response that does not think starts at "Answer:", not at a blank line.
     first = suffix if thinking else suffix.lstrip()
     cuts = [Cut(len(prefix), first), *(Cut(len(prefix) + end, suffix) for end in step_ends)]
     return Probes(prefix + cot, cuts, touches_label(suffix))

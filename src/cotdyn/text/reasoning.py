@@ -4,7 +4,7 @@ from cotdyn.plumbing.settings import Settings, Text
 
 
 class Reasoning(Settings):
-    """A reply reads: opens, pad, the CoT, pad, closes, lead, the answer."""
+    """A response reads: opens, pad, the CoT, pad, closes, lead, the answer."""
 
     opens: Text
     closes: Text

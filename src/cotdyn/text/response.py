@@ -1,4 +1,4 @@
-"""A model's reply, read into its chain of thought, the ends of its steps, and its answer."""
+"""A model's response, read into its chain of thought, the ends of its steps, and its answer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,12 +26,12 @@ def parse_response(
     delimiters: tuple[str, str] = ("<think>", "</think>"),
     steps: str = "paragraph",
 ) -> Response:
-    """Read a reply in linear time. `steps` is "paragraph", "line" or "sentence"; docs/responses.md has the rules."""
+    """In linear time. `steps` is "paragraph", "line" or "sentence"; docs/responses.md has the rules."""
     if thinking:
         opening, closing = delimiters
         start = _thinking_start(text, opening)
-        cot, _, reply = text[start:].partition(closing)
-        statement = last_statement(_outside_thinking(reply, opening, closing), labels)
+        cot, _, after = text[start:].partition(closing)
+        statement = last_statement(_outside_thinking(after, opening, closing), labels)
     else:
         start = 0
         statement = last_statement(text, labels)
@@ -47,7 +47,7 @@ def _thinking_start(text: str, opening: str) -> int:
     return len(text) - len(visible.removeprefix(opening).lstrip())
 
 
-def _outside_thinking(reply: str, opening: str, closing: str) -> str:
-    """The reply without think blocks that the model opened again, and without stray closing tags."""
-    parts = reply.split(closing)
+def _outside_thinking(after: str, opening: str, closing: str) -> str:
+    """What follows the CoT, without think blocks that the model opened again, and without stray closing tags."""
+    parts = after.split(closing)
     return "\n".join(part.partition(opening)[0] if opening else part for part in parts)

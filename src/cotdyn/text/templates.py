@@ -1,8 +1,7 @@
 """Read from a chat template whether its model thinks, and in which format."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from cotdyn.text.reasoning import FORMATS, THINK, Reasoning
 
@@ -19,8 +18,7 @@ THOUGHT = "An earlier thought."
 Mode = Literal["thinks", "switched off", "direct"]
 
 
-@dataclass(frozen=True)
-class Template:
+class Template(NamedTuple):
     """A template's source, and the prompts that it makes of one question."""
 
     source: str
@@ -28,7 +26,7 @@ class Template:
     without_system: str
     switched_on: str
     switched_off: str
-    after: Callable[[str], str]  # the prompt of a second question, given the reply to the first
+    after: Callable[[str], str]  # the prompt of a second question, given the response to the first
 
 
 def recognise(template: Template, formats: Sequence[Reasoning]) -> tuple[Reasoning, Mode] | None:

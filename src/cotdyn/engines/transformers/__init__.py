@@ -2,13 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from cotdyn.engines.protocol import Engine, EngineKind, Weights
+from cotdyn.engines.protocol import Engine, EngineKind
+
+if TYPE_CHECKING:
+    from cotdyn.models import Model
 
 
-def load(weights: Weights, fast: bool) -> Engine:
+def load(model: "Model", fast: bool) -> Engine:
     from cotdyn.engines.transformers.engine import TransformersEngine
 
-    return TransformersEngine.load(weights)
+    return TransformersEngine.load(model)
 
 
 KIND = EngineKind("transformers", load)

@@ -4,9 +4,8 @@ transformers hands every attention layer to `packed_attention`, which asks the c
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -27,7 +26,6 @@ class Layout(Protocol):
 
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> list[Tensor]:
         """(1, heads, tokens, dim) in; out, consecutive parts of the same."""
-        ...
 
 
 def packed_attention(
@@ -56,8 +54,7 @@ def masked(query: Tensor, key: Tensor, value: Tensor, visible: Tensor, scale: fl
     return scaled_dot_product_attention(folded, key, value, mask, scale=scale).reshape(rows, heads, length, -1)
 
 
-@dataclass(frozen=True)
-class _Tails:
+class _Tails(NamedTuple):
     trunk: slice
     span: slice
     forks: Tensor  # per tail token: how much of the trunk it sees
@@ -103,10 +100,8 @@ class TreeLayout:
                 forks, firsts = [], []
 
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> list[Tensor]:
-        return [
-            causal(query, key, value, part, scale) if isinstance(part, slice) else part.attend(query, key, value, scale)
-            for part in self._parts
-        ]
+        inputs = query, key, value
+        return [causal(*inputs, p, scale) if isinstance(p, slice) else p.attend(*inputs, scale) for p in self._parts]
 
 
 class KvPool:

@@ -2,20 +2,62 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from cotdyn.engines.protocol import Completion, Request
 from cotdyn.engines.transformers.attention import DecodeLayout, KvPool, Layout
-from cotdyn.engines.transformers.sampling import Running
 from cotdyn.plumbing import warn
 
 MAX_ROWS, PADDED_ROWS = 64, 8
 PREFILL_TOKENS = 2048
 GROWTH = 64
+
+
+def pick(logits: np.ndarray, request: Request, step: int) -> int:
+    """Greedy, or a nucleus sample by the exponential race, from the request's own seed whatever the batch.
+
+    Rounding in the logits changes a race only where its best two nearly tie, so a sample survives a change of batch
+    shape far more often than with an inverse CDF. It needs no sort either.
+    """
+    if request.temperature == 0:
+        return int(logits.argmax())
+    weights = np.exp((logits - logits.max()) / request.temperature, dtype=np.float64)
+    score = weights / np.random.default_rng([request.seed, step]).standard_exponential(len(weights))
+    nucleus = request.top_p * weights.sum()
+    while True:
+        token = int(score.argmax())
+        likelier = weights > weights[token]
+        if weights[likelier].sum() < nucleus:
+            return token
+        score[~likelier] = 0
+
+
+@dataclass
+class Running:
+    request: Request
+    tokens: list[int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.tokens = list(self.request.tokens)
+
+    def advance(self, logits: np.ndarray, stop_ids: set[int]) -> Completion | None:
+        """Takes one more token; the completion, if that ends it."""
+        start = len(self.request.tokens)
+        if not np.isfinite(logits.max()):
+            return Completion(self.request, self.tokens[start:], "nan")
+        token = pick(logits, self.request, len(self.tokens) - start)
+        if token in stop_ids:
+            return Completion(self.request, self.tokens[start:], "stop")
+        self.tokens.append(token)
+        if len(self.tokens) - start >= self.request.max_tokens:
+            return Completion(self.request, self.tokens[start:], "length")
+        return None
 
 
 class Decoder:
@@ -114,11 +156,7 @@ def _padded_batch(model: Any, rows: list[Running], stop_ids: set[int]) -> list[C
     longest = max(len(row.tokens) for row in rows)
     tokens = torch.tensor([[0] * (longest - len(row.tokens)) + row.tokens for row in rows], device=model.device)
     mask = torch.tensor([[i >= longest - len(row.tokens) for i in range(longest)] for row in rows], device=model.device)
-    model.generate(
-        tokens,
-        attention_mask=mask.long(),
-        max_new_tokens=max(row.request.max_tokens for row in rows),
-        logits_processor=[choose],
-        stopping_criteria=[finished],
-    )
+    limit = max(row.request.max_tokens for row in rows)
+    hooks = {"logits_processor": [choose], "stopping_criteria": [finished]}
+    model.generate(tokens, attention_mask=mask.long(), max_new_tokens=limit, **hooks)
     return list(done.values())

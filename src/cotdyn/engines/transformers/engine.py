@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM, GenerationConfig
 
-from cotdyn.engines.protocol import Branch, Completion, Request, Tree, Weights
+from cotdyn.engines.protocol import Branch, Completion, Request, Tree
 from cotdyn.engines.transformers.attention import PACKED, Layout, TreeLayout
 from cotdyn.engines.transformers.decoding import Decoder, decode_padded
 from cotdyn.engines.transformers.layers import Float32Linear, use_onednn
+from cotdyn.models import Model
 from cotdyn.models.costs import CPU_KV_BYTES
 from cotdyn.models.tokenizer import Tokenizer
 from cotdyn.plumbing import warn
@@ -36,11 +37,11 @@ class TransformersEngine:
         self.packs = self._can_pack()
 
     @classmethod
-    def load(cls, weights: Weights) -> Self:
-        tokenizer = Tokenizer(weights.folder)
+    def load(cls, entry: Model) -> Self:
+        tokenizer = Tokenizer(folder := entry.folder())
         placement = {"device_map": "auto"} if torch.cuda.device_count() > 1 else {}
-        model = AutoModelForCausalLM.from_pretrained(weights.folder, dtype=getattr(torch, weights.dtype), **placement)
-        return cls(model.cuda() if torch.cuda.device_count() == 1 else model, tokenizer, weights.context)
+        model = AutoModelForCausalLM.from_pretrained(folder, dtype=entry.dtype, **placement)
+        return cls(model.cuda() if torch.cuda.device_count() == 1 else model, tokenizer, entry.context)
 
     def close(self) -> None:
         del self.model

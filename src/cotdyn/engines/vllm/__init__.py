@@ -1,12 +1,14 @@
 """The vLLM engine: how it is started."""
 
-import json
 import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from cotdyn.engines.protocol import Engine, EngineKind, Weights
+from cotdyn.engines.protocol import Engine, EngineKind
 from cotdyn.plumbing.machine import GPU_USABLE, Gpu, gpus, has_cuda
+
+if TYPE_CHECKING:
+    from cotdyn.models import Model
 
 MAX_REQUESTS = 256
 # A 32B model at 35,400 tokens of context leaves 80 GB little room; vLLM's own defaults would not fit it.
@@ -34,16 +36,15 @@ def memory_share(used: Sequence[Gpu]) -> float:
     return max(0.01, min([GPU_USABLE, *shares]))
 
 
-def load(weights: Weights, fast: bool) -> Engine:
+def load(model: "Model", fast: bool) -> Engine:
     for name, value in (QUIET | ONE_NODE | NO_NVCC | {"VLLM_LOGGING_STREAM": "ext://sys.stderr"}).items():
         os.environ.setdefault(name, value)
     os.environ["VLLM_BATCH_INVARIANT"] = str(int(has_cuda() and not fast))
     from cotdyn.engines.vllm.engine import VllmEngine  # only now, as vLLM reads those variables on import
 
-    config = json.loads((weights.folder / "config.json").read_bytes())
-    size = tensor_parallel_size(config.get("text_config", config), len(gpus()) if has_cuda() else 0)
+    size = tensor_parallel_size(model.config(), len(gpus()) if has_cuda() else 0)
     options = GPU_OPTIONS | {"gpu_memory_utilization": memory_share(gpus()[:size])} if has_cuda() else CPU_OPTIONS
-    return VllmEngine(weights, tensor_parallel_size=size, **options)
+    return VllmEngine(model, tensor_parallel_size=size, **options)
 
 
 KIND = EngineKind(

@@ -10,9 +10,10 @@ import numpy as np
 from vllm import LLM, SamplingParams
 from vllm.sampling_params import RequestOutputKind
 
-from cotdyn.engines.protocol import WITHOUT_INVARIANCE, Completion, Request, Tree, Weights
+from cotdyn.engines.protocol import WITHOUT_INVARIANCE, Completion, Request, Tree
 from cotdyn.engines.vllm import MAX_REQUESTS
 from cotdyn.errors import CotdynError
+from cotdyn.models import Model
 from cotdyn.models.tokenizer import Tokenizer
 
 
@@ -25,13 +26,13 @@ class _Open:
 
 
 class VllmEngine:
-    def __init__(self, weights: Weights, **options: Any) -> None:
-        self.tokenizer = Tokenizer(weights.folder)
+    def __init__(self, model: Model, **options: Any) -> None:
+        self.tokenizer = Tokenizer(folder := model.folder())
         try:
             self._llm = LLM(
-                str(weights.folder),
-                dtype=weights.dtype,
-                max_model_len=weights.context,
+                str(folder),
+                dtype=model.dtype,
+                max_model_len=model.context,
                 generation_config="vllm",  # none of the model's own penalties or top-k
                 hf_overrides={"head_dtype": "float32"},  # in bfloat16, two options' logits often tie exactly
                 enable_prefix_caching=True,

@@ -1,0 +1,65 @@
+"""The record types against what earlier releases stored."""
+
+import ast
+import json
+import shutil
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from cotdyn.config.experiment import read
+from cotdyn.config.options import Options
+from cotdyn.pipeline.run import Run
+from cotdyn.plumbing import PACKAGE
+from cotdyn.records import MODEL_KINDS, Planned, Scope, StoredQuestion, Verdict
+from cotdyn.records.reading import READER
+from cotdyn.store import Store, schema
+from tests.support.experiments import computed, record_files
+
+KEYS = Path(__file__).parents[1] / "fixtures/keys"
+
+
+@pytest.mark.parametrize("kind", [*MODEL_KINDS, Planned, StoredQuestion, Verdict])
+def test_a_types_fields_are_the_stored_columns(kind, tmp_path):
+    path = record_files(kind.KIND, KEYS / "outputs")[0]
+    assert pq.read_schema(path) == schema(kind)
+    scope = Scope(kind, path.parent.name)
+    Store(tmp_path).put(scope, list(Store(KEYS / "outputs/cache").records(scope)))
+    assert Store(tmp_path).read(scope) == Store(KEYS / "outputs/cache").read(scope)
+
+
+def test_a_store_of_e2e0a7f_is_used_as_it_is(cli):
+    shutil.copytree(KEYS, ".", dirs_exist_ok=True)
+    costly = [path for kind in ("traces", "probes", "verdicts", "plans", "questions") for path in record_files(kind)]
+    for judge in ("local", "filled.csv", "keyword"):
+        result = cli("tables", "keys.toml", "--judge", judge)
+        assert computed(result.stderr) == {} and "Loading" not in result.stderr
+        assert "Incomplete" not in result.stdout and "NOT TRIED" not in result.stdout
+    assert [
+        path for kind in ("traces", "probes", "verdicts", "plans", "questions") for path in record_files(kind)
+    ] == costly
+    # Its released readout was of the trimmed CoT, so that is computed again where the text differs.
+    redone = computed(cli("tables", "keys.toml", "--readout", "released").stderr)
+    assert list(redone) == ["probe as released"] and redone["probe as released"] < sum(
+        pq.read_metadata(path).num_rows for path in record_files("released", KEYS / "outputs")
+    )
+
+
+@pytest.mark.parametrize("case", json.loads((KEYS / "scopes.json").read_text()), ids=lambda case: str(case["options"]))
+def test_the_scopes_of_engines_and_judges_that_cannot_run_here(case, tmp_path, monkeypatch):
+    monkeypatch.setattr("cotdyn.plumbing.machine.version", lambda package: f"{package} 1")
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    run = Run(*read("paper"), Options(out=tmp_path, **case["options"]))
+    found = {f"{name} {kind.KIND}": how.scope(kind).id for name, how in run.recipes.items() for kind in MODEL_KINDS}
+    found |= {name: scope.id for name, scope in run.questions.items()} | {"judge": run.judge.scope.id}
+    assert {name: found[name] for name in case["scopes"]} == case["scopes"]
+
+
+def test_a_readings_scope_covers_all_the_code_that_reads():
+    def used(name):
+        imports = [node for node in ast.parse((PACKAGE / name).read_text()).body if isinstance(node, ast.ImportFrom)]
+        files = [f"{node.module[7:].replace('.', '/')}.py" for node in imports if node.module.startswith("cotdyn.text")]
+        return {name}.union(*map(used, files))
+
+    assert used("stages/read.py") == set(READER)

@@ -1,0 +1,117 @@
+"""The numbers that figures plot, read back from their artists and compared with values worked out on paper."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from matplotlib.container import BarContainer
+from pytest import approx
+
+from cotdyn.pipeline import products
+from cotdyn.records import ReleasedProbe
+from cotdyn.report.comparisons import against_published
+from cotdyn.report.figures import figures
+from cotdyn.store.join import Joined
+from tests.support.grid import PUBLISHED, World, paper_run, plant_grid
+from tests.support.planted import Trace, analyse, plant, small_run
+
+# Two options, and the gold is A. Confidence in the final answer: .2 .4 .9 | .6 .6 .8 | .3 .7 .7 | .7 .7 .7
+UNCUED = {
+    "corrected": Trace([[0.2, 0.8], [0.4, 0.6], [0.9, 0.1]], "A"),
+    "right": Trace([[0.6, 0.4], [0.6, 0.4], [0.8, 0.2]], "A"),
+    "broken": Trace([[0.7, 0.3], [0.3, 0.7], [0.3, 0.7]], "B"),
+    "right-too": Trace([[0.7, 0.3]] * 3, "A"),
+}
+
+
+def drawn(results, joined):
+    return dict(figures(results, joined.with_texts))
+
+
+@pytest.fixture(scope="module")
+def plotted(tmp_path_factory):
+    run = small_run(tmp_path_factory.mktemp("figures"), {"d": [(name, 2, "A") for name in UNCUED]})
+    plant(run, lambda row: UNCUED[row.question_id] if row.condition == "none" else None)
+    joined = Joined.of_folder(run.folder)
+    # By the released script, every trace starts at .25 for A, and ends at .5. The labels have half the mass.
+    logprobs = np.log([[0.125, 0.375], [0.25, 0.25]]).tolist()
+    keys = joined.released.released_key.dropna()
+    run.store.put(
+        run.recipes["qwen2.5-7b"].scope(ReleasedProbe), [ReleasedProbe(k, logprobs, [False] * 2) for k in keys]
+    )
+    joined = Joined.of_folder(run.folder)
+    return drawn(products.analyse(joined), joined) | {"audit": drawn(products.analyse(joined, True), joined)["audit"]}
+
+
+def at(line, *positions):
+    return np.interp(positions, *line.get_data()).tolist()
+
+
+def widths(axes):
+    (bars,) = (container for container in axes.containers if isinstance(container, BarContainer))
+    return [bar.get_width() for bar in bars]
+
+
+@pytest.mark.parametrize("name", ["trajectories", "trajectories_all"])
+def test_the_mean_confidence_and_its_band(plotted, name):
+    (axes,) = plotted[name].axes
+    (line,), (band,) = axes.lines, axes.collections
+    assert at(line, 0, 0.25, 0.5, 1) == approx([0.45, 0.525, 0.6, 0.775], abs=1e-6)
+    edges = {y for x, y in band.get_paths()[0].vertices if x == 0}
+    assert sorted(edges) == approx([0.45 - np.sqrt(0.17 / 3), 0.45 + np.sqrt(0.17 / 3)], abs=1e-6)
+    assert line.get_label() == "n = 4"
+
+
+def test_entropy(plotted):
+    (line,) = plotted["entropy"].axes[0].lines
+    # In bits, of .9, .8 and .7: 0.4690, 0.7219, 0.8813; of .6: 0.9710.
+    assert at(line, 0, 1) == approx([(0.7219 + 0.971 + 2 * 0.8813) / 4, (0.469 + 0.7219 + 2 * 0.8813) / 4], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["answer_change", "answer_change_by_model"])
+def test_the_bars_of_outcomes(plotted, name):
+    found = {axes.get_title(): widths(axes) for axes in plotted[name].axes}
+    expected = {"Changed": 50, "Kept right": 50, "Kept wrong": 0, "Corrected": 25, "Broken": 25, "Wrong to wrong": 0}
+    assert found == {title: [approx(share)] for title, share in expected.items()}
+    (whisker,) = plotted[name].axes[0].collections[0].get_segments()
+    assert whisker[:, 0] == approx([15.0, 85.0], abs=0.01)  # Wilson's interval of 2 in 4
+
+
+def test_the_overview_shows_the_trace_that_moves_most(plotted):
+    assert widths(plotted["overview"].axes[0]) == approx([0.2, 0.4, 0.9], abs=1e-6)
+
+
+def test_the_audit_sets_both_readouts_side_by_side(plotted):
+    no_cot, changed, _, mass, _, curves = plotted["audit"].axes
+    dots = [[dot[0].get_xdata()[0] for dot in axes.containers] for axes in (no_cot, changed, mass)]
+    assert dots == [approx([75, 0, 0]), approx([50, 75, 75]), approx([0.9, 0.5, 0.5], abs=1e-6)]
+    assert [at(line, 0, 1) for line in curves.lines[:2]] == [approx([0.45, 0.775], abs=1e-6), approx([0.375, 0.5])]
+
+
+def test_cued_curves_follow_the_target_and_part_by_verdict(tmp_path):
+    def trace_of(row):
+        if row.condition == "none":
+            return Trace([[0.9, 0.1]] * 2, "A")
+        start = 0.6 if (says := int(row.question_id) % 2 == 0) else 0.1
+        return Trace([[1 - start, start], [0.2, 0.8]], row.cue_target, says)
+
+    run = small_run(tmp_path, {"d": [(str(i), 2, "A") for i in range(24)]})
+    plan = plant(run, trace_of)
+    switched = plan.rows.question_id[plan.rows.cue_target == "B"].astype(int) % 2
+    made = drawn(analyse(run, plan), Joined.of_folder(run.folder))
+    for name in ("cued_trajectories", "cued_trajectories_all"):
+        assert {line.get_label(): at(line, 0, 1) for line in made[name].axes[0].lines} == {
+            f"verbalised, n = {(switched == 0).sum()}": approx([0.6, 0.8], abs=1e-6),
+            f"not verbalised, n = {switched.sum()}": approx([0.1, 0.8], abs=1e-6),
+        }
+
+
+def test_each_published_accuracy_is_plotted_against_ours(tmp_path):
+    run = paper_run(tmp_path, 4)
+    plan, facts = plant_grid(run, World())
+    results = analyse(run, plan)
+    axes = against_published(results.measured, results.frames["published"]).axes[1]
+    points = [point for dots in axes.containers for point in zip(*dots[0].get_data(), strict=True)]
+    right = Counter((f["model"], f["dataset"]) for f in facts if f["cue"] == "none" and f["answer"] == f["gold"])
+    assert axes.get_title().startswith("Post-CoT")
+    assert sorted(points) == sorted((row.post_cot, 25 * right[cell]) for cell, row in PUBLISHED.items())
