@@ -70,7 +70,7 @@ lint:
 	@$(DEV) ruff check src tests
 	@$(DEV) ruff format --check src tests
 	@$(DEV) mypy
-	@$(DEV) lint-imports --no-cache
+	@$(DEV) lint-imports --no-cache --no-logo
 	@$(DEV) shellcheck $(wildcard containers/*.sh containers/*/*.sh tests/system/*.sh .ci/*)
 	@$(DEV) hadolint containers/Dockerfile
 

@@ -1,7 +1,6 @@
 """The command line: parse, call, print. A command's module loads when it runs, so that --help is quick."""
 
 import pkgutil
-from pathlib import Path
 from typing import Any
 
 import click

@@ -92,7 +92,7 @@ class Manifest(BaseModel):
 
     def scopes(self, released: bool) -> list[Scope]:
         kinds = [kind for kind in MODEL_KINDS if released or kind is not ReleasedProbe]
-        own = [model.scope(kind) for model in self.models for kind in kinds]
+        own = [model.scope(kind) for model in self.models for kind in kinds if kind.KIND in model.scopes]
         return list(dict.fromkeys([*own, self.verdicts, self.planned]))
 
     def cells(self) -> dict[Cell, int]:
