@@ -8,7 +8,6 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -95,19 +94,21 @@ def cores() -> int:
 
 
 @cache
+def _build(package: str) -> str | None:
+    from importlib import metadata  # it would add a fifth to --help
+
+    found = (one for name in (package, f"{package}-cpu") for one in metadata.distributions(name=name))
+    return next((one.version for one in found), None)
+
+
 def version(package: str) -> str | None:
     """Without the build tag: "2.13.0+cpu" is 2.13.0."""
-    for distribution in (package, f"{package}-cpu"):
-        try:
-            return metadata.version(distribution).split("+")[0]
-        except metadata.PackageNotFoundError:
-            continue
-    return None
+    return (build := _build(package)) and build.split("+")[0]
 
 
 def has_cuda() -> bool:
     """A GPU is no use to a CPU build of torch."""
-    return bool(gpus()) and version("torch") is not None and "+cpu" not in metadata.version("torch")
+    return bool(gpus()) and version("torch") is not None and "+cpu" not in str(_build("torch"))
 
 
 def environment() -> dict[str, Any]:
