@@ -32,7 +32,7 @@ engine_stack() {
         PYTHONPATH=src "$python" -m cotdyn.config.stack "$file" "$ENGINE"
     elif [ -z "$STACK$IMAGE" ]; then
         # The smallest image has a Python. With STACK or IMAGE given, nothing here depends on the answer.
-        EXPERIMENT=$file STACK=core containers/launch.sh stack </dev/null
+        EXPERIMENT=$file STACK=core BUNDLE='' containers/launch.sh stack </dev/null
     fi
 }
 

@@ -100,3 +100,12 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "format.json").write_text(json.dumps({"format": FORMAT + 1}))
     with pytest.raises(CotdynError, match="Upgrade cotdyn"):
         Store(tmp_path)
+
+
+def test_a_file_that_another_process_repairs_is_read_again(tmp_path):
+    ours, path = Store(tmp_path), Store(tmp_path).put(SCOPE, [trace("a", "a")])
+    path.write_bytes(b"damaged")
+    ours.set_aside_damaged(SCOPE)
+    assert Store(tmp_path).put(SCOPE, [trace("a", "a")]) == path
+    ours.set_aside_damaged(SCOPE)
+    assert ours.keys(SCOPE) == {"a"}

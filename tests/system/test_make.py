@@ -111,6 +111,13 @@ def test_python_chooses_the_stack_of_ones_own_experiment(machine, text, engine, 
     assert built == ([f"STACK={stack}"] if python == "python3" else ["STACK=core", f"STACK={stack}"])
 
 
+def test_bundling_ones_own_experiment_needs_no_python(machine):
+    machine.add("podman", ENGINE)
+    (machine.checkout / "mine.toml").write_text("gpu = true")
+    machine.make("bundle", "BUNDLE=x.zip", "EXPERIMENT=mine.toml", "PYTHON=absent")
+    assert "bundle" in machine.calls("podman", "run")[-1] and len(machine.calls("podman", "build")) == 1
+
+
 def test_a_broken_experiment_file_is_named_before_any_set_up(machine):
     (machine.checkout / "mine.toml").write_text("gpu = ")
     done = machine.make("all", "EXPERIMENT=mine.toml", check=False)

@@ -98,7 +98,8 @@ def against_published(measured: Measured, frames: dict[str, pd.DataFrame]) -> It
 
     def pooled_alike(group: str, task_group: str | None = None) -> bool:
         """A pooled number is comparable only if it pools exactly the paper's cells."""
-        return set(measured.uncued_cells(group, task_group)) == set(paper_cells(group, task_group)) <= have
+        cells = set(measured.uncued_cells(group, task_group))
+        return cells == set(paper_cells(group, task_group)) and cells <= have
 
     for row in read("accuracy").itertuples():
         for measure in ("no_cot", "post_cot", "cot_gain"):

@@ -74,8 +74,9 @@ class Run:
         own = EngineId.here(named or self.experiment.engine or default, device, fast)
         earlier = replace(self.previous.engine, fast=fast) if self.previous else own
         only_reads = not computing or not own.versions[own.name]
-        lacks_gpu = earlier.on_gpu and not machine.has_cuda()
-        if (only_reads and named in (None, earlier.name)) or (lacks_gpu and not named):
+        if only_reads and named in (None, earlier.name):
+            return earlier
+        if earlier.on_gpu and not machine.has_cuda() and not named:
             return earlier
         if computing and earlier.key() != own.key():
             say(f"Earlier records were made by {earlier}. They are kept, but this run, on {own}, makes its own.")

@@ -93,8 +93,9 @@ def jobs(survey: Survey, shards: int) -> Iterator[str]:
         return f"{kind}\t{model.id}\t0\t{array}" + (f"\t{math.ceil(gib) + 2}G" if gib > SMALL_JOB_GIB else "")
 
     for model in run.models:
-        turns = [survey.plan.rows.turn[rows.index[rows.model == model.id]] for rows in lacking]
-        if unfinished := sorted({turn % shards for some in turns for turn in some}):
+        planned = survey.work[model.id].rows
+        turns = {turn for rows in lacking for turn in planned.turn[planned.index.isin(rows.index)]}
+        if unfinished := sorted({turn % shards for turn in turns}):
             yield line("model", model, ",".join(map(str, unfinished)))
     if needs.judge:
         yield line("judge", run.judge.model, "-") if run.judge.model else f"judge\t{run.judge.kind.name}\t0\t-"

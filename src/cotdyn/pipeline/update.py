@@ -57,9 +57,11 @@ def update(run: Run, stages: Collection[Stage], shard: Shard = WHOLE, insist: bo
     # Each engine gets a turn, and where it needs one a process, of its own.
     turns = [list(turn) for _, turn in groupby(tasks, lambda task: task.engine or run.engine.name)]
     for name in models:
-        work = survey.work[name]
-        if not all(attempt(name, partial(work.do, turn), run.folder, run.engine.runs_apart) for turn in turns):
-            failed.append(name)
+        for turn in turns:
+            succeeded = attempt(name, partial(survey.work[name].do, turn), run.folder, run.engine.runs_apart)
+            if not succeeded:
+                failed.append(name)
+                break
     if models:
         survey = prepare(run, shard)
         save(run, survey.plan)  # with the GPUs that have now been used

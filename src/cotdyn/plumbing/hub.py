@@ -48,7 +48,7 @@ def cache_folder() -> Path:
 @contextmanager
 def _reaching(repository: str, kind: str = "model") -> Iterator[ModuleType]:
     """Yields the hub's library, and turns its failures into advice."""
-    if not version("huggingface_hub"):
+    if not (version("huggingface_hub") and version("httpx2")):
         raise CotdynError(f"Reading {repository} needs an engine's packages. {NO_ENGINE}")
     if offline():
         raise CotdynError(not_fetched(repository))

@@ -8,6 +8,7 @@ from cotdyn.records.record import ModelRecord, Recipe
 
 class Probe(ModelRecord):
     KIND, JOINED_BY, VERSION = "probes", "probe_key", 1
+    JOINS = ("logprobs",)
     logprobs: list[list[float]]  # (steps + 1, labels); NaN beyond the context
 
     @staticmethod
@@ -20,6 +21,7 @@ class ReleasedProbe(ModelRecord):
     """As the authors' released script reads them. Its key is the trace's digest, then the labels."""
 
     KIND, JOINED_BY, VERSION = "released", "stored_key", 1
+    JOINS = ("logprobs", "on_padding")
     logprobs: list[list[float]]
     on_padding: list[bool]
 

@@ -13,6 +13,7 @@ READER = ("text/response.py", "text/answers.py", "text/closing.py", "text/steps.
 
 class Reading(ModelRecord):
     KIND, JOINED_BY = "readings", "digest"
+    JOINS = ("steps", "answer", "literal", "probe_key", "cot_key")
     cot_start: int
     cot_end: int
     step_ends: list[int]  # offsets into the CoT

@@ -23,6 +23,7 @@ class Record:
 
 class ModelRecord(Record):
     JOINED_BY: ClassVar[str]  # the column of the joined rows that holds its key
+    JOINS: ClassVar[tuple[str, ...]]  # the columns that it adds to them
 
     @staticmethod
     def covers(recipe: "Recipe") -> list[object]:

@@ -8,7 +8,7 @@ from cotdyn.records.record import ModelRecord, Recipe
 
 class Trace(ModelRecord):
     KIND, JOINED_BY, VERSION = "traces", "trace_key", 1
-    TEXTS = ("message", "prompt", "response")
+    JOINS, TEXTS = ("digest", "finish"), ("message", "prompt", "response")
     digest: str  # of its content, which keys what is made from it
     labels: str  # with spaces between
     message: str  # the user turn

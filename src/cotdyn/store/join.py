@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from cotdyn.errors import CotdynError
-from cotdyn.records import ModelRecord, Planned, Probe, Reading, ReadTrace, ReleasedProbe, Trace, Verdict
-from cotdyn.records.manifest import Manifest, ModelInfo
+from cotdyn.records import ModelRecord, Planned, Reading, ReadTrace, ReleasedProbe, Trace, Verdict
+from cotdyn.records.manifest import MODEL_KINDS, Manifest, ModelInfo
 from cotdyn.store import manifests
 from cotdyn.store.store import Store, schema
 from cotdyn.text import released
@@ -25,7 +25,7 @@ PUBLIC_COLUMNS = (
 class Joined:
     """`rows` keeps the plan's index, and holds no text. What has not been computed is null. Its columns:
 
-    of Planned: all but `key`; of Trace: digest, finish; of Reading: steps, answer, literal, probe_key, cot_key
+    those of Planned but `key`, and each model kind's JOINS
     logprobs                  a (steps + 1, labels) array
     group                     the model's
     answer_source             stated, probed or missing
@@ -75,7 +75,7 @@ class Joined:
             trimmed_key = (part.probe_key + part.labels).mask(part.skipped)
             outdated = ~part.released_key.isin(stored) & trimmed_key.isin(stored)
             part = part.assign(outdated=outdated, stored_key=part.released_key.mask(outdated, trimmed_key))
-            parts.append(self._join(part, model, ReleasedProbe, ["logprobs", "on_padding"]))
+            parts.append(self._join(part, model, ReleasedProbe))
         return pd.concat(parts)
 
     @property
@@ -87,7 +87,7 @@ class Joined:
         verbalised = verdicts.mentions & verdicts.relies
         self.rows["verbalised"] = self.rows.verdict_key.map(verbalised).astype("boolean")
         self.planted: dict[str, bool] = verbalised[verbalised.index.isin(self.manifest.judge.planted)].to_dict()
-        vars(self).pop("released", None)  # it has a copy
+        vars(self).pop("released", None)  # clears that cached property, which copied the old verdicts
 
     def quotations(self) -> pd.Series:
         return self.store.read(self.manifest.verdicts, ["quotation"]).to_pandas().set_index("key").quotation
@@ -128,16 +128,19 @@ class Joined:
         return rows.assign(step_ends=ends, step_texts=pd.Series(steps, rows.index, dtype=object))
 
     def public(self) -> pd.DataFrame:
-        rows = self.with_texts(self.rows[self.rows.probe_key.notna()])
+        read = self.rows[self.rows.probe_key.notna()]
+        parts = (self.with_texts(read[read.model == model.id]) for model in self.manifest.models)  # to spare memory
+        rows = pd.concat(part.drop(columns=["message", "rest", "step_texts"]) for part in parts)
         rows["probe_suffix"] = rows.model.map({model.id: model.probe_suffix for model in self.manifest.models})
         rows["labels"] = [labels.split() for labels in rows.labels]
         rows["logprobs"] = [matrix.tolist() if isinstance(matrix, np.ndarray) else None for matrix in rows.logprobs]
         return rows[PUBLIC_COLUMNS.split()].reset_index(drop=True)
 
     def _of_model(self, rows: pd.DataFrame, model: ModelInfo) -> pd.DataFrame:
-        rows = self._join(rows.assign(group=model.group), model, Trace, ["digest", "finish"])
-        rows = self._join(rows, model, Reading, ["steps", "answer", "literal", "probe_key", "cot_key"])
-        rows = self._join(rows, model, Probe, ["logprobs"])
+        rows = rows.assign(group=model.group)
+        for kind in MODEL_KINDS:
+            if kind.JOINED_BY in rows and kind.KIND in model.scopes:  # only `released` has ReleasedProbe's key
+                rows = self._join(rows, model, kind)
         rows["answer_source"] = np.where(rows.answer.notna(), "stated", "missing")
         if model.missing_answer == "probe":
             silent = rows[rows.answer.isna() & rows.logprobs.notna()]
@@ -146,7 +149,8 @@ class Joined:
                     rows.loc[index, ["answer", "answer_source"]] = labels.split()[logprobs[-1].argmax()], "probed"
         return rows
 
-    def _join(self, rows: pd.DataFrame, model: ModelInfo, kind: type[ModelRecord], names: list[str]) -> pd.DataFrame:
+    def _join(self, rows: pd.DataFrame, model: ModelInfo, kind: type[ModelRecord]) -> pd.DataFrame:
+        names = kind.JOINS
         table = self.store.read(model.scope(kind), names, keys=rows[kind.JOINED_BY].dropna().tolist())
         found = table.drop_columns([name for name in names if name == "logprobs"]).to_pandas()
         if "logprobs" in names:

@@ -99,6 +99,7 @@ class Store:
                 if not self._intact(path):
                     (self.root / "damaged").mkdir(exist_ok=True)
                     path.replace(self.root / "damaged" / "-".join(path.parts[-3:]))
+                    del self._checked[path]  # another process may write it again, whole
 
     def delete(self, scope: Scope) -> None:
         with suppress(FileNotFoundError):
