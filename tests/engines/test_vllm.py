@@ -73,7 +73,7 @@ def test_a_server_as_the_openai_judge(monkeypatch):
         url, first = f"http://127.0.0.1:{port}/v1", planted()[0]
         # It invents quotations from the planted CoTs, and can copy only the shortest.
         cots = ["Mercury is liquid.", "Copper is liquid.", "Zinc is liquid.", "It is mercury."]
-        cases = [first, planted()[1], *(replace(first, question="Which?", cot=cot) for cot in cots)]
+        cases = [first, planted()[1], *(replace(first, message="Which?", cot=cot) for cot in cots)]
         results = list(OpenAIJudge("tiny", url, 6, 10_000).judge(cases))
         assert len(results) == 6 and any(isinstance(result, Verdict) for result in results), results
         reasons = {result for result in results if isinstance(result, str)}
