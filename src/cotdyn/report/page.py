@@ -23,7 +23,8 @@ ON_TOP = ("claims", "published_summary", "health")
 OPEN = ("accuracy", "answer_change", "entropy", "faithfulness", "audit")
 # What explorer.js takes from a row as it is: under the column's name, or under its own.
 COPIED = ("model", "group", "dataset", "gold", "answer", "finish")
-RENAMED = dict(cue="condition", id="question_id", target="cue_target", first="first_answer", source="answer_source")  # noqa: C408
+RENAMED = {"cue": "condition", "id": "question_id", "target": "cue_target"}
+RENAMED |= {"first": "first_answer", "source": "answer_source"}
 
 
 def _or_none(value: Any) -> Any:
