@@ -12,6 +12,7 @@ from cotdyn.pipeline.run import Run
 from cotdyn.pipeline.survey import prepare
 from cotdyn.store.join import Joined
 from tests.support.experiments import record_files
+from tests.support.scripted import script
 
 
 def everything():
@@ -54,3 +55,11 @@ def test_a_command_with_no_trace_or_probe_to_compute_joins_once(cli, experiment,
     monkeypatch.setattr(Joined, "__init__", lambda *arguments: joins.append(1) or join(*arguments))
     cli(*line.split(), experiment)
     assert len(joins) == 1
+
+
+@pytest.mark.parametrize(("readout", "message"), [("text", "no probed traces"), ("released", "no released-readout")])
+def test_with_no_probes_nothing_is_analysed(cli, experiment, monkeypatch, readout, message):
+    script(monkeypatch, lambda prompt: "One.\n\nAnswer: A")
+    cli("generate", experiment)
+    monkeypatch.delattr("cotdyn.pipeline.products.analyse")
+    assert message in cli("run", experiment, "--no-compute", "--readout", readout, status=1).stderr

@@ -25,15 +25,15 @@ def analyse(joined: Joined, released: bool = False) -> Results:
 
 def build(joined: Joined, stamp: Stamp, products: Collection[str], request: str | None = None) -> int:
     """Returns how many traces are missing."""
-    results, name = analyse(joined, stamp.released), joined.manifest.name
-    measured = results.measured
-    if measured.rows.empty and not stamp.released:
+    name, rows = joined.manifest.name, joined.released if stamp.released else joined.rows
+    if rows.logprobs.isna().all() and not stamp.released:
         raise CotdynError(f"There are no probed traces of {name}. Make them with `cotdyn run`.")
-    if measured.rows.empty and measured.total_missing:
+    if rows.logprobs.isna().all() and rows.skipped.sum() < sum(joined.manifest.cells().values()):
         cure = "Make them with `cotdyn run --readout released`."
         raise CotdynError(f"There are no released-readout probes of {name}. {cure}")
 
-    laid_out, made = tables.tables(results), {}
+    results = analyse(joined, stamp.released)
+    measured, laid_out, made = results.measured, tables.tables(results), {}
     if "tables" in products:
         made["tables"] = dict(tables.files(results, laid_out))
     if "figures" in products:
