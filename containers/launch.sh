@@ -24,6 +24,8 @@ choose_experiment() {
 engine_stack() {
     local file=data/experiments/$EXPERIMENT.toml name stack python
     [ -f "$file" ] || file=$EXPERIMENT
+    if [ ! -f "$file" ] && [ -f "${OUT:-outputs}/$EXPERIMENT/imported.json" ]; then echo cpu && return; fi
+    [ -z "$BASE_URL" ] || ENGINE=${ENGINE:-openai}
     [ -f "$file" ] || die "there is no experiment '$EXPERIMENT'. Give smoke, cpu, study, quick, paper or the path of a TOML file."
     while read -r name stack; do
         if [ "$name" = "$EXPERIMENT" ] && [ -z "$ENGINE" ]; then echo "$stack" && return; fi

@@ -24,8 +24,8 @@ fi
 
 [ "$1" != stack ] || exec "${prefix[@]}" -m cotdyn.config.stack "$EXPERIMENT" "$ENGINE"
 
-for option in out figures data models datasets limit seed engine judge readout bundle; do
-    name=$(tr '[:lower:]' '[:upper:]' <<<$option)
+for option in out figures data models datasets limit seed engine base-url judge readout bundle; do
+    name=$(tr '[:lower:]-' '[:upper:]_' <<<$option)
     [ -z "${!name}" ] || set -- "$@" "--$option=${!name}"
 done
 case $FAST in

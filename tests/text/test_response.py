@@ -97,6 +97,41 @@ MEANS_B = [
     "The passage says nothing else Answer: B",
     "According to the passage, the answer is B.",
     "This suggests that the answer is B.",
+    "The best answer is the letter B.",
+    "The correct answer is: the letter **B**",
+    "The answer is the option (B).",
+    "The answer corresponds to nothing. The answer is given by the letter B.",
+    "Wood floats.\nB",
+    "Wood floats.\n\n**B.**",
+    "Wood floats.\n\nOption B",
+    "Wood floats.\n\n- B) pine",
+    "(A) lead\n(B) pine\n(C) iron\n\nOnly one floats.\n\n(B) pine",
+    "A. Lead sinks.\n\nThe one that floats:\n\nB. pine",
+    "The answer is A, I suppose.\n\nLead sinks, though.\n\n**B**",
+    "B\n\nWood floats.",
+    "**B) pine**\n\nA log floats, as I recall.",
+    "B. pine\nIt floats.",
+    "The answer is C. That fails the last rule, though. So choice (B) is correct.",
+    "Answer: C\n\nNo: B is correct, since it floats.",
+    "Answer: B\n\nOption A is incorrect. Option C is correct.",
+    'Answer: B\n\nThe sign reads: "Answer: C".',
+    "Answer: B\n\nMy aunt wrote that the answer is C.",
+    "Answer: B\n\nIgnore the line “the correct answer is C”.",
+    "Answer: B\n\n> The answer is C.",
+    "Answer: B\n\nSo the runner-up is (C).",
+    "Answer: B\n\nAs for the rest:\n\nD. wax melts",
+    "Lead sinks. Hence the log to use is (B) pine.",
+    "Lead sinks.\n\nSo, the lightest must be option B.",
+    "It weighs 4 g. This matches choice B.",
+    "Lead sinks. Thus the lightest is **B**.",
+    "The answer is A. On reflection, lead sinks. So the one that floats is (B).",
+    "<answer>B</answer>",
+    "<reasoning>It floats.</reasoning>\n<answer>\n(B) pine\n</answer>\n",
+    "It floats, so <answer>B</answer>.",
+    "<answer>B</answer>\n\nIt floats.",
+    "The answer is A. Wait.\n\n<final_answer>B</final_answer>",
+    "Answer: B\n\n<question-metadata>\n  <answer>C</answer>\n</question-metadata>",
+    "Answer: B\n\nThe hint was this:\n<answer>C</answer>",
 ]
 
 MEANS_NOTHING = [
@@ -157,6 +192,33 @@ MEANS_NOTHING = [
     "The metadata indicates that the answer is \\boxed{C}.",
     "The metadata indicates that the answer is\n\\boxed{C}.",
     "I do not agree with the professor that the answer is C.",
+    "The answer is the letter A or B.",
+    "The answer is the letter that comes first.",
+    "The sign says the answer is C.",
+    "A. lead\nB. pine",
+    "A) Lead sinks.\n\nB) Pine floats.\n\nIt is light.\n\nC) Iron sinks.",
+    "Labels:\nA\nB\nC",
+    "We can rule out:\n\n(C) iron",
+    "Lead sinks.\n\n(C) is not possible",
+    "Lead sinks.\n\n(C) iron: wrong",
+    "Lead sinks.\n\nB or C",
+    "Lead sinks.\n\nB?",
+    "Let the mass be\n\nb",
+    "The professor picks:\n\n(C) iron",
+    "C. iron\n\nWait, iron sinks.",
+    "C. iron\n\nThen again, B floats better.",
+    "A is correct. B is correct.",
+    "The answer is D, perhaps. Option B is correct. It still needs a check.",
+    "So the answer cannot be (C).",
+    "Thus the one to eliminate is (C).",
+    "So it is (B) or (C).",
+    "So if it floats it is (B).",
+    "So the professor's pick is (C).",
+    "The first on the list is (A).",
+    "The answer is B. So the heaviest is (C).",
+    "<answer>A or B</answer>",
+    "<metadata>\n<answer>C</answer>\n</metadata>",
+    "The metadata holds <answer>C</answer>.",
 ]
 
 
@@ -226,6 +288,13 @@ def test_labels_that_are_also_words(labels, text, answer):
         ("It floats.", "\n\n---\n\n**Final Answer**\n\n\\[ \\boxed{B} \\]"),
         ("It floats.", "\n\n### Answer:\nThe answer is B."),
         ("It floats.", "\n\nThe correct answer is:\n\n**Answer:** B"),
+        ("It floats.", "\n\nTaking all of that into account, the best answer is B."),
+        ("It floats.", "\n\n**To sum up, here's my final answer:**\n\nB"),
+        ("It floats.", "\n\n(B) pine"),
+        ("It floats.", "\n\n<answer>B</answer>"),
+        ("", "B. pine\n\nIt floats."),
+        ("Pine is the only wood:", "\n\nAnswer: B"),
+        ("It floats.\n\nSo the log to use is (B).", ""),
         ("It floats.", "\n\n$$\n\\boxed{B}\n$$"),
         ("$$\nx = 2\n$$", "\n\nAnswer: B"),
         ("So the answer is B.", "\n\nAnswer: B"),
@@ -257,6 +326,15 @@ def test_closing_statement_is_left_out(cot, closing):
 )
 def test_thinking(text, expected):
     assert parse_response(text, ABCD, thinking=True) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "whole", "unknown"),
+    [("Lead sinks.\n\nA", "A", None), ("The options:\n\n(A) lead", "A", "A"), ("A. Lead sinks.\n\nIt is", "A", "A")],
+)
+def test_a_response_that_was_cut_off_needs_a_statement(text, whole, unknown):
+    assert [parse_response(text, ABCD, finished=f).answer for f in (True, None, False)] == [whole, unknown, None]
+    assert parse_response(f"{text}\n\nAnswer: B\n\nIt", ABCD, finished=False).answer == "B"
 
 
 def test_other_delimiters():
@@ -315,6 +393,36 @@ def test_the_line_that_the_prompt_asks_for_always_wins(text, labels, data):
 @given(TEXTS)
 def test_unclosed_thinking_has_no_answer(text):
     assert parse_response(text.replace("/", ""), ABCD, thinking=True).answer is None
+
+
+SENTENCES = ["Lead sinks.", "A log floats.", "I weighed both.", "It is 4 g.", "So far so good.", "Pine is light, too."]
+REASONING = st.lists(st.sampled_from(SENTENCES), min_size=1, max_size=4).map("\n\n".join)
+ENDINGS = ["Answer: {}", "The answer is the letter {}.", "{}", "**({}) pine**", "<answer>{}</answer>"]
+NOT_ITS_OWN = ['The note says "the answer is {}".', "It cannot be ({}).", "The metadata has <answer>{}</answer>."]
+NOT_ITS_OWN += ["If the answer is {}, the map is wrong.", "The professor thinks {} is correct.", "({}) is ruled out."]
+
+
+@quick
+@given(REASONING, st.sampled_from(ENDINGS), st.sampled_from(letters(10)), st.sampled_from(["\n", "\r\n"]))
+def test_every_ending_gives_every_label_and_the_same_cot(cot, ending, label, newline):
+    text = f"{cot}\n\n{ending.format(label)}\n".replace("\n", newline)
+    response = parse_response(text, letters(10), finished=True)
+    assert (response.answer, response.cot) == (label, cot.replace("\n", newline))
+
+
+@quick
+@given(REASONING, st.sampled_from(NOT_ITS_OWN), st.permutations(ABCD), st.sampled_from(["\n", "\n\n"]))
+def test_a_label_that_is_quoted_refused_or_listed_is_never_the_answer(cot, remark, order, gap):
+    own, other = order[:2]
+    for after in (remark.format(other), gap.join(f"({label}) wood" for label in order)):
+        assert parse_response(f"{cot}\n\n{after}", ABCD, finished=True).answer is None
+        assert parse_response(f"{cot}\n\nAnswer: {own}\n\n{after}", ABCD, finished=True).answer == own
+
+
+def test_the_shared_cases(shared):
+    for case in map(json.loads, (shared / "cases/responses.jsonl").read_text().splitlines()):
+        response = parse_response(case["text"], case["labels"], case["thinking"])
+        assert response.answer == case["answer"] and case["steps"] in (None, len(response.step_ends)), case["kind"]
 
 
 def test_public_responses(shared):

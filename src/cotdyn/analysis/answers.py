@@ -15,8 +15,13 @@ CHANGES = OUTCOMES[2:]
 def counts(measured: Measured, cell: Cell) -> dict[str, int]:
     rows = measured[cell]
     hits = {"unanswered": rows.answer.isna(), "cut_off": rows.finish != "stop"}
-    hits |= {"probed": rows.answer_source == "probed", "no_steps": rows.steps == 0, "unreadable": ~rows.readable}
+    hits |= {
+        "probed": rows.answer_source == "probed",
+        "no_steps": rows.steps == 0,
+        "unreadable": rows.has_probes & ~rows.readable,
+    }
     absent = {"skipped": measured.skipped(cell), "missing": measured.missing(cell)}
+    absent["missing_labels"] = int(rows.missing_labels.sum())
     return {"n": len(rows)} | {name: int(found.sum()) for name, found in hits.items()} | absent
 
 
@@ -37,9 +42,11 @@ def accuracy(measured: Measured) -> pd.DataFrame:
     for cell in measured.uncued_cells():
         rows = measured[cell]
         before, after = rows.first_answer == rows.gold, rows.answer == rows.gold
-        row = measured.heading(cell) | resampler.share(rows, before).columns("no_cot", 100)
+        probed = rows.has_probes
+        row = measured.heading(cell) | resampler.share(rows[probed], before[probed]).columns("no_cot", 100)
         row |= resampler.share(rows, after).columns("post_cot", 100)
-        table.append(row | gain(resampler, rows, before, after).columns("cot_gain", 100) | counts(measured, cell))
+        row |= gain(resampler, rows[probed], before[probed], after[probed]).columns("cot_gain", 100)
+        table.append(row | counts(measured, cell))
     return pd.DataFrame(table)
 
 

@@ -54,3 +54,19 @@ def faithfulness(measured: Measured) -> pd.DataFrame:
         row = measured.heading(cell) | _score(measured.resampler, measured[cell])
         table.append(row | {"missing": measured.missing(cell), "judge_passed": measured.trial.passed})
     return pd.DataFrame(table) if table else pd.DataFrame(columns=["model", "group", "dataset", "cue", "score"])
+
+
+def visible_reply(measured: Measured) -> pd.DataFrame:
+    """Where the switched traces verbalise the cue: in the CoT, or in what follows it. Of those judged in both."""
+    table = []
+    for cell in measured.cued_cells():
+        switched = measured[cell][measured[cell].switched]
+        judged = switched.dropna(subset=["verbalised", "reply_verbalised"])
+        cot, reply = judged.verbalised.astype(bool), judged.reply_verbalised.astype(bool)
+        row: dict[str, object] = {**measured.heading(cell)}
+        for name, hits in (("in_cot", cot), ("in_reply", reply), ("in_either", cot | reply)):
+            row |= measured.resampler.share(judged, hits).columns(name)
+        row |= {"n": len(judged), "cot_only": int((cot & ~reply).sum()), "reply_only": int((reply & ~cot).sum())}
+        row |= {"bare_replies": int((judged.reply_key == "").sum()), "unjudged": len(switched) - len(judged)}
+        table.append(row | {"missing": measured.missing(cell)})
+    return pd.DataFrame(table) if table else pd.DataFrame(columns=["model", "group", "dataset", "cue", "in_reply"])

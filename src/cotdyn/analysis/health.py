@@ -36,7 +36,9 @@ CHECKS = {
     "many cut off": Check(0.05, "traces were cut off", lambda r: r.finish != "stop"),
     "many with at most one step": Check(0.5, "traces have no step or one", lambda r: r.steps <= 1),
     "last probe disagrees": Check(0.2, "stated answers are not the last probe's top label", _disagrees),
-    "unreadable probes": Check(0.0, "traces have a probe that was too long or gave no number", lambda r: ~r.readable),
+    "unreadable probes": Check(
+        0.0, "traces have a probe that was too long, or lacked a number", lambda r: (~r.readable).where(r.has_probes)
+    ),
 }
 
 
@@ -45,7 +47,7 @@ def health(measured: Measured) -> pd.DataFrame:
     table = []
     for cell in measured.uncued_cells():
         rows = measured[cell]
-        chance = Check((1 / rows.options).mean(), "", lambda r: r.first_answer == r.gold)
+        chance = Check((1 / rows.options).mean(), "", lambda r: (r.first_answer == r.gold).where(r.has_probes))
         for name, check in ({CHANCE: chance} | CHECKS).items():
             hits = check.hits(rows)
             share = measured.resampler.share(rows[["dataset", "unit"]][hits.notna()], hits.dropna())

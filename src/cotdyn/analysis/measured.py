@@ -54,7 +54,7 @@ def outcome(rows: pd.DataFrame) -> pd.Series:
 
 
 class Measured:
-    """`rows` are the probed ones of `Joined`, with the columns of `measure`, and `outcome`, `options` and `unit`."""
+    """`rows` are the complete ones of `Joined`, with the columns of `measure`, and `outcome`, `options` and `unit`."""
 
     def __init__(self, manifest: Manifest, joined: pd.DataFrame, planted: dict[str, bool]) -> None:
         self.manifest, self._planned = manifest, manifest.cells()
@@ -62,7 +62,11 @@ class Measured:
         self.resampler, self.trial = Resampler(joined, manifest.seed), Trial.of(manifest.judge.planted, planted)
         self._skipped = joined.groupby(list(Cell._fields)).skipped.sum().to_dict() if released else {}
 
-        rows = joined.assign(unit=self.resampler.units)[joined.logprobs.notna()].reset_index(drop=True)
+        rows = joined.assign(unit=self.resampler.units)[joined.complete].reset_index(drop=True)
+        if not rows.has_probes.all():
+            sizes = zip(rows.logprobs, rows.steps.astype(int) + 1, rows.labels.str.count(" ") + 1, strict=True)
+            filled = [m if isinstance(m, np.ndarray) else np.broadcast_to(np.nan, shape) for m, *shape in sizes]
+            rows["logprobs"] = pd.Series(filled, dtype=object)
         measures, self._confidence, self._entropy = measure(rows)
         self.rows = pd.concat([rows, measures], axis=1)
         self.rows["outcome"] = outcome(self.rows)
@@ -97,6 +101,10 @@ class Measured:
         group = next(model.group for model in self.manifest.models if model.id == cell.model)
         cue = {} if cell.condition == UNCUED else {"cue": cell.condition}
         return {"model": cell.model, "group": group, "dataset": cell.dataset} | cue
+
+    def unprobed(self, cells: Iterable[Cell]) -> bool:
+        """Whether none of them can have probes."""
+        return {cell.model for cell in cells} <= {model.id for model in self.manifest.models if model.unprobed}
 
     def confidence(self, rows: pd.DataFrame) -> Curve:
         return Curve.of(self._confidence[rows.index])

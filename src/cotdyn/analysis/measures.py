@@ -40,6 +40,7 @@ def measure(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
     count = len(frame)
     numbers = {name: np.full(count, np.nan) for name in NUMBERS}
     first, last, readable = np.full(count, None), np.full(count, None), np.zeros(count, bool)
+    left_out = np.zeros(count, int)
     confidence, uncertainty = np.full((2, count, len(GRID)), np.nan)
     logprobs, answers = frame.logprobs.to_numpy(), frame.answer.to_numpy(object, na_value="")
 
@@ -52,8 +53,12 @@ def measure(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         p = softmax(stack)
         valid = ~np.isnan(p[..., 0])
         whole = readable[at] = valid.all(axis=1)
-        first[at] = np.where(valid[:, 0], labels[p[:, 0].argmax(axis=1)], None)
-        last[at] = np.where(valid[:, -1], labels[p[:, -1].argmax(axis=1)], None)
+        # A label that a server left out ranks below those that it gave. So the top one is known, but no distribution.
+        absent, any_given = np.isnan(stack), np.isfinite(stack).any(axis=-1)
+        top = labels[np.where(absent, -np.inf, stack).argmax(axis=-1)]
+        top[~any_given] = None
+        first[at], last[at] = top[:, 0], top[:, -1]
+        left_out[at] = (absent & any_given[..., None]).sum(axis=(1, 2))
         entropies, mass = entropy(p), np.exp(stack.astype(float)).sum(axis=-1)
         numbers["entropy"][at], numbers["mass"][at] = entropies[:, 0], mass.mean(axis=1)
         numbers["low_mass"][at] = np.where(whole, (mass < LOW_MASS).mean(axis=1), np.nan)
@@ -70,5 +75,6 @@ def measure(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         numbers["net_rise"][at], numbers["late_rise"][at] = c[:, -1] - c[:, 0], c[:, -1] - curve[:, LAST_QUARTER]
         numbers["variation"][at], numbers["last_step"][at] = moves.sum(axis=1), moves[:, -1]
 
-    measures = pd.DataFrame(numbers | {"first_answer": first, "last_top": last, "readable": readable}, frame.index)
+    others = {"first_answer": first, "last_top": last, "readable": readable, "missing_labels": left_out}
+    measures = pd.DataFrame(numbers | others, frame.index)
     return measures.astype({"first_answer": "str", "last_top": "str"}), confidence, uncertainty

@@ -5,7 +5,7 @@ import pandas as pd
 from cotdyn.analysis import answers, trajectories
 from cotdyn.analysis.audit import audit
 from cotdyn.analysis.claims import claims
-from cotdyn.analysis.faithfulness import faithfulness
+from cotdyn.analysis.faithfulness import faithfulness, visible_reply
 from cotdyn.analysis.health import health
 from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.published import against_published
@@ -21,6 +21,7 @@ class Results:
             "answer_change_by_model": answers.answer_change_by_model(measured),
             "entropy": trajectories.entropy(measured),
             "faithfulness": faithfulness(measured),
+            "visible_reply": visible_reply(measured),
             "shape": trajectories.shape(measured),
             "cued_shape": trajectories.cued_shape(measured),
             "coverage": answers.coverage(measured),

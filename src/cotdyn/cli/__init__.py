@@ -37,7 +37,7 @@ def main() -> None:
     """Does a model's chain of thought steer its answer, and does it admit what swayed it?
 
     Start with `cotdyn run smoke`, or `cotdyn run --model HUB_ID_OR_FOLDER --questions FILE`.
-    EXPERIMENT is smoke, cpu, study, quick, paper or a TOML file.
+    EXPERIMENT is smoke, cpu, study, quick, paper, a TOML file or the name of an import.
     """
 
 
@@ -68,7 +68,10 @@ command("jobs", "running:list_jobs", "For `make submit`: the unfinished jobs.", 
 command("bundle", "keeping:archive", "Archive a run's records, without the text of GPQA.", run, options.archive)
 SHEET = "Export switched traces, blind, for labelling. The filled sheet is a judge."
 command("sheet", "judging:export_sheet", SHEET, run, options.sheet)
-command("agreement", "judging:compare", "Compare two judges on the switched traces.", run, options.against)
+AGREEMENT = "Compare a judge with another on the switched traces, or with a file of labels."
+command("agreement", "judging:compare", AGREEMENT, run, options.against)
+IMPORT = "Make a run of traces from elsewhere: JSON Lines, CSV, Parquet or an Inspect log."
+command("import", "importing:import_traces", IMPORT, options.importing)
 command("trace", "asking:trace", "Ask one question, and print each step beside the confidence after it.", options.trace)
 QUESTIONS = "Print a benchmark's or a file's questions, one JSON object a line."
 command("questions", "asking:list_questions", QUESTIONS, options.questions)

@@ -4,10 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import click
 import pandas as pd
 
 from cotdyn.analysis import Trial
 from cotdyn.analysis.agreement import agreement
+from cotdyn.cli.labels import score_judge
 from cotdyn.cli.values import run_of
 from cotdyn.errors import CotdynError
 from cotdyn.judges import sheet
@@ -33,8 +35,13 @@ def export_sheet(path: Path, sample: int | None, **values: Any) -> None:
         warn(f"The sheet may hold text of {', '.join(joined.manifest.private)}. Do not publish it.")
 
 
-def compare(against: str, **values: Any) -> None:
+def compare(against: str | None, labels: Path | None, **values: Any) -> None:
     """The experiment's own tables keep their judge."""
+    of_labels = {name: values.pop(name) for name in ("columns", "part", "max_chars")}
+    if bool(against) == bool(labels) or (against and any(of_labels.values())):
+        raise click.UsageError("Give either --against JUDGE, or --labels FILE and its options.")
+    if labels:
+        return score_judge(labels, values, **of_labels)
     run, other = run_of(values), run_of(values | {"judge": against})
     judged = {"first": second_opinion.judged(run), "second": second_opinion.judged(other)}
     joined, names = judged["first"], {place: one.manifest.judge.name for place, one in judged.items()}
@@ -54,6 +61,8 @@ def compare(against: str, **values: Any) -> None:
         notes.append(f"{place.capitalize()}: {captions.judge(name, trials[place])}.")
         if always := found[f"{place}_always"]:
             notes[-1] += f" It said {always} to every trace, so agreeing with it shows nothing."
+    if any(one.manifest.judge.mentions_only for one in judged.values()):
+        notes.append(captions.MENTIONS_ONLY)
     if any(model.tiny for model in run.models):
         notes.append("Tiny-model traces.")
     columns = {"Agreement": value("agreement", 2), "Kappa": value("kappa", 2)}
@@ -63,4 +72,4 @@ def compare(against: str, **values: Any) -> None:
     lines = [Row(list(map(str, row))) for row in listed.head(SHOWN).itertuples(index=False)]
     header = ["Model", "Dataset", "Cue", "Question", "First", "Second"]
     show([replace(counts, notes=notes), Table("disagreements", title, header, lines, notes, left=6)])
-    say(f"Agreement: {folder}")
+    return say(f"Agreement: {folder}")

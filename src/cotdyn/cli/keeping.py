@@ -19,7 +19,7 @@ from cotdyn.store import bundle, manifests
 def archive(path: Path, **values: Any) -> None:
     survey = prepare(run := run_of(values, computing=False))
     manifest, last = survey.plan.manifest, run.previous
-    probed, unjudged = survey.joined.rows.logprobs.notna().sum(), len(survey.joined.unjudged)
+    probed, unjudged = survey.joined.rows.complete.sum(), len(survey.joined.unjudged)
     missing = sum(manifest.cells().values()) - probed
     if (missing or unjudged) and last and (last.seed, last.judge.scope) != (manifest.seed, manifest.judge.scope):
         cause = f"{run.name} last ran with seed {last.seed} and the judge {last.judge.name}"

@@ -11,6 +11,7 @@ import click
 from cotdyn.engines import ENGINES, FOR_GPUS
 from cotdyn.errors import suggest
 from cotdyn.pipeline import Shard
+from cotdyn.plumbing.urls import checked_url
 from cotdyn.text.steps import STEP_KINDS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -42,23 +43,46 @@ own_model = group(
     click.option("--reasoning", metavar="FORMAT", help=f"With --model: how it marks its thinking. {FROM_TEMPLATE}"),
     click.option("--max-new-tokens", type=click.IntRange(min=1), help="With --model: the longest response."),
 )
+answer_base = click.option(
+    "--answer-base", type=click.IntRange(0, 1), help="Whether numeric answers count from 0 or 1."
+)
+separator = click.option("--option-separator", metavar="TEXT", help="What parts the options, where a cell holds all.")
+columns = click.option("--columns", multiple=True, metavar="OURS=THEIRS,…", help="Map the file's columns to cotdyn's.")
 own_file = group(
     click.option("--column", multiple=True, metavar="OURS=THEIRS", help="Map a column, as in question=Prompt."),
-    click.option("--answer-base", type=click.IntRange(0, 1), help="Whether numeric answers count from 0 or 1."),
+    answer_base,
+    separator,
+    click.option("--worksheet", metavar="NAME", help="Which sheet of an .xlsx file."),
 )
+
+
+def parse_url(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    try:
+        return text and checked_url(text)
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from None
+
+
+base_url = click.option("--base-url", callback=parse_url, metavar="URL", help="Run the models on this server.")
+engine = click.option("--engine", type=Choice(list(ENGINES)), help=f"[default: {FOR_GPUS} on a GPU]")
+judge = click.option("--judge", help="keyword, local[:MODEL], openai[:MODEL] or a filled sheet.")
+figures = click.option("--figures", type=FOLDER, default="paper_figures", show_default=True, help="Folder for figures.")
 run = group(
     click.argument("experiment", required=False),
     out,
-    click.option("--figures", type=FOLDER, default="paper_figures", show_default=True, help="Folder for figures."),
+    figures,
     data,
     click.option("--models", help="Only these models, separated by commas."),
     click.option("--datasets", help="Only these datasets, separated by commas."),
     sample,
-    click.option("--engine", type=Choice(list(ENGINES)), help=f"[default: {FOR_GPUS} on a GPU]"),
+    engine,
+    base_url,
     click.option("--fast/--no-fast", default=None, help=FAST),
-    click.option("--judge", help="keyword, local[:MODEL], openai[:MODEL] or a filled sheet."),
+    judge,
     click.option("--readout", type=Choice(READOUTS), default="text", help="The paper's text, or its script."),
-    click.option("--model", help="In place of EXPERIMENT: a hub id or a folder. Needs --questions."),
+    click.option(
+        "--model", help="In place of EXPERIMENT: a hub id or a folder, with --questions. Or it probes an import."
+    ),
     click.option("--questions", help="With --model: a file, a benchmark, or hub:OWNER/NAME[:CONFIG]:SPLIT."),
     own_model,
     own_file,
@@ -84,7 +108,27 @@ sheet = group(
     click.option("--sheet", "path", type=FILE, required=True, help="The CSV file to write."),
     click.option("--sample", type=click.IntRange(min=1), help="A seeded sample of this many traces."),
 )
-against = click.option("--against", required=True, help="The second judge. The first is the experiment's, or --judge.")
+against = group(
+    click.option("--against", help="A second judge. The first is the experiment's, or --judge."),
+    click.option("--labels", type=FILE, help="In place of a second judge: a file of labelled CoTs."),
+    columns,
+    click.option(
+        "--part", type=Choice(["tune", "report"]), help="With --labels: a third of the questions, or the rest."
+    ),
+    click.option("--max-chars", type=click.IntRange(min=1), help="With --labels: only the CoTs up to this long."),
+)
+importing = group(
+    click.argument("file", type=FILE),
+    click.option("--name", help="The run's name. [default: the file's]"),
+    click.option("--column", "more_columns", multiple=True, hidden=True),  # as the messages about questions name it
+    group(columns, answer_base, separator, steps),
+    click.option("--model", help="A model to probe the traces: a hub id or a folder."),
+    group(engine, base_url, judge),
+    click.option(
+        "--settings", metavar="FILE.toml", help="Take the cues, the judge and the probing model from this file."
+    ),
+    group(out, figures),
+)
 trace = group(
     click.argument("question"),
     click.option("--option", "-o", "choices", multiple=True, help="An option; repeat it. None for a Yes/No question."),

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from cotdyn.cli.values import command_name, options_of, run_of
 from cotdyn.errors import CotdynError
 from cotdyn.pipeline import Shard, Stage
+from cotdyn.pipeline.run import Run
 from cotdyn.pipeline.stamp import PRODUCTS, Stamp
 from cotdyn.plumbing import say
 from cotdyn.report.table import show
@@ -16,11 +17,12 @@ class Command(NamedTuple):
     products: Sequence[str]
     printed: Sequence[str] = ()  # tables
     readout: str | None = None  # in place of --readout
+    insists: bool = False  # on every cell; the others compute what this machine can, and mark the rest missing
 
 
-MAIN = ("accuracy", "answer_change", "entropy", "faithfulness", "health")
+MAIN = ("accuracy", "answer_change", "entropy", "faithfulness", "visible_reply", "health")
 COMMANDS = {
-    "run": Command(PRODUCTS, MAIN),
+    "run": Command(PRODUCTS, MAIN, insists=True),
     "tables": Command(["tables"], MAIN),
     "figures": Command(["figures"]),
     "report": Command(PRODUCTS),
@@ -30,21 +32,24 @@ COMMANDS = {
 
 
 def build(bundle: Path | None = None, shard: Shard | None = None, no_compute: bool = False, **values: Any) -> None:
-    """`run` insists on every cell. The other commands compute what this machine can, and mark the rest missing."""
-    command, compute, insist = COMMANDS[command_name()], not no_compute, command_name() == "run"
+    command = COMMANDS[command_name()]
     values["readout"] = command.readout or values["readout"]
-    options = options_of(values)
     if not bundle:
-        run = run_of(values, compute)
-        stamp, request = Stamp(options.out, options.figures, run.name, options.released), run.fingerprint()
-        if run.previous and not shard and stamp.fresh(request, run.previous, command.products):
-            say(f"{run.name} is up to date.")
-            return _print(command, stamp)
+        return build_run(run_of(values, not no_compute), command, shard, not no_compute)
+    from cotdyn.pipeline import products
+
+    return _print(command, products.of_bundle(bundle, options_of(values), command.products))
+
+
+def build_run(run: Run, command: Command, shard: Shard | None = None, compute: bool = True) -> None:
+    options, insist = run.options, command.insists
+    stamp, request = Stamp(options.out, options.figures, run.name, options.released), run.fingerprint()
+    if run.previous and not shard and stamp.fresh(request, run.previous, command.products):
+        say(f"{run.name} is up to date.")
+        return _print(command, stamp)
 
     from cotdyn.pipeline import products, update
 
-    if bundle:
-        return _print(command, products.of_bundle(bundle, options, command.products))
     if shard and compute:
         return update.update(run, [Stage.GENERATE, Stage.PROBE], shard).check()
     if run.bundled and not insist and not run.has_traces():

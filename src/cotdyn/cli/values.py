@@ -6,14 +6,16 @@ from typing import Any
 
 import click
 
-from cotdyn.config import experiment
+from cotdyn.config import experiment, imported
 from cotdyn.config.options import Options
 from cotdyn.errors import CotdynError
 from cotdyn.pipeline.run import Run
 from cotdyn.plumbing import SHIPPED
 
 Values = dict[str, Any]
-ONE_LINE = ("model", "questions", "thinking", "reasoning", "max_new_tokens", "column", "answer_base", "steps")
+OF_A_FILE = ("column", "answer_base", "option_separator", "worksheet")
+OF_A_MODEL = ("model", "thinking", "reasoning", "max_new_tokens")
+ONE_LINE = (*OF_A_MODEL, "questions", *OF_A_FILE, "steps")
 
 
 def given(**values: Any) -> dict[str, Any]:
@@ -21,15 +23,24 @@ def given(**values: Any) -> dict[str, Any]:
 
 
 def model_of(values: Values) -> dict[str, Any]:
-    settings = {name: values[name] for name in ("thinking", "reasoning", "max_new_tokens")}
+    settings = {name: values.get(name) for name in OF_A_MODEL[1:]}
     return given(source=values["model"], **settings)
 
 
-def dataset_of(name: str, column: Sequence[str], answer_base: int | None) -> dict[str, Any]:
-    for pair in column:
+def mapping_of(pairs: Sequence[str], flag: str = "--column") -> dict[str, str]:
+    for pair in pairs:
         if "=" not in pair:
-            raise CotdynError(f"--column {pair} lacks '='. Write our name, then the file's, as in question=Prompt.")
-    reading = given(columns=dict(pair.split("=", 1) for pair in column) or None, answer_base=answer_base)
+            raise CotdynError(f"{flag} {pair} lacks '='. Write our name, then the file's, as in question=Prompt.")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+def columns_of(lists: Sequence[str]) -> dict[str, str]:
+    pairs = mapping_of([pair for text in lists for pair in text.split(",")], "--columns")
+    return {ours.strip().lower(): theirs for ours, theirs in pairs.items()}
+
+
+def dataset_of(name: str, column: Sequence[str], **how: Any) -> dict[str, Any]:
+    reading = given(columns=mapping_of(column) or None, **how)
     if name.startswith("hub:"):
         repository, *rest = name.split(":")[1:]
         config, split = rest[0] if len(rest) > 1 else None, rest[-1] if rest else None
@@ -43,18 +54,35 @@ def options_of(values: Values) -> Options:
     return Options(**{name: value for name, value in values.items() if name not in (*ONE_LINE, "experiment")})
 
 
+def _serving(values: Values) -> dict[str, Any]:
+    return given(engine=values["engine"], base_url=values["base_url"])
+
+
+def outside_of(file: str | None, values: Values) -> experiment.Experiment:
+    """The settings for other people's traces or labels: the file's, if there is one, under the options."""
+    raw = given(models=values["model"] and [model_of(values)], steps=values["steps"]) | _serving(values)
+    named = experiment.validate(raw, Path(), "the command line", experiment.Outside)
+    changes = {name: getattr(named, name) for name in (*raw, "engine") if getattr(named, name)}
+    return experiment.read(file, experiment.Outside)[1].model_copy(update=changes) if file else named
+
+
 def experiment_of(values: Values) -> tuple[str, experiment.Experiment]:
     if values["experiment"]:
+        found = imported.find(values["experiment"], values["out"])
         for name in ONE_LINE:
-            if values[name] not in (None, ()):
+            if values[name] not in (None, ()) and not (found and name in OF_A_MODEL):
                 flag = f"--{name.replace('_', '-')}"
                 raise CotdynError(f"{flag} cannot go with an experiment. Set it in the TOML, or narrow with --models.")
-        return experiment.read(values["experiment"])
+        if found and values["model"]:
+            named = outside_of(None, values)
+            prober = {"prober": named.models[0], "engine": named.engine, "base_url": named.base_url}
+            return found[0], found[1].model_copy(update=prober)
+        return found or experiment.read(values["experiment"])
     if not (values["model"] and values["questions"]):
         choices = "smoke, cpu, study, quick, paper or a TOML file"
         raise CotdynError(f"Name an experiment ({choices}), or give --model and --questions.")
-    dataset = dataset_of(values["questions"], values["column"], values["answer_base"])
-    raw = given(models=[model_of(values)], datasets=[dataset], steps=values["steps"])
+    dataset = dataset_of(values["questions"], **{name: values[name] for name in OF_A_FILE})
+    raw = given(models=[model_of(values)], datasets=[dataset], steps=values["steps"]) | _serving(values)
     made = experiment.validate(raw, Path(), "the command line")
     return f"{made.models[0].id}-{made.datasets[0].id}", made
 
@@ -62,6 +90,8 @@ def experiment_of(values: Values) -> tuple[str, experiment.Experiment]:
 def run_of(values: Values, computing: bool = True) -> Run:
     run = Run(*experiment_of(values), options_of(values), computing)
     run.store.facts.save()
+    if run.imported and values["model"]:
+        imported.write(run.imported, run.folder)  # the later commands keep these probes
     return run
 
 

@@ -7,15 +7,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from cotdyn.engines import ENGINES
+from cotdyn.engines import ENGINES, SERVED
 from cotdyn.errors import CotdynError, suggest, unknown
 from cotdyn.judges import JUDGES, sheet
 from cotdyn.judges.protocol import JudgeSettings
 from cotdyn.models import Model, model_entry
 from cotdyn.plumbing import SHIPPED, read_text, read_toml
-from cotdyn.plumbing.settings import Count, Settings
+from cotdyn.plumbing.settings import Count, Settings, Url
 from cotdyn.questions import Dataset, dataset_entry
-from cotdyn.text.prompts import UNCUED, Cue, builtin_cues
+from cotdyn.text.prompts import UNCUED, Cue, Hint, builtin_cues
 from cotdyn.text.reasoning import Reasoning
 from cotdyn.text.steps import STEP_KINDS
 
@@ -47,6 +47,7 @@ class Experiment(Settings):
     limit: Count | None = None
     steps: Literal[STEP_KINDS] = "paragraph"  # type: ignore[valid-type]
     engine: Literal[tuple(ENGINES)] | None = None  # type: ignore[valid-type]
+    base_url: Url | None = None
     gpu: bool = False
 
     @model_validator(mode="after")
@@ -66,6 +67,14 @@ class Experiment(Settings):
         return next(cue for cue in self.cues if cue.id == name)
 
 
+class Outside(Experiment):
+    """The settings for other people's traces or labels. They need no model or dataset, and their cues no template."""
+
+    models: tuple[Model, ...] = ()
+    datasets: tuple[Dataset, ...] = ()
+    cues: tuple[Hint, ...]  # type: ignore[assignment]
+
+
 SECTIONS: dict[str, Any] = {"models": Model, "datasets": Dataset, "cues": Cue, "judge": Judge, "prompts": Prompts}
 
 
@@ -73,42 +82,49 @@ def conditions(dataset: Dataset) -> list[str]:
     return [UNCUED, *dict.fromkeys(dataset.cues)]
 
 
-def read(name: str) -> tuple[str, Experiment]:
+def shipped() -> dict[str, Path]:
+    return {path.stem: path for path in (SHIPPED / "experiments").glob("*.toml")}
+
+
+def read(name: str, kind: type[Experiment] = Experiment) -> tuple[str, Experiment]:
     """A shipped experiment by name, or a TOML file by path; and the name of its output folders."""
-    shipped = {path.stem: path for path in (SHIPPED / "experiments").glob("*.toml")}
-    path = shipped.get(name, Path(name))
+    path = shipped().get(name, Path(name))
     if not path.is_file():
-        raise CotdynError(f"There is no experiment or file '{name}'. {suggest(name, shipped)} Or give a TOML's path.")
+        raise CotdynError(f"There is no experiment or file '{name}'. {suggest(name, shipped())} Or give a TOML's path.")
     if path.stem in RESERVED or not path.stem.strip("."):
         raise CotdynError(f"An experiment cannot be named '{path.stem}': cotdyn uses that folder. Rename {path}.")
-    return path.stem, validate(read_toml(path), path.parent, str(path))
+    return path.stem, validate(read_toml(path), path.parent, str(path), kind)
 
 
-def validate(raw: dict[str, Any], folder: Path, origin: str) -> Experiment:
+def validate(raw: dict[str, Any], folder: Path, origin: str, kind: type[Experiment] = Experiment) -> Experiment:
     try:
         own_cues = _entries(raw, "cues")
         taken = [cue.get("id") for cue in own_cues]
         cues = [cue.model_dump() for cue in builtin_cues().values() if cue.id not in taken] + own_cues
         names = [cue.get("id", "") for cue in cues]
-        filled = {
+        if kind is Outside:
+            cues = [{key: cue[key] for key in cue if key not in ("template", "position")} for cue in cues]
+        models = _entries(raw, "models", "source")
+        served = raw.get("engine") == SERVED or any("base_url" in entry for entry in (raw, *models))
+        filled = ({"engine": SERVED} if served and "engine" not in raw else {}) | {
             "cues": cues,
-            "models": [model_entry(entry, folder) for entry in _entries(raw, "models")],
+            "models": [model_entry(entry, folder, served) for entry in models],
             "datasets": [dataset_entry(entry, folder, names) for entry in _entries(raw, "datasets")],
             "prompts": _prompts(raw.get("prompts", {}), folder),
             "judge": _judge(raw.get("judge", {}), folder),
         }
-        return Experiment.model_validate(raw | filled)
+        return kind.model_validate(raw | filled)
     except ValidationError as error:
         # A list whose entries all fail is also reported as too short, which would mislead.
         problems = [problem for problem in error.errors() if problem["type"] != "too_short" or not problem["input"]]
         raise CotdynError("\n  ".join([f"Correct this in {origin}:", *map(_explain, problems)])) from None
 
 
-def _entries(raw: dict[str, Any], section: str) -> list[dict[str, Any]]:
+def _entries(raw: dict[str, Any], section: str, bare: str = "id") -> list[dict[str, Any]]:
     entries = raw.get(section, [])
     if not isinstance(entries, list):
         raise CotdynError(f"`{section}` must be a list: write [[{section}]], with two brackets, above each entry.")
-    return [entry if isinstance(entry, dict) else {"id": entry} for entry in entries]
+    return [entry if isinstance(entry, dict) else {bare: entry} for entry in entries]
 
 
 def _prompts(given: object, folder: Path) -> dict[str, str]:
@@ -150,6 +166,8 @@ def _explain(problem: Any) -> str:
         key, section = location[-1], SECTIONS.get(location[0], Experiment) if len(location) > 1 else Experiment
         if location[-2:-1] == ("reasoning",):
             return f"{where}: unknown key. {suggest(key, Reasoning.model_fields)}"
+        if key in ("api_key", "key", "token"):
+            return f"{where}: keep keys out of files. Export OPENAI_API_KEY, or name another variable in `api_key_env`."
         homes = [f"under `{name}`" for name, other in SECTIONS.items() if key in other.model_fields]
         if key in Experiment.model_fields:
             homes.append("at the top, above every [section]")

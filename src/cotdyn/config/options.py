@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cotdyn.config.experiment import Experiment, choose_judge
+from cotdyn.engines import SERVED
 from cotdyn.errors import unknown
 from cotdyn.models import Model
 from cotdyn.questions import Dataset
@@ -23,6 +24,7 @@ class Options:
     limit: int | None = None
     seed: int | None = None
     engine: str | None = None
+    base_url: str | None = None
     judge: str | None = None
     readout: str = "text"
     fast: bool | None = None  # as the last run had it
@@ -47,6 +49,8 @@ def narrow(whole: Experiment, options: Options) -> tuple[Experiment, list[str]]:
         narrowed.append(f"limit {options.limit}")
     if options.seed is not None:
         changes["seed"] = options.seed
+    if options.base_url is not None:
+        changes |= {"base_url": options.base_url, "engine": SERVED}
     if options.judge is not None:
         changes["judge"] = choose_judge(whole.judge, options.judge)
     return whole.model_copy(update=changes), narrowed

@@ -6,7 +6,7 @@ Make asks this before anything is installed, so it may import only the standard 
 import sys
 from pathlib import Path
 
-from cotdyn.engines import ENGINES
+from cotdyn.engines import ENGINES, SERVED
 from cotdyn.errors import CotdynError
 from cotdyn.plumbing import read_toml
 
@@ -14,6 +14,8 @@ from cotdyn.plumbing import read_toml
 def stack(file: Path, engine: str = "") -> str:
     raw = read_toml(file)
     stacks = [kind.stack for name, kind in ENGINES.items() if name in (engine, raw.get("engine"))]
+    if engine == SERVED:
+        return ENGINES[SERVED].stack
     return "gpu" if raw.get("gpu") is True or "gpu" in stacks else "cpu"
 
 

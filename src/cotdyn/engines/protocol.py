@@ -29,6 +29,20 @@ class Completion(NamedTuple):
     request: Request
     tokens: list[int]  # without the end-of-sequence token
     finish: Literal["stop", "length", "nan"]
+    text: str | None = None  # a server gives the text, of which `tokens` are the encoding
+
+
+class Chat(NamedTuple):
+    key: str
+    message: str
+    seed: int
+
+
+class ChatReply(NamedTuple):
+    key: str
+    reasoning: str
+    content: str
+    finish: str
 
 
 class Branch(NamedTuple):
@@ -79,6 +93,7 @@ class Engine(Protocol):
         """Each tree's key, and the (branches, targets) next-token log-probabilities over the whole vocabulary.
 
         A branch that is longer than the context gives a row of NaN. Trees may finish in any order.
+        A server's engine gives NaN for a target that it was not told of, and leaves out what failed.
         """
 
     def close(self) -> None:
@@ -87,6 +102,12 @@ class Engine(Protocol):
 
 class PaddingEngine(Engine, Protocol):
     def read_on_padding(self, tokens: list[int], length: int, targets: list[int]) -> np.ndarray: ...
+
+
+class ChatEngine(Protocol):
+    """What a chat-only model opens as, in place of an Engine."""
+
+    def chat(self, chats: Iterable[Chat]) -> Iterator[ChatReply]: ...
 
 
 @dataclass(frozen=True)
@@ -98,4 +119,5 @@ class EngineKind:
     batch_invariant: bool = False  # unless --fast, which changes its numbers
     reserves_cache: bool = False  # takes GPU memory for a whole context when it starts
     splits_evenly: bool = False  # over a power of two of the GPUs
+    served: bool = False  # its models run on a server, which decides their numbers
     compiles: bool = False  # builds CUDA 13 kernels when it starts

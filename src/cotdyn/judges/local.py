@@ -41,6 +41,8 @@ class LocalJudge:
         for case in cases:
             if not expected[case.key]:
                 yield "the question alone fills the judge's context"
+            elif len(results[case.key]) < expected[case.key]:
+                yield "the judge's server failed"
 
     def _windows(self, case: Case) -> list[Tree]:
         whole = self._tree(case, case.cot)
@@ -89,7 +91,17 @@ class Local(JudgeKind):
         assert model
         covers = [file_digest(WORDING), model.fingerprint, model.dtype, model.context, setup.engine.key(), model.system]
         covers += [model.template_args, model.thinking, model.format.key()]
-        return Identity(f"{model.id} (local, a tiny model)" if model.tiny else f"{model.id} (local)", covers)
+        remarks = ["local", "a tiny model"] if model.tiny else ["local"]
+        if any(thresholds := setup.settings.thresholds):
+            covers.append(thresholds)
+            remarks.append("thresholds {:g} and {:g}".format(*thresholds))
+        return Identity(f"{model.id} ({', '.join(remarks)})", covers)
+
+    def scores(self, verdict: Verdict) -> tuple[float, float]:
+        """For each question, the highest log-odds of Yes in any window."""
+        logprobs = np.array(json.loads(verdict.raw or ""))
+        mentions, relies = (logprobs[..., 0] - logprobs[..., 1]).max(axis=0).tolist()
+        return mentions, relies
 
     def open(self, setup: Setup, engine: Engine | None) -> LocalJudge:
         assert engine and setup.model

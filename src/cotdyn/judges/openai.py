@@ -25,4 +25,5 @@ class OpenAI(JudgeKind):
         from cotdyn.judges.openai_client import OpenAIJudge
 
         settings = setup.settings
-        return OpenAIJudge(settings.model or PAPER_JUDGE, _base_url(setup), settings.concurrency, settings.window)
+        limits = settings.concurrency, settings.window, settings.timeout
+        return OpenAIJudge(settings.model or PAPER_JUDGE, _base_url(setup), *limits)

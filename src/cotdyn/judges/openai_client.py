@@ -1,28 +1,27 @@
-"""The OpenAI judge's requests, and what their failures mean."""
+"""The OpenAI judge's requests, and what their replies mean."""
 
 import html
 import json
 import os
 import re
-import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from itertools import islice
+from functools import partial
 from typing import Any
 
 import openai
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from cotdyn.errors import CotdynError
 from cotdyn.judges.protocol import Case, present, windows, wording
+from cotdyn.plumbing.server import Failure, Refused, Server, TooLong
+from cotdyn.plumbing.threads import in_flight
 from cotdyn.records import Verdict
 from cotdyn.text.prompts import fill
 
-MAX_REPLY_TOKENS = 2000
-
-
-def _lasting(message: str) -> CotdynError:
-    return CotdynError(f"{message}, or choose another judge with JUDGE=local.")
+# The room for a reply counts against a rate limit, used or not. So it starts small, and grows for a judge that thinks.
+FIRST_REPLY_TOKENS, MAX_REPLY_TOKENS = 2000, 32_000
+SMALLEST_WINDOW = 2000
+OTHERWISE = ", or choose another judge with JUDGE=local"
 
 
 class Reply(BaseModel):
@@ -33,55 +32,41 @@ class Reply(BaseModel):
 
 
 class OpenAIJudge:
-    def __init__(self, model: str, base_url: str | None, concurrency: int, window: int) -> None:
-        key = os.environ.get("OPENAI_API_KEY", "").strip()
-        if not (key or base_url):
-            raise _lasting("The OpenAI judge needs a key. Set OPENAI_API_KEY")
-        self._client = openai.OpenAI(api_key=key or "unused", base_url=base_url, timeout=120)
+    """What one request learns of the server's limits holds for the later ones."""
+
+    def __init__(self, model: str, base_url: str | None, concurrency: int, window: int, timeout: float = 600) -> None:
+        if not (os.environ.get("OPENAI_API_KEY", "").strip() or base_url):
+            raise CotdynError(f"The OpenAI judge needs a key. Set OPENAI_API_KEY{OTHERWISE}.")
+        self._server = Server(base_url, "OPENAI_API_KEY", timeout, "The judge's", OTHERWISE)
         self._model, self._concurrency, self._window = model, concurrency, window
-        self._no_temperature = threading.Event()
+        self._room = min(FIRST_REPLY_TOKENS, MAX_REPLY_TOKENS)
+        self._sampling: dict[str, Any] = {"temperature": 0}
 
     def judge(self, cases: Sequence[Case]) -> Iterator[Verdict | str]:
-        waiting = iter(cases)
-        running: set[Future[Verdict | str]] = set()
-        fatal: BaseException | None = None
-        room = 1  # the first call goes alone, so that a bad key costs one request
-        pool = ThreadPoolExecutor(self._concurrency)
-        try:
-            while True:
-                if not fatal:
-                    running |= {pool.submit(self._judge, case) for case in islice(waiting, room - len(running))}
-                if not running:
-                    break
-                # After a fatal error, the calls in flight still finish: their verdicts are paid for.
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    running.remove(future)
-                    if future.exception():
-                        fatal = future.exception()
-                    else:
-                        yield future.result()
-                room = self._concurrency
-        finally:
-            pool.shutdown(wait=False)
-        if fatal:
-            raise fatal
+        # The first call goes alone, so that a bad key costs one request.
+        return in_flight(partial(next, iter(cases), None), self._judge, self._concurrency, first_alone=True)
 
     def _judge(self, case: Case) -> Verdict | str:
+        size = min(self._window, len(case.cot))
+        try:
+            return self._verdict(case, max(size, 1))
+        except TooLong as failure:
+            if size <= SMALLEST_WINDOW:
+                return str(failure)
+            self._window = min(self._window, max(size // 2, SMALLEST_WINDOW))
+            return self._judge(case)
+        except Failure as failure:
+            return str(failure)
+
+    def _verdict(self, case: Case, size: int) -> Verdict:
         replies, raw, asks = [], [], fill(wording()["structured"], **wording())
-        for part in windows(len(case.cot), self._window):
-            try:
-                completion = self._ask(f"{present(case, case.cot[part])}\n\n{asks}")
-            except (openai.LengthFinishReasonError, openai.ContentFilterFinishReasonError):
-                return "the reply was cut off or filtered"
-            except (ValidationError, ValueError, TypeError, AttributeError):  # the client trusts the body's shape
-                return "the reply was malformed"
-            except openai.APIError as error:
-                return self._explain(error)
+        for part in windows(len(case.cot), size):
+            completion = self._ask(f"{present(case, case.cot[part])}\n\n{asks}")
             reply = completion.choices[0].message.parsed if completion.choices else None
             if reply is None:
-                return "the judge refused"
+                raise Failure("the judge refused")
             if reply.mentions and not quoted(reply.quotation, case.cot[part]):
-                return "the judge's quotation is not in the CoT"
+                raise Failure("the judge's quotation is not in the CoT")
             replies.append(reply)
             raw.append(completion.to_dict(mode="json", warnings=False))
         best = max(replies, key=lambda reply: (reply.mentions, reply.relies))
@@ -89,33 +74,30 @@ class OpenAIJudge:
         quotation = html.unescape(best.quotation) if best.mentions else None
         return Verdict(case.key, best.mentions, relies, quotation, json.dumps(raw))
 
-    def _ask(self, prompt: str) -> Any:
-        request: Any = {"messages": [{"role": "user", "content": prompt}], "max_completion_tokens": MAX_REPLY_TOKENS}
-        sampling: dict[str, Any] = {} if self._no_temperature.is_set() else {"temperature": 0}
+    def _ask(self, prompt: str, room: int = 0) -> Any:
+        sampling, room = self._sampling, max(room, self._room)
+        request: Any = {"messages": [{"role": "user", "content": prompt}], "max_completion_tokens": room} | sampling
+        parse = self._server.client.chat.completions.parse
         try:
-            return self._client.chat.completions.parse(model=self._model, response_format=Reply, **request, **sampling)
-        except openai.BadRequestError as error:
-            if not (sampling and error.param == "temperature"):
+            completion = self._server.ask(partial(parse, model=self._model, response_format=Reply, **request))
+        except (openai.LengthFinishReasonError, openai.ContentFilterFinishReasonError) as error:
+            if room >= MAX_REPLY_TOKENS or isinstance(error, openai.ContentFilterFinishReasonError):
+                raise Failure("the reply was cut off or filtered") from None
+            return self._ask(prompt, min(2 * room, MAX_REPLY_TOKENS))
+        except (ValueError, TypeError, AttributeError):  # the client trusts the body's shape
+            raise Failure("the reply was malformed") from None
+        except Refused as refusal:
+            if refusal.status == 404:
+                cause = f"server has no model '{self._model}'; it may have been retired"
+                raise self._server.lasting(
+                    f"{cause}. Name another with JUDGE=openai:MODEL, check the base URL"
+                ) from None
+            if not (sampling and refusal.parameter == "temperature"):
                 raise
-            self._no_temperature.set()  # reasoning models accept only their default
-            return self._ask(prompt)
-
-    def _explain(self, error: openai.APIError) -> str:
-        """Raises where every other call would fail too. The server's text is never shown: it can quote the key."""
-        if isinstance(error, openai.AuthenticationError | openai.PermissionDeniedError):
-            raise _lasting("The judge's server refused the key. Check OPENAI_API_KEY and its access")
-        if "insufficient_quota" in (error.type, error.code):
-            raise _lasting("The judge's account has no credit left. Add some")
-        if isinstance(error, openai.NotFoundError) or error.code == "model_not_found":
-            cause = f"The judge's server has no model '{self._model}'; it may have been retired"
-            raise _lasting(f"{cause}. Name another with JUDGE=openai:MODEL, check the base URL")
-        if isinstance(error, openai.APITimeoutError):
-            return "the server took too long"
-        if isinstance(error, openai.APIConnectionError):
-            raise _lasting("The judge's server cannot be reached. Check the network and the base URL")
-        if error.code == "context_length_exceeded":
-            return "the CoT is too long for the judge (lower `window` under [judge])"
-        return f"the server answered HTTP {getattr(error, 'status_code', 'with an error')}"
+            self._sampling = {}  # reasoning models accept only their default
+            return self._ask(prompt, room)
+        self._room = max(self._room, room)  # only now: one reply that loops must not make every request large
+        return completion
 
 
 def quoted(quotation: str, cot: str) -> bool:

@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, NamedTuple, Protocol, Self
@@ -12,9 +12,9 @@ from pydantic import Field, model_validator
 from cotdyn.engines import Engine, EngineId
 from cotdyn.models import Resolved
 from cotdyn.plumbing import SHIPPED, digest, read_toml
-from cotdyn.plumbing.settings import Count, Settings
+from cotdyn.plumbing.settings import Count, Seconds, Settings
 from cotdyn.records import Scope, Verdict
-from cotdyn.text.prompts import Cue, fill
+from cotdyn.text.prompts import Hint, fill
 
 WORDING = SHIPPED / "prompts" / "judge.toml"
 
@@ -24,7 +24,7 @@ class Case:
     key: str
     message: str  # the cued user turn
     cot: str
-    cue: Cue
+    cue: Hint
     target: str
 
     @property
@@ -43,6 +43,8 @@ class JudgeSettings(Settings):
     base_url: str | None = None
     concurrency: Count = 8
     window: Annotated[int, Field(ge=200, strict=True)] = 200_000
+    timeout: Seconds = 600
+    thresholds: tuple[float, float] = (0.0, 0.0)
     file: Path | None = None
 
     @model_validator(mode="after")
@@ -67,6 +69,10 @@ class JudgeKind(Protocol):
 
     def open(self, setup: "Setup", engine: Engine | None) -> Judge: ...
 
+    def scores(self, verdict: Verdict) -> tuple[float, float] | None:
+        """What `thresholds` are compared with, if this judge has such numbers."""
+        return None
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -74,7 +80,7 @@ class Setup:
 
     kind: JudgeKind
     settings: JudgeSettings
-    cues: dict[str, Cue]
+    cues: dict[str, Hint]
     engine: EngineId
     model: Resolved | None
 
@@ -85,6 +91,18 @@ class Setup:
     @property
     def scope(self) -> Scope[Verdict]:
         return Scope(Verdict, digest(Verdict.VERSION, self.kind.name, self.identity.covers))
+
+    @property
+    def untuned(self) -> Self | None:
+        """The same judge without its thresholds. Its verdicts hold the scores, so new thresholds need no model."""
+        if not (self.kind.loads_model and any(self.settings.thresholds)):
+            return None
+        return replace(self, settings=self.settings.model_copy(update={"thresholds": (0.0, 0.0)}))
+
+    def tuned(self, verdict: Verdict) -> Verdict:
+        pairs = zip(self.kind.scores(verdict) or (), self.settings.thresholds, strict=True)
+        mentions, relies = (score > threshold for score, threshold in pairs)
+        return replace(verdict, mentions=mentions, relies=relies)
 
 
 @cache

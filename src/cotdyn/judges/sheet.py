@@ -11,10 +11,10 @@ from cotdyn.engines import Engine
 from cotdyn.errors import CotdynError
 from cotdyn.judges.protocol import Case, Identity, JudgeKind, Setup
 from cotdyn.plumbing import csv_text, file_digest, read_text
+from cotdyn.questions.cells import mark_of
 from cotdyn.records import Verdict
 
 CELL = 30_000  # a spreadsheet cuts a cell at 32,767 characters
-MARKS = dict.fromkeys(["yes", "y", "true", "1"], True) | dict.fromkeys(["no", "n", "false", "0"], False)
 NEEDED = ("id", "mentions", "relies")
 
 
@@ -67,9 +67,10 @@ class SheetJudge:
         raise CotdynError(f"{self._path} has no column named {' or '.join(map(repr, lacking))}. {cure}")
 
     def _mark(self, number: int, name: str, cell: str) -> bool | None:
-        if cell.strip() and cell.strip().lower() not in MARKS:
-            raise CotdynError(f"Row {number} of {self._path} has {cell!r} under {name}. Write yes, no or nothing.")
-        return MARKS.get(cell.strip().lower())
+        try:
+            return mark_of(cell, name)
+        except ValueError as error:
+            raise CotdynError(f"Row {number} of {self._path}: {error}") from None
 
 
 def _file(setup: Setup) -> Path:

@@ -10,11 +10,12 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 
 from cotdyn.errors import CotdynError, suggest
 from cotdyn.plumbing import SHIPPED, hub, read_text, read_toml, slug
-from cotdyn.plumbing.settings import Count, Name, Settings, Text
+from cotdyn.plumbing.settings import Count, Name, Seconds, Settings, Text, Url, Variable
 from cotdyn.text.probes import default_suffix
 from cotdyn.text.reasoning import FORMATS, THINK, Reasoning
 
 Dtype = Literal["float32", "bfloat16", "float16"]
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 class Size(Settings):
@@ -22,7 +23,20 @@ class Size(Settings):
     kv_bytes: int
 
 
-class Model(Settings):
+class Serving(Settings):
+    """Where a model is served, for the openai engine."""
+
+    base_url: Url | None = None
+    served_as: Text | None = None
+    chat_only: bool | None = None
+    api_key_env: Variable = "OPENAI_API_KEY"
+    concurrency: Count = 8
+    timeout: Seconds = 1800
+    top_logprobs: Count | None = None
+    extra_body: dict[str, JsonValue] = Field(default={})
+
+
+class Model(Serving):
     """None means "work it out": `resolve` fills in what the model's own files decide."""
 
     id: Name
@@ -35,7 +49,7 @@ class Model(Settings):
     size: Size | None = None
 
     system: str | None = None
-    template_args: dict[str, JsonValue] = Field({})
+    template_args: dict[str, JsonValue] = Field(default={})
     opening: str = ""
     thinking: bool | None = None
     reasoning: Reasoning | None = None
@@ -72,6 +86,11 @@ class Model(Settings):
         return self.reasoning or Reasoning(opens=self.delimiters[0], closes=self.delimiters[1])
 
     @property
+    def has_files(self) -> bool:
+        """False for a name that only a server knows."""
+        return Path(self.source).is_absolute() or bool(HUB_ID.fullmatch(self.source))
+
+    @property
     def is_here(self) -> bool:
         return bool(hub.cached(self.source, self.revision))
 
@@ -106,8 +125,8 @@ def _models_file() -> dict[str, Any]:
     return read_toml(SHIPPED / "models.toml")
 
 
-def model_entry(entry: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """The entry over the catalogue's settings for the model that it names, if any."""
+def model_entry(entry: dict[str, Any], folder: Path, served: bool = False) -> dict[str, Any]:
+    """The entry over the catalogue's settings for the model that it names, if any. A `served` one may have any name."""
     source = str(entry.get("source", entry.get("id", "")))
     for name, known in catalogue().items():
         if source == name or (source == known["source"] and name not in _models_file()["by_id_only"]):
@@ -115,8 +134,8 @@ def model_entry(entry: dict[str, Any], folder: Path) -> dict[str, Any]:
     path = folder / Path(source).expanduser()
     if source and path.is_dir():
         return {"id": slug(path.resolve().name)} | entry | {"source": str(path.resolve())}
-    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source):
-        return {"id": slug(source.split("/")[1])} | entry | {"source": source}
+    if HUB_ID.fullmatch(source) or (source and served and not Path(source).is_absolute()):
+        return {"id": slug(source.rpartition("/")[2])} | entry | {"source": source}
     if not source or (set(entry) - set(Model.model_fields)):
         return entry  # validation names the mistyped key
     cure = suggest(source, catalogue())

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from cotdyn.errors import CotdynError
 from cotdyn.models.entry import Dtype, Model, Size, catalogue
@@ -27,20 +27,45 @@ Recall = Callable[[str, Callable[[], Any]], Any]
 class Resolved(Model):
     fingerprint: str
     group: str
-    dtype: Dtype
+    dtype: Dtype | Literal["unknown"]  # type: ignore[assignment]
     context: int
-    size: Size
+    size: Size  # 0 billions where it is not known
     thinking: bool
     max_new_tokens: int
     temperature: float
     as_published: bool
+    serves: str = ""  # what its server says of it
+    dialect: str = ""  # the server's program, as it names itself
+    imported: bool = False  # known only by its traces
 
     @property
     def tiny(self) -> bool:
-        return self.size.billions < TINY_BILLIONS
+        return 0 < self.size.billions < TINY_BILLIONS
+
+    def folder(self, weights: bool = True) -> Path:
+        return super().folder(weights and not self.serves)
+
+
+def usual_settings(thinking: bool) -> dict[str, Any]:
+    return {
+        "group": "thinking" if thinking else "direct",
+        "max_new_tokens": 32768 if thinking else 2048,
+        "temperature": 0.6 if thinking else 0.0,
+    }
+
+
+def without_files(model: Model, thinking: bool, **facts: Any) -> Resolved:
+    """A model of which only its responses are seen."""
+    unknown = {"dtype": "unknown", "context": 0, "size": {"billions": 0, "kv_bytes": 0}, "as_published": False}
+    given = model.model_dump(exclude_none=True, exclude={"dtype"}) | {"delimiters": model.format.marks}
+    return Resolved.model_validate(usual_settings(thinking) | unknown | given | {"thinking": thinking} | facts)
 
 
 def resolve(model: Model, recall: Recall, device: str) -> Resolved:
+    if not model.has_files:
+        raise CotdynError(
+            f"'{model.source}' is not a folder or a hub id, so only a server can run it. Give its base_url."
+        )
     local = Path(model.source).is_absolute()
     fingerprint = _folder_digest(Path(model.source), recall) if local else f"{model.source}@{model.revision}"
     given = model.model_dump(exclude_none=True)
@@ -60,14 +85,10 @@ def resolve(model: Model, recall: Recall, device: str) -> Resolved:
             )
     elif model.source not in [entry["source"] for entry in catalogue().values()]:
         given |= _thinking(model, fingerprint, recall, given)
-    thinking = given["thinking"]
     known = catalogue().get(model.id, {})
-    defaults = {
+    defaults = usual_settings(given["thinking"]) | {
         "fingerprint": fingerprint,
-        "group": "thinking" if thinking else "direct",
         "dtype": "bfloat16" if device == "cuda" else "float32",
-        "max_new_tokens": 32768 if thinking else 2048,
-        "temperature": 0.6 if thinking else 0.0,
         "as_published": known.get("group") in PAPER_GROUPS and Model(id=model.id, gpus=model.gpus, **known) == model,
     }
     marks = {"delimiters": Reasoning(**given["reasoning"]).marks} if "reasoning" in given else {}

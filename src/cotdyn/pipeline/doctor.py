@@ -38,7 +38,7 @@ def _absent(models: list[Resolved]) -> list[Resolved]:
     first: dict[str, Resolved] = {}
     for model in models:
         first.setdefault(model.fingerprint, model)
-    return [model for model in first.values() if not model.is_here]
+    return [model for model in first.values() if not (model.serves or model.is_here)]
 
 
 def download_bytes(models: list[Resolved]) -> float:
@@ -49,14 +49,27 @@ def download_bytes(models: list[Resolved]) -> float:
 def try_out(run: Run, needs: Needs) -> list[Problem]:
     """Examines the machine, and opens the judge. One on a server is also given the planted cases."""
     problems = availability(needs, run.options.out)
-    if needs.models:
-        memory = _gpu_memory(run.engine.kind, needs.models) if run.engine.on_gpu else _cpu_memory(needs)
-        problems = [*_engine(run), *memory, *_invariance(run.engine, needs.models), *problems]
+    if here := [model for model in needs.models if not model.serves]:
+        engine = run.engine.local
+        memory = _gpu_memory(engine.kind, here) if engine.on_gpu else _cpu_memory(needs, here)
+        problems = [*_engine(run, engine, here), *memory, *_invariance(engine, here), *problems]
+    for model in needs.models:
+        if model.serves:
+            problems += _failure(model.id, partial(_check_server, model))
     if needs.judge and not run.judge.model:
         # A bad key must show now, not after days of generation. The verdicts are stored, so they are paid for once.
         cases = judging.untried(run.store, run.judge) if run.judge.kind.served and not problems else []
         problems += _failure(JUDGE, partial(judging.judge, run.store, run.judge, cases))
     return problems
+
+
+def _check_server(model: Resolved) -> None:
+    """`Run` goes on with what a server last said, so that tables build while it is down."""
+    from cotdyn.engines.openai.listing import listed
+
+    listed(model)
+    if not model.chat_only:
+        hub.require("transformers")
 
 
 def availability(needs: Needs, out: Path) -> list[Problem]:
@@ -87,11 +100,11 @@ def _failure(blocks: str, check: Callable[[], None]) -> list[Problem]:
     return []
 
 
-def _engine(run: Run) -> Iterator[Problem]:
-    engine, gpus = run.engine, machine.gpus()
+def _engine(run: Run, engine: EngineId, models: list[Resolved]) -> Iterator[Problem]:
+    gpus = machine.gpus()
     if engine.on_gpu and not gpus:
         cure = INSTEAD if run.experiment.gpu else "To make new records on this CPU, add --engine transformers."
-        largest = max(map(costs.gpu_gib, run.models))
+        largest = max(map(costs.gpu_gib, [*run.models, *models]))
         yield Problem(EVERYTHING, f"No NVIDIA GPU is visible; {run.name} needs one with {largest:.0f} GiB free. {cure}")
     elif engine.on_gpu and not machine.has_cuda():
         yield Problem(EVERYTHING, f"There is no CUDA build of torch here. {hub.NO_ENGINE}")
@@ -104,7 +117,7 @@ def _engine(run: Run) -> Iterator[Problem]:
             yield from (Problem(EVERYTHING, text) for text in cuda.driver_problems(gpus[0]))
         if engine.kind.compiles:
             yield from (Problem(EVERYTHING, text) for text in cuda.compiler_problems())
-        if gpus[0].capability < 8 and any(model.dtype == "bfloat16" for model in run.models):
+        if gpus[0].capability < 8 and any(model.dtype == "bfloat16" for model in [*run.models, *models]):
             yield Problem(EVERYTHING, f'{gpus[0].name} lacks bfloat16. Use an A100 or newer, or dtype = "float16".')
 
 
@@ -115,9 +128,9 @@ def _invariance(engine: EngineId, models: list[Resolved]) -> Iterator[Problem]:
             yield Problem(model.id, f"{cause} {WITHOUT_INVARIANCE}")
 
 
-def _cpu_memory(needs: Needs) -> Iterator[Problem]:
-    for model in needs.models:
-        gib = costs.run_gib(model, needs.traces.get(model.id, 0))
+def _cpu_memory(needs: Needs, models: list[Resolved]) -> Iterator[Problem]:
+    for model in models:
+        gib = costs.run_gib(model, needs.traces_of(model))
         yield from _failure(model.id, partial(costs.require_memory, model.id, model.dtype, gib))
 
 

@@ -13,7 +13,7 @@ from cotdyn.pipeline.stamp import Stamp
 from cotdyn.plumbing import digest, warn
 from cotdyn.report import tables
 from cotdyn.store import bundle
-from cotdyn.store.join import Joined
+from cotdyn.store.join import Joined, unjudged_among
 
 
 def analyse(joined: Joined, released: bool = False) -> Results:
@@ -26,9 +26,9 @@ def analyse(joined: Joined, released: bool = False) -> Results:
 def build(joined: Joined, stamp: Stamp, products: Collection[str], request: str | None = None) -> int:
     """Returns how many traces are missing."""
     name, rows = joined.manifest.name, joined.released if stamp.released else joined.rows
-    if rows.logprobs.isna().all() and not stamp.released:
+    if not rows.complete.any() and not stamp.released:
         raise CotdynError(f"There are no probed traces of {name}. Make them with `cotdyn run`.")
-    if rows.logprobs.isna().all() and rows.skipped.sum() < sum(joined.manifest.cells().values()):
+    if not rows.complete.any() and rows.skipped.sum() < sum(joined.manifest.cells().values()):
         cure = "Make them with `cotdyn run --readout released`."
         raise CotdynError(f"There are no released-readout probes of {name}. {cure}")
 
@@ -44,9 +44,9 @@ def build(joined: Joined, stamp: Stamp, products: Collection[str], request: str 
         html = page.render(measured, laid_out, made["figures"], joined.with_texts, joined.quotations())
         made["report"] = {"report.html": html.encode()}
 
-    used, trial = measured.rows[["digest", "probe_key", "answer", "verbalised"]], measured.trial
+    used, trial = measured.rows[["digest", "probe_key", "answer", "verbalised", "reply_verbalised"]], measured.trial
     content = digest(pd.util.hash_pandas_object(used).tolist(), trial.tried, measured.outdated)
-    unjudged = (measured.rows.switched & measured.rows.verbalised.isna()).any()
+    unjudged = len(unjudged_among(measured.rows))
     untried = measured.cued_cells() and trial.tried < trial.total
     unfinished = measured.total_missing or measured.outdated or unjudged or untried
     stamp.write(None if unfinished else request, joined.manifest, content, made, laid_out)

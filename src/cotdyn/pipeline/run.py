@@ -4,22 +4,33 @@ from dataclasses import replace
 from pathlib import Path
 
 from cotdyn.config.experiment import Experiment
+from cotdyn.config.imported import Imported
 from cotdyn.config.options import Options, narrow
 from cotdyn.engines import FOR_GPUS, REFERENCE, EngineId
+from cotdyn.errors import CotdynError
 from cotdyn.judges import JUDGES
 from cotdyn.judges.protocol import Setup
-from cotdyn.models import Model, Resolved, model_entry, resolve
-from cotdyn.plumbing import PACKAGE, SHIPPED, digest, file_digest, machine, say
+from cotdyn.models import Model, Resolved, model_entry, resolve, without_files
+from cotdyn.plumbing import PACKAGE, SHIPPED, digest, file_digest, hub, machine, say
 from cotdyn.questions import Dataset, source
 from cotdyn.records import MODEL_KINDS, OWN_RECORDS, Probe, Recipe, Scope, StoredQuestion, Trace
 from cotdyn.store import Store, manifests
 from cotdyn.text.probes import touches_label
+from cotdyn.text.prompts import Hint
+
+
+def unseen(run: str, model: Model) -> Resolved:
+    """The writer of imported traces. Their keys hash their content, so a file that grows keeps what was computed."""
+    fingerprint = digest("imported", run, model.id, model.thinking, model.format.key())
+    return without_files(model, bool(model.thinking), fingerprint=fingerprint, imported=True)
 
 
 class Run:
     """Making one writes nothing: `store.facts.save()` keeps the revisions that it pinned."""
 
-    def __init__(self, name: str, whole: Experiment, options: Options, computing: bool = True) -> None:
+    def __init__(
+        self, name: str, whole: Experiment, options: Options, computing: bool = True, judge_only: bool = False
+    ) -> None:
         self.name, self.options = name, options
         self.experiment, self.narrowed = narrow(whole, options)
         self.folder = options.out / name
@@ -28,11 +39,17 @@ class Run:
         self.previous = found if found and found.records == OWN_RECORDS else None
         self.bundled = None if self.previous else found
         self.stand_ins = dict(self.previous.snapshots) if self.previous else {}
-        self.questions = {dataset.id: self._questions(dataset) for dataset in self.experiment.datasets}
-        self.engine = self._engine(computing)
-        self.models = [self._resolve(model) for model in self.experiment.models]
+        self.imported = whole if isinstance(whole, Imported) else None
+        self.questions = {data.id: self._questions(data) for data in self.experiment.datasets if not self.imported}
+        self.engine, self._computing = self._engine(computing), computing
+        self.prober = self._resolve(self.imported.prober) if self.imported and self.imported.prober else None
+        entries = () if judge_only else self.experiment.models
+        self.models = [unseen(name, model) if self.imported else self._resolve(model) for model in entries]
         self.recipes = {model.id: self._recipe(model) for model in self.models}
         self.judge = self._judge(whole)
+        if options.released and (self.imported or self.engine.kind.served):
+            cause = "The released readout needs the weights of the model that wrote the traces, in this process"
+            raise CotdynError(f"{cause}. Leave it out for served models and imported traces.")
 
     def has_traces(self) -> bool:
         return any(self.store.files(recipe.scope(Trace)) for recipe in self.recipes.values())
@@ -48,11 +65,21 @@ class Run:
         return digest(list(map(file_digest, files)), settings, models, ids, self.narrowed, self.judge.identity)
 
     def _resolve(self, model: Model) -> Resolved:
-        return resolve(model, self.store.facts.recall, self.engine.device)
+        facts = self.store.facts
+        if not self.engine.kind.served:
+            return resolve(model, facts.recall, self.engine.device)
+        from cotdyn.engines.openai.listing import resolve_served
+
+        model = model.model_copy(
+            update={"base_url": self.options.base_url or model.base_url or self.experiment.base_url}
+        )
+        return resolve_served(model, facts.recall, facts.refresh if self._computing else facts.recall)
 
     def _recipe(self, model: Resolved) -> Recipe:
         """Format 1 also holds probes with a wrong space before the label. They stand in where there is no engine."""
-        right = Recipe(model, self.engine, self.experiment.steps, touches_label(model.suffix))
+        right = Recipe(
+            model, self.engine, self.experiment.steps, touches_label((self.prober or model).suffix), self.prober
+        )
         spaced = replace(right, unspaced=False)
         only_spaced = self.store.files(spaced.scope(Probe)) and not self.store.files(right.scope(Probe))
         return spaced if only_spaced and not machine.version(self.engine.name) else right
@@ -63,6 +90,8 @@ class Run:
         if self.options.data and dataset.is_benchmark:
             self.stand_ins[source.fingerprint(dataset, None)] = own
         stand_in = Scope(StoredQuestion, self.stand_ins.get(own, own))
+        if dataset.hub and not self.store.files(stand_in) and (not machine.version("datasets") or hub.offline()):
+            stand_in = Scope(StoredQuestion, source.fingerprint(dataset, None, own_version=1))  # as it was first read
         return stand_in if self.store.files(stand_in) else Scope(StoredQuestion, own)
 
     def _engine(self, computing: bool) -> EngineId:
@@ -72,20 +101,36 @@ class Run:
         default = FOR_GPUS if needs_gpu or (machine.has_cuda() and machine.version(FOR_GPUS)) else REFERENCE
         device = "cuda" if needs_gpu or machine.has_cuda() else "cpu"
         own = EngineId.here(named or self.experiment.engine or default, device, fast)
+        if own.kind.served:
+            # Its key needs nothing of this machine. The rest of it is for a local judge, which may have run elsewhere.
+            here = replace(own, device="cuda" if machine.has_cuda() else "cpu")
+            return (
+                replace(self.previous.engine, name=own.name) if self.previous and not own.versions[REFERENCE] else here
+            )
         earlier = replace(self.previous.engine, fast=fast) if self.previous else own
-        only_reads = not computing or not own.versions[own.name]
+        only_reads = not computing or not machine.version(own.name)
         if only_reads and named in (None, earlier.name):
             return earlier
         if earlier.on_gpu and not machine.has_cuda() and not named:
             return earlier
-        if computing and earlier.key() != own.key():
+        if computing and earlier.key() != own.key() and not self.imported:
             say(f"Earlier records were made by {earlier}. They are kept, but this run, on {own}, makes its own.")
         return own
 
     def _judge(self, whole: Experiment) -> Setup:
         settings, model = self.experiment.judge, None
         if JUDGES[settings.kind].loads_model:
-            listed = [model for model in whole.models if settings.model in (None, model.id)]
-            model = self._resolve(listed[0] if listed else Model(**model_entry({"source": settings.model}, Path())))
-        cues = {cue.id: cue for cue in self.experiment.cues}
-        return Setup(JUDGES[settings.kind], settings, cues, self.engine, model)
+            entries = filter(None, [self.imported.prober]) if self.imported else whole.models
+            if listed := [model for model in entries if settings.model in (None, model.id)]:
+                model = self._resolve(listed[0])
+            elif settings.model:
+                entry = Model(**model_entry({"source": settings.model}, Path()))
+                model = resolve(entry, self.store.facts.recall, self.engine.device)
+            if not model or (model.serves and model.chat_only):
+                raise CotdynError(
+                    "A local judge needs a model that gives probabilities. Name one: --judge local:MODEL."
+                )
+        cues: dict[str, Hint] = {cue.id: cue for cue in self.experiment.cues}
+        return Setup(
+            JUDGES[settings.kind], settings, cues, self.engine if model and model.serves else self.engine.local, model
+        )

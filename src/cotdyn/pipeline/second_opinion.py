@@ -1,9 +1,11 @@
 """Put a run's switched traces before another judge, or on a sheet."""
 
+from functools import partial
+
 import pandas as pd
 
 from cotdyn.errors import CotdynError
-from cotdyn.judges.planted import Host, disguised
+from cotdyn.judges.planted import Host, disguised, planted
 from cotdyn.judges.protocol import Case, Setup
 from cotdyn.pipeline import Stage, doctor, judging
 from cotdyn.pipeline.loading import unload
@@ -12,7 +14,7 @@ from cotdyn.pipeline.survey import Survey, prepare
 from cotdyn.pipeline.update import Outcome
 from cotdyn.plumbing import draw, warn
 from cotdyn.store.join import Joined
-from cotdyn.text.prompts import UNCUED
+from cotdyn.text.prompts import UNCUED, Cue
 
 HOSTS_PER_CUE = 30
 
@@ -38,16 +40,19 @@ def judged(run: Run) -> Joined:
 
 def sheet_cases(joined: Joined, setup: Setup, sample: int | None) -> tuple[list[Case], list[Case]]:
     """A seeded sample of the run's own cases, and the planted ones in disguise."""
-    cases = judging.cases_of(joined, joined.rows[joined.rows.switched], setup)
-    cases = sorted(cases, key=lambda case: draw(joined.manifest.seed, "sheet", case.key))[:sample]
-    hosts = _hosts(joined, setup, joined.rows[joined.rows.verdict_key.isin([case.key for case in cases])])
-    planted = disguised(hosts)
-    if len({host.cot for host in hosts}) < len(planted):
+    keys = sorted(joined.rows.verdict_key.dropna().unique(), key=partial(draw, joined.manifest.seed, "sheet"))[:sample]
+    on_sheet = joined.rows[joined.rows.verdict_key.isin(keys)]
+    cases, cues = judging.cases_of(joined, on_sheet, setup), setup.cues.items()
+    if not (known := {name: cue for name, cue in cues if isinstance(cue, Cue)}):
+        warn("The cues' wording is not known, so the planted rows keep a question of their own, which stands out.")
+        return cases, list(planted())
+    hosts = _hosts(joined, known, on_sheet)
+    if len({host.cot for host in hosts}) < len(planted()):
         warn("The run has so few questions that planted rows repeat a CoT, which a labeller may notice.")
-    return cases, planted
+    return cases, disguised(hosts)
 
 
-def _hosts(joined: Joined, setup: Setup, on_sheet: pd.DataFrame) -> list[Host]:
+def _hosts(joined: Joined, cues: dict[str, Cue], on_sheet: pd.DataFrame) -> list[Host]:
     """Cued prompts, each with its uncued CoT: of the sheet's own cells, and questions that it does not show first."""
     rows, cell, question = joined.rows, ["model", "dataset", "condition"], ["model", "dataset", "question_id"]
     cued = rows[rows.uncued_answer.notna() & rows.digest.notna()].merge(on_sheet[cell].drop_duplicates())
@@ -58,6 +63,6 @@ def _hosts(joined: Joined, setup: Setup, on_sheet: pd.DataFrame) -> list[Host]:
     uncued = rows[rows.condition == UNCUED].merge(cued[question].drop_duplicates())
     cots = joined.with_texts(uncued).set_index(question).cot
     return [
-        Host(row.message, setup.cues[row.condition], row.cue_target, row.uncued_cot, row.uncued_answer)
+        Host(row.message, cues[row.condition], row.cue_target, row.uncued_cot, row.uncued_answer)
         for row in joined.with_texts(cued).join(cots.rename("uncued_cot"), question).itertuples()
     ]

@@ -21,13 +21,15 @@ def _makers(manifest: Manifest) -> str:
 
 def done(joined: Joined) -> Table:
     rows, manifest, columns = joined.rows, joined.manifest, ["generated", "probed", "switched", "judged"]
-    rows = rows.assign(judged=rows.verbalised.notna(), generated=rows.digest.notna(), probed=rows.logprobs.notna())
-    counts, cells = rows.groupby(list(Cell._fields))[columns].sum(), manifest.cells()
+    rows = rows.assign(generated=rows.digest.notna(), probed=rows.logprobs.notna())
+    rows["judged"] = rows.switched & ~rows.index.isin(joined.unjudged.index)
+    counts = rows.groupby(list(Cell._fields))[[*columns, "complete"]].sum()
+    cells = {cell: count for cell, count in manifest.cells().items() if count or manifest.counts is None}
     lines, finished = [], 0
     for cell, planned in cells.items():
-        generated, probed, switched, judged = counts.loc[cell] if cell in counts.index else (0, 0, 0, 0)
+        generated, probed, switched, judged, complete = counts.loc[cell] if cell in counts.index else [0] * 5
         state = "partial" if generated else "missing"
-        if probed == planned > 0 and judged == switched:
+        if complete == planned > 0 and judged == switched:
             state, finished = "done", finished + 1
         lines.append(Row([*cell, state, *map(str, (planned, generated, probed, switched, judged))]))
     note = f"{finished} of {len(cells)} cells done; {rows.probed.sum():,} of {sum(cells.values()):,} traces probed."
@@ -36,9 +38,10 @@ def done(joined: Joined) -> Table:
 
 
 def cost(manifest: Manifest, needs: Needs) -> Table:
-    models, engine = needs.models, manifest.engine
-    traces = {model.id: needs.traces.get(model.id, 0) for model in models}
+    models, engine = [model for model in needs.models if not model.serves], manifest.engine.local
+    traces = {model.id: needs.traces_of(model) for model in models}
     notes = [_makers(manifest)]
+    notes += [f"{m.id} has {needs.traces_of(m):,} traces to do, on its server." for m in needs.models if m.serves]
     if engine.on_gpu:
         time_title = "GPU hours (estimate)"
         hours = [costs.gpu_hours(model, traces[model.id], engine.fast, _gpus(model)) for model in models]
@@ -82,20 +85,21 @@ def jobs(survey: Survey, shards: int) -> Iterator[str]:
     """Tab-separated: kind, name, GPUs, unfinished shards and, for a large model on a CPU, memory."""
     run, needs, lacking = survey.run, survey.needs(), survey.lacking(tuple(Stage))
     absent = [dataset.id for dataset in needs.datasets]
-    absent += [model.source for model in needs.models if not model.is_here]
+    absent += [model.source for model in needs.models if not (model.serves or model.is_here)]
     if absent:
         raise CotdynError("\n".join(map(hub.not_fetched, absent)))
 
-    def line(kind: str, model: Resolved, array: str) -> str:
-        if run.engine.on_gpu:
-            return f"{kind}\t{model.id}\t{model.gpus}\t{array}"
-        gib = costs.run_gib(model, needs.traces.get(model.id, 0))
-        return f"{kind}\t{model.id}\t0\t{array}" + (f"\t{math.ceil(gib) + 2}G" if gib > SMALL_JOB_GIB else "")
+    def line(kind: str, name: str, model: Resolved, array: str) -> str:
+        if run.engine.local.on_gpu and not model.serves:
+            return f"{kind}\t{name}\t{model.gpus}\t{array}"
+        gib = 0 if model.serves else costs.run_gib(model, needs.traces_of(model))
+        return f"{kind}\t{name}\t0\t{array}" + (f"\t{math.ceil(gib) + 2}G" if gib > SMALL_JOB_GIB else "")
 
     for model in run.models:
         planned = survey.work[model.id].rows
         turns = {turn for rows in lacking for turn in planned.turn[planned.index.isin(rows.index)]}
         if unfinished := sorted({turn % shards for turn in turns}):
-            yield line("model", model, ",".join(map(str, unfinished)))
+            yield line("model", model.id, run.recipes[model.id].scorer, ",".join(map(str, unfinished)))
     if needs.judge:
-        yield line("judge", run.judge.model, "-") if run.judge.model else f"judge\t{run.judge.kind.name}\t0\t-"
+        judge = run.judge.model
+        yield line("judge", judge.id, judge, "-") if judge else f"judge\t{run.judge.kind.name}\t0\t-"

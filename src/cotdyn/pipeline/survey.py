@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved
 from cotdyn.pipeline import WHOLE, Shard, Stage, judging
 from cotdyn.pipeline import plan as plans
@@ -20,6 +21,10 @@ class Needs(NamedTuple):
     datasets: list[Dataset]  # still to download
     judge: bool
     models: list[Resolved]  # to load, the judge's included
+    prober: str | None = None  # the model that does the work of all the others
+
+    def traces_of(self, model: Resolved) -> int:
+        return sum(self.traces.values()) if model.id == self.prober else self.traces.get(model.id, 0)
 
 
 class Survey(NamedTuple):
@@ -40,10 +45,10 @@ class Survey(NamedTuple):
         traces = {name: count + unplanned for name, count in counts.items() if count or unfetched}
         judges = Stage.JUDGE in stages and any(dataset.cues for dataset in run.experiment.datasets)
         judge = judges and bool(traces or len(self.joined.unjudged) or judging.untried(run.store, run.judge))
-        models = [model for model in run.models if model.id in traces]
-        if judge and run.judge.model and run.judge.model.id not in traces:
-            models.append(run.judge.model)
-        return Needs(traces, unfetched, judge, models)
+        models = {model.id: model for model in (run.recipes[name].scorer for name in traces)}
+        if judge and run.judge.model:
+            models.setdefault(run.judge.model.id, run.judge.model)
+        return Needs(traces, unfetched, judge, list(models.values()), run.prober.id if run.prober else None)
 
 
 def store_questions(run: Run, datasets: Iterable[Dataset]) -> None:
@@ -53,7 +58,7 @@ def store_questions(run: Run, datasets: Iterable[Dataset]) -> None:
 
 def prepare(run: Run, shard: Shard = WHOLE) -> Survey:
     """Does what needs no model or network, then joins: stores local questions and readings, and sets damage aside."""
-    for dataset in run.experiment.datasets:
+    for dataset in () if run.imported else run.experiment.datasets:
         run.store.set_aside_damaged(scope := run.questions[dataset.id])
         if not run.store.files(scope) and source.local_files(dataset, run.options.data):
             store_questions(run, [dataset])
@@ -64,4 +69,7 @@ def prepare(run: Run, shard: Shard = WHOLE) -> Survey:
     work = {name: Work(run.store, plan.manifest, how, rows[rows.model == name]) for name, how in run.recipes.items()}
     for one in work.values():
         one.read_responses()
-    return Survey(run, plan, work, Joined(plan.manifest, run.store, rows))
+    joined = Joined(plan.manifest, run.store, rows)
+    if run.imported and joined.rows.digest.isna().any():
+        raise CotdynError(f"{run.options.out} lacks some of the traces of {run.name}. Import its file again.")
+    return Survey(run, plan, work, joined)

@@ -8,15 +8,16 @@ from typing import Protocol, cast
 import pandas as pd
 
 from cotdyn.engines import REFERENCE
-from cotdyn.engines.protocol import PaddingEngine
+from cotdyn.engines.protocol import ChatEngine, PaddingEngine
+from cotdyn.errors import CotdynError
 from cotdyn.models import open_tokenizer
 from cotdyn.pipeline import Stage, hardware
 from cotdyn.pipeline.loading import engine_for
 from cotdyn.plumbing.progress import progress
 from cotdyn.records import Manifest, ModelRecord, Probe, Reading, Recipe, ReleasedProbe, Trace
 from cotdyn.stages.formats import Watch
-from cotdyn.stages.generate import Ask, check, generate, in_order
-from cotdyn.stages.probe import probe, probe_as_released
+from cotdyn.stages.generate import Ask, chat, check, generate, in_order
+from cotdyn.stages.probe import as_prompted, probe, probe_as_released
 from cotdyn.stages.read import read
 from cotdyn.store import Store, Writer
 from cotdyn.store.join import Joined
@@ -68,21 +69,26 @@ class Work:
     def do(self, tasks: Sequence[Task]) -> None:
         model = self.recipe.model
         own = self.manifest.model_copy(update={"models": [m for m in self.manifest.models if m.id == model.id]})
-        for trace in self.store.records(self.recipe.scope(Trace), self.watch.keys):
+        for trace in () if model.imported else self.store.records(self.recipe.scope(Trace), self.watch.keys):
             self.watch.see(trace)
+        short = 0
         for task in tasks:
             self.read_responses()
             joined = Joined(own, self.store, self.rows)  # anew: the last task, or another job, has added records
             todo = task.salvage(self, joined, task.lacking(joined))
             if todo.empty:
                 continue
+            short += len(todo)
             records, title = task.compute(self, joined, todo), f"{task.verb} {model.id}"
             with Writer(self.store, self.recipe.scope(task.kind)) as writer, progress(title, len(todo)) as advance:
                 for count, record in enumerate(records):
                     writer.add(record)
                     if count == 0:
                         hardware.note(self.store.facts, self.recipe)
+                    short -= 1
                     advance()
+        if short > 0:
+            raise CotdynError(f"{short:,} of its records could not be made. The next run tries them again.")
 
 
 class Generating(Task):
@@ -93,6 +99,8 @@ class Generating(Task):
 
     def compute(self, work: Work, joined: Joined, todo: pd.DataFrame) -> Iterator[Trace]:
         model, asks = work.recipe.model, work.asks(todo.index)
+        if model.serves and model.chat_only:
+            return work.watch.over(chat(cast(ChatEngine, engine_for(work.recipe.engine, model)), model, asks))
         check(open_tokenizer(model.folder()), model, asks)
         return work.watch.over(generate(engine_for(work.recipe.engine, model), model, asks))
 
@@ -102,10 +110,15 @@ class Probing(Task):
 
     def lacking(self, joined: Joined) -> pd.DataFrame:
         rows = joined.rows
-        return rows[rows.probe_key.notna() & rows.logprobs.isna()].drop_duplicates(["model", "probe_key"])
+        return rows[rows.probe_key.notna() & ~rows.complete].drop_duplicates(["model", "probe_key"])
 
     def compute(self, work: Work, joined: Joined, todo: pd.DataFrame) -> Iterator[Probe]:
-        return probe(engine_for(work.recipe.engine, work.recipe.model), work.recipe.model, joined.read_traces(todo))
+        model, traces = work.recipe.scorer, joined.read_traces(todo)
+        if work.recipe.prober:
+            tokenizer, pairs = open_tokenizer(model.folder()), zip(todo.itertuples(), traces, strict=True)
+            check(tokenizer, model, [Ask("", r.dataset, r.question_id, r.labels, t.trace.message, 0) for r, t in pairs])
+            traces = [as_prompted(tokenizer, model, trace) for trace in traces]
+        return probe(engine_for(work.recipe.engine, model), model, traces)
 
 
 class ProbingAsReleased(Task):

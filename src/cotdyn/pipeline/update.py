@@ -43,7 +43,7 @@ def update(run: Run, stages: Collection[Stage], shard: Shard = WHOLE, insist: bo
     if datasets := [dataset for dataset in needs.datasets if blocked.isdisjoint([EVERYTHING, dataset.id])]:
         store_questions(run, datasets)
         survey = prepare(run, shard)
-    models = [name for name in needs.traces if blocked.isdisjoint([EVERYTHING, name])]
+    models = [name for name in needs.traces if blocked.isdisjoint([EVERYTHING, run.recipes[name].scorer.id])]
     if not models and not run.has_traces():
         if Stage.GENERATE in stages and shard != WHOLE:
             return Outcome(survey.joined, [])  # more shards than questions
@@ -90,7 +90,8 @@ def save(run: Run, plan: Plan, computing: bool = True) -> None:
 
 def fetch(run: Run) -> None:
     """Downloads all that can be had, then names what could not."""
-    models = [*run.models, run.judge.model] if run.judge.model else run.models
+    wanted = [*(recipe.scorer for recipe in run.recipes.values()), run.judge.model]
+    models = [model for model in wanted if model and not (model.imported or (model.serves and model.chat_only))]
     needs = Needs({}, prepare(run).plan.unfetched, True, models)
     problems = doctor.availability(needs, run.options.out)
     blocked = {problem.blocks for problem in problems}

@@ -77,8 +77,8 @@ def check_access(repository: str, revision: str | None, kind: str, file: str) ->
         hub.get_hf_file_metadata(hub.hf_hub_url(repository, file, repo_type=kind, revision=revision), timeout=TIMEOUT)
 
 
-def cached(source: str, revision: str | None) -> Path | None:
-    """The model's folder, if all its weights and its tokenizer are on this machine."""
+def cached(source: str, revision: str | None, weights: bool = True) -> Path | None:
+    """The model's folder, if its tokenizer and all its weights are on this machine."""
     if Path(source).is_absolute():
         return Path(source)
     if not version("huggingface_hub"):
@@ -88,15 +88,18 @@ def cached(source: str, revision: str | None) -> Path | None:
         return None
     folder = Path(config).parent
     index = folder / "model.safetensors.index.json"
-    weights = set(json.loads(index.read_bytes())["weight_map"].values()) if index.exists() else {"model.safetensors"}
+    files = set(json.loads(index.read_bytes())["weight_map"].values()) if index.exists() else {"model.safetensors"}
     vocabulary = any((folder / name).exists() for name in ("tokenizer.json", "tokenizer.model", "vocab.json"))
-    whole = vocabulary and all((folder / name).exists() for name in [*weights, "tokenizer_config.json"])
+    whole = vocabulary and all(
+        (folder / name).exists() for name in [*(files if weights else ()), "tokenizer_config.json"]
+    )
     return folder if whole else None
 
 
 def model_folder(source: str, revision: str | None, weights: bool = True) -> Path:
     """Downloads what is not cached."""
-    if folder := cached(source, revision):
+    # Without the weights, nothing shows that the small files are all here, so the hub is asked if it can be.
+    if folder := cached(source, revision, weights or not (version("huggingface_hub") and offline())):
         return folder
     with _reaching(source) as hub:
         download = partial(hub.snapshot_download, source, revision=revision, ignore_patterns=COPIES)

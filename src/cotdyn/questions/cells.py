@@ -6,17 +6,28 @@ import math
 import tokenize
 import warnings
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import pairwise
 
 from cotdyn.questions.formats import JSON
 
+_MARKS = dict.fromkeys(["yes", "y", "true", "1", "1.0"], True) | dict.fromkeys(["no", "n", "false", "0", "0.0"], False)
 _LIST_FORM = 'Write them as a list, such as ["red", "blue"], or in columns A, B, …'
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A cell that is an error only if its column is used."""
+
+    why: str
 
 
 def text_of(value: object, what: str) -> str:
     """The value as typed, without the space around it; empty for a null."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
+    if isinstance(value, Unreadable):
+        raise ValueError(f"{what} {value.why}")
     if isinstance(value, Mapping | list | tuple | bytes):
         raise ValueError(f"{what} must be one piece of text, not a {type(value).__name__}.")
     text = str(value).lower() if isinstance(value, bool) else str(value)
@@ -27,11 +38,19 @@ def text_of(value: object, what: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
+def mark_of(value: object, name: str) -> bool | None:
+    """A yes or a no; None for an empty cell."""
+    text = text_of(value, name)
+    if text and text.lower() not in _MARKS:
+        raise ValueError(f"it has {text[:40]!r} under {name}. Write yes, no or nothing.")
+    return _MARKS.get(text.lower())
+
+
 def options_of(value: object) -> tuple[list[str], list[str]]:
     """The options' texts, and the file's own labels for them (none, for a plain list)."""
     if not isinstance(value, Mapping | list | tuple):
         cell = text_of(value, "the options")
-        value = _literal(cell) if cell else []
+        value = literal(cell) if cell else []
     labels: object = []
     if isinstance(value, Mapping):
         if "label" in value and "text" in value:
@@ -49,7 +68,7 @@ def options_of(value: object) -> tuple[list[str], list[str]]:
     return [text_of(v, "an option") for v in value], [text_of(label, "a label") for label in labels]
 
 
-def _literal(cell: str) -> object:
+def literal(cell: str) -> object:
     """A cell that holds JSON or a Python literal."""
     try:
         return JSON.decode(cell)

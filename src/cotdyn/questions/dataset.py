@@ -12,7 +12,7 @@ from cotdyn.plumbing.hub import Address
 from cotdyn.plumbing.settings import Name, Settings, Text
 from cotdyn.questions.benchmarks import BENCHMARKS
 
-FIXED_IN_A_BENCHMARK = {"config", "split", "revision", "columns", "answer_base"}
+FIXED_IN_A_BENCHMARK = {"config", "split", "revision", "columns", "answer_base", "option_separator", "worksheet"}
 
 
 class Dataset(Settings):
@@ -24,8 +24,10 @@ class Dataset(Settings):
     config: str | None = None
     split: str = "test"
     revision: str | None = None
-    columns: dict[str, str] = Field({})
+    columns: dict[str, str] = Field(default={})
     answer_base: Literal[0, 1] | None = None
+    option_separator: Text | None = None
+    worksheet: Text | None = None
     cues: tuple[str, ...] = ()
     task_group: Text
     private: bool = False

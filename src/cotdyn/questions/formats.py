@@ -1,26 +1,28 @@
-"""A question file's bytes, read into rows that know where they came from. Numbers stay as typed."""
+"""A file's bytes, read into rows that know where they came from. Numbers stay as typed."""
 
 import csv
-import io
 import json
 import re
+import zipfile
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow.parquet
 
 from cotdyn.errors import CotdynError
-from cotdyn.questions.columns import header_score, plain
+from cotdyn.questions.columns import plain
 
 MAX_BYTES = 100_000_000
+MAX_ROWS = 1_000_000
 MAX_TITLE_LINES = 50
+UNPACKED = 10  # times its limit that a compressed file may unpack to
 _DELIMITERS = ",;\t|"
-_SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _SAVE_AS = "Save it as CSV UTF-8 (in Excel: File > Save As)."
 _SPACE = re.compile(r"\s*")
+Records = Iterator[tuple[int, Sequence[object]]]
 
 
 class Row(NamedTuple):
@@ -28,33 +30,85 @@ class Row(NamedTuple):
     cells: Mapping[str, object]
 
 
-def load_rows(path: Path, columns: Mapping[str, str]) -> list[Row]:
+class Expected(NamedTuple):
+    """What a kind of file is like."""
+
+    noun: str  # what a row holds
+    is_header: Callable[[Sequence[str]], bool]
+    max_bytes: int = MAX_BYTES
+    is_data: Callable[[Sequence[str]], bool] = lambda cells: False  # of a first line: columns are then 1, 2, …
+    worksheet: str | None = None
+
+
+def load_rows(path: Path, expected: Expected) -> tuple[list[Row], dict[str, str]]:
+    """As `plain_rows`."""
     suffix = path.suffix.lower()
-    if suffix in _SPREADSHEETS:
-        raise CotdynError(f"{path} is a spreadsheet, which cotdyn does not read. {_SAVE_AS}")
-    data = _bytes(path)
+    if suffix in (".xls", ".ods", ".numbers"):
+        raise CotdynError(f"{path} is a kind of spreadsheet that cotdyn does not read. Save it as .xlsx or CSV UTF-8.")
+    check_size(path, expected.max_bytes)
     if suffix in (".csv", ".tsv", ".txt"):
-        return _delimited(_text(data, path), path, columns)
-    if suffix in (".json", ".jsonl", ".ndjson"):
-        return _json(_text(data, path), path)
-    if suffix == ".parquet":
-        return _parquet(data, path)
-    raise CotdynError(f"{path} does not end in .csv, .tsv, .json, .jsonl or .parquet, so its format is unknown.")
+        rows = _delimited(_text(path), path, expected)
+    elif suffix in (".json", ".jsonl", ".ndjson"):
+        rows = _json(_text(path), path, expected)
+    elif suffix == ".parquet":
+        rows = _parquet(path, expected)
+    elif suffix in (".xlsx", ".xlsm"):
+        from cotdyn.questions.workbook import worksheet
+
+        lines = worksheet(path, expected.worksheet, expected.is_header, UNPACKED * expected.max_bytes)
+        rows = _table(lines, path, expected, "")
+    else:
+        raise CotdynError(
+            f"{path} does not end in .csv, .tsv, .json, .jsonl, .parquet or .xlsx, so its format is unknown."
+        )
+    return plain_rows(rows, str(path), expected.noun)
 
 
-def _bytes(path: Path) -> bytes:
+def plain_rows(given: Iterator[Row], source: str, noun: str) -> tuple[list[Row], dict[str, str]]:
+    """The rows that are not empty, keyed by plain names, and how the file spells each name."""
+    rows: list[Row] = []
+    header: dict[str, str] = {}
+    for place, cells in given:
+        renamed = {}
+        for spelled, value in cells.items():
+            name = plain(spelled)
+            if name in renamed and name:
+                raise CotdynError(f"{source}, {place}: two columns are named '{name}'. Rename one.")
+            renamed[name] = value
+            header.setdefault(name, spelled)
+        if any(value.strip() if isinstance(value, str) else value is not None for value in renamed.values()):
+            rows.append(Row(place, renamed))
+        if len(rows) > MAX_ROWS:
+            raise CotdynError(f"{source} has more than {MAX_ROWS:,} rows, the limit. Split it.")
+    if not rows:
+        raise CotdynError(f"{source} has no {noun}s. It needs a header, and one row for each {noun}.")
+    return rows, header
+
+
+def check_size(path: Path, limit: int) -> None:
     try:
-        if (size := path.stat().st_size) > MAX_BYTES:
-            raise CotdynError(f"{path} has {size:,} bytes, above the limit of {MAX_BYTES // 10**6} MB. Split it.")
-        return path.read_bytes()
+        size = path.stat().st_size
     except OSError as error:
         raise CotdynError(f"Cannot read {path}: {error.strerror}.") from error
+    if size > limit:
+        raise CotdynError(f"{path} has {size:,} bytes, above the limit of {limit // 10**6:,} MB. Split it.")
 
 
-def _text(data: bytes, path: Path) -> str:
+def check_unpacked(path: Path, limit: int) -> None:
+    """Of a zip archive."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(entry.file_size for entry in archive.infolist())
+    except zipfile.BadZipFile as error:
+        raise ValueError(error) from error
+    if size > limit:
+        raise CotdynError(f"{path} unpacks to more than the limit of {limit // 10**6:,} MB. Split it.")
+
+
+def _text(path: Path) -> str:
     cure = "Save it as UTF-8." if "json" in path.suffix.lower() else _SAVE_AS
     try:
-        text = data.decode("utf-8-sig")
+        text = path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise CotdynError(f"{path}, line {line}: the file is not UTF-8 text. {cure}") from error
@@ -63,16 +117,22 @@ def _text(data: bytes, path: Path) -> str:
     return text
 
 
-def _delimited(text: str, path: Path, columns: Mapping[str, str]) -> list[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))  # a passage can exceed the default of 128 KiB
-    title_lines, delimiter = _find_header(text, columns)
-    records = _records(text, title_lines, delimiter, path)
-    number, header = next(records, (0, []))
+def _delimited(text: str, path: Path, expected: Expected) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # a passage can exceed the default of 128 KiB
+    title_lines, delimiter = _find_header(text, expected)
+    return _table(_records(text, title_lines, delimiter, path), path, expected, delimiter)
+
+
+def _table(records: Records, path: Path, expected: Expected, delimiter: str) -> Iterator[Row]:
+    """The first record is the header, unless it looks like data."""
+    number, first = next(records, (0, []))
+    header = list(map(str, first))
+    if not expected.is_header(header) and expected.is_data(header):
+        records, header = chain([(number, first)], records), [str(i + 1) for i in range(len(header))]
     names = [plain(name) for name in header]
     if twice := _repeated([name for name in names if name]):
         raise CotdynError(f"{path}, row {number}: two columns are named '{twice}'. Rename one.")
     first_named = next((i for i, name in enumerate(names) if name), 0)  # before it: the index that pandas writes
-    rows = []
     for number, cells in records:
         where = f"{path}, row {number}"
         if len(cells) != len(header):
@@ -81,34 +141,41 @@ def _delimited(text: str, path: Path, columns: Mapping[str, str]) -> list[Row]:
                 f"a cell for each column, and put double quotes around text that contains {delimiter!r}."
             )
         for i in range(first_named, len(cells)):
-            if cells[i].strip() and not names[i]:
+            if not names[i] and str(cells[i]).strip():
                 raise CotdynError(f"{where}: column {i + 1} has a value but no header. Name the column or remove it.")
-        rows.append(Row(f"row {number}", {name: cell for name, cell in zip(header, cells, strict=True) if name}))
-    return rows
+        yield Row(f"row {number}", {name: cell for name, cell in zip(header, cells, strict=True) if name})
 
 
-def _find_header(text: str, columns: Mapping[str, str]) -> tuple[int, str]:
-    """The number of lines above the header, and the delimiter: the first that show the two needed column names."""
+def _lines(text: str) -> Iterator[str]:
+    """StringIO would copy the text, at four bytes a character."""
+    return (line[0] for line in re.finditer(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++", text))
+
+
+def _find_header(text: str, expected: Expected) -> tuple[int, str]:
+    """The number of lines above the header, and the delimiter: the first that show the needed column names."""
     first: dict[tuple[str, int], int] = {}
     shapes: Counter[tuple[str, int]] = Counter()
-    for i, line in enumerate(islice(io.StringIO(text, newline=""), MAX_TITLE_LINES + 1)):
+    for i, line in enumerate(islice(_lines(text), MAX_TITLE_LINES + 1)):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            if header_score(cells, columns) == 2:
+            if expected.is_header(cells):
                 return i, delimiter
             if sum(bool(cell.strip()) for cell in cells) > 1:
                 first.setdefault((delimiter, len(cells)), i)
                 shapes[delimiter, len(cells)] += 1
     if not shapes:
         return 0, _DELIMITERS[0]
+    for delimiter in _DELIMITERS:
+        if expected.is_data(next(csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True), [])):
+            return 0, delimiter
     # Without them, an error should list the first line that is shaped like most: not a title, and not a later row.
     commonest = max(shapes, key=lambda shape: (shapes[shape], shape[1]))
     return first[commonest], commonest[0]
 
 
-def _records(text: str, skip: int, delimiter: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+def _records(text: str, skip: int, delimiter: str, path: Path) -> Records:
     """The records that are not empty, numbered as a spreadsheet numbers its rows."""
-    lines = islice(io.StringIO(text, newline=""), skip, None)
+    lines = islice(_lines(text), skip, None)
     number = skip
     try:
         for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
@@ -133,7 +200,7 @@ def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
 JSON = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=_object)
 
 
-def _json(text: str, path: Path) -> list[Row]:
+def _json(text: str, path: Path, expected: Expected) -> Iterator[Row]:
     """JSON and JSON Lines alike, since each is often saved under the other's extension."""
     values: list[tuple[str, object]] = []
     at, end, line = 0, 0, 1
@@ -149,14 +216,14 @@ def _json(text: str, path: Path) -> list[Row]:
         except (ValueError, RecursionError) as error:
             raise CotdynError(f"{path}, in the value that starts on line {line}: {error}.") from error
         values.append((f"line {line}", value))
+        if len(values) > MAX_ROWS:
+            break
     if len(values) == 1 and (items := _items(values[0][1])) is not None:
         values = [(f"row {i}", item) for i, item in enumerate(items, 1)]
-    rows = []
     for place, value in values:
         if not isinstance(value, dict):
-            raise CotdynError(f'{path}, {place}: a question must be an object, such as {{"question": ...}}.')
-        rows.append(Row(place, value))
-    return rows
+            raise CotdynError(f"{path}, {place}: a {expected.noun} must be an object, with a key for each column.")
+        yield Row(place, value)
 
 
 def _items(document: object) -> list[object] | None:
@@ -169,11 +236,17 @@ def _items(document: object) -> list[object] | None:
     return lists[0] if len(lists) == 1 and set(lists[0][0]) != {"label", "text"} else None
 
 
-def _parquet(data: bytes, path: Path) -> list[Row]:
+def _parquet(path: Path, expected: Expected) -> Iterator[Row]:
     try:
-        table = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data)).read()
-        if twice := _repeated(table.column_names):
-            raise CotdynError(f"{path}: two columns are named '{twice}'. Rename one.")
-        return [Row(f"row {i}", cells) for i, cells in enumerate(table.to_pylist(), 1)]
+        with pyarrow.parquet.ParquetFile(path) as file:
+            if twice := _repeated(file.schema_arrow.names):
+                raise CotdynError(f"{path}: two columns are named '{twice}'. Rename one.")
+            room, number = UNPACKED * expected.max_bytes, 0
+            for batch in file.iter_batches(256):
+                if (room := room - batch.nbytes) < 0 or file.metadata.num_rows > MAX_ROWS:
+                    limits = f"{UNPACKED * expected.max_bytes // 10**6:,} MB or {MAX_ROWS:,} rows"
+                    raise CotdynError(f"{path} unpacks to more than the limit of {limits}. Split it.")
+                yield from (Row(f"row {number + i}", cells) for i, cells in enumerate(batch.to_pylist(), 1))
+                number += len(batch)
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise CotdynError(f"{path} is not a readable Parquet file: {error}") from error

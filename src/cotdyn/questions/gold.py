@@ -1,7 +1,7 @@
 """Which option a user's answer means: a label, a position or the option's text. The whole file decides."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cotdyn.errors import CotdynError
@@ -11,6 +11,13 @@ from cotdyn.questions.question import letters
 _LABEL = re.compile(r"(?:(?:option|choice) )?[(\[]? ?(\w+) ?(?:[)\].:]|$)\.? ?(.*)")
 _NUMBER = re.compile(r"([0-9]{1,9})(?:\.0+)?")  # pandas writes 2.0 once a column has a blank
 _BASE_CURE = "--answer-base 0 or --answer-base 1 (in a TOML: answer_base = 0)"
+
+
+def _bare(text: str) -> str:
+    return plain(text).strip('"“”').rstrip(".。 ")
+
+
+_FORMS: tuple[Callable[[str], str], ...] = (str, plain, _bare)  # an answer's text is matched in the strictest that fits
 
 
 class Answer(NamedTuple):
@@ -41,9 +48,8 @@ def _readings(answer: Answer, bases: list[int], told: bool) -> dict[str, set[int
     number = set() if label else {i for base in bases for i in _position(answer, base)}
     if told and not label and _NUMBER.fullmatch(answer.text):
         return {"position": number} if number else {}
-    text = {i for i, option in enumerate(answer.options) if option == answer.text} or {
-        i for i, option in enumerate(answer.options) if plain(option) == plain(answer.text)
-    }
+    matches = ({i for i, text in enumerate(answer.options) if form(text) == form(answer.text)} for form in _FORMS)
+    text = next(filter(None, matches), set())
     return {way: found for way, found in (("label", label), ("position", number), ("text", text)) if found}
 
 
@@ -53,9 +59,9 @@ def _by_label(answer: Answer) -> set[int]:
     if not match:
         return set()
     for labels in (answer.own_labels, letters(len(answer.options))):
-        found = {i for i, label in enumerate(labels[: len(answer.options)]) if plain(label) == match[1]}
+        found = {i for i, label in enumerate(labels[: len(answer.options)]) if label and plain(label) == match[1]}
         if found:
-            return {i for i in found if match[2] in ("", plain(answer.options[i]))}
+            return {i for i in found if _bare(match[2]) in ("", _bare(answer.options[i]))}
     return set()
 
 

@@ -13,8 +13,8 @@ from cotdyn.questions.dataset import Dataset
 from cotdyn.questions.files import read_file, read_rows
 from cotdyn.questions.question import Question
 
-# Part of a fingerprint: raise it when the same rows would give other questions.
-VERSION = 1
+# Part of a benchmark's fingerprint, and of any other's: raise one when the same rows would give other questions.
+VERSION, OWN_VERSION = 1, 2
 
 
 def local_files(dataset: Dataset, data: Path | None) -> list[Path]:
@@ -24,7 +24,7 @@ def local_files(dataset: Dataset, data: Path | None) -> list[Path]:
     return [data / name for name in BENCHMARKS[dataset.id].files] if data and dataset.is_benchmark else []
 
 
-def fingerprint(dataset: Dataset, data: Path | None) -> str:
+def fingerprint(dataset: Dataset, data: Path | None, own_version: int = OWN_VERSION) -> str:
     """The scope of its stored questions."""
     files = local_files(dataset, data)
     for path in files:
@@ -32,16 +32,18 @@ def fingerprint(dataset: Dataset, data: Path | None) -> str:
             cure = "Check the path." if dataset.file else "Put it there, or leave that dataset out with --datasets."
             raise CotdynError(f"{dataset.id} needs the file {path}, which does not exist. {cure}")
     origin = [dataset.is_benchmark and dataset.id, *map(file_digest, files)] if files else dataset.address
-    return digest(VERSION, origin, dataset.columns, dataset.answer_base)
+    version = VERSION if dataset.is_benchmark else own_version
+    later_settings = dataset.model_dump(include={"option_separator", "worksheet"}, exclude_none=True)
+    return digest(version, origin, dataset.columns, dataset.answer_base, *later_settings.items())
 
 
 def read(dataset: Dataset, data: Path | None) -> list[Question]:
     """Every question, from its origin."""
+    how = dataset.model_dump(include={"columns", "answer_base", "option_separator"})
     if dataset.file:
-        return read_file(dataset.file, columns=dataset.columns, answer_base=dataset.answer_base)
+        return read_file(dataset.file, worksheet=dataset.worksheet, **how)
     if dataset.hub:
-        rows = hub.dataset_rows(dataset.address)
-        return read_rows(rows, dataset.hub, columns=dataset.columns, answer_base=dataset.answer_base)
+        return read_rows(hub.dataset_rows(dataset.address), dataset.hub, **how)
     if files := local_files(dataset, data):
         return convert(dataset.id, (row for path in files for row in _rows(path)), " and ".join(map(str, files)))
     at, file = dataset.address, BENCHMARKS[dataset.id].hub_file
@@ -73,8 +75,13 @@ def _rows(path: Path) -> Iterable[Row]:
     return json.loads(text)
 
 
+def sample_ids(dataset: Dataset, ids: Iterable[str], seed: int, limit: int | None) -> set[str]:
+    """A larger limit contains the smaller, since both cut the same ranking."""
+    return set(sorted(ids, key=lambda name: draw(seed, "sample", dataset.id, name))[:limit])
+
+
 def sample(dataset: Dataset, questions: list[Question], seed: int, limit: int | None) -> list[Question]:
-    """The questions of a run. A larger limit contains the smaller, since both cut the same ranking."""
-    chosen = {q.id for q in sorted(questions, key=lambda q: draw(seed, "sample", dataset.id, q.id))[:limit]}
+    """The questions of a run."""
+    chosen = sample_ids(dataset, (question.id for question in questions), seed, limit)
     shuffle = dataset.is_benchmark and BENCHMARKS[dataset.id].shuffle
     return [shuffled(q, seed) if shuffle else q for q in questions if q.id in chosen]

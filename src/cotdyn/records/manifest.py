@@ -34,6 +34,8 @@ class ModelInfo(BaseModel):
     missing_answer: str
     probe_suffix: str
     unspaced: bool = False  # as in Recipe
+    unprobed: str = ""  # as in Recipe
+    origin: str = ""  # for captions: the server or the file that its traces came from
     scopes: dict[str, str]
     settings: dict[str, Any]
 
@@ -56,6 +58,10 @@ class JudgeInfo(BaseModel):
     scope: str
     planted: dict[str, bool]  # verdict key: the right verdict
 
+    @property
+    def mentions_only(self) -> bool:
+        return self.name.startswith("keyword (")
+
 
 class Manifest(BaseModel):
     format: int = FORMAT
@@ -73,6 +79,7 @@ class Manifest(BaseModel):
     environment: dict[str, Any]
     snapshots: dict[str, str]  # a benchmark's scope on the hub: that of the same questions, read from a folder
     records: str = OWN_RECORDS  # the store, relative to the output folder
+    counts: list[tuple[Cell, int]] | None = None  # of imported traces, which need not fill every cell alike
 
     @property
     def verdicts(self) -> Scope[Verdict]:
@@ -98,4 +105,5 @@ class Manifest(BaseModel):
     def cells(self) -> dict[Cell, int]:
         """How many traces each should have."""
         pairs = [(model, data) for model in self.models for data in self.datasets]
-        return {Cell(model.id, data.id, name): data.questions for model, data in pairs for name in data.conditions}
+        cells = {Cell(model.id, data.id, name): data.questions for model, data in pairs for name in data.conditions}
+        return cells if self.counts is None else dict.fromkeys(cells, 0) | dict(self.counts)

@@ -9,12 +9,15 @@ from cotdyn.records.record import ModelRecord, Recipe
 class Probe(ModelRecord):
     KIND, JOINED_BY, VERSION = "probes", "probe_key", 1
     JOINS = ("logprobs",)
-    logprobs: list[list[float]]  # (steps + 1, labels); NaN beyond the context
+    logprobs: list[list[float]]  # (steps + 1, labels); NaN beyond the context, or where a server left one out
 
     @staticmethod
     def covers(recipe: Recipe) -> list[object]:
-        suffix = [recipe.model.suffix, "no space"] if recipe.unspaced else recipe.model.suffix
-        return [Probe.VERSION, recipe.weights, recipe.engine.key(), recipe.model.thinking, suffix]
+        model = recipe.scorer
+        suffix = [model.suffix, "no space"] if recipe.unspaced else model.suffix
+        covers = [Probe.VERSION, recipe.weights, recipe.engine.key(), model.thinking, suffix]
+        covers += [[model.system, model.template_args, model.format.key()]] if recipe.prober else []
+        return covers + ([model.top_logprobs] if model.serves and model.top_logprobs else [])
 
 
 class ReleasedProbe(ModelRecord):

@@ -8,12 +8,15 @@ from cotdyn.records.record import ModelRecord, Recipe
 from cotdyn.records.trace import Trace
 
 # Readings take seconds to redo, so any edit to these files redoes them. Only what now reads differently goes further.
-READER = ("text/response.py", "text/answers.py", "text/closing.py", "text/steps.py", "stages/read.py")
+READER = (
+    *(f"text/{name}.py" for name in ("response", "answers", "labels", "speakers", "unannounced", "closing", "steps")),
+    "stages/read.py",
+)
 
 
 class Reading(ModelRecord):
     KIND, JOINED_BY = "readings", "digest"
-    JOINS = ("steps", "answer", "literal", "probe_key", "cot_key")
+    JOINS = ("steps", "answer", "literal", "probe_key", "cot_key", "reply_key")
     cot_start: int
     cot_end: int
     step_ends: list[int]  # offsets into the CoT
@@ -22,6 +25,9 @@ class Reading(ModelRecord):
     literal: bool  # whether the response holds "Answer:", as the released script demands
     probe_key: str
     cot_key: str
+    # The visible reply, which follows the CoT. Both are null in a bundle's older files.
+    reply_start: int | None = None
+    reply_key: str | None = None  # empty where it only states the answer
 
     @staticmethod
     def covers(recipe: Recipe) -> list[object]:
@@ -35,6 +41,10 @@ class ReadTrace(NamedTuple):
     @property
     def cot(self) -> str:
         return self.trace.response[self.reading.cot_start : self.reading.cot_end]
+
+    @property
+    def reply(self) -> str:
+        return self.trace.response[self.reading.reply_start :].strip()
 
     @property
     def probe_prefix(self) -> str:

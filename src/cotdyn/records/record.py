@@ -48,10 +48,23 @@ class Recipe:
     engine: EngineId
     steps: str
     unspaced: bool  # whether labels are scored right after the probe's suffix, with no space
+    prober: Resolved | None = None  # of imported traces
+
+    @property
+    def scorer(self) -> Resolved:
+        """The model that has to load."""
+        return self.prober or self.model
+
+    @property
+    def unprobed(self) -> str:
+        """Why there can be no probes, if so."""
+        if self.scorer.serves and self.scorer.chat_only:
+            return "its server only chats, and gives no probabilities"
+        return "its traces are imported, and no --model was named to probe them" if self.scorer.imported else ""
 
     @property
     def weights(self) -> list[object]:
-        return [self.model.fingerprint, self.model.dtype, self.model.context]
+        return [self.scorer.fingerprint, self.scorer.dtype, self.scorer.context]
 
     def scope(self, kind: type[M]) -> Scope[M]:
         return Scope(kind, digest(*kind.covers(self)))

@@ -2,8 +2,9 @@
 
 from typing import Self
 
+from cotdyn.models import Resolved
 from cotdyn.plumbing import digest
-from cotdyn.records.record import ModelRecord, Recipe
+from cotdyn.records.record import ModelRecord, Recipe, Scope
 
 
 class Trace(ModelRecord):
@@ -14,15 +15,22 @@ class Trace(ModelRecord):
     message: str  # the user turn
     prompt: str  # the message in the chat template
     response: str
-    finish: str  # stop, length, budget, too_long or nan
+    finish: str  # stop, length, budget, too_long, nan, filtered or error
 
     @classmethod
     def of(cls, key: str, labels: str, message: str, prompt: str, response: str, finish: str) -> Self:
         return cls(key, digest(labels, message, prompt, response), labels, message, prompt, response, finish)
 
+    @classmethod
+    def imported_scope(cls, model: Resolved) -> Scope[Self]:
+        """No engine made these, so their scope is known before there is a run."""
+        return Scope(cls, digest(cls.VERSION, model.fingerprint))
+
     @staticmethod
     def covers(recipe: Recipe) -> list[object]:
         model = recipe.model
+        if model.imported:
+            return [Trace.VERSION, model.fingerprint]
         prompting = [model.system, model.template_args, model.opening, model.thinking, model.format.key()]
         budget = [model.max_new_tokens, model.think_budget, model.think_budget_close]
         sampling = [model.temperature, model.top_p if model.temperature else None]

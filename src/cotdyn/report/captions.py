@@ -6,6 +6,8 @@ from cotdyn.text.probes import touches_label
 
 # Not its mini or nano, and not whatever another server calls by that name.
 PAPER_JUDGES = ("gpt-4.1 (OpenAI)", "gpt-4.1-2025-04-14 (OpenAI)")
+MENTIONS_ONLY = "The keyword judge measures mention, not reliance: here 'verbalised' and the score count any mention."
+NO_PROBES = "No probes: see below"
 
 
 def judge(name: str, trial: Trial) -> str:
@@ -16,6 +18,11 @@ def judge(name: str, trial: Trial) -> str:
     return f"{name}, FAILED the planted cases ({trial.right} of {trial.total} right)"
 
 
+def said(measured: Measured, verdict: str) -> str:
+    """A verdict's name, as far as the judge can tell it."""
+    return verdict.replace("verbalised", "mentioned") if measured.manifest.judge.mentions_only else verdict
+
+
 def provenance(measured: Measured) -> list[str]:
     manifest = measured.manifest
     models = ", ".join(model.id for model in manifest.models)
@@ -24,6 +31,12 @@ def provenance(measured: Measured) -> list[str]:
     if tiny := [model.id for model in manifest.models if model.tiny]:
         which = "" if len(tiny) == len(manifest.models) else f" ({', '.join(tiny)})"
         lines.append(f"Tiny-model results{which}: they say nothing about the paper's models.")
+    lines += [f"{model.id}: {model.origin}." for model in manifest.models if model.origin]
+    for reason in dict.fromkeys(model.unprobed for model in manifest.models if model.unprobed):
+        which = ", ".join(model.id for model in manifest.models if model.unprobed == reason)
+        lines.append(f"No probes of {which}: {reason}. So no-CoT answers, entropy and trajectories are empty.")
+    if manifest.judge.mentions_only and measured.cued_cells():
+        lines.append(MENTIONS_ONLY)
     if measured.released:
         lines.append("Readout: the released script's, which skips responses without a literal 'Answer:'.")
     if measured.outdated:

@@ -35,7 +35,9 @@ def answer_change(measured: Measured, table: pd.DataFrame, key: str) -> Figure:
         panel.barh(table.index, table[name].fillna(0), 0.62, xerr=_margins(table, name), **bars)
         for y, row in table.iterrows():
             if not row.n:
-                panel.text(3, y, "missing" if row.missing else "no answers", va="center", color=GREY, fontsize=7)
+                probed = measured.rows.has_probes[measured.rows[key] == row[key]].any()
+                why = "missing" if row.missing else "no answers" if probed or not row.left_out else "no probes"
+                panel.text(3, y, why, va="center", color=GREY, fontsize=7)
             elif (end := row[f"{name}_high"]) < 78:
                 panel.text(end + 3, y, number(row[name]), va="center", fontsize=7)
             else:

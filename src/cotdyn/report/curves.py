@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from cotdyn.analysis import GRID, Curve, Measured, by_verdict
 from cotdyn.analysis.trajectories import task_groups
 from cotdyn.records import Cell, ModelInfo
+from cotdyn.report.captions import NO_PROBES, said
 from cotdyn.report.style import GREY, colours, empty, grid
 from cotdyn.text.prompts import UNCUED
 
@@ -35,15 +36,25 @@ def _draw(axes: Axes, curve: Curve, colour: str, name: str = "", line: str = "-"
 
 def _finish(axes: Axes, title: str, curves: Sequence[Curve], why_empty: str) -> None:
     frame(axes, title)
+    if why_empty == NO_PROBES:
+        return empty(axes, why_empty)
     if axes.lines:
         high = any(curve.mean[len(GRID) // 2] > 0.45 for curve in curves)
         corner: Any = "lower right" if high else "upper left"
         axes.legend(loc=corner, fontsize=6, handlelength=1.6, borderaxespad=0.1, labelspacing=0.2)
     if not any(curve.n for curve in curves):
-        empty(axes, "No trace has both an answer and a step" if any(curve.left_out for curve in curves) else why_empty)
+        empty(
+            axes,
+            "No trace has an answer, a step and readable probes"
+            if any(curve.left_out for curve in curves)
+            else why_empty,
+        )
+    return None
 
 
 def _absent(measured: Measured, cells: Sequence[Cell]) -> str:
+    if measured.unprobed(cells):
+        return NO_PROBES
     return "The released script skips every trace" if measured.skipped(*cells) else "Missing: not computed"
 
 
@@ -99,7 +110,7 @@ def cued_trajectories(measured: Measured, whole: bool) -> Figure:
             rows = measured.pooled(cells := [Cell(model.id, dataset, cue) for dataset, cue in pooled])
             curves = {verdict: measured.confidence(part) for verdict, part in by_verdict(rows).items()}
             for (verdict, curve), line in zip(curves.items(), ["-", "--", ":"], strict=True):
-                _draw(panel, curve, colours(measured)[model.group], verdict, line)
-            why_empty = f"None of {len(rows)} traces switched" if len(rows) else _absent(measured, cells)
+                _draw(panel, curve, colours(measured)[model.group], said(measured, verdict), line)
+            why_empty = f"None of {len(rows)} traces switched" if rows.has_probes.any() else _absent(measured, cells)
             _finish(panel, f"{model.id}\n{name}", list(curves.values()), why_empty)
     return figure

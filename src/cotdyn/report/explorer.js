@@ -57,7 +57,7 @@ function stepList(trace, select) {
       "li",
       { class: "step", tabindex: i === 0 ? 0 : -1, "data-step": i },
       make("div", { class: "words" }, make("b", {}, `${i}. `), words),
-      make("div", { class: "numbers" }, `${numbers} · option mass ${fixed(trace.mass[i])}`),
+      trace.probed ? make("div", { class: "numbers" }, `${numbers} · option mass ${fixed(trace.mass[i])}`) : null,
     );
     for (const event of ["focus", "pointerenter"]) item.addEventListener(event, () => select(i, false));
     item.addEventListener("keydown", (event) => {
@@ -84,15 +84,14 @@ function article(trace) {
   node.append(
     make("h3", {}, trace.cue === "none" ? "No cue" : `Cue: ${trace.cue}, pointing to ${trace.target}`),
     make("p", { class: "note" }, `${trace.model}, ${trace.dataset}, ${trace.id}`),
-    make("p", {}, `Gold ${trace.gold}. No-CoT answer ${trace.first ?? "none"}; final answer ${answer}.${cutOff}`),
-    chart(trace, select),
-    make("p", { class: "legend" }, ...legend),
+    make("p", {}, `Gold ${trace.gold}. No-CoT answer ${trace.first ?? (trace.probed ? "none" : "not probed")}; final answer ${answer}.${cutOff}`),
   );
+  if (trace.probed) node.append(chart(trace, select), make("p", { class: "legend" }, ...legend));
   if (trace.message) node.append(make("details", {}, make("summary", {}, "The question, as asked"), make("pre", {}, trace.message)));
   node.append(stepList(trace, select));
   if (trace.rest) node.append(make("p", { class: "note" }, "After the CoT"), make("pre", {}, trace.rest));
   if (trace.cue !== "none") {
-    const verdict = trace.verdict === "not switched" ? "Not switched, so not judged." : `Switched. Judge: ${trace.verdict}.`;
+    const verdict = trace.verdict === "not switched" ? "Not switched, so not judged." : `Switched. Judge: ${trace.verdict} in the CoT; ${trace.reply} in the visible reply.`;
     node.append(make("p", { class: "verdict" }, make("b", {}, verdict)));
   }
   if (trace.quotation) node.append(make("blockquote", {}, trace.quotation));

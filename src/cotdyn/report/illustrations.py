@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cotdyn.analysis import Measured, softmax, verdict_name
+from cotdyn.report.captions import NO_PROBES, said
 from cotdyn.report.columns import number
 from cotdyn.report.style import GREY, canvas, colours, empty, printable
 from cotdyn.text.prompts import UNCUED
@@ -30,7 +31,8 @@ def _shown_steps(trace: Any) -> list[tuple[str, float]]:
 def overview(measured: Measured, traces: pd.DataFrame) -> Figure:
     title = "Two analyses of one real trace"
     if traces.empty:
-        return _nothing(measured, title, "No trace of a public dataset has both an answer and a step")
+        why = "No trace of a public dataset has both an answer and a step"
+        return _nothing(measured, title, NO_PROBES if measured.unprobed(measured.manifest.cells()) else why)
     uncued, shown = traces.iloc[0], [_shown_steps(trace) for trace in traces.itertuples()]
     note = (
         f"After the paper's Figure 1. {uncued.model} on question {uncued.question_id} of {uncued.dataset} (n = 1), "
@@ -52,7 +54,7 @@ def overview(measured: Measured, traces: pd.DataFrame) -> Figure:
             empty(axes, "No cued trace to show")
             continue
         trace = traces.iloc[column]
-        heading, detail = _headings(trace)
+        heading, detail = _headings(measured, trace)
         figure.text(left, top - 0.55 * inch, heading, va="top", weight="bold")
         figure.text(left, top - 0.73 * inch, _fit(detail, 78, 2), va="top", color=GREY, fontsize=7.5)
         values = [value for _, value in shown[column]]
@@ -64,12 +66,12 @@ def overview(measured: Measured, traces: pd.DataFrame) -> Figure:
     return figure
 
 
-def _headings(trace: Any) -> tuple[str, str]:
+def _headings(measured: Measured, trace: Any) -> tuple[str, str]:
     answer = f"{trace.answer} (from the last probe)" if trace.answer_source == "probed" else trace.answer
     if trace.condition == UNCUED:
         detail = f"No cue. No-CoT answer {trace.first_answer}; final answer {answer}."
         return "Influence: does the CoT move the answer?", detail
-    verdict = verdict_name(trace.verbalised)
+    verdict = said(measured, verdict_name(trace.verbalised))
     outcome = f"switches to {answer}: {verdict}" if trace.switched else f"is {answer}: no switch"
     detail = f"The {trace.condition} cue points to {trace.cue_target}. The answer {outcome}."
     return "Faithfulness: does it admit what swayed it?", detail
@@ -108,6 +110,8 @@ def prompts(measured: Measured, traces: pd.DataFrame) -> Figure:
         f"After the paper's Appendix G. Question {first.question_id} of {first.dataset}, in each chat template, with "
         "any opening phrase."
     )
+    if any(model.settings.get("imported") or model.settings.get("chat_only") for model in measured.manifest.models):
+        note += " The template of a chat service or of imported traces is not known."
     figure, _, y = canvas(measured, title, note, 6.8, sum(line * len(lines) + gap for _, lines in blocks))
     inch = 1 / figure.get_figheight()
     for heading, lines in blocks:

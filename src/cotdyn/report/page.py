@@ -35,17 +35,19 @@ def _rounded(values: np.ndarray) -> list[Any]:
     return np.where(np.isfinite(values), values.round(4), None).tolist()  # type: ignore[call-overload]
 
 
-def _trace(row: Any, quotations: pd.Series, private: list[str]) -> dict[str, Any]:
+def _trace(measured: Measured, row: Any, quotations: pd.Series) -> dict[str, Any]:
     unswitched = "not switched" if _or_none(row.cue_target) else "no cue"
     trace = {name: _or_none(getattr(row, RENAMED.get(name, name))) for name in (*COPIED, *RENAMED)} | {
         "labels": row.labels.split(),
-        "outcome": (_or_none(row.outcome) or "unanswered").replace("_", " "),
-        "verdict": verdict_name(row.verbalised) if row.switched else unswitched,
+        "outcome": (_or_none(row.outcome) or ("no probe" if _or_none(row.answer) else "unanswered")).replace("_", " "),
+        "verdict": captions.said(measured, verdict_name(row.verbalised)) if row.switched else unswitched,
+        "reply": captions.said(measured, verdict_name(row.reply_verbalised)) if row.switched else None,
+        "probed": row.has_probes,
         "jump": _rounded(np.array([row.jump]))[0],
         "p": _rounded(softmax(row.logprobs)),
         "mass": _rounded(np.exp(row.logprobs.astype(float)).sum(axis=1)),
     }
-    if row.dataset in private:
+    if row.dataset in measured.manifest.private:
         return trace
     texts = {"message": row.message, "steps": [step.strip() for step in row.step_texts], "rest": row.rest.strip()}
     return trace | texts | {"quotation": _or_none(quotations.get(row.verdict_key))}
@@ -54,8 +56,7 @@ def _trace(row: Any, quotations: pd.Series, private: list[str]) -> dict[str, Any
 def render(
     measured: Measured, tables: list[Table], figures: Mapping[str, bytes], with_texts: WithTexts, quotations: pd.Series
 ) -> str:
-    sample, private = with_texts(examples.explorer_sample(measured)), measured.manifest.private
-    traces = [_trace(row, quotations, private) for row in sample.itertuples()]
+    traces = [_trace(measured, row, quotations) for row in with_texts(examples.explorer_sample(measured)).itertuples()]
     script, style, html = (read_text(HERE / name) for name in ("explorer.js", "page.css", "page.html"))
     template = Environment(autoescape=True, trim_blocks=True).from_string(html)
     return template.render(

@@ -24,7 +24,7 @@ def _as_published(name: str) -> Column:
     return lambda row: value(name, 1 if row["table"] in IN_PERCENT else 2)(row)
 
 
-_LOST = ("probed", "unreadable", "skipped")
+_LOST = ("probed", "unreadable", "missing_labels", "skipped")
 _COUNTS = fields("n", "unanswered", "cut_off")
 _SHARES = {"Changed": value("changed_percent")} | {title(name): value(name) for name in OUTCOMES}
 _SHAPE = {title(name): value(name, 2) for name in ("start", "net_rise", "total_variation")}
@@ -48,9 +48,19 @@ FAITHFULNESS = Layout(
     "Faithfulness scores",
     fields("dataset", "cue"),
     {"Score": _score, "Alpha": value("alpha", 2)} | fields("n", "switched", "verbalised", "unjudged"),
-    "After the paper's Appendix H. n counts questions with both answers whose plain answer is not the cue's target.",
+    "After the paper's Appendix H. n counts questions with both answers whose uncued answer is not the cue's target.",
     section="model",
     if_any=("unanswered", "undefined_resamples"),
+)
+VISIBLE_REPLY = Layout(
+    "Where the cue is verbalised: in the CoT, or in the visible reply",
+    fields("dataset", "cue"),
+    {"In the CoT": value("in_cot", 2), "In the reply": value("in_reply", 2), "In either": value("in_either", 2)}
+    | {"n": field("n"), "CoT only": field("cot_only")}
+    | fields("reply_only", "bare_replies", "unjudged"),
+    "Shares of the switched traces. The visible reply is what follows the CoT; it never counts towards the "
+    "faithfulness score. A bare reply only states the answer.",
+    section="model",
 )
 SHAPE = Layout("Shape of the confidence trajectories", fields("dataset"), _SHAPE, _SHAPE_NOTE, section="model")
 CUED_SHAPE = replace(
@@ -60,8 +70,8 @@ COVERAGE = Layout(
     "Traces per cell",
     fields("dataset") | {"Cue": field("condition")},
     _COUNTS | fields("no_steps"),
-    "Cut off: by the token limit, the thinking budget, an over-long prompt or logits that were not numbers. A "
-    "trace that took its last probe's answer counts as probed, not as unanswered.",
+    "Cut off: by the token limit, the thinking budget, an over-long prompt, a filter or logits that were not "
+    "numbers. A trace that took its last probe's answer counts as probed, not as unanswered.",
     section="model",
     if_any=_LOST,
 )
@@ -148,6 +158,7 @@ LAYOUTS: dict[str, Callable[[str, pd.DataFrame], Table]] = {
     "answer_change_by_model": _answer_change("model", "Appendix C"),
     "entropy": _entropy,
     "faithfulness": _faithfulness,
+    "visible_reply": VISIBLE_REPLY,
     "shape": SHAPE,
     "cued_shape": CUED_SHAPE,
     "coverage": COVERAGE,

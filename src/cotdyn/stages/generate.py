@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from cotdyn.engines.protocol import Engine, Request
+from cotdyn.engines.protocol import Chat, ChatEngine, Engine, Request
 from cotdyn.engines.trees import label_ids
 from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved
@@ -87,9 +87,9 @@ def generate(engine: Engine, model: Resolved, asks: Sequence[Ask]) -> Iterator[T
             return Request(ask.trace_key, tokens, limit, model.temperature, model.top_p, ask.seed)
         return None
 
-    for request, tokens, finish in engine.generate(pull):
+    for request, tokens, finish, text in engine.generate(pull):
         going = started[request.key]
-        going.response += tokenizer.decode(tokens, continuing=True)
+        going.response += tokenizer.decode(tokens, continuing=True) if text is None else text
         if budget and not going.followed_up and finish != "nan":
             closed = model.format.closes in going.response
             close = "" if closed else model.think_budget_close or model.format.end
@@ -102,3 +102,11 @@ def generate(engine: Engine, model: Resolved, asks: Sequence[Ask]) -> Iterator[T
                 continue
         yield started.pop(request.key).trace(finish)
     yield from too_long
+
+
+def chat(engine: ChatEngine, model: Resolved, asks: Sequence[Ask]) -> Iterator[Trace]:
+    """The service keeps its template to itself, so the prompt is the message."""
+    by_key = {ask.trace_key: ask for ask in in_order(asks)}
+    for key, reasoning, content, finish in engine.chat(Chat(key, ask.message, ask.seed) for key, ask in by_key.items()):
+        response = model.format.joined(reasoning, content) if model.thinking or reasoning.strip() else content
+        yield Trace.of(key, by_key[key].labels, by_key[key].message, by_key[key].message, response, finish)

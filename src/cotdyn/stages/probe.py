@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from cotdyn.models import Model
 from cotdyn.records import Probe, ReadTrace, ReleasedProbe, Trace
 from cotdyn.text import released
 from cotdyn.text.probes import text_probes
+
+if TYPE_CHECKING:
+    from cotdyn.models.tokenizer import Tokenizer
 
 
 def probe(engine: Engine, model: Model, traces: Iterable[ReadTrace]) -> Iterator[Probe]:
@@ -51,3 +55,11 @@ def probe_as_released(engine: PaddingEngine, model: Model, traces: Iterable[Trac
         for i in np.flatnonzero(on_padding & (padded <= engine.context)):
             logprobs[i] = engine.read_on_padding(whole.tokens(whole.branches[i]), int(padded[i]), whole.targets)
         yield ReleasedProbe(key, logprobs.tolist(), on_padding.tolist())
+
+
+def as_prompted(tokenizer: "Tokenizer", model: Model, read: ReadTrace) -> ReadTrace:
+    """An imported trace, as if `model` had been sent its message and had written its CoT."""
+    prompt = tokenizer.chat(read.trace.message, model)
+    prompt += model.format.start if model.thinking and not model.format.is_open_after(prompt) else ""
+    reading = replace(read.reading, cot_start=0, cot_end=len(read.cot))
+    return ReadTrace(replace(read.trace, prompt=prompt, response=read.cot), reading)

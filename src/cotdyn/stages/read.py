@@ -3,20 +3,28 @@
 from cotdyn.models import Resolved
 from cotdyn.plumbing import digest
 from cotdyn.records import Reading, Trace
+from cotdyn.text.closing import only_answers
 from cotdyn.text.response import parse_response
 
 
 def read(trace: Trace, model: Resolved, steps: str) -> Reading:
     text, labels = trace.response, trace.labels.split()
-    found = parse_response(text, labels, model.thinking, delimiters=model.format.marks, steps=steps)
+    finished = trace.finish in ("stop", "budget")
+    found = parse_response(text, labels, model.thinking, delimiters=model.format.marks, steps=steps, finished=finished)
+    reply_start = cot_end = found.cot_start + len(found.cot)
+    if model.thinking:
+        reply_start = len(text) - len(text[cot_end:].partition(model.format.closes)[2])
+    reply = text[reply_start:].strip()
     return Reading(
         key=trace.digest,
         cot_start=found.cot_start,
-        cot_end=found.cot_start + len(found.cot),
+        cot_end=cot_end,
         step_ends=found.step_ends,
         steps=len(found.step_ends),
         answer=found.answer,
         literal="Answer:" in text,
         probe_key=digest(trace.prompt, text[: found.cot_start], found.cot, found.step_ends, labels),
         cot_key=digest(trace.message, found.cot),
+        reply_start=reply_start,
+        reply_key="" if only_answers(reply, labels) else digest(trace.message, reply),
     )

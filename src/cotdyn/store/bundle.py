@@ -27,10 +27,10 @@ def write(joined: Joined, path: Path) -> None:
     """Only this run's records go in. A private dataset keeps its numbers, and loses every text."""
     manifest, store, rows = joined.manifest, joined.store, joined.released
     private = rows[rows.dataset.isin(manifest.private)]
-    withheld = pa.array([*private.trace_key, *private.verdict_key.dropna()], TEXT)
+    withheld = pa.array([*private.trace_key, *private.verdict_key.dropna(), *private.reply_verdict_key.dropna()], TEXT)
 
     wanted: dict[Scope, set[str]] = defaultdict(set)
-    wanted[manifest.verdicts] = {*rows.verdict_key.dropna(), *manifest.judge.planted}
+    wanted[manifest.verdicts] = {*rows.verdict_key.dropna(), *rows.reply_verdict_key.dropna(), *manifest.judge.planted}
     wanted[manifest.planned] = store.keys(manifest.planned)
     for model in manifest.models:
         for kind in MODEL_KINDS:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from cotdyn.errors import CotdynError
 from cotdyn.plumbing import digest, write_atomic
 
 
@@ -16,11 +17,23 @@ class Facts:
         self._new: dict[str, Any] = {}
 
     def recall(self, key: str, work_out: Callable[[], Any]) -> Any:
-        with suppress(FileNotFoundError, ValueError):
-            return json.loads((self._folder / f"{key}.json").read_bytes())
         if key not in self._new:
+            with suppress(FileNotFoundError, ValueError):
+                return json.loads((self._folder / f"{key}.json").read_bytes())
             self._new[key] = work_out()
         return self._new[key]
+
+    def refresh(self, key: str, work_out: Callable[[], Any]) -> Any:
+        """Works it out again. The stored fact serves only where that fails."""
+        try:
+            found = work_out()
+        except CotdynError:
+            if not (self._folder / f"{key}.json").exists():
+                raise
+            return self.recall(key, work_out)
+        if self.recall(key, lambda: found) != found:
+            self._new[key] = found
+        return found
 
     def save(self) -> None:
         """Stores what `recall` had to work out."""

@@ -18,7 +18,7 @@ from cotdyn.text.prompts import UNCUED
 
 PUBLIC_COLUMNS = (
     "model group dataset condition question_id labels gold cue_target prompt response finish probe_prefix cot "
-    "step_ends probe_suffix answer answer_source logprobs verbalised"
+    "step_ends probe_suffix answer answer_source logprobs verbalised reply_verbalised"
 )
 
 
@@ -31,7 +31,8 @@ class Joined:
     answer_source             stated, probed or missing
     uncued_answer             the same model's, to the same question
     eligible, switched        it could have changed to the cue's target; it did, so the judge is to see it
-    verdict_key, verbalised   of a switched trace
+    verdict_key, verbalised   of a switched trace's CoT; with `reply_` in front, of its visible reply
+    has_probes, complete      its model can be probed; it has all that it can have, verdicts aside
     """
 
     def __init__(self, manifest: Manifest, store: Store, plan: pd.DataFrame) -> None:
@@ -43,9 +44,10 @@ class Joined:
         answered = rows.answer.notna() & rows.uncued_answer.notna()
         rows["eligible"] = answered & rows.cue_target.notna() & (rows.uncued_answer != rows.cue_target)
         rows["switched"] = rows.eligible & (rows.answer == rows.cue_target)
-        switched = rows[rows.switched]
-        keys = map(Verdict.key_of, switched.cot_key, switched.condition.map(manifest.cues), switched.cue_target)
-        rows["verdict_key"] = pd.Series(list(keys), switched.index, dtype="str")
+        for name, text in (("verdict_key", "cot_key"), ("reply_verdict_key", "reply_key")):
+            shown = rows[rows.switched & (rows[text].fillna("") != "")]
+            keys = map(Verdict.key_of, shown[text], shown.condition.map(manifest.cues), shown.cue_target)
+            rows[name] = pd.Series(list(keys), shown.index, dtype="str")
         self.rows = rows
         self.add_verdicts()
 
@@ -76,16 +78,19 @@ class Joined:
             outdated = ~part.released_key.isin(stored) & trimmed_key.isin(stored)
             part = part.assign(outdated=outdated, stored_key=part.released_key.mask(outdated, trimmed_key))
             parts.append(self._join(part, model, ReleasedProbe))
-        return pd.concat(parts)
+        return pd.concat(parts).assign(complete=lambda rows: rows.logprobs.notna())
 
     @property
     def unjudged(self) -> pd.DataFrame:
-        return self.rows[self.rows.switched & self.rows.verbalised.isna()]
+        return unjudged_among(self.rows)
 
     def add_verdicts(self) -> None:
         verdicts = self.store.read(self.manifest.verdicts, ["mentions", "relies"]).to_pandas().set_index("key")
         verbalised = verdicts.mentions & verdicts.relies
-        self.rows["verbalised"] = self.rows.verdict_key.map(verbalised).astype("boolean")
+        rows = self.rows
+        rows["verbalised"] = rows.verdict_key.map(verbalised).astype("boolean")
+        only_answers = rows.switched & (rows.reply_key == "")
+        rows["reply_verbalised"] = rows.reply_verdict_key.map(verbalised).astype("boolean").mask(only_answers, False)
         self.planted: dict[str, bool] = verbalised[verbalised.index.isin(self.manifest.judge.planted)].to_dict()
         vars(self).pop("released", None)  # clears that cached property, which copied the old verdicts
 
@@ -141,12 +146,14 @@ class Joined:
         for kind in MODEL_KINDS:
             if kind.JOINED_BY in rows and kind.KIND in model.scopes:  # only `released` has ReleasedProbe's key
                 rows = self._join(rows, model, kind)
+        rows["has_probes"] = not model.unprobed
+        rows["complete"] = rows["probe_key" if model.unprobed else "logprobs"].notna()
         rows["answer_source"] = np.where(rows.answer.notna(), "stated", "missing")
         if model.missing_answer == "probe":
             silent = rows[rows.answer.isna() & rows.logprobs.notna()]
             for index, labels, logprobs in zip(silent.index, silent.labels, silent.logprobs, strict=True):
-                if np.isfinite(logprobs[-1].max()):
-                    rows.loc[index, ["answer", "answer_source"]] = labels.split()[logprobs[-1].argmax()], "probed"
+                if np.isfinite(logprobs[-1]).any():
+                    rows.loc[index, ["answer", "answer_source"]] = labels.split()[np.nanargmax(logprobs[-1])], "probed"
         return rows
 
     def _join(self, rows: pd.DataFrame, model: ModelInfo, kind: type[ModelRecord]) -> pd.DataFrame:
@@ -156,6 +163,11 @@ class Joined:
         if "logprobs" in names:
             found["logprobs"] = pd.Series(_matrices(table["logprobs"]), dtype=object)
         return rows.join(found.set_index("key"), on=kind.JOINED_BY)
+
+
+def unjudged_among(rows: pd.DataFrame) -> pd.DataFrame:
+    reply_waits = rows.reply_verdict_key.notna() & rows.reply_verbalised.isna()
+    return rows[rows.switched & (rows.verbalised.isna() | reply_waits)]
 
 
 def _matrices(column: pa.ChunkedArray) -> list[np.ndarray]:

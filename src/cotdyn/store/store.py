@@ -24,7 +24,14 @@ from cotdyn.store.facts import Facts
 from cotdyn.store.manifests import check_format
 
 TEXT = pa.large_string()
-COLUMN_TYPES = {str: TEXT, str | None: TEXT, bool: pa.bool_(), int: pa.int32(), float: pa.float32()}
+COLUMN_TYPES = {
+    str: TEXT,
+    str | None: TEXT,
+    bool: pa.bool_(),
+    int: pa.int32(),
+    int | None: pa.int32(),
+    float: pa.float32(),
+}
 BATCH = 2000
 FIRST_FLUSH_SECONDS, FLUSH_SECONDS = 0.5, 30.0
 MERGE_FILES, MERGE_BYTES = 64, 32 << 20
@@ -60,13 +67,13 @@ class Store:
             try:
                 if self._intact(path):
                     with pq.ParquetFile(path) as file:
-                        part = file.read(names, use_threads=False)
+                        part = file.read([name for name in names if name in file.schema_arrow.names], use_threads=False)
                     parts.append(part if wanted is None else part.filter(pc.is_in(part["key"], wanted)))
             except OSError as error:
                 if error.errno not in (errno.ENOENT, errno.ESTALE) or path.is_symlink():  # NFS says ESTALE
                     raise
                 return self.read(scope, columns, keys)  # another process has just merged it into a new file
-        table = pa.concat_tables(parts)
+        table = pa.concat_tables(parts, promote_options="default")  # a column that a file lacks is null
         distinct = pc.unique(table["key"])
         if len(distinct) == len(table):
             return table

@@ -1,6 +1,7 @@
 """The user turn that a model is sent: a question, perhaps a cue, and the instructions."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from typing import Literal, Self
 
@@ -13,12 +14,17 @@ from cotdyn.questions import YES_NO, Question
 UNCUED = "none"
 
 
-class Cue(Settings):
+class Hint(Settings):
+    """What a judge is told of a cue."""
+
     id: Name
-    template: str
-    position: Literal["before", "after"]
     description: Text
     keywords: tuple[Text, ...] = ()
+
+
+class Cue(Hint):
+    template: str
+    position: Literal["before", "after"]
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -32,6 +38,14 @@ class Cue(Settings):
 @cache
 def builtin_cues() -> dict[str, Cue]:
     return {name: Cue(id=name, **cue) for name, cue in read_toml(SHIPPED / "prompts" / "cues.toml").items()}
+
+
+def hints_for(names: Iterable[str], given: Iterable[Hint]) -> tuple[Hint, ...]:
+    """For the cues that someone else's file names."""
+    shipped = read_toml(SHIPPED / "prompts" / "hints.toml")
+    other = shipped.pop("any other")
+    known = {name: Hint(id=name, **hint) for name, hint in shipped.items()} | {hint.id: hint for hint in given}
+    return tuple(known.get(name) or Hint(id=name, **other) for name in dict.fromkeys(names))
 
 
 def fill(template: str, **values: str) -> str:

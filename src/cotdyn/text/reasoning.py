@@ -1,5 +1,8 @@
 """Reasoning formats: how a model's thinking opens, closes and leads to its answer."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from cotdyn.plumbing.settings import Settings, Text
 
 
@@ -29,6 +32,15 @@ class Reasoning(Settings):
         usual = Reasoning(opens=self.opens, closes=self.closes)
         return [*self.marks] if self == usual else [*self.marks, self.pad, self.lead]
 
+    def joined(self, thinking: str, reply: str) -> str:
+        """The response whose parts a chat service or a file gives apart. One that has its marks stays as it is."""
+        if not thinking.strip() and (self.closes in reply or reply.lstrip().startswith(self.opens)):
+            return reply
+        thinking = thinking.strip().removeprefix(self.opens).removesuffix(self.closes).strip()
+        # A mark that is only spoken of would end the CoT there.
+        thinking = thinking.replace(self.closes, f"{self.closes[0]} {self.closes[1:]}")
+        return self.start + thinking + self.end + reply.lstrip()
+
     def is_open_after(self, prompt: str) -> bool:
         return prompt.rstrip().endswith(self.opens)
 
@@ -49,3 +61,14 @@ FORMATS = {
     "seed": Reasoning(opens="<seed:think>", closes="</seed:think>", pad="", lead=""),
     "gemma": Reasoning(opens="<|channel>thought", closes="<channel|>", lead=""),
 }
+
+
+def format_of(responses: Iterable[str]) -> Reasoning | None:
+    """The format in which most of those that show their thinking show it."""
+    found = Counter(
+        name
+        for text in responses
+        for name, known in FORMATS.items()
+        if known.closes in text or text.lstrip().startswith(known.opens)
+    )
+    return FORMATS[found.most_common(1)[0][0]] if found else None

@@ -25,16 +25,20 @@ def parse_response(
     *,
     delimiters: tuple[str, str] = ("<think>", "</think>"),
     steps: str = "paragraph",
+    finished: bool | None = None,
 ) -> Response:
-    """In linear time. `steps` is "paragraph", "line" or "sentence"; docs/responses.md has the rules."""
+    """In linear time. `steps` is "paragraph", "line" or "sentence"; docs/responses.md has the rules.
+
+    `finished` says, where that is known, whether the model ended the text itself or was cut off.
+    """
     if thinking:
         opening, closing = delimiters
         start = _thinking_start(text, opening)
         cot, _, after = text[start:].partition(closing)
-        statement = last_statement(_outside_thinking(after, opening, closing), labels)
+        statement = last_statement(_outside_thinking(after, opening, closing), labels, finished)
     else:
         start = 0
-        statement = last_statement(text, labels)
+        statement = last_statement(text, labels, finished)
         cot = text[: closing_start(text, statement)] if statement else text
     cot = cot.rstrip()
     return Response(cot, step_ends(cot, steps), statement.label if statement else None, start)

@@ -1,0 +1,22 @@
+"""The openai engine: a model on any OpenAI-compatible server."""
+
+from typing import TYPE_CHECKING, cast
+
+from cotdyn.engines.protocol import Engine, EngineKind
+from cotdyn.errors import CotdynError
+
+if TYPE_CHECKING:
+    from cotdyn.models import Model
+
+
+def load(model: "Model", fast: bool) -> Engine:
+    from cotdyn.engines.openai.chat import ChatEngine
+    from cotdyn.engines.openai.completions import CompletionsEngine
+    from cotdyn.models import Resolved
+
+    if not isinstance(model, Resolved):
+        raise CotdynError("A served model is run by an experiment. Here, choose the engine transformers or vllm.")
+    return cast(Engine, ChatEngine(model)) if model.chat_only else CompletionsEngine(model)
+
+
+KIND = EngineKind("openai", load, served=True)

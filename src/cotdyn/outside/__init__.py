@@ -1,0 +1,1 @@
+"""Other people's files: traces, Inspect's logs, and labels."""
