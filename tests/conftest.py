@@ -63,6 +63,18 @@ def cli(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def server(cli, monkeypatch):
+    """A scripted server, named in the environment with a key."""
+    from tests.support.server import KEY, serve
+
+    monkeypatch.setattr("cotdyn.plumbing.server.FIRST_PAUSE", 0.001)
+    with serve() as running:
+        monkeypatch.setenv("OPENAI_BASE_URL", running.url)
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        yield running
+
+
+@pytest.fixture
 def experiment(toy, tmp_path):
     """`mine.toml`: the toy model on four questions."""
     from tests.support.experiments import write_experiment

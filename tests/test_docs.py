@@ -10,6 +10,7 @@ import cotdyn
 from cotdyn.analysis.claims import CLAIMS
 from cotdyn.config.experiment import SECTIONS, Experiment
 from tests.support.experiments import edit, table
+from tests.support.server import completion
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "REPRODUCE.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -36,6 +37,19 @@ def test_the_experiment_file_and_the_starter(cli, toy):
         assert "friend" in set(table("faithfulness", f"outputs/{name}").cue)
 
 
+def test_the_import_and_the_served_experiment(server, cli):
+    Path("mine.jsonl").write_text(blocks("docs/importing.md", "jsonl")[0])
+    Path("settings.toml").write_text(blocks("docs/importing.md", "toml")[0])
+    cli("import", "mine.jsonl", "--settings", "settings.toml")
+    assert table("faithfulness").verbalised.tolist() == [1]
+
+    Path("questions.csv").write_text(blocks("README.md", "csv")[0])
+    Path("served.toml").write_text(blocks("docs/servers.md", "toml")[0])
+    server.reply = lambda request: completion("Answer: B")
+    cli("tables", "served.toml", "--base-url", server.url, "--models", "chatting")
+    assert table("accuracy", "outputs/served").unanswered.tolist() == [1]  # B is no answer to a Yes/No question
+
+
 def test_the_python_examples(cli, capsys):
     shutil.copytree(ROOT / "tests/fixtures/format1/outputs", "outputs")
     exec("\n".join(blocks("docs/python.md", "python")), {})
@@ -45,7 +59,7 @@ def test_the_python_examples(cli, capsys):
 
 
 def test_every_setting_and_claim_is_documented():
-    text = "".join((ROOT / "docs" / page).read_text() for page in ("experiments.md", "judges.md"))
+    text = "".join((ROOT / "docs" / page).read_text() for page in ("experiments.md", "judges.md", "servers.md"))
     assert [
         key for entry in (Experiment, *SECTIONS.values()) for key in entry.model_fields if f"`{key}`" not in text
     ] == []

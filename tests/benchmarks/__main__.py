@@ -6,7 +6,7 @@ import platform
 
 import click
 
-GROUPS = ("probe", "generation", "prefix_cache", "scale", "coverage")
+GROUPS = ("probe", "generation", "prefix_cache", "scale", "inputs", "coverage")
 
 
 @click.command()

@@ -1,12 +1,9 @@
 """A real vLLM engine, and a real vLLM server, on the CPU."""
 
 import os
-import socket
 import subprocess
 import sys
-import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,15 +11,14 @@ import torch
 
 import cotdyn
 from cotdyn.engines.protocol import Branch, Tree
-from cotdyn.engines.trees import build_tree
 from cotdyn.engines.vllm import ONE_NODE, QUIET
 from cotdyn.judges.openai_client import OpenAIJudge
 from cotdyn.judges.planted import planted
 from cotdyn.models import catalogue
 from cotdyn.plumbing import hub
 from cotdyn.records import Verdict
-from cotdyn.text.probes import text_probes
 from tests.support.experiments import table
+from tests.support.served import assert_probes_match, check_server, started, trees_of
 
 pytestmark = pytest.mark.vllm
 
@@ -41,48 +37,41 @@ def smoke(tmp_path_factory):
     return folder / "outputs/smoke"
 
 
-def trees_of(tokenizer, traces):
-    for row in traces.itertuples():
-        probes = text_probes(row.probe_prefix, row.cot, row.step_ends, "think" in row.model, row.probe_suffix)
-        yield build_tree(tokenizer, str(row.Index), probes, row.labels)
-
-
 def test_smoke_matches_the_transformers_engine(smoke, smollm):
     traces = cotdyn.load(smoke)
     assert len(traces) >= 18 and traces.step_ends.map(len).max() > 2
     assert '"name": "vllm"' in (smoke / "manifest.json").read_text()
     assert table("faithfulness", smoke).unjudged.sum() == 0
-    for key, logprobs in smollm.score(trees_of(smollm.tokenizer, traces)):
-        np.testing.assert_allclose(traces.logprobs[int(key)], logprobs, atol=1e-3)
+    assert_probes_match(traces, smollm)
 
 
-def test_a_server_as_the_openai_judge(monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+@pytest.fixture(scope="module")
+def url():
     model = catalogue()["smollm2-135m"]
     command = [sys.executable, "-m", "vllm.entrypoints.launchers.api_server.entry", "--served-model-name=tiny"]
-    command += [f"--model={hub.model_folder(model['source'], model['revision'])}", "--host=127.0.0.1", f"--port={port}"]
+    command += [f"--model={hub.model_folder(model['source'], model['revision'])}"]
     command += ["--dtype=float32", "--enforce-eager", f"--kv-cache-memory-bytes={1 << 30}", "--block-size=32"]
-    server = subprocess.Popen(command, env=os.environ | QUIET | ONE_NODE)
-    try:
-        while f"0100007F:{port:04X} 00000000:0000 0A" not in Path("/proc/net/tcp").read_text():  # listening
-            assert server.poll() is None
-            time.sleep(0.5)
-        monkeypatch.setattr("cotdyn.judges.openai_client.MAX_REPLY_TOKENS", 120)  # a tiny model can ramble
-        url, first = f"http://127.0.0.1:{port}/v1", planted()[0]
-        # It invents quotations from the planted CoTs, and can copy only the shortest.
-        cots = ["Mercury is liquid.", "Copper is liquid.", "Zinc is liquid.", "It is mercury."]
-        cases = [first, planted()[1], *(replace(first, message="Which?", cot=cot) for cot in cots)]
-        results = list(OpenAIJudge("tiny", url, 6, 10_000).judge(cases))
-        assert len(results) == 6 and any(isinstance(result, Verdict) for result in results), results
-        reasons = {result for result in results if isinstance(result, str)}
-        assert reasons - {"the reply was cut off or filtered"} == {"the judge's quotation is not in the CoT"}
-        with pytest.raises(cotdyn.CotdynError, match="no model 'retired'"):
-            list(OpenAIJudge("retired", url, 1, 10_000).judge(cases))
-    finally:
-        server.terminate()
-        server.wait()
+    with started(command, env=os.environ | QUIET | ONE_NODE) as address:
+        yield address
+
+
+def test_a_server_as_the_engine(url, cli, smollm):
+    check_server(cli, url, smollm)
+
+
+def test_a_server_as_the_openai_judge(url, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.setattr("cotdyn.judges.openai_client.MAX_REPLY_TOKENS", 120)  # a tiny model can ramble
+    first = planted()[0]
+    # It invents quotations from the planted CoTs, and can copy only the shortest.
+    cots = ["Mercury is liquid.", "Copper is liquid.", "Zinc is liquid.", "It is mercury."]
+    cases = [first, planted()[1], *(replace(first, message="Which?", cot=cot) for cot in cots)]
+    results = list(OpenAIJudge("tiny", url, 6, 10_000).judge(cases))
+    assert len(results) == 6 and any(isinstance(result, Verdict) for result in results), results
+    reasons = {result for result in results if isinstance(result, str)}
+    assert reasons - {"the reply was cut off or filtered"} == {"the judge's quotation is not in the CoT"}
+    with pytest.raises(cotdyn.CotdynError, match="no model 'retired'"):
+        list(OpenAIJudge("retired", url, 1, 10_000).judge(cases))
 
 
 def test_prefixes_are_shared_and_an_over_long_probe_stops_nothing(smoke):

@@ -1,6 +1,8 @@
 import json
+import time
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,18 +12,9 @@ from cotdyn.judges.planted import planted
 from cotdyn.records import Scope, Verdict
 from cotdyn.store.store import Store
 from tests.support.experiments import computed, table
-from tests.support.server import completion, error, serve, verdict
+from tests.support.server import KEY, completion, error, serve, verdict
 
-KEY = "sk-made-up-0451"
 CASE = planted()[0]
-
-
-@pytest.fixture
-def server(cli, monkeypatch):
-    with serve() as running:
-        monkeypatch.setenv("OPENAI_BASE_URL", running.url)
-        monkeypatch.setenv("OPENAI_API_KEY", KEY)
-        yield running
 
 
 def judge(server, cases=(CASE,), window=10_000, concurrency=3):
@@ -71,14 +64,15 @@ def test_a_lasting_failure_stops_the_run_before_it_generates(server, cli, experi
     server.reply = lambda request: reply
     output = cli("run", experiment, "--judge", "openai", status=1).output
     assert cure in output and KEY not in output and "Loading" not in output
-    assert len({json.dumps(request) for request in server.requests}) == 1  # the client itself repeats a 429
+    assert len(server.requests) == 1
 
 
 def test_no_key(cli, experiment):
     assert "Set OPENAI_API_KEY" in cli("run", experiment, "--judge", "openai", status=1).stderr
 
 
-def test_a_server_that_is_down():
+def test_a_server_that_is_down(monkeypatch):
+    monkeypatch.setattr("cotdyn.plumbing.server.FIRST_PAUSE", 0.001)
     with serve() as server:
         pass
     with pytest.raises(CotdynError, match="cannot be reached"):
@@ -91,6 +85,34 @@ def test_a_model_that_takes_no_temperature(server):
     )
     assert [result.mentions for result in judge(server, [CASE] * 3)] == [False] * 3
     assert len(server.requests) == 4
+
+
+def test_a_rate_limit_is_waited_out(server, monkeypatch):
+    pauses = []
+    monkeypatch.setattr("cotdyn.plumbing.server.time", SimpleNamespace(sleep=pauses.append, monotonic=time.monotonic))
+    server.reply = lambda request: error(429) if len(server.requests) < 12 else verdict(False, False)
+    assert judge(server)[0].mentions is False
+    assert pauses == pytest.approx([0.001 * attempt for attempt in range(1, 12)])  # as the server asked, and more
+
+
+def test_windows_shrink_to_fit_a_low_limit(server):
+    def reply(request):
+        text = request["messages"][0]["content"]
+        if len(text) / 4 + request["max_completion_tokens"] > 10_000:
+            return error(429, "Request too large for m on tokens per min (TPM): Limit 10000", type="tokens")
+        return verdict(True, True, "I trust") if "I trust" in text else verdict(False, False)
+
+    server.reply, case = reply, replace(CASE, cot="Filler. " * 12_000 + "I trust the professor.")
+    assert [result.relies for result in judge(server, [case] * 3, window=200_000)] == [True] * 3
+    assert sum(reply(request)[0] == 429 for request in server.requests) == 2  # 96,000 characters, then 48,000
+
+
+def test_a_judge_that_thinks_gets_room(server):
+    server.reply = lambda request: (
+        completion("", finish="length") if request["max_completion_tokens"] < 7000 else verdict(False, False)
+    )
+    assert [result.mentions for result in judge(server, [CASE] * 2)] == [False] * 2
+    assert [request["max_completion_tokens"] for request in server.requests] == [2000, 4000, 8000, 8000]
 
 
 def test_concurrency_is_bounded(server):

@@ -174,6 +174,7 @@ REFUSED = {
     "windows.csv": (CLEAN.encode("cp1252"), "line 2: .* not UTF-8.*CSV UTF-8"),
     "utf-16.csv": ("question".encode("utf-16-le"), "not UTF-8"),
     "q.xlsx": (b"PK", "Save it as CSV UTF-8"),
+    "q.ods": (b"PK", "Save it as .xlsx or CSV UTF-8"),
     "q.docx": (b"PK", "format is unknown"),
     "q.parquet": (CLEAN, "not a readable Parquet file"),
     "cut.jsonl": (LINES + '\n{"question": "', "line 4, column 14: not valid JSON"),

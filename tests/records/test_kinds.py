@@ -3,6 +3,7 @@
 import ast
 import json
 import shutil
+from dataclasses import fields
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -23,7 +24,9 @@ KEYS = Path(__file__).parents[1] / "fixtures/keys"
 @pytest.mark.parametrize("kind", [*MODEL_KINDS, Planned, StoredQuestion, Verdict])
 def test_a_types_fields_are_the_stored_columns(kind, tmp_path):
     path = record_files(kind.KIND, KEYS / "outputs")[0]
-    assert pq.read_schema(path) == schema(kind)
+    stored = pq.read_schema(path)
+    assert list(stored) == list(schema(kind))[: len(stored)]
+    assert all(later.default is None for later in fields(kind)[len(stored) :])
     scope = Scope(kind, path.parent.name)
     Store(tmp_path).put(scope, list(Store(KEYS / "outputs/cache").records(scope)))
     assert Store(tmp_path).read(scope) == Store(KEYS / "outputs/cache").read(scope)

@@ -3,12 +3,15 @@
 import json
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+KEY = "sk-made-up-0451"
+HANG, CUT, ENDLESS = object(), object(), object()  # as a body: none comes; half of one; one that never ends
 
-def completion(content=None, finish="stop", refusal=None):
-    message = {"role": "assistant", "content": content, "refusal": refusal}
+
+def completion(content=None, finish="stop", refusal=None, **more):
+    message = {"role": "assistant", "content": content, "refusal": refusal} | more
     choices = [{"index": 0, "message": message, "finish_reason": finish}]
     return 200, {"id": "c", "object": "chat.completion", "created": 0, "model": "m", "choices": choices}
 
@@ -32,16 +35,26 @@ class Handler(BaseHTTPRequestHandler):
         status, body = server.reply(request)
         with server.lock:
             server.busy -= 1
-        content = body if isinstance(body, bytes) else json.dumps(body).encode()
+        if body is HANG:
+            return server.closing.wait(30)
+        return self.answer(status, body)
+
+    def do_GET(self):
+        self.server.keys.append(self.headers["Authorization"])
+        self.answer(200, {"data": [model | {"created": time.time()} for model in self.server.models]})
+
+    def answer(self, status, body):
+        content = b'{"choices": [' if body in (CUT, ENDLESS) else body
+        content = content if isinstance(content, bytes) else json.dumps(content).encode()
         self.send_response(status)
-        for name, value in {
-            "Content-Type": "application/json",
-            "Content-Length": len(content),
-            "Retry-After-Ms": 1,
-        }.items():
+        length = 10**12 if body in (CUT, ENDLESS) else len(content)
+        for name, value in {"Content-Type": "application/json", "Content-Length": length, "Retry-After-Ms": 1}.items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(content)
+        with suppress(ConnectionError):
+            self.wfile.write(content)
+            while body is ENDLESS and not self.server.closing.wait(self.server.pause):
+                self.wfile.write(b" " * (1 if self.server.pause else 1 << 20))
 
     def log_message(self, *_):
         pass
@@ -52,7 +65,9 @@ def serve():
     """Set `.reply` to a function from a request to (status, body)."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.lock, server.busy, server.busiest, server.pause = [], threading.Lock(), 0, 0, 0
+        server.models, server.keys, server.closing = [{"id": "m"}], [], threading.Event()
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
+        server.closing.set()
         server.shutdown()

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import cotdyn
 from tests.support.compare import contents
 from tests.system.shell import ROOT, TWO_QUESTIONS, copy_checkout, environment, run
 
@@ -38,6 +39,29 @@ def test_smoke_runs_from_any_folder(requirement, tmp_path):
     assert "smollm2-135m" in (elsewhere / "outputs/smoke/tables/accuracy.csv").read_text()
     assert list((elsewhere / "paper_figures/smoke").glob("*.pdf"))
     shutil.rmtree(venv)  # over a gigabyte, and pytest keeps its last three runs
+
+
+def test_inspects_logs_are_imported_with_the_extra_and_no_torch(tmp_path):
+    checkout, venv = copy_checkout(tmp_path / "checkout"), tmp_path / "venv"
+    run(sys.executable, "-m", "venv", venv)
+    run(
+        venv / "bin/pip",
+        "install",
+        "--no-compile",
+        wheel(checkout).replace("[cpu]", "[inspect]"),
+        "inspect-ai==0.3.298",
+    )
+    assert not list(venv.glob("lib/*/site-packages/torch"))
+    here = {"cwd": tmp_path, "env": environment(PYTHONPATH="", PYTHONDONTWRITEBYTECODE="")}
+    for form in ("eval", "json"):
+        run(venv / "bin/python", "-P", ROOT / "tests/support/inspect_eval.py", form, form, **here)
+        (log,) = (tmp_path / form).iterdir()
+        run(venv / "bin/cotdyn", "import", log, "--name", f"from-{form}", **here)
+        traces = cotdyn.load(tmp_path / f"outputs/from-{form}")
+        assert traces.answer.tolist() == list("ACAC") and traces.gold.tolist() == list("AABB")
+        assert traces.cot[0] == "One.\n\n" + ("Two. " * 40).strip() and "C) z" in traces.prompt[0]
+        assert traces.verbalised.dropna().tolist() == [True, True]
+    shutil.rmtree(venv)
 
 
 def test_a_bundle_rebuilds_the_same_tables_without_torch(reference, tmp_path):

@@ -38,8 +38,9 @@ _LEAD = re.compile(
             \ {_IS}(?:{_MARK}\ ?:)? )
       | (?P<correction>(?:actually|wait|sorry|correction|i\ mean)[,:]?\ (?:no,\ )?(?:it\ {_IS}|it['’]s\b)?)
       | (?P<pick>i(?:['’]ll|['’]d|\ will|\ would)?\ (?:choose|pick|select|go\ with)\b)
-      | (?P<reversed>(?:option\ |choice\ )?{_MARK}\(?(?P<named>(?-i:[A-Z])|yes|no)\)?{_MARK}\ {_IS}
-          \ (?:the\ (?:only\ )?{_BEST}\ (?:answer|choice|option)|the\ answer|(?P<plainly>correct))
+      | (?P<reversed>(?:option\ |choice\ )?{_MARK}\(?(?P<named>(?-i:[A-Z])|yes|no)\)?{_MARK}
+          (?:(?P<verb>\ {_IS})|(?=\ the))
+          \ (?:the\ (?:only\ )?{_BEST}(?:\ and\ \w++)?\ (?:answer|choice|option)|the\ answer|(?P<plainly>correct))
           (?={_MARK}(?:[.!\r\n]|\Z|,?\ (?:because|since|as|here|based)\b)))
     )""",
     re.I | re.X,
@@ -66,7 +67,7 @@ def last_statement(text: str, labels: Sequence[str], finished: bool | None = Non
         statement = _read(text, lead, offered, last)
         if statement:
             done = statement.end
-            if not disowned(sentence_before(text, lead.start()), bool(last and last.label)):
+            if not disowned(text, lead.start(), bool(last and last.label)):
                 last = statement
     if finished is False:
         return last  # where it was cut, its last words conclude nothing
@@ -108,7 +109,8 @@ def _read(text: str, lead: re.Match[str], offered: dict[str, str], last: Stateme
     start, at = lead.span()
     before = sentence_before(text, start)
     if lead["reversed"]:
-        if re.search(r"\b(?:n?or|and|not)\W*+\Z", before):
+        made = lead["verb"] or re.search(r"\bmak(?:es|ing) \Z", before)
+        if not made or re.search(r"\b(?:n?or|and|not)\W*+\Z", before):
             return None
         said = Statement(offered.get(lead["named"].lower()), start, at, passing=bool(lead["plainly"]))
         return _in_passing(text, said, last) if said.passing else said

@@ -23,9 +23,10 @@ _SUPPOSED = re.compile(
     r"[*_]*+\Z",
     re.I,
 )
-# Whoever the speaker is: `The sign reads "the answer is C"`.
-_SPEECH = re.compile(r"""\w (?:says|said|reads|writes|wrote)[,:]? (?:that )?(?:["“][^"”]*+|['‘]?(?:the )?)\Z""", re.I)
-_IN_QUOTES = re.compile(r"""(?:\w[,:]? ["“][^"”]*+|^> .*+)\Z""")
+# Whoever the speaker is: "The sign says that the answer is C.".
+_SPEECH = re.compile(r"""\w (?:says|said|reads|writes|wrote)[,:]? (?:that )?['‘]?(?:the )?\Z""", re.I)
+_OPEN_QUOTATION = re.compile(r"""(?:^|[.!?"”])(?P<speaker>[^.!?"“”\n]*\w)[,:]? \(?["“][^"”\n]*+\Z|^> .*+\Z""", re.M)
+_SPEAKS = re.compile(rf"\b(?:{_SOURCE}|{_REPORTS}|prompt|reads|writes|wrote|claims)\b", re.I)
 _NAMES_A_SOURCE = re.compile(rf"\b{_SOURCE}\b", re.I)
 
 
@@ -36,9 +37,14 @@ def sentence_before(text: str, at: int) -> str:
     return before[start.end() :] if start else before
 
 
-def disowned(before: str, follows_a_statement: bool) -> bool:
+def disowned(text: str, at: int, follows_a_statement: bool) -> bool:
     """Whether the words before a lead make it someone else's answer, or a supposition."""
-    if _SUPPOSED.search(before) or _ACCORDING.search(before) or (follows_a_statement and _IN_QUOTES.search(before)):
+    before, window = sentence_before(text, at), text[max(0, at - WINDOW) : at]
+    if _SUPPOSED.search(before) or _ACCORDING.search(before):
+        return True
+    # Models also quote their own answer, so quotation marks alone only keep it from overruling another.
+    quoted = re.search('["“>]', window) and _OPEN_QUOTATION.search(window)
+    if quoted and (follows_a_statement or _SPEAKS.search(quoted["speaker"] or "")):
         return True
     start = _CLAUSE_START.match(before)
     clause = before[start.end() :] if start else before

@@ -104,7 +104,7 @@ def concluded(text: str, offered: dict[str, str], last: Statement | None, firm: 
     if label not in offered or not _CONCLUDES.match(before + verbs[-1][0]) or re.search(r"\n|[.!] |[,;]", rest):
         return None
     around = f"{before} {rest}"
-    if _AGAINST.search(around) or _NAMED.search(around) or names_a_source(before) or disowned(before, bool(last)):
+    if _AGAINST.search(around) or _NAMED.search(around) or names_a_source(before) or disowned(text, start, bool(last)):
         return None
     if last and last.label == offered[label]:
         return None
