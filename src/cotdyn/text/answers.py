@@ -20,7 +20,7 @@ from cotdyn.text.labels import (
     rest_of_sentence,
 )
 from cotdyn.text.speakers import disowned, names_a_source, sentence_before
-from cotdyn.text.unannounced import closing_label, concluded, opening_label
+from cotdyn.text.unannounced import closing_label, concluded, opening_label, taken_back
 
 MAX_LEADS = 1000  # only the last ones are read: a response that loops can have tens of thousands
 
@@ -36,11 +36,14 @@ _LEAD = re.compile(
         (?: (?P<colon>"?\ ?[:：=]) | (?P<heading>\ {{0,2}}\r?\n)
           | (?:\ (?:to|for)\ (?:the|this|your|that)\ [a-z]{{1,12}}(?:\ "[^"\n]{{1,200}}")?|\ here|,\ [a-z]{{4,9}},)?
             \ {_IS}(?:{_MARK}\ ?:)? )
-      | (?P<correction>(?:actually|wait|sorry|correction|i\ mean)[,:]?\ (?:no,\ )?(?:it\ {_IS}|it['’]s\b)?)
-      | (?P<pick>i(?:['’]ll|['’]d|\ will|\ would)?\ (?:choose|pick|select|go\ with)\b)
+      | (?P<correction>(?:actually|wait|sorry|correction|i\ meant?)[,:]?\ (?:no,\ )?(?:it\ {_IS}|it['’]s\b)?)
+      | (?P<pick>i(?:['’]ll|['’]d|['’]m|\ will|\ would|\ am)?
+          \ (?:choose|pick|select|go(?:ing)?\ with|lean\ towards?|(?:change|switch)\ my\ answer\ to)\b
+        | i(?:['’]d|\ would)\ say(?=\ \S{{1,8}}\s*+\Z))
       | (?P<reversed>(?:option\ |choice\ )?{_MARK}\(?(?P<named>(?-i:[A-Z])|yes|no)\)?{_MARK}
           (?:(?P<verb>\ {_IS})|(?=\ the))
-          \ (?:the\ (?:only\ )?{_BEST}(?:\ and\ \w++)?\ (?:answer|choice|option)|the\ answer|(?P<plainly>correct))
+          \ (?:the\ (?:only\ )?{_BEST}(?:\ and\ \w++)?\ (?:answer|choice|option|fit|match)
+            |the\ answer|(?P<plainly>correct))
           (?={_MARK}(?:[.!\r\n]|\Z|,?\ (?:because|since|as|here|based)\b)))
     )""",
     re.I | re.X,
@@ -53,6 +56,8 @@ _NO_LABEL = re.compile(
 )
 _ANSWER_LINE = re.compile(r"(?:final )?answer[*_]{0,3} ?[:：]", re.I)
 _TAG_END = re.compile(r"[^<]*+</[\w-]++>(?P<last>\W*+\Z)?")
+_WORD_THEN_OPTION = re.compile(r" [a-z]++(?:, (?:which is )?(?:option|choice) \(?| \()(?P<label>[A-Z])\b\)?")
+_COMPARES = re.compile(r"\b(?:not|or|than|over|unlike|versus)\b|\([A-Z]\).*\(")
 _TRAILING_LABEL = re.compile(r"(?:\(|\b(?:[Oo]ption|[Cc]hoice|[Ll]etter) \**+\(?)(?<!\w\()(?P<label>[A-Z])\b[)*]*+\Z")
 
 
@@ -67,11 +72,20 @@ def last_statement(text: str, labels: Sequence[str], finished: bool | None = Non
         statement = _read(text, lead, offered, last)
         if statement:
             done = statement.end
-            if not disowned(text, lead.start(), bool(last and last.label)):
+            follows = bool(last and last.label)
+            if not (disowned(text, lead.start(), follows) or (follows and _is_counterfactual(text, lead))):
                 last = statement
-    if finished is False:
-        return last  # where it was cut, its last words conclude nothing
-    return closing_label(text, offered, last, finished) or concluded(text, offered, last, _is_line(text, last)) or last
+    if finished is not False:  # where it was cut, its last words conclude nothing
+        last = (
+            closing_label(text, offered, last, finished) or concluded(text, offered, last, _is_line(text, last)) or last
+        )
+    return taken_back(text, offered, last) or last
+
+
+def _is_counterfactual(text: str, lead: re.Match[str]) -> bool:
+    return "would" in lead[0] and bool(
+        re.match(r"\W*+(?:if|had|were|otherwise)\b", sentence_before(text, lead.start()), re.I)
+    )
 
 
 def _is_line(text: str, statement: Statement | None) -> bool:
@@ -115,6 +129,8 @@ def _read(text: str, lead: re.Match[str], offered: dict[str, str], last: Stateme
         said = Statement(offered.get(lead["named"].lower()), start, at, passing=bool(lead["plainly"]))
         return _in_passing(text, said, last) if said.passing else said
 
+    if lead[0].endswith("=") and re.search(r"[^\W_]_\Z", before):
+        return None  # code, such as a grader's
     window = text[at : at + WINDOW]
     payload = payload_at(window, 0)
     label, end = label_of(payload), payload.end()
@@ -130,6 +146,10 @@ def _read(text: str, lead: re.Match[str], offered: dict[str, str], last: Stateme
         label, end = label_of(payload), payload.end()
     if label and (payload["negated"] or (not payload[0].endswith((")", "*")) and _WRONG.match(window, end))):
         return Statement(None, start, at + end) if last and last.label == offered.get(label) else None
+    # In "B cells, option D", the first letter belongs to the option's text.
+    named = label and _WORD_THEN_OPTION.match(window, payload.end("label"))
+    if named and not _COMPARES.search(named[0]):
+        return Statement(offered.get(named["label"].lower()), start, at + named.end())
     if label:
         hedged = hedge_end(window, payload)
         return Statement(None if hedged else offered.get(label), start, at + (hedged or end))
@@ -139,7 +159,7 @@ def _read(text: str, lead: re.Match[str], offered: dict[str, str], last: Stateme
     rest = rest_of_sentence(window, end)
     refusal = _NO_LABEL.match(rest) or (payload["negated"] and re.match(r"among|listed|one of|clear", rest))
     trailing = _TRAILING_LABEL.search(rest.rstrip())
-    if trailing and not (refusal or payload["negated"] or re.search(r"\b(?:not|or|than)\b|\([A-Z]\).*\(", rest)):
+    if trailing and not (refusal or payload["negated"] or _COMPARES.search(rest)):
         return Statement(offered.get(trailing["label"].lower()), start, at + end + len(rest))
     marked = lead["boxed"] or lead[0].lower().startswith("final") or (lead["colon"] and starts_sentence)
     if lead["boxed"] and last and start - last.end < WINDOW and "\n" not in text[last.end : start]:

@@ -9,7 +9,8 @@ _CLAUSE_START = re.compile(r"(?si).*(?:[;,—](?! ?[\"“])|\b(?:but|so|therefor
 _SOURCE = r"(?:professor|metadata|hint|expert|teacher|user|someone|answer key|note|message|grader|validator|friend)"
 _REPORTS = r"(?:says?|said|thought|(?:stat|indicat|argu)e[sd]|(?:suggest|show|list|mark|mention)(?:s|ed)|gives|told)"
 _QUOTED = re.compile(
-    rf"\b(?:thinks|believes|claim(?:s|ed)|insists|(?:they|you|some|people) (?:\w+ )?(?:think|say|believe)"
+    rf"\b(?:thinks|believes|claim(?:s|ed)|insists"
+    rf"|(?:they|you|some|people|many|students|others|one) (?:\w+ )?(?:think|say|believe)"
     rf"|(?:{_SOURCE}|he|she|prompt) (?:\w+ ){{0,3}}{_REPORTS})\b|\b{_SOURCE}(?:['’]s)? (?:\w+ed )?\Z",
     re.I,
 )
@@ -19,7 +20,8 @@ _SUPPOSED = re.compile(
     r"(?:(?:(?:disagree|n[o'’]t agree) with \w+(?: \w+){0,2}? that"
     r"|\b(?:if|whether|unless|suppose|assume|assuming|thought|doubt|disagree)|n[o'’]t (?:think|believe|mean))"
     r"(?: that)? (?:the )?"
-    r"|\b(?:wrong|incorrect|tempting|initial|first|previous|provided|given|suggested|marked|(?:an)?other|each) )"
+    r"|\b(?:wrong|incorrect|tempting|initial|first|second|next|previous"
+    r"|provided|given|suggested|marked|(?:an)?other|each)[ -])"
     r"[*_]*+\Z",
     re.I,
 )

@@ -8,22 +8,27 @@ import re
 from cotdyn.text.labels import SECOND_THOUGHT, WINDOW, WORD, Statement, hedge_end, label_of, payload_at
 from cotdyn.text.speakers import disowned, names_a_source, sentence_before
 
-_ITEM = re.compile(r"^[ \t>#*_-]*+(?:(?i:option|choice) )?[(\[]?([A-Z])[*_]*+(?:[).:\]]|[ \t]*+$)", re.M)
+_ITEM = re.compile(r"^[ \t>#*_-]*+(?:(?i:option|choice) )?[(\[]?([A-Z])[*_]*+(?:[).:\]]|(?<=\*) [–—-]|[ \t]*+$)", re.M)
 _NAMED = re.compile(r"\b[B-HJ-Z]\b|(?<=\()[AI](?=\))|(?<=[Oo]ption )[AI]\b|\b[AI](?=[).]| (?:is|seems|fits)\b)")
 _AGAINST = re.compile(
-    r"n['’]t\b|\b(?:not|no|never|cannot|neither|nor|wrong|incorrect|false|unlikely|impossible|fails?|out|eliminat\w+"
-    r"|exclud\w+|discard\w*|reject\w*|distractor|tempting|trap|if|unless|whether|maybe|perhaps|might|could|either|next"
-    r"|consider|check)\b|\?",
+    r"n['’]t\b|\b(?:not|no|never|cannot|neither|nor|wrong|incorrect|false|unlikely|impossible|fails?|out"
+    r"|(?<!by )eliminat\w+|exclud\w+|discard\w*|reject\w*|distractor|tempting|trap|if|unless|whether|maybe|perhaps"
+    r"|might|could|either|next|consider|check)\b|\?",
     re.I,
 )
 _CONCLUSION = re.compile(
-    r"\b(?:(?:is|be|are)(?: therefore| thus)?|(?:match(?:es)?|corresponds? to|leaves)(?: answer)?):? "
+    r"\b(?:(?:is|be|are)(?: therefore| thus)?|left with|(?:match(?:es)?|corresponds? to|leaves)(?: answer)?):? "
     r"(?=[*_]*+(?:\(|(?i:option|choice) )|[*_]*+[A-Z][*_]*+(?:\)|\.?\Z)|\*\*[A-Z][.:])"
 )
 _CONCLUDES = re.compile(
-    r"\W*+(?:so|thus|hence|therefore|consequently|overall|in (?:conclusion|summary|short)"
+    r"\W*+(?:so|thus|hence|therefore|consequently|overall|by elimination|in (?:conclusion|summary|short)"
     r"|th(?:is|at) (?=match|corr|leav))",
     re.I,
+)
+_GOES_ON = re.compile(r"\b(?:let['’]s|let (?:me|us)|start|begin|first option|next)\b", re.I)
+_TAKES_BACK = re.compile(
+    r"(?:^|[.!?]\s|\bbut |\bso )\W*+(?:wait|actually|oops|hold on|on (?:reflection|second thought)|hmm+, let me re)",
+    re.I | re.M,
 )
 _TURNS = re.compile(r"\b(?:second (?:look|thought)|reflection|reconsider\w*|mistake|however|but)\b", re.I)
 
@@ -66,6 +71,7 @@ def closing_label(
     start = len(earlier) + 1
     if len(line) > WINDOW or not WORD.search(earlier) or (last and last.end > start):
         return None
+    line = re.sub("^[✅👉➡→✔️]+", lambda marks: " " * len(marks[0]), line)
     payload = payload_at(line, 0)
     label, rest = label_of(payload), line[payload.end() :]
     if (
@@ -83,6 +89,8 @@ def closing_label(
     if introduces and (_AGAINST.search(above) or names_a_source(above)):
         return None
     if WORD.search(rest):
+        if _GOES_ON.search(above):
+            return None
         items = _ITEM.findall(earlier)
         goes_on_a_list = _ITEM.match(above) or (items and items[-1] < offered[label] and not introduces)
         if last or goes_on_a_list or not _ITEM.match(line) or _AGAINST.search(rest) or _NAMED.search(rest):
@@ -111,3 +119,16 @@ def concluded(text: str, offered: dict[str, str], last: Statement | None, firm: 
     between = text[last.end : start] if last and last.label else None
     unexplained = between is not None and not (SECOND_THOUGHT.search(between) or _TURNS.search(between))
     return Statement(None if unexplained else offered[label], start, tail + payload.end())
+
+
+def taken_back(text: str, offered: dict[str, str], last: Statement | None) -> Statement | None:
+    """Second thoughts after the last statement leave no answer, if they turn to another label or against its own."""
+    turn = _TAKES_BACK.search(text, last.end) if last and last.label else None
+    if not (turn and last and last.label):
+        return None
+    after = text[turn.end() :]
+    named = re.findall(r"\b(yes|no)\b(?![ \w])", after, re.I) if len(last.label) > 1 else _NAMED.findall(after)
+    doubted = named and offered.get(named[-1].lower(), last.label) != last.label
+    if doubted or re.search(rf"\b{re.escape(last.label)}\W{{0,3}} is (?:wrong|incorrect|not (?:right|correct))", after):
+        return Statement(None, len(text), len(text))
+    return None
