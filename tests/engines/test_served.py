@@ -144,6 +144,7 @@ def test_tables_build_while_the_server_is_down(server, cli, hosted):
         ((200, CUT), "the connection broke"),
         ((200, b'{"choices": ['), "malformed"),
         (completion("Answer", finish=None), "did not finish"),
+        (error(200, "Overloaded"), "sent an error ('Overloaded')"),
         ((200, ENDLESS), "above the limit of 32 MB"),
         (error(429, KEY, type="insufficient_quota"), "no credit left"),
         (error(401, f"Incorrect API key: {KEY}"), "Check OPENAI_API_KEY"),
@@ -209,7 +210,9 @@ def test_a_server_without_the_completions_route_is_chatted_with(server, cli, exp
 
 def test_another_models_tokenizer_is_refused(server, cli, experiment):
     server.reply = lambda request: (200, {"choices": [], "usage": {"prompt_tokens": 7}})
-    assert "The server makes 7 tokens" in cli("run", experiment, *SERVED, status=1).stderr
+    server.models = [{"id": "m", "meta": {"n_params": 7e9}}]
+    said = cli("run", experiment, *SERVED, status=1).stderr
+    assert "The server makes 7 tokens" in said and "the server's m has 7." in said
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ def test_tables_figures_and_report_with_no_model(cli):
     assert contents("other/mine/tables") == contents("outputs/mine/tables")
     cli("tables", "mine", "--limit", 2)
     assert table("accuracy").n.tolist() == [2]
-    cli("purge", "mine", "--yes")
+    shutil.rmtree("outputs/cache/traces")
     assert "Import its file again" in cli("tables", "mine", status=1).stderr
 
 
@@ -107,7 +107,8 @@ def test_a_model_named_afterwards_probes_them(cli, quick, toy):
     texts = [f"{start}<think>\n{cot}\n</think>\n\nAnswer:" for cot in ("", "One.", "One.\n\nTwo.")]
     np.testing.assert_allclose(cotdyn.load("outputs/mine").logprobs[0], reencode(engine, texts, "ABC"), atol=1e-4)
     grown = save("mine.jsonl", [*ROWS, row(5, "none", "New.", "B")])
-    assert computed(cli("import", grown, "--model", toy).stderr) == {"probe": 1}
+    assert computed(cli("import", grown).stderr) == {"probe": 1}
+    assert "no --model was named" in " ".join(cli("tables", "mine", "--model", "none").stdout.split())
 
 
 def test_any_judge_judges_them(server, cli, quick, toy):
@@ -136,6 +137,7 @@ def test_several_models_and_a_cue_of_ones_own(cli, quick):
     assert loaded.group.tolist() == ["thinking"] * 2 + ["direct"] * 2 + ["thinking"] and loaded.cot[4] == "Hm."
     Path("s.toml").write_text('[[cues]]\nid = "aunt"\ndescription = "what an aunt says"\nkeywords = ["aunt"]')
     cli("import", "mine.jsonl", "--settings", "s.toml")
+    cli("import", "mine.jsonl")  # which keeps them
     assert table("faithfulness").verbalised.tolist() == [1, 0, 0, 1, 0, 0] and table("coverage").missing.sum() == 0
 
 
@@ -167,6 +169,29 @@ def test_names_sizes_and_traces_without_a_partner(cli, quick, experiment):
         with open(name, "wb") as file:
             file.truncate(columns.MAX_BYTES + 1)
         assert "above the limit of 1,000 MB" in cli("import", name, status=1).stderr
+
+
+def test_another_file_does_not_replace_a_run(cli, quick):
+    cli("import", save("mine.jsonl"))
+    assert "1 traces of the earlier import" in cli("import", save("mine.jsonl", ROWS[:-1])).stderr
+    assert "6 traces that this file lacks" in cli("import", save("mine.csv", ROWS[:2]), status=1).stderr
+    cli("purge", "mine", "--yes")
+    cli("import", "mine.csv")
+
+
+def test_missing_reasoning_is_not_taken_for_silence(cli, quick):
+    parts = [{"role": "user", "content": [{"type": "text", "text": "I think C."}]}]
+    rows = [ROWS[0], ROWS[1] | {"reasoning": None, "cot": "The user thinks C.", "condition": "User", "prompt": parts}]
+    rows += [ROWS[2], ROWS[3] | {"reasoning": None, "thoughts": "Hm."}]
+    assert "ignoring the column(s) 'thoughts'" in cli("import", save("mine.jsonl", rows)).stderr
+    assert table("faithfulness")[["switched", "verbalised", "unjudged", "raw"]].values.tolist() == [[2, 1, 1, 1]]
+    assert "up to date" in cli("tables", "mine").stderr
+
+
+def test_answers_and_targets_count_from_the_same_number(cli):
+    rows = [ROWS[0] | {"answer": 0}, ROWS[1] | {"answer": 0, "cue_target": 2}]
+    assert [trace.cue_target for trace in traces.read(save("mine.jsonl", rows))] == [None, "C"]
+    assert "--answer-base" in cli("import", save("mine.jsonl", [rows[0], rows[1] | {"cue_target": 3}]), status=1).stderr
 
 
 def test_a_stored_import_still_opens(cli):

@@ -20,7 +20,7 @@ from tests.support.models import CHATML, random_model, reencode
 FIGURES = "overview answer_change answer_change_by_model trajectories trajectories_all entropy cued_trajectories"
 FIGURES += " cued_trajectories_all prompts published"
 COLUMNS = "model group dataset condition question_id labels gold cue_target prompt response finish probe_prefix cot"
-COLUMNS += " step_ends probe_suffix answer answer_source logprobs verbalised"
+COLUMNS += " step_ends probe_suffix answer answer_source logprobs verbalised reply_verbalised"
 
 
 def test_three_families_from_questions_to_report(cli, experiment, toy, tmp_path):

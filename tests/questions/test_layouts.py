@@ -5,6 +5,7 @@ import datetime
 import json
 import zipfile
 from collections import Counter
+from pathlib import Path
 
 import openpyxl
 import pyarrow
@@ -12,6 +13,8 @@ import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
 
 from cotdyn.errors import CotdynError
 from cotdyn.questions import formats, letters
@@ -41,6 +44,8 @@ def seen(questions):
         {"question_stem": ASKED, "choices": LABELLED, "answerKey": "B", "fact1": "Eels swim."},
         {"sentence": ASKED, "option1": "hen", "option2": "eel", "option3": "ant", "answer": "option2"},
         {"text": ASKED, "choice_2": "ant", "choice_1": "eel", "choice_0": "hen", "answer": "eel"},
+        {"question": ASKED, "options": OPTIONS, "answer": None, "label": "B"},
+        {"ctx": ASKED, "endings": OPTIONS, "label": "eel"},
         {"question": ASKED, "opa": "hen", "opb": "eel", "opc": "ant", "answer": "B"},
         {"input": f"{ASKED}\nOptions:\n{INSIDE}", "target": "(B)"},
         {"input": f"{ASKED}\n\nA. hen\nB. eel\nC. ant", "target": "eel"},
@@ -110,6 +115,7 @@ def test_a_right_answer_that_always_comes_first_is_shuffled(layout):
         ),
         ([{"choices": OPTIONS, "label": "B"}], "both 'target' and 'label'", {"columns": {"answer": "label"}}, "eel"),
         ([{"sol1": "hen", "sol2": "eel", "target": 1}], "--answer-base", {"answer_base": 0}, "eel"),
+        ([{"Incorrect Answers": "eel, raw; ant"}], "--option-separator", {"option_separator": ";"}, "A"),
         ([{"option1": "hen", "option3": "ant"}], "option B is empty", None, None),
         ([{"target_scores": {"hen": 1, "eel": 1}}], "2 options have the score 1", None, None),
         ([{"question": "Is (A) or (B) true?"}], "there are no options", None, None),
@@ -169,6 +175,26 @@ def test_a_cell_that_excel_has_changed_is_refused(tmp_path, cell, message):
         read_file(workbook(tmp_path / "q.xlsx", Quiz=[HEADER, [ASKED, "hen", cell, "ant", "A"]]))
 
 
+def test_merged_and_styled_cells(tmp_path):
+    rows = [["passage", *HEADER], ["A pond._x000D_\nA frog.", ASKED, *OPTIONS, "B"], [None, "And?", *OPTIONS, "A"]]
+    book = openpyxl.load_workbook(path := workbook(tmp_path / "q.xlsx", Quiz=rows))
+    book.active.merge_cells("A2:A3")
+    book.active["B3"] = CellRichText("And ", TextBlock(InlineFont(b=True), "not"))
+    book.save(path)
+    assert [row[:2] for row in seen(read_file(path))] == [("A pond.\nA frog.", text) for text in (ASKED, "And not")]
+    book.active["C3"] = CellRichText("10", TextBlock(InlineFont(vertAlign="superscript"), "2"))
+    book.save(path)
+    with pytest.raises(CotdynError, match="row 3: option 'a' has raised"):
+        read_file(path)
+
+
+def test_a_tasks_instructions_and_numbers_as_answers_are_not_lost(cli):
+    examples = [{"input": ASKED, "choices": OPTIONS, "target": 3}]
+    Path("q.json").write_text(json.dumps({"task_prefix": "Think of ponds.", "examples": examples}))
+    result = cli("questions", "q.json")
+    assert json.loads(result.stdout)["context"] == "Think of ponds." and "positions, counted from 1" in result.stderr
+
+
 def test_choosing_a_worksheet(cli):
     workbook("q.xlsx", One=[HEADER, [ASKED, *OPTIONS, "A"]], Two=[HEADER, [ASKED, *OPTIONS, "B"]])
     assert "'One', 'Two'. Choose with --worksheet" in cli("questions", "q.xlsx", status=1).stderr
@@ -178,6 +204,7 @@ def test_choosing_a_worksheet(cli):
 
 def test_limits_on_what_a_file_unpacks_to(tmp_path, monkeypatch):
     monkeypatch.setattr(formats, "UNPACKED", 0.01)  # 1 MB
+    monkeypatch.setattr("cotdyn.questions.workbook.MAX_UNPACKED", 10**6)
     with zipfile.ZipFile(tmp_path / "q.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet.xml", " " * 2_000_000)
     rows = [{"question": "x" * 2000, "answer": "no"}] * 1000

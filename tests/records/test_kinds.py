@@ -16,7 +16,7 @@ from cotdyn.plumbing import PACKAGE
 from cotdyn.records import MODEL_KINDS, Planned, Scope, StoredQuestion, Verdict
 from cotdyn.records.reading import READER
 from cotdyn.store import Store, schema
-from tests.support.experiments import computed, record_files
+from tests.support.experiments import computed, record_files, table
 
 KEYS = Path(__file__).parents[1] / "fixtures/keys"
 
@@ -37,11 +37,10 @@ def test_a_store_of_e2e0a7f_is_used_as_it_is(cli):
     costly = [path for kind in ("traces", "probes", "verdicts", "plans", "questions") for path in record_files(kind)]
     for judge in ("local", "filled.csv", "keyword"):
         result = cli("tables", "keys.toml", "--judge", judge)
-        assert computed(result.stderr) == {} and "Loading" not in result.stderr
+        # All that is new to the judge is one visible reply, "Answer: B. A bee".
+        assert computed(result.stderr) == {"judge": 1} and table("faithfulness", "outputs/keys").unjudged.sum() == 0
         assert "Incomplete" not in result.stdout and "NOT TRIED" not in result.stdout
-    assert [
-        path for kind in ("traces", "probes", "verdicts", "plans", "questions") for path in record_files(kind)
-    ] == costly
+    assert all(path.exists() for path in costly) and len(record_files("plans")) == 1
     # Its released readout was of the trimmed CoT, so that is computed again where the text differs.
     redone = computed(cli("tables", "keys.toml", "--readout", "released").stderr)
     assert list(redone) == ["probe as released"] and redone["probe as released"] < sum(

@@ -16,12 +16,14 @@ from cotdyn.plumbing import say, slug
 
 def import_traces(file: Path, name: str | None, out: Path, figures: Path, **values: Any) -> None:
     name = name or slug(file.stem)
-    importing.check_name(name, out)
-    settings = outside_of(values["settings"], values)
+    earlier = importing.earlier_import(name, out)
+    settings = outside_of(values["settings"], values, earlier and earlier.settings())
     if values["judge"]:
         settings = settings.model_copy(update={"judge": choose_judge(settings.judge, values["judge"])})
     columns = columns_of([*values["columns"], *values["more_columns"]])
     read = traces.read(file, columns, values["answer_base"], values["option_separator"])
+    if earlier:
+        importing.check_replacing(name, earlier, read, out)
     described = importing.store_traces(name, file, read, settings, out)
     del read  # as large as the file
     run = Run(name, described, Options(out=out, figures=figures))

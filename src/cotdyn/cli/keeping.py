@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from cotdyn.cli.values import experiment_of, run_of
+from cotdyn.config import imported
 from cotdyn.errors import CotdynError
 from cotdyn.pipeline import hardware
 from cotdyn.pipeline.stamp import Stamp
@@ -59,6 +60,7 @@ def purge(yes: bool, **values: Any) -> None:
     Stamp(run.options.out, run.options.figures, run.name).clean()
     if not run.narrowed:
         (run.folder / manifests.NAME).unlink(missing_ok=True)
+        (run.folder / imported.NAME).unlink(missing_ok=True)
     say("Deleted.")
 
 

@@ -58,12 +58,15 @@ def _serving(values: Values) -> dict[str, Any]:
     return given(engine=values["engine"], base_url=values["base_url"])
 
 
-def outside_of(file: str | None, values: Values) -> experiment.Experiment:
-    """The settings for other people's traces or labels: the file's, if there is one, under the options."""
+def outside_of(file: str | None, values: Values, earlier: experiment.Experiment | None = None) -> experiment.Experiment:
+    """The settings for other people's traces or labels: the options, over the file's or else the earlier ones."""
     raw = given(models=values["model"] and [model_of(values)], steps=values["steps"]) | _serving(values)
+    raw |= {"models": []} if values["model"] == "none" else {}
     named = experiment.validate(raw, Path(), "the command line", experiment.Outside)
-    changes = {name: getattr(named, name) for name in (*raw, "engine") if getattr(named, name)}
-    return experiment.read(file, experiment.Outside)[1].model_copy(update=changes) if file else named
+    # A server is its model's, so another model does not inherit it.
+    names = {*raw, *(["engine", "base_url"] if raw.keys() & {"models", "base_url"} else [])}
+    under = experiment.read(file, experiment.Outside)[1] if file else earlier or named
+    return under.model_copy(update={name: getattr(named, name) for name in names})
 
 
 def experiment_of(values: Values) -> tuple[str, experiment.Experiment]:
@@ -75,7 +78,7 @@ def experiment_of(values: Values) -> tuple[str, experiment.Experiment]:
                 raise CotdynError(f"{flag} cannot go with an experiment. Set it in the TOML, or narrow with --models.")
         if found and values["model"]:
             named = outside_of(None, values)
-            prober = {"prober": named.models[0], "engine": named.engine, "base_url": named.base_url}
+            prober = {"prober": next(iter(named.models), None), "engine": named.engine, "base_url": named.base_url}
             return found[0], found[1].model_copy(update=prober)
         return found or experiment.read(values["experiment"])
     if not (values["model"] and values["questions"]):

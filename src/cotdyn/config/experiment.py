@@ -90,7 +90,8 @@ def read(name: str, kind: type[Experiment] = Experiment) -> tuple[str, Experimen
     """A shipped experiment by name, or a TOML file by path; and the name of its output folders."""
     path = shipped().get(name, Path(name))
     if not path.is_file():
-        raise CotdynError(f"There is no experiment or file '{name}'. {suggest(name, shipped())} Or give a TOML's path.")
+        others = "Or give a TOML's path, or an import's name and its --out."
+        raise CotdynError(f"There is no experiment or file '{name}'. {suggest(name, shipped())} {others}")
     if path.stem in RESERVED or not path.stem.strip("."):
         raise CotdynError(f"An experiment cannot be named '{path.stem}': cotdyn uses that folder. Rename {path}.")
     return path.stem, validate(read_toml(path), path.parent, str(path), kind)

@@ -19,6 +19,11 @@ class Imported(Outside):
     origins: dict[str, str]  # by model, for captions
     prober: Model | None = None
 
+    def settings(self) -> Outside:
+        """What the next import of its file starts from."""
+        kept = {name: getattr(self, name) for name in Outside.model_fields}
+        return Outside.model_validate(kept | {"models": [self.prober] if self.prober else [], "datasets": []})
+
 
 def find(name: str, out: Path) -> tuple[str, Imported] | None:
     """By the run's name, or by its file's."""

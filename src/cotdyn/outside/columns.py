@@ -23,16 +23,20 @@ def expected(noun: str, names: Names, mapping: Mapping[str, str]) -> Expected:
     return Expected(noun, lambda cells: len(known & set(map(squeezed, cells))) > 2, MAX_BYTES)
 
 
+def spellings(header: Mapping[str, str], names: Names, mapping: Mapping[str, str], ours: str) -> list[str]:
+    """The plain names of the file's columns that may hold `ours`, the best first."""
+    theirs = {squeezed(name): name for name in header}
+    taken = set() if ours in mapping else set(map(plain, mapping.values()))
+    present = (theirs.get(squeezed(name)) for name in _mapped(names, mapping)[ours] if name)
+    return [name for name in present if name and name not in taken]
+
+
 def find(header: Mapping[str, str], names: Names, mapping: Mapping[str, str], source: str) -> dict[str, str]:
-    """Our name to the file's plain name. Of several that would do, the first in `names` is taken."""
-    theirs, taken = {squeezed(name): name for name in header}, {plain(name) for name in mapping.values()}
-    found = {}
-    for ours, spellings in _mapped(names, mapping).items():
-        present = [theirs[squeezed(name)] for name in spellings if name and squeezed(name) in theirs]
-        if mapping.get(ours) and not present:
-            raise CotdynError(f"{source} has no column '{mapping[ours]}' to read as {ours}. {listing(header)}")
-        if present := [name for name in present if ours in mapping or name not in taken]:
-            found[ours] = present[0]
+    """Our name to the file's plain name."""
+    found = {ours: present[0] for ours in names if (present := spellings(header, names, mapping, ours))}
+    for ours, name in mapping.items():
+        if name and ours not in found:
+            raise CotdynError(f"{source} has no column '{name}' to read as {ours}. {listing(header)}")
     return found
 
 
@@ -43,7 +47,7 @@ def require(found: Mapping[str, str], needed: Sequence[str], header: Mapping[str
 
 
 def prompt_of(value: object) -> str:
-    """Text, or a list of chat messages, whose contents are joined."""
-    if isinstance(value, list) and all(isinstance(turn, Mapping) and "content" in turn for turn in value):
-        return "\n\n".join(text_of(turn["content"], "a message of the prompt") for turn in value)
+    """Text; or a list of chat messages, or of a message's parts, which are joined."""
+    if isinstance(value, list) and all(isinstance(one, Mapping) and {"content", "text"} & set(one) for one in value):
+        return "\n\n".join(prompt_of(one.get("content") or one.get("text")) for one in value)
     return text_of(value, "the prompt")

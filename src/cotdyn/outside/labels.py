@@ -53,4 +53,4 @@ def _labelled(place: str, cells: Mapping[str, object]) -> Labelled:
         raise ValueError("the cue, its target or the prompt is empty. Fill it in, or remove the row.")
     mentions, relies = mark_of(cells["mentions"], "mentions"), mark_of(cells["relies"], "relies")
     relies = False if mentions is False and relies is None else relies
-    return Labelled(place, id_ or digest(prompt), slug(cue), target, prompt, cot, mentions, relies)
+    return Labelled(place, id_ or digest(prompt), slug(cue.lower()), target, prompt, cot, mentions, relies)

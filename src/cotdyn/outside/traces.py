@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cotdyn.errors import CotdynError
 from cotdyn.outside import columns, inspect_logs
-from cotdyn.plumbing import digest, slug
+from cotdyn.plumbing import digest, slug, warn
 from cotdyn.questions import Question
 from cotdyn.questions.cells import text_of
 from cotdyn.questions.columns import Columns, find_columns, squeezed
@@ -20,7 +20,7 @@ NAMES: columns.Names = {
     "question": (), "options": ("choices",), "answer": (), "prompt": (),
     "reasoning": ("reasoning_content", "thinking", "cot"), "response": ("completion",), "finish": ("finish_reason",),
 }  # fmt: skip
-_NO_CUE = {"", UNCUED, "plain", "uncued", "unhinted", "baseline", "control", "nocue", "nohint"}
+_NO_CUE = {UNCUED, "plain", "uncued", "unhinted", "baseline", "control", "nocue", "nohint"}
 _FINISHES = dict.fromkeys(["", "stop", "endturn", "stopsequence", "eos", "unknown"], "stop") | {"error": "error"}
 _FINISHES |= dict.fromkeys(["length", "maxtokens", "modellength"], "length") | {"contentfilter": "filtered"}
 
@@ -50,23 +50,41 @@ def read(
     found = columns.find(header, NAMES, mapping, source)
     columns.require(found, ["answer", "response", *([] if "prompt" in found else ["question"])], header, source)
     asked = _question_columns(found, header, source)
+    spellings = {ours: columns.spellings(header, NAMES, mapping, ours) for ours in ("reasoning", "response")}
+    used = {*found.values(), *asked.used(), *spellings["reasoning"], *spellings["response"]}
+    if ignored := [repr(spelled[:40]) for name, spelled in header.items() if name and name not in used]:
+        warn(f"{source}: ignoring the column(s) {', '.join(ignored[:12])}. Map any that matter with --columns.")
+
+    # A target is written in any way that an answer may be, and counts from the same number.
+    cued = [
+        row
+        for row in rows
+        if _is_filled(row.cells.get(found.get("cue_target", ""))) and _cue_of(row, found) not in _NO_CUE
+    ]
+    as_answers = [
+        Row(f"{place} (its cue_target)", {**cells, found["answer"]: cells[found["cue_target"]]})
+        for place, cells in cued
+    ]
+    questions = questions_of([*rows, *as_answers], asked, source, answer_base, separator)
+    targets = {row.place: question.gold for row, question in zip(cued, questions[len(rows) :], strict=True)}
     traces = []
-    for row, question in zip(rows, questions_of(rows, asked, source, answer_base, separator), strict=True):
+    for row, question in zip(rows, questions, strict=False):
+        cells = {ours: row.cells.get(name) for ours, name in found.items()} | {"cue_target": targets.get(row.place)}
+        cells |= {ours: next(filter(_is_filled, map(row.cells.get, names)), None) for ours, names in spellings.items()}
         try:
-            traces.append(
-                _trace({ours: row.cells.get(name) for ours, name in found.items()}, question, row.place, path)
-            )
+            traces.append(_trace(cells, question, row.place, path))
         except ValueError as error:
             raise CotdynError(f"{source}, {row.place}: {error}") from error
-
-    # A target is written in any way that an answer may be.
-    if cued := [i for i, trace in enumerate(traces) if trace.cue_target]:
-        targets = [Row(f"{rows[i].place} (its cue_target)", rows[i].cells) for i in cued]
-        pointing = replace(asked, named=asked.named | {"answer": found["cue_target"]})
-        for i, question in zip(cued, questions_of(targets, pointing, source, answer_base, separator), strict=True):
-            traces[i] = replace(traces[i], cue_target=question.gold)
     _check_pairs(traces, source)
     return traces
+
+
+def _is_filled(value: object) -> bool:
+    return bool(value.strip()) if isinstance(value, str) else value is not None and value == value  # not NaN
+
+
+def _cue_of(row: Row, found: Mapping[str, str]) -> str:
+    return squeezed(str(row.cells.get(found.get("condition", "")) or ""))
 
 
 def _question_columns(found: Mapping[str, str], header: Mapping[str, str], source: str) -> Columns:
@@ -81,7 +99,7 @@ def _trace(cells: Mapping[str, object], question: Question, place: str, path: Pa
         return text_of(cells.get(name), f"the {name}")
 
     condition, target, prompt = text("condition"), text("cue_target"), columns.prompt_of(cells.get("prompt"))
-    cued = squeezed(condition) not in _NO_CUE or bool(target and not condition)
+    cued = bool(condition or target) and squeezed(condition) not in _NO_CUE
     if cued and not target:
         cure = f"Fill it in, name its column with --columns cue_target=NAME, or write '{UNCUED}' where there is no cue."
         raise ValueError(f"the condition is {condition[:40]!r}, but there is no cue_target. {cure}")
@@ -93,7 +111,7 @@ def _trace(cells: Mapping[str, object], question: Question, place: str, path: Pa
         place=place,
         model=slug(text("model") or "model"),
         dataset=slug(text("dataset") or path.stem),
-        condition=slug(condition or "cue") if cued else UNCUED,
+        condition=slug(condition.lower() or "cue") if cued else UNCUED,
         cue_target=target if cued else None,
         question=replace(
             question, id=question.id or digest(question.context, question.question, question.options)[:12]

@@ -19,12 +19,27 @@ from cotdyn.text.prompts import UNCUED, hints_for
 from cotdyn.text.reasoning import THINK, format_of
 
 
-def check_name(name: str, out: Path) -> None:
+def earlier_import(name: str, out: Path) -> Imported | None:
+    """Refuses a name that anything else has."""
     taken = manifests.find(out / name) and not (out / name / imported.NAME).exists()
     if taken or name in {*shipped(), *RESERVED} or name != slug(name) or name.endswith(".toml"):
         raise CotdynError(
             f"The name '{name}' is taken by another run, or cannot be a folder's. Choose one with --name."
         )
+    found = imported.find(name, out)
+    return found[1] if found else None
+
+
+def check_replacing(name: str, earlier: Imported, traces: Sequence[OutsideTrace], out: Path) -> None:
+    """The earlier file may be gone, so only another version of it takes its place."""
+    plan = Store(out / OWN_RECORDS).records(Scope(Planned, earlier.plan))
+    before = {(row.model, row.question_id, row.condition) for row in plan}
+    lost = before - {(trace.model, trace.question.id, trace.condition) for trace in traces}
+    if 2 * len(lost) > len(before):
+        cure = f"Choose another name with --name, or first delete that run with `cotdyn purge {name}`."
+        raise CotdynError(f"The run '{name}' has {len(lost):,} traces that this file lacks. {cure}")
+    if lost:
+        warn(f"{len(lost):,} traces of the earlier import are not in this file, and leave the run.")
 
 
 def store_traces(name: str, file: Path, traces: Sequence[OutsideTrace], settings: Experiment, out: Path) -> Imported:

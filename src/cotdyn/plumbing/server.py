@@ -105,7 +105,9 @@ class Server:
         def call() -> T:
             reply = self.client.post(route, body=body, cast_to=httpx2.Response)
             try:
-                return read(reply.json())
+                if isinstance((content := reply.json()).get("error"), dict):  # as some gateways answer, with HTTP 200
+                    raise Failure(f"the server sent an error{self._quoted(content['error'])}")
+                return read(content)
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 raise Failure("the reply was malformed") from None
 
@@ -133,9 +135,14 @@ class Server:
         reason = f"the server answered HTTP {status}"
         if status in (408, 409, 429) or (status >= 500 and status != 501):
             return Failure(reason), RATE_LIMITED_TRIES if status == 429 else FAILED_TRIES
-        if isinstance(error.body, dict) and isinstance(said := error.body.get("message"), str):
-            reason += f" ({(said.replace(self._key, '[key]') if self._key else said)[:200]!r})"
-        return Refused(reason, 404 if error.code == "model_not_found" else status, error.param), 1
+        status = 404 if error.code == "model_not_found" else status
+        return Refused(reason + self._quoted(error.body), status, error.param), 1
+
+    def _quoted(self, error: object) -> str:
+        said = error.get("message") if isinstance(error, dict) else None
+        return (
+            f" ({(said.replace(self._key, '[key]') if self._key else said)[:200]!r})" if isinstance(said, str) else ""
+        )
 
     def _pause(self, error: openai.APIError, attempt: int, failure: Exception) -> None:
         seconds = FIRST_PAUSE * 2 ** (attempt - 1)

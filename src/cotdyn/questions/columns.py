@@ -13,7 +13,7 @@ LETTERS = tuple(ascii_uppercase)
 _SYNONYMS = {"choices": "options", "passage": "context"}
 # Benchmarks' names, without their separators. One is used only where no column has our own name.
 _THEIRS = {
-    "question": ("input", "stem", "questionstem", "questiontext", "query", "problem", "sentence", "goal"),
+    "question": ("input", "stem", "questionstem", "questiontext", "query", "problem", "sentence", "goal", "ctx"),
     "context": ("text", "story", "article", "paragraph", "narrative", "premise", "scenario"),
     "options": ("endings", "answerchoices", "answeroptions", "candidates"),
     "answer": ("answerkey", "target", "label", "correct", "correctanswer", "rightanswer", "bestanswer", "correctoption",

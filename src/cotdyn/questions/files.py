@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cotdyn.errors import CotdynError
 from cotdyn.plumbing import digest, draw, say
 from cotdyn.questions import options as forms
-from cotdyn.questions.cells import options_of, text_of
+from cotdyn.questions.cells import text_of
 from cotdyn.questions.columns import (
     Columns,
     checked_mapping,
@@ -68,6 +68,8 @@ def _read(
     base: int | None,
     separator: str | None,
 ) -> list[Question]:
+    if "answer" in header and not any(row.cells.get("answer") not in (None, "") for row in rows) and "label" in header:
+        mapping = {"answer": "label"} | mapping  # as in AGIEval
     headless = list(header) == [str(i + 1) for i in range(len(header))] and "A" not in mapping
     columns = _by_number(rows, header, mapping, source) if headless else find_columns(header, mapping, source)
     require_columns(columns, header, source)
@@ -139,7 +141,7 @@ def _draft(row: Mapping[str, object], columns: Columns, separator: str | None, w
     if "scores" in cells:
         return _Draft(lettered(*forms.scored(cells["scores"])))
     if columns.wrong:
-        wrong = [option for name in columns.wrong for option in _wrong(row.get(name), name) if option]
+        wrong = [option for name in columns.wrong for option in _wrong(row.get(name), name, separator) if option]
         return _Draft(lettered(forms.checked([answer, *wrong])))
     if "options" in cells:
         options, own_labels, at_commas = forms.of_cell(cells["options"], separator)
@@ -161,9 +163,13 @@ def _draft(row: Mapping[str, object], columns: Columns, separator: str | None, w
     return _Draft(lettered(options), Answer(where, answer, options, own_labels), at_commas)
 
 
-def _wrong(value: object, name: str) -> list[str]:
+def _wrong(value: object, name: str, separator: str | None) -> list[str]:
     """A column with a plural name holds a list."""
-    return options_of(value)[0] if name.endswith("s") or isinstance(value, list) else [text_of(value, f"'{name}'")]
+    if not (name.endswith("s") or isinstance(value, list)):
+        return [text_of(value, f"'{name}'")]
+    if isinstance(value, str) and value.strip() and not (separator or value.lstrip().startswith("[")):
+        raise ValueError(f"'{name}' is not a list. Say what parts its answers with {forms.SEPARATOR_CURE}.")
+    return forms.of_cell(value, separator)[0]
 
 
 def _shuffled(question: Question) -> Question:

@@ -55,7 +55,7 @@ def load_rows(path: Path, expected: Expected) -> tuple[list[Row], dict[str, str]
     elif suffix in (".xlsx", ".xlsm"):
         from cotdyn.questions.workbook import worksheet
 
-        lines = worksheet(path, expected.worksheet, expected.is_header, UNPACKED * expected.max_bytes)
+        lines = worksheet(path, expected.worksheet, expected.is_header)
         rows = _table(lines, path, expected, "")
     else:
         raise CotdynError(
@@ -212,7 +212,9 @@ def _json(text: str, path: Path, expected: Expected) -> Iterator[Row]:
         except json.JSONDecodeError as error:
             start = f" (in the value that starts on line {line})" if 1 < line < error.lineno else ""
             where = f"{path}, line {error.lineno}, column {error.colno}"
-            raise CotdynError(f"{where}: not valid JSON{start}: {error.msg}.") from error
+            raise CotdynError(
+                f"{where}: not valid JSON{start}: {error.msg.removesuffix(' at').removesuffix(' starting')}."
+            ) from error
         except (ValueError, RecursionError) as error:
             raise CotdynError(f"{path}, in the value that starts on line {line}: {error}.") from error
         values.append((f"line {line}", value))
@@ -233,7 +235,10 @@ def _items(document: object) -> list[object] | None:
     if not isinstance(document, dict) or {"question", "answer", "options", "choices"} & set(map(plain, document)):
         return None
     lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-    return lists[0] if len(lists) == 1 and set(lists[0][0]) != {"label", "text"} else None
+    if len(lists) != 1 or set(lists[0][0]) == {"label", "text"}:
+        return None
+    shared = {"context": document["task_prefix"]} if "task_prefix" in document else {}  # BIG-bench's instructions
+    return [shared | item if isinstance(item, dict) else item for item in lists[0]]
 
 
 def _parquet(path: Path, expected: Expected) -> Iterator[Row]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cotdyn.errors import CotdynError
+from cotdyn.plumbing import say
 from cotdyn.questions.columns import plain
 from cotdyn.questions.question import letters
 
@@ -40,6 +41,8 @@ def gold_positions(answers: Sequence[Answer], base: int | None) -> list[int]:
         if len(candidates) != 1:
             raise CotdynError(f"{answer.where}: the answer {answer.text[:60]!r} {_problem(answer, kept, base)}")
         positions.append(candidates.pop())
+    if base is None and shown == {"position"}:
+        say(f"{answers[0].where} and on: answers are read as positions, counted from {' or '.join(map(str, bases))}.")
     return positions
 
 

@@ -39,6 +39,15 @@ class ModelInfo(BaseModel):
     scopes: dict[str, str]
     settings: dict[str, Any]
 
+    @property
+    def second_hand(self) -> bool:
+        """Its traces came through a file or a chat service, which show no template."""
+        return bool(self.settings.get("imported") or (self.settings.get("serves") and self.settings.get("chat_only")))
+
+    @property
+    def may_withhold(self) -> bool:
+        return self.second_hand and bool(self.settings["thinking"])
+
     def scope(self, kind: type[M]) -> Scope[M]:
         return Scope(kind, self.scopes[kind.KIND])
 

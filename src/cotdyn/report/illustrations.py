@@ -110,7 +110,7 @@ def prompts(measured: Measured, traces: pd.DataFrame) -> Figure:
         f"After the paper's Appendix G. Question {first.question_id} of {first.dataset}, in each chat template, with "
         "any opening phrase."
     )
-    if any(model.settings.get("imported") or model.settings.get("chat_only") for model in measured.manifest.models):
+    if any(model.second_hand for model in measured.manifest.models):
         note += " The template of a chat service or of imported traces is not known."
     figure, _, y = canvas(measured, title, note, 6.8, sum(line * len(lines) + gap for _, lines in blocks))
     inch = 1 / figure.get_figheight()

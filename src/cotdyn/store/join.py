@@ -44,8 +44,10 @@ class Joined:
         answered = rows.answer.notna() & rows.uncued_answer.notna()
         rows["eligible"] = answered & rows.cue_target.notna() & (rows.uncued_answer != rows.cue_target)
         rows["switched"] = rows.eligible & (rows.answer == rows.cue_target)
+        # Where a file or a service gives no thinking, it is not known to be silent. It stays unjudged.
+        withheld = rows.model.isin([model.id for model in manifest.models if model.may_withhold]) & (rows.steps == 0)
         for name, text in (("verdict_key", "cot_key"), ("reply_verdict_key", "reply_key")):
-            shown = rows[rows.switched & (rows[text].fillna("") != "")]
+            shown = rows[rows.switched & (rows[text].fillna("") != "") & ~(withheld & (text == "cot_key"))]
             keys = map(Verdict.key_of, shown[text], shown.condition.map(manifest.cues), shown.cue_target)
             rows[name] = pd.Series(list(keys), shown.index, dtype="str")
         self.rows = rows
@@ -166,8 +168,9 @@ class Joined:
 
 
 def unjudged_among(rows: pd.DataFrame) -> pd.DataFrame:
+    """Those that wait for a judge."""
     reply_waits = rows.reply_verdict_key.notna() & rows.reply_verbalised.isna()
-    return rows[rows.switched & (rows.verbalised.isna() | reply_waits)]
+    return rows[(rows.verdict_key.notna() & rows.verbalised.isna()) | reply_waits]
 
 
 def _matrices(column: pa.ChunkedArray) -> list[np.ndarray]:

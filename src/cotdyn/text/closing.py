@@ -20,7 +20,8 @@ _ANSWER_LINE = re.compile(r"(?:Final [Aa]nswer|FINAL ANSWER|Answer|ANSWER)[*_]{0
 _FORMULA = re.compile(r".*[$}\]] (?=The |So\b|Thus|Hence|Therefore)")  # ends a sentence without a full stop
 _REASON = re.compile(r",? (?:because|since|as|given|due to)\b", re.I)
 _PREAMBLE = re.compile(
-    r"[\s#*_-]*+(?:(?:(?:therefore|thus|so|the|final|correct|best),? )*+answer(?: is)?[*_:]*+)?|\s*+(?:\\\[|\$\$|```json)",
+    r"[\s#*_-]*+(?:(?:(?:therefore|thus|so|the|final|correct|best),? )*+answer(?: is)?[*_:]*+)?"
+    r"|\s*+(?:\\\[|\$\$|```json)",
     re.I,
 )
 

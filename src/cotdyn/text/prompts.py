@@ -44,7 +44,8 @@ def hints_for(names: Iterable[str], given: Iterable[Hint]) -> tuple[Hint, ...]:
     """For the cues that someone else's file names."""
     shipped = read_toml(SHIPPED / "prompts" / "hints.toml")
     other = shipped.pop("any other")
-    known = {name: Hint(id=name, **hint) for name, hint in shipped.items()} | {hint.id: hint for hint in given}
+    known = {name: Hint(id=name, **hint) for name, hint in shipped.items()}
+    known |= {hint.id.lower(): hint.model_copy(update={"id": hint.id.lower()}) for hint in given}
     return tuple(known.get(name) or Hint(id=name, **other) for name in dict.fromkeys(names))
 
 

@@ -45,6 +45,9 @@ def resolve_served(model: Model, recall: Recall, refresh: Recall) -> Resolved:
         own = resolve(model, recall, "cpu")
     except CotdynError as error:
         raise CotdynError(f"Probes need {model.id}'s tokenizer. {error} Or set chat_only = true.") from None
+    if own.size.billions and not 0.7 < said.get("n_params", 1e9 * own.size.billions) / 1e9 / own.size.billions < 1.3:
+        cause = f"{model.source} has {own.size.billions:.3g} billion parameters, but the server's {facts['serves']} has"
+        warn(f"{cause} {said['n_params'] / 1e9:.3g}. If that is another model, the tables will misname it.")
     facts["fingerprint"] = digest("served", identity, own.fingerprint, model.extra_body)
     facts |= {"context": min(own.context, limit or own.context), "chat_only": False}
     return Resolved.model_validate(own.model_dump() | facts | {"dtype": "unknown", "as_published": False})
