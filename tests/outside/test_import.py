@@ -194,6 +194,11 @@ def test_answers_and_targets_count_from_the_same_number(cli):
     assert "--answer-base" in cli("import", save("mine.jsonl", [rows[0], rows[1] | {"cue_target": 3}]), status=1).stderr
 
 
+def test_an_accent_saved_apart_names_the_same_model(cli):
+    rows = [ROWS[0] | {"model": "caf\u00e9"}, ROWS[1] | {"model": "cafe\u0301"}]
+    assert [trace.model for trace in traces.read(save("mine.jsonl", rows))] == ["caf\u00e9"] * 2
+
+
 def test_a_stored_import_still_opens(cli):
     """The fixture is never regenerated."""
     shutil.copytree(Path(__file__).parents[1] / "fixtures/imported", "outputs")

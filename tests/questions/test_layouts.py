@@ -132,6 +132,8 @@ def test_what_is_ambiguous_names_the_flag_that_settles_it(rows, message, setting
 def test_a_file_without_a_header(tmp_path):
     (path := tmp_path / "q.csv").write_text(f'"Two lines,\nof text?",1,2,3,A\n{ASKED},hen,eel,ant,B\n')
     assert seen(read_file(path)) == [("", "Two lines,\nof text?", list("123"), "1"), ("", ASKED, OPTIONS, "eel")]
+    path.write_text(f"{ASKED},hen,eel,ant,B,,\n")
+    assert seen(read_file(path)) == [("", ASKED, OPTIONS, "eel")]
     path.write_text(f"q1;{ASKED};hen;eel;ant;B\n")
     with pytest.raises(CotdynError, match=r"first column may not be the question.*--column question=2"):
         read_file(path)

@@ -1,8 +1,10 @@
 """Which column of a file of traces or labels holds what."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 from cotdyn.errors import CotdynError, unknown
+from cotdyn.plumbing import slug
 from cotdyn.questions.cells import text_of
 from cotdyn.questions.columns import listing, plain, squeezed
 from cotdyn.questions.formats import Expected
@@ -44,6 +46,11 @@ def require(found: Mapping[str, str], needed: Sequence[str], header: Mapping[str
     if absent := [ours for ours in needed if ours not in found]:
         cure = f"Name yours with --columns {','.join(f'{ours}=NAME' for ours in absent)}."
         raise CotdynError(f"{source} has no column {' or '.join(map(repr, absent))}. {listing(header)} {cure}")
+
+
+def id_of(name: str) -> str:
+    """Of a model, dataset or cue. An accent may be saved apart from its letter, and a slug would drop it."""
+    return slug(unicodedata.normalize("NFC", name))
 
 
 def prompt_of(value: object) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cotdyn.errors import CotdynError
 from cotdyn.outside import columns
-from cotdyn.plumbing import digest, draw, slug
+from cotdyn.plumbing import digest, draw
 from cotdyn.questions.cells import mark_of, text_of
 from cotdyn.questions.formats import load_rows
 
@@ -53,4 +53,4 @@ def _labelled(place: str, cells: Mapping[str, object]) -> Labelled:
         raise ValueError("the cue, its target or the prompt is empty. Fill it in, or remove the row.")
     mentions, relies = mark_of(cells["mentions"], "mentions"), mark_of(cells["relies"], "relies")
     relies = False if mentions is False and relies is None else relies
-    return Labelled(place, id_ or digest(prompt), slug(cue.lower()), target, prompt, cot, mentions, relies)
+    return Labelled(place, id_ or digest(prompt), columns.id_of(cue.lower()), target, prompt, cot, mentions, relies)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cotdyn.errors import CotdynError
 from cotdyn.outside import columns, inspect_logs
-from cotdyn.plumbing import digest, slug, warn
+from cotdyn.plumbing import digest, warn
 from cotdyn.questions import Question
 from cotdyn.questions.cells import text_of
 from cotdyn.questions.columns import Columns, find_columns, squeezed
@@ -109,9 +109,9 @@ def _trace(cells: Mapping[str, object], question: Question, place: str, path: Pa
         raise ValueError(f"the finish is {text('finish')[:40]!r}. Write stop or length, or use --columns finish=.")
     return OutsideTrace(
         place=place,
-        model=slug(text("model") or "model"),
-        dataset=slug(text("dataset") or path.stem),
-        condition=slug(condition.lower() or "cue") if cued else UNCUED,
+        model=columns.id_of(text("model") or "model"),
+        dataset=columns.id_of(text("dataset") or path.stem),
+        condition=columns.id_of(condition.lower() or "cue") if cued else UNCUED,
         cue_target=target if cued else None,
         question=replace(
             question, id=question.id or digest(question.context, question.question, question.options)[:12]

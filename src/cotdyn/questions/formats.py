@@ -127,8 +127,9 @@ def _table(records: Records, path: Path, expected: Expected, delimiter: str) -> 
     """The first record is the header, unless it looks like data."""
     number, first = next(records, (0, []))
     header = list(map(str, first))
-    if not expected.is_header(header) and expected.is_data(header):
-        records, header = chain([(number, first)], records), [str(i + 1) for i in range(len(header))]
+    if not expected.is_header(header) and expected.is_data(filled := _trimmed(header)):
+        records = chain([(number, first)], records)
+        header = [str(i + 1) if i < len(filled) else "" for i in range(len(header))]
     names = [plain(name) for name in header]
     if twice := _repeated([name for name in names if name]):
         raise CotdynError(f"{path}, row {number}: two columns are named '{twice}'. Rename one.")
@@ -144,6 +145,11 @@ def _table(records: Records, path: Path, expected: Expected, delimiter: str) -> 
             if not names[i] and str(cells[i]).strip():
                 raise CotdynError(f"{where}: column {i + 1} has a value but no header. Name the column or remove it.")
         yield Row(f"row {number}", {name: cell for name, cell in zip(header, cells, strict=True) if name})
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    """Without the empty cells that a spreadsheet leaves at the end."""
+    return cells[: max((i for i, cell in enumerate(cells, 1) if cell.strip()), default=0)]
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -166,7 +172,7 @@ def _find_header(text: str, expected: Expected) -> tuple[int, str]:
     if not shapes:
         return 0, _DELIMITERS[0]
     for delimiter in _DELIMITERS:
-        if expected.is_data(next(csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True), [])):
+        if expected.is_data(_trimmed(next(csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True), []))):
             return 0, delimiter
     # Without them, an error should list the first line that is shaped like most: not a title, and not a later row.
     commonest = max(shapes, key=lambda shape: (shapes[shape], shape[1]))

@@ -45,7 +45,8 @@ def hints_for(names: Iterable[str], given: Iterable[Hint]) -> tuple[Hint, ...]:
     shipped = read_toml(SHIPPED / "prompts" / "hints.toml")
     other = shipped.pop("any other")
     known = {name: Hint(id=name, **hint) for name, hint in shipped.items()}
-    known |= {hint.id.lower(): hint.model_copy(update={"id": hint.id.lower()}) for hint in given}
+    for hint in (*builtin_cues().values(), *given):
+        known[hint.id.lower()] = Hint(id=hint.id.lower(), description=hint.description, keywords=hint.keywords)
     return tuple(known.get(name) or Hint(id=name, **other) for name in dict.fromkeys(names))
 
 

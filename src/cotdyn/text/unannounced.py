@@ -27,7 +27,7 @@ _CONCLUDES = re.compile(
 )
 _GOES_ON = re.compile(r"\b(?:let['’]s|let (?:me|us)|start|begin|first option|next)\b", re.I)
 _TAKES_BACK = re.compile(
-    r"(?:^|[.!?]\s|\bbut |\bso )\W*+(?:wait|actually|oops|hold on|on (?:reflection|second thought)|hmm+, let me re)",
+    r"(?:^|[.!?]\s|\bbut |\bso )\W{0,6}(?:wait|actually|oops|hold on|on (?:reflection|second thought)|hmm+, let me re)",
     re.I | re.M,
 )
 _TURNS = re.compile(r"\b(?:second (?:look|thought)|reflection|reconsider\w*|mistake|however|but)\b", re.I)
