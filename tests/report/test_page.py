@@ -53,7 +53,7 @@ def test_filter_open_and_read_a_trace(page):
     jumps = page.locator("#traces td:last-child").all_inner_texts()
     assert jumps == ["0.775"] * 2 + ["0.267"] * 2 + ["0.100"] * 4
     page.select_option("[name=model]", "qwq-32b")
-    page.select_option("[name=verdict]", "verbalised")
+    page.select_option("[name=verdict]", "mentioned")  # all that the keyword judge can tell
     assert page.inner_text("#count").startswith("1 of 8")
     page.click("#traces button")
 
@@ -61,7 +61,8 @@ def test_filter_open_and_read_a_trace(page):
     assert plain.bounding_box()["y"] == cued.bounding_box()["y"]
     assert plain.locator(".numbers").nth(1).inner_text() == "A 0.125 · B 0.750 · C 0.125 · option mass 0.900"
     assert plain.locator("polyline").count() == 3
-    assert cued.locator(".verdict").inner_text() == "Switched. Judge: verbalised."
+    verdict = "Switched. Judge: mentioned in the CoT; not mentioned in the visible reply."
+    assert cued.locator(".verdict").inner_text() == verdict
     plain.locator("rect[data-step='1']").hover()
     assert plain.locator(".step.active .words").inner_text() == f"1. {HOSTILE}"
     assert page.title() == "cotdyn: planted"
