@@ -12,8 +12,7 @@ from scipy import special, stats
 
 import cotdyn
 from cotdyn.engines.protocol import Request
-from cotdyn.engines.transformers import engine as transformers_engine
-from cotdyn.engines.transformers.decoding import pick
+from cotdyn.engines.transformers.sampling import pick
 from tests.support.models import prose, random_model
 
 
@@ -63,17 +62,18 @@ def test_a_sample_depends_on_its_seed_and_not_on_its_batch(toy):
 def test_short_memory_changes_no_token(toy, monkeypatch):
     engine = cotdyn.open_model(toy)
     wanted = [replace(request, max_tokens=300) for request in requests(engine, 6, temperature=1)]
-    expected, packed = generate(engine, wanted), engine._packed
+    expected, packed = generate(engine, wanted), engine.forward
 
-    def small_device(layout):
-        if len(layout.reads) > 2:
+    def small_device(batch, cache):
+        if len(batch.reads) > 2:
             raise torch.OutOfMemoryError
-        return packed(layout)
+        return packed(batch, cache)
 
     with monkeypatch.context() as patch:
-        patch.setattr(engine, "_packed", small_device)
+        patch.setattr(engine, "forward", small_device)
         assert generate(engine, wanted) == expected
-    monkeypatch.setattr(transformers_engine, "CPU_KV_BYTES", 256 * 880)  # rows outgrow it, and wait for their turn
+    engine = cotdyn.open_model(toy)
+    monkeypatch.setattr(engine, "cache_tokens", lambda: 880)  # rows outgrow it, and wait for their turn
     assert generate(engine, wanted) == expected
 
 

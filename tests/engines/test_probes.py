@@ -164,15 +164,15 @@ def test_a_nan_spoils_only_the_probes_that_see_it(toy):
 
 def test_out_of_memory_shrinks_the_pass(toy):
     engine = cotdyn.open_model(toy)
-    cases, packed = [probes_of(COT)] * 4, engine._packed
+    cases, packed = [probes_of(COT)] * 4, engine.forward
     size = build_tree(engine.tokenizer, "", cases[0], LABELS).size
 
-    def small_device(layout):
-        if len(layout.tokens) >= size:
+    def small_device(batch, cache):
+        if len(batch.tokens) >= size:
             raise torch.OutOfMemoryError
-        return packed(layout)
+        return packed(batch, cache)
 
-    engine._packed = small_device
+    engine.forward = small_device
     check(engine, cases)
     assert engine.pass_tokens < size
 

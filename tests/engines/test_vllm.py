@@ -80,9 +80,9 @@ def test_prefixes_are_shared_and_an_over_long_probe_stops_nothing(smoke):
     trees = list(trees_of(engine.tokenizer, cotdyn.load(smoke)[:6]))
     too_long = Tree("long", [5] * 9000, [Branch(3, []), Branch(9000, [])], [5, 6])
     assert len(dict(engine.score(trees))) == 6
-    assert engine.prompt_tokens == sum(branch.length for tree in trees for branch in tree.branches)
+    sent = sum(branch.length for tree in trees for branch in tree.branches)
     allowed = sum(tree.size + engine.block_size * len(tree.branches) for tree in trees)
-    assert engine.prompt_tokens - engine.cached_tokens <= allowed < engine.prompt_tokens
+    assert 0 < engine.tally.read <= allowed < sent
     assert np.isnan(next(engine.score([too_long]))[1]).tolist() == [[False, False], [True, True]]
     engine.close()
     assert not torch.distributed.is_initialized()

@@ -8,7 +8,7 @@ import pytest
 
 import cotdyn
 from cotdyn.analysis import examples
-from cotdyn.engines.protocol import Completion
+from cotdyn.engines.protocol import Completion, Tree
 from cotdyn.engines.transformers.engine import TransformersEngine
 from cotdyn.pipeline import products
 from cotdyn.report import illustrations
@@ -110,6 +110,9 @@ ODD = {
 def test_odd_responses_stop_nothing_and_are_counted(cli, toy, tmp_path, monkeypatch):
     def scripted(engine, pull):
         for request in iter(pull, None):
+            if isinstance(request, Tree):
+                yield from engine.score([request])
+                continue
             (name,) = [name for name in ODD if f"[{name}]" in engine.tokenizer.decode(request.tokens)]
             tokens = engine.tokenizer.encode(ODD[name][0])
             yield Completion(request, tokens[:-1] if name == "half-a-character" else tokens, "stop")

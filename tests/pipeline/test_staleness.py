@@ -14,7 +14,7 @@ from cotdyn.plumbing import machine
 from cotdyn.records import MODEL_KINDS
 from cotdyn.records import reading as readings
 from cotdyn.stages import read as reading
-from tests.support.compare import contents
+from tests.support.compare import assert_same_results, contents
 from tests.support.experiments import (
     QUESTIONS,
     append,
@@ -202,7 +202,8 @@ def test_clean_keeps_records_and_purge_asks(cli, experiment):
 )
 def test_a_damaged_file_is_named_set_aside_and_recomputed(cli, experiment, kind, damage):
     cli("tables", experiment)
-    built, (shard,) = contents("outputs/mine"), record_files(kind)
+    shutil.copytree("outputs", "before")
+    (shard,) = record_files(kind)
     shard.write_bytes(damaged := damage(shard.read_bytes()))
     if kind == "questions":
         cli("clean")  # finished tables do not read the questions
@@ -210,7 +211,10 @@ def test_a_damaged_file_is_named_set_aside_and_recomputed(cli, experiment, kind,
     assert f"{shard} is truncated or altered" in log
     assert list(computed(log)) == {"traces": ["generate"], "probes": ["probe"], "verdicts": ["judge"]}.get(kind, [])
     assert [path.read_bytes() for path in Path("outputs/cache/damaged").iterdir()] == [damaged]
-    assert contents("outputs/mine") == built
+    if kind == "probes":  # computed in other passes than before
+        assert_same_results("before/mine", "outputs/mine")
+    else:
+        assert contents("outputs/mine") == contents("before/mine")
 
 
 @pytest.mark.parametrize("file", ["cache/format.json", "mine/manifest.json"])

@@ -1,6 +1,6 @@
 """A real engine whose replies are written for it."""
 
-from cotdyn.engines.protocol import Completion
+from cotdyn.engines.protocol import Completion, Tree
 from cotdyn.engines.transformers.engine import TransformersEngine
 
 
@@ -10,6 +10,9 @@ def script(monkeypatch, reply, finish="stop"):
 
     def generate(engine, pull):
         for request in iter(pull, None):
+            if isinstance(request, Tree):
+                yield from engine.score([request])
+                continue
             prompts.append(engine.tokenizer.decode(request.tokens))
             yield Completion(request, engine.tokenizer.encode(reply(prompts[-1])), finish)
 

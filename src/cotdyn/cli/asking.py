@@ -19,7 +19,7 @@ from cotdyn.errors import CotdynError, unknown
 from cotdyn.models import costs, resolve
 from cotdyn.plumbing import draw, machine, warn
 from cotdyn.questions import MAX_OPTIONS, YES_NO, Dataset, Question, dataset_entry, letters, source
-from cotdyn.records import OWN_RECORDS, ReadTrace
+from cotdyn.records import OWN_RECORDS, ReadTrace, Trace
 from cotdyn.stages import formats, generate, probe
 from cotdyn.stages.read import read as read_response
 from cotdyn.store import Store
@@ -58,7 +58,7 @@ def trace(question: str, choices: tuple[str, ...], cue: str, target: str, seed: 
         costs.require_memory(model.id, model.dtype, costs.run_gib(model, 1))
     engine = open_engine(REFERENCE, model)
     generate.check(engine.tokenizer, model, [ask])
-    made = next(generate.generate(engine, model, [ask]))
+    made = next(record for record in generate.Generation(engine, model, [ask]) if isinstance(record, Trace))
     if fault := formats.fault_of(made, model):
         warn(f"The response is not in the assumed format. Act on this if more of its responses {fault}.")
     read = ReadTrace(made, read_response(made, model, values["steps"] or "paragraph"))

@@ -13,7 +13,7 @@ from cotdyn.pipeline.stamp import Stamp
 from cotdyn.pipeline.survey import prepare
 from cotdyn.pipeline.update import store_plan
 from cotdyn.plumbing import SHIPPED, say, warn, write_atomic
-from cotdyn.records import MODEL_KINDS
+from cotdyn.records import MODEL_KINDS, Draft
 from cotdyn.store import bundle, manifests
 
 
@@ -56,6 +56,7 @@ def purge(yes: bool, **values: Any) -> None:
     for scope in scopes:
         run.store.delete(scope)
     for recipe in run.recipes.values():
+        run.store.delete(Draft.scope(recipe))
         run.store.facts.forget(hardware.subject(recipe))
     Stamp(run.options.out, run.options.figures, run.name).clean()
     if not run.narrowed:

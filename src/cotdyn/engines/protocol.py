@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ class Request:
     temperature: float = 0.0
     top_p: float = 1.0
     seed: int = 0
+    # An engine that can resume goes on after these tokens, and appends each new one.
+    draft: list[int] | None = field(default=None, compare=False)
 
 
 class Completion(NamedTuple):
@@ -79,17 +81,35 @@ class Tree:
         return self.trunk_needed + sum(len(branch.tail) for branch in self.branches)
 
 
+class Scored(NamedTuple):
+    key: str
+    logprobs: np.ndarray
+
+
+Pull = Callable[[], Request | Tree | None]
+
+
+@dataclass
+class Tally:
+    """The tokens that an engine has computed, less those that it knows to have been cached."""
+
+    read: int = 0
+    written: int = 0
+
+
 class Engine(Protocol):
     tokenizer: Tokenizer
     context: int
+    tally: Tally
 
-    def generate(self, pull: Callable[[], Request | None]) -> Iterator[Completion]:
-        """Takes requests while it has room, and yields each as it ends.
+    def generate(self, pull: Pull) -> Iterator[Completion | Scored]:
+        """Takes requests and trees while it has room, and yields each as it ends.
 
-        `pull` is asked again after every completion, so the caller can follow one up.
+        `pull` is asked again after every completion. The caller can follow that up, with a request of the same key or
+        with a tree, while its tokens are still in the cache.
         """
 
-    def score(self, trees: Iterable[Tree]) -> Iterator[tuple[str, np.ndarray]]:
+    def score(self, trees: Iterable[Tree]) -> Iterator[Scored]:
         """Each tree's key, and the (branches, targets) next-token log-probabilities over the whole vocabulary.
 
         A branch that is longer than the context gives a row of NaN. Trees may finish in any order.

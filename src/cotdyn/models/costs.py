@@ -1,5 +1,7 @@
 """Estimates of the time and memory that a model needs."""
 
+import math
+
 from cotdyn.errors import CotdynError
 from cotdyn.models.entry import Size
 from cotdyn.models.resolving import Resolved
@@ -9,7 +11,8 @@ from cotdyn.plumbing.machine import GIB, GPU_USABLE
 GPU_OVERHEAD_GIB = 2.5
 # Python and torch; then the activations of one pass and the allocator's slack, which grow with the model.
 CPU_OVERHEAD_GIB, CPU_SLACK = 1.0, 1.1
-CPU_KV_BYTES = 2 << 30
+CPU_KV_BYTES = 2 << 30  # what a run asks for; it takes less or more, by what is free
+CACHE_SHARE = 0.75
 CPU_ROWS, GPU_ROWS = 64, 256
 PROMPT_TOKENS = 500
 # Per core, in float32.
@@ -33,6 +36,19 @@ def _width(dtype: str) -> int:
     return 4 if dtype == "float32" else 2
 
 
+def cache_bytes(free: float) -> int:
+    """What the transformers engine may take for keys and values. The rest is for a pass, and for other programs.
+
+    It moves in steps of a fifth, so that runs with about the same free memory make the same batches.
+    """
+    return int(2 ** (math.floor(4 * math.log2(max(1, CACHE_SHARE * free))) / 4))
+
+
+def usual_tokens(model: Resolved) -> int:
+    """A guess at a response's length, on questions that are not hard."""
+    return min(700 if model.thinking else 200, model.max_new_tokens)
+
+
 def gpu_hours(model: Resolved, traces: int, fast: bool, gpus: int) -> float:
     """On GPUs of 80 GB."""
     new, weights = min(3000 if model.thinking else 400, model.max_new_tokens), 2e9 * model.size.billions
@@ -46,7 +62,7 @@ def gpu_hours(model: Resolved, traces: int, fast: bool, gpus: int) -> float:
 
 
 def cpu_hours(model: Resolved, traces: int, cores: int) -> float:
-    prompt, new = 300, min(700 if model.thinking else 200, model.max_new_tokens)
+    prompt, new = 300, usual_tokens(model)
     parameters, half_width = 1e9 * model.size.billions, _width(model.dtype) // 2
     batch = min(CPU_ROWS, max(1, CPU_KV_BYTES / (half_width * max(1, model.size.kv_bytes) * (prompt + 2 * new))))
     # The longest trace goes on alone at the end.

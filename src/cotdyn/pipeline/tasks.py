@@ -1,40 +1,53 @@
 """What a model computes: for each kind of record, which rows lack one, and the stage that makes it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Protocol, cast
+from typing import NamedTuple, Protocol, cast
 
 import pandas as pd
 
 from cotdyn.engines import REFERENCE
-from cotdyn.engines.protocol import ChatEngine, PaddingEngine
+from cotdyn.engines.protocol import ChatEngine, Engine, PaddingEngine, Tree
 from cotdyn.errors import CotdynError
 from cotdyn.models import open_tokenizer
 from cotdyn.pipeline import Stage, hardware
 from cotdyn.pipeline.loading import engine_for
-from cotdyn.plumbing.progress import progress
-from cotdyn.records import Manifest, ModelRecord, Probe, Reading, Recipe, ReleasedProbe, Trace
+from cotdyn.plumbing.progress import Tokens, progress
+from cotdyn.records import Manifest, ModelRecord, Probe, Reading, ReadTrace, Recipe, ReleasedProbe, Trace
 from cotdyn.stages.formats import Watch
-from cotdyn.stages.generate import Ask, chat, check, generate, in_order
-from cotdyn.stages.probe import as_prompted, probe, probe_as_released
+from cotdyn.stages.generate import Ask, Generation, chat, check, in_order
+from cotdyn.stages.probe import as_prompted, probe, probe_as_released, tree_of
 from cotdyn.stages.read import read
 from cotdyn.store import Store, Writer
+from cotdyn.store.drafts import kept_drafts
 from cotdyn.store.join import Joined
 from cotdyn.text.released import same_as_trimmed
+
+
+class Stream(NamedTuple):
+    records: Iterator[ModelRecord]
+    tokens: Tokens | None = None
+
+
+def _tokens(engine: Engine, left: Callable[[], float] | None = None) -> Tokens:
+    return Tokens(lambda: engine.tally.read + engine.tally.written, left)
 
 
 class Task(Protocol):
     kind: type[ModelRecord]
     stage: Stage
     verb: str
+    also: tuple[type[ModelRecord], ...] = ()  # what it makes on the way, which a later task then finds stored
     readout: str | None = None  # the only one that needs it
     engine: str | None = None  # the only one that can do it
 
     def lacking(self, joined: Joined) -> pd.DataFrame:
         """A row for each record that could be computed now."""
 
-    def compute(self, work: "Work", joined: Joined, todo: pd.DataFrame) -> Iterator[ModelRecord]: ...
+    def compute(self, work: "Work", joined: Joined, todo: pd.DataFrame) -> AbstractContextManager[Stream]:
+        """It is left only after the records are stored."""
 
     def salvage(self, work: "Work", joined: Joined, todo: pd.DataFrame) -> pd.DataFrame:
         """Stores the records that need no model, and returns the other rows."""
@@ -79,14 +92,17 @@ class Work:
             if todo.empty:
                 continue
             short += len(todo)
-            records, title = task.compute(self, joined, todo), f"{task.verb} {model.id}"
-            with Writer(self.store, self.recipe.scope(task.kind)) as writer, progress(title, len(todo)) as advance:
-                for count, record in enumerate(records):
-                    writer.add(record)
+            with task.compute(self, joined, todo) as stream, ExitStack() as stack:
+                scopes = map(self.recipe.scope, (task.kind, *task.also))
+                writers = {scope.kind: stack.enter_context(Writer(self.store, scope)) for scope in scopes}
+                advance = stack.enter_context(progress(f"{task.verb} {model.id}", len(todo), stream.tokens))
+                for count, record in enumerate(stream.records):
+                    writers[type(record)].add(record)
                     if count == 0:
                         hardware.note(self.store.facts, self.recipe)
-                    short -= 1
-                    advance()
+                    if isinstance(record, task.kind):
+                        short -= 1
+                        advance()
         if short > 0:
             raise CotdynError(f"{short:,} of its records could not be made. The next run tries them again.")
 
@@ -97,12 +113,37 @@ class Generating(Task):
     def lacking(self, joined: Joined) -> pd.DataFrame:
         return joined.rows[joined.rows.digest.isna()].drop_duplicates(["model", "trace_key"])
 
-    def compute(self, work: Work, joined: Joined, todo: pd.DataFrame) -> Iterator[Trace]:
-        model, asks = work.recipe.model, work.asks(todo.index)
+    @contextmanager
+    def compute(self, work: Work, joined: Joined, todo: pd.DataFrame) -> Iterator[Stream]:
+        recipe, model, asks = work.recipe, work.recipe.model, work.asks(todo.index)
         if model.serves and model.chat_only:
-            return work.watch.over(chat(cast(ChatEngine, engine_for(work.recipe.engine, model)), model, asks))
+            yield Stream(work.watch.over(chat(cast(ChatEngine, engine_for(recipe.engine, model)), model, asks)))
+            return
         check(open_tokenizer(model.folder()), model, asks)
-        return work.watch.over(generate(engine_for(work.recipe.engine, model), model, asks))
+        engine = engine_for(recipe.engine, model)
+        with kept_drafts(work.store, recipe, todo.trace_key) as drafts:
+            going = Generation(engine, model, asks, self.follow(work, engine), drafts)
+            yield Stream(work.watch.over(going), _tokens(engine, going.forecast.tokens_left))
+
+    def follow(self, work: Work, engine: Engine) -> Callable[[Trace], Tree | None]:
+        return lambda trace: None
+
+
+class GeneratingAndProbing(Generating):
+    """Each trace is probed as it ends, while the engine still has its keys and values."""
+
+    verb, also = "generate and probe", (Probe,)
+
+    def follow(self, work: Work, engine: Engine) -> Callable[[Trace], Tree | None]:
+        model, probed = work.recipe.model, work.store.keys(work.recipe.scope(Probe))
+
+        def tree(trace: Trace) -> Tree | None:
+            if (reading := read(trace, model, work.recipe.steps)).probe_key in probed:
+                return None
+            probed.add(reading.probe_key)
+            return tree_of(engine.tokenizer, model, ReadTrace(trace, reading))
+
+        return tree
 
 
 class Probing(Task):
@@ -112,13 +153,14 @@ class Probing(Task):
         rows = joined.rows
         return rows[rows.probe_key.notna() & ~rows.complete].drop_duplicates(["model", "probe_key"])
 
-    def compute(self, work: Work, joined: Joined, todo: pd.DataFrame) -> Iterator[Probe]:
+    def compute(self, work: Work, joined: Joined, todo: pd.DataFrame) -> AbstractContextManager[Stream]:
         model, traces = work.recipe.scorer, joined.read_traces(todo)
         if work.recipe.prober:
             tokenizer, pairs = open_tokenizer(model.folder()), zip(todo.itertuples(), traces, strict=True)
             check(tokenizer, model, [Ask("", r.dataset, r.question_id, r.labels, t.trace.message, 0) for r, t in pairs])
             traces = [as_prompted(tokenizer, model, trace) for trace in traces]
-        return probe(engine_for(work.recipe.engine, model), model, traces)
+        engine = engine_for(work.recipe.engine, model)
+        return nullcontext(Stream(probe(engine, model, traces), _tokens(engine)))
 
 
 class ProbingAsReleased(Task):
@@ -128,10 +170,11 @@ class ProbingAsReleased(Task):
         rows = joined.released[joined.released.probe_key.notna() & ~joined.released.skipped]
         return rows[rows.logprobs.isna() | rows.outdated].drop_duplicates(["model", "released_key"])
 
-    def compute(self, work: Work, joined: Joined, todo: pd.DataFrame) -> Iterator[ReleasedProbe]:
+    def compute(self, work: Work, joined: Joined, todo: pd.DataFrame) -> AbstractContextManager[Stream]:
         model, pairs = work.recipe.model, zip(joined.read_traces(todo), todo.labels, strict=True)
         engine = cast(PaddingEngine, engine_for(replace(work.recipe.engine, name=REFERENCE), model))
-        return probe_as_released(engine, model, (replace(found.trace, labels=labels) for found, labels in pairs))
+        traces = (replace(found.trace, labels=labels) for found, labels in pairs)
+        return nullcontext(Stream(probe_as_released(engine, model, traces), _tokens(engine)))
 
     def salvage(self, work: Work, joined: Joined, todo: pd.DataFrame) -> pd.DataFrame:
         """Gives their present key to the outdated records whose texts were the script's anyway."""
@@ -150,4 +193,6 @@ TASKS: tuple[Task, ...] = (Generating(), Probing(), ProbingAsReleased())
 
 
 def tasks_of(stages: Collection[Stage], readout: str) -> list[Task]:
-    return [task for task in TASKS if task.stage in stages and task.readout in (None, readout)]
+    tasks = [task for task in TASKS if task.stage in stages and task.readout in (None, readout)]
+    together = Stage.PROBE in stages
+    return [GeneratingAndProbing() if together and isinstance(task, Generating) else task for task in tasks]

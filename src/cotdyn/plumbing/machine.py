@@ -133,6 +133,11 @@ def free_gib(root: Path = Path("/")) -> float:
     return min([1024 * _entry(meminfo, "MemAvailable:"), *_left_in_cgroups(root)]) / GIB
 
 
+def spare_bytes(root: Path = Path("/")) -> float:
+    """Free memory, less the files that this process has mapped: they count as free, but weights may be among them."""
+    return free_gib(root) * GIB - 1024 * _entry(root / "proc/self/status", "RssFile:")
+
+
 def _left_in_cgroups(root: Path) -> Iterator[int]:
     memberships = root / "proc/self/cgroup"
     for line in memberships.read_text().splitlines() if memberships.exists() else []:
@@ -149,4 +154,4 @@ def _left_in_cgroups(root: Path) -> Iterator[int]:
 
 def _entry(path: Path, name: str) -> int:
     lines = path.read_text().splitlines() if path.exists() else []
-    return next((int(line.split()[1]) for line in lines if line.startswith(f"{name} ")), 0)
+    return next((int(line.split()[1]) for line in lines if line.split()[:1] == [name]), 0)

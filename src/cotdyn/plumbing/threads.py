@@ -1,7 +1,8 @@
-"""Keep a bounded number of slow calls in flight."""
+"""Work beside the main thread: a bounded number of slow calls, or one call at intervals."""
 
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import TypeVar
 
@@ -36,3 +37,20 @@ def in_flight(
             yield from outcome
     if fatal:
         raise fatal
+
+
+@contextmanager
+def regularly(action: Callable[[], None], pause: Callable[[], float]) -> Iterator[None]:
+    """Calls `action` after each pause, in seconds, even while the caller is busy."""
+    closing = threading.Event()
+
+    def repeat() -> None:
+        while not closing.wait(pause()):
+            action()
+
+    (thread := threading.Thread(target=repeat, daemon=True)).start()
+    try:
+        yield
+    finally:
+        closing.set()
+        thread.join()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from cotdyn.errors import CotdynError
 from cotdyn.models import Model
-from cotdyn.records import Trace
+from cotdyn.records import ModelRecord, Trace
 from cotdyn.text.reasoning import FORMATS
 
 WATCHED, FEWEST = 8, 3
@@ -71,8 +71,9 @@ class Watch:
             if count >= FEWEST and 2 * count > len(self.keys):
                 raise _contradicted(self._model, f"{count} of its first {len(self.keys)} responses {commonest}")
 
-    def over(self, traces: Iterable[Trace]) -> Iterator[Trace]:
+    def over(self, records: Iterable[ModelRecord]) -> Iterator[ModelRecord]:
         """Passes each on before it looks, so that the trace that stops a model is stored too."""
-        for trace in traces:
-            yield trace
-            self.see(trace)
+        for record in records:
+            yield record
+            if isinstance(record, Trace):
+                self.see(record)

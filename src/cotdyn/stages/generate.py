@@ -1,16 +1,17 @@
 """Generate traces."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from cotdyn.engines.protocol import Chat, ChatEngine, Engine, Request
+from cotdyn.engines.protocol import Chat, ChatEngine, Completion, Engine, Request, Scored, Tree
 from cotdyn.engines.trees import label_ids
 from cotdyn.errors import CotdynError
-from cotdyn.models import Resolved
-from cotdyn.records import Trace
+from cotdyn.models import Resolved, costs
+from cotdyn.records import Probe, Trace
 from cotdyn.stages import formats
+from cotdyn.stages.forecast import Forecast
 
 if TYPE_CHECKING:
     from cotdyn.models.tokenizer import Tokenizer
@@ -36,6 +37,7 @@ class _Started:
     ask: Ask
     prompt: str
     response: str
+    written: int = 0
     followed_up: bool = False  # its thinking is closed, and its answer is being written
     over_budget: bool = False
 
@@ -45,8 +47,8 @@ class _Started:
 
 
 def in_order(asks: Sequence[Ask]) -> list[Ask]:
-    """Like lengths decode together, and the longest meet any shortage of memory first."""
-    return sorted(asks, key=lambda ask: (-len(ask.message), ask.trace_key))
+    """Each comes right after the one with which it shares the longest prefix, so an engine still has that cached."""
+    return sorted(asks, key=lambda ask: (ask.message, ask.trace_key))
 
 
 def check(tokenizer: "Tokenizer", model: Resolved, asks: Sequence[Ask]) -> None:
@@ -62,46 +64,82 @@ def check(tokenizer: "Tokenizer", model: Resolved, asks: Sequence[Ask]) -> None:
             )
 
 
-def generate(engine: Engine, model: Resolved, asks: Sequence[Ask]) -> Iterator[Trace]:
-    """One trace for each, as it finishes."""
-    tokenizer, waiting = engine.tokenizer, iter(in_order(asks))
-    budget = model.think_budget if model.thinking else None
-    started: dict[str, _Started] = {}
-    follow_ups: deque[Request] = deque()
-    too_long: list[Trace] = []
+class Generation:
+    """Yields a trace for each ask, as it finishes.
 
-    def room(tokens: list[int]) -> int:
-        return engine.context - PROBE_ROOM - len(tokens)
+    `follow` may give a tree for a trace. That is scored while the trace is in the engine's cache, and yielded too.
+    `drafts` holds, for each unfinished trace, the tokens of each of its requests. It is read and kept up to date.
+    """
 
-    def pull() -> Request | None:
-        if follow_ups:
-            return follow_ups.popleft()
-        for ask in waiting:
+    def __init__(
+        self,
+        engine: Engine,
+        model: Resolved,
+        asks: Sequence[Ask],
+        follow: Callable[[Trace], Tree | None] = lambda trace: None,
+        drafts: dict[str, list[list[int]]] | None = None,
+    ) -> None:
+        self._engine, self._model, self._follow, self._drafts = engine, model, follow, {} if drafts is None else drafts
+        self._waiting = deque(in_order(asks))
+        self._budget = model.think_budget if model.thinking else None
+        self._started: dict[str, _Started] = {}
+        self._follow_ups: deque[Request | Tree] = deque()
+        self._too_long: list[Trace] = []
+        self.forecast = Forecast(engine.tally, len(asks), costs.usual_tokens(model))
+
+    def __iter__(self) -> Iterator[Trace | Probe]:
+        for result in self._engine.generate(self._pull):
+            if isinstance(result, Scored):
+                yield Probe(result.key, result.logprobs.tolist())
+            elif trace := self._take(result):
+                yield trace
+                self._follow_ups += filter(None, [self._follow(trace)])
+        yield from self._too_long
+
+    def _pull(self) -> Request | Tree | None:
+        if self._follow_ups:
+            return self._follow_ups.popleft()
+        model, tokenizer = self._model, self._engine.tokenizer
+        while self._waiting:
+            ask = self._waiting.popleft()
             prompt = tokenizer.prompt(ask.message, model)
             tokens = tokenizer.encode(prompt + model.opening)
-            if room(tokens) < 1:
-                too_long.append(_Started(ask, prompt, "").trace("too_long"))
+            if self._room(tokens) < 1:
+                self._too_long.append(_Started(ask, prompt, "").trace("too_long"))
                 continue
-            started[ask.trace_key] = _Started(ask, prompt, model.opening)
-            limit = min(room(tokens), model.max_new_tokens, budget or model.max_new_tokens)
-            return Request(ask.trace_key, tokens, limit, model.temperature, model.top_p, ask.seed)
+            self._started[key := ask.trace_key] = _Started(ask, prompt, model.opening)
+            self.forecast.start(len(tokens))
+            limit = min(self._room(tokens), model.max_new_tokens, self._budget or model.max_new_tokens)
+            return Request(key, tokens, limit, model.temperature, model.top_p, ask.seed, self._draft(key, 0))
         return None
 
-    for request, tokens, finish, text in engine.generate(pull):
-        going = started[request.key]
+    def _take(self, completion: Completion) -> Trace | None:
+        (request, tokens, finish, text), model, tokenizer = completion, self._model, self._engine.tokenizer
+        going = self._started[request.key]
         going.response += tokenizer.decode(tokens, continuing=True) if text is None else text
-        if budget and not going.followed_up and finish != "nan":
+        going.written += len(tokens)
+        if self._budget and not going.followed_up and finish != "nan":
             closed = model.format.closes in going.response
             close = "" if closed else model.think_budget_close or model.format.end
             so_far = request.tokens + tokens + tokenizer.encode(close)
-            limit = min(room(so_far), model.max_new_tokens - len(tokens))
+            limit = min(self._room(so_far), model.max_new_tokens - len(tokens))
             if limit > 0 and not (closed and finish == "stop"):
                 going.response += close
                 going.followed_up, going.over_budget = True, not closed and finish == "length"
-                follow_ups.append(replace(request, tokens=so_far, max_tokens=limit, seed=request.seed ^ 1))
-                continue
-        yield started.pop(request.key).trace(finish)
-    yield from too_long
+                seed, draft = request.seed ^ 1, self._draft(request.key, 1)
+                self._follow_ups.append(replace(request, tokens=so_far, max_tokens=limit, seed=seed, draft=draft))
+                return None
+        del self._started[request.key], self._drafts[request.key]
+        self.forecast.finish(going.written)
+        return going.trace(finish)
+
+    def _draft(self, key: str, part: int) -> list[int]:
+        parts = self._drafts.setdefault(key, [])
+        parts += [[]] * (part == len(parts))
+        return parts[part]
+
+    def _room(self, tokens: list[int]) -> int:
+        return self._engine.context - PROBE_ROOM - len(tokens)
 
 
 def chat(engine: ChatEngine, model: Resolved, asks: Sequence[Ask]) -> Iterator[Trace]:

@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from cotdyn.models.tokenizer import Tokenizer
 
 
-def probe(engine: Engine, model: Model, traces: Iterable[ReadTrace]) -> Iterator[Probe]:
-    def tree(read: ReadTrace) -> Tree:
-        probes = text_probes(read.probe_prefix, read.cot, read.reading.step_ends, bool(model.thinking), model.suffix)
-        return build_tree(engine.tokenizer, read.reading.probe_key, probes, read.trace.labels.split())
+def tree_of(tokenizer: "Tokenizer", model: Model, read: ReadTrace) -> Tree:
+    probes = text_probes(read.probe_prefix, read.cot, read.reading.step_ends, bool(model.thinking), model.suffix)
+    return build_tree(tokenizer, read.reading.probe_key, probes, read.trace.labels.split())
 
-    for key, logprobs in engine.score(map(tree, traces)):
+
+def probe(engine: Engine, model: Model, traces: Iterable[ReadTrace]) -> Iterator[Probe]:
+    alike_together = sorted(traces, key=lambda read: read.trace.prompt)
+    for key, logprobs in engine.score(tree_of(engine.tokenizer, model, read) for read in alike_together):
         yield Probe(key, logprobs.tolist())
 
 
@@ -47,7 +49,7 @@ def probe_as_released(engine: PaddingEngine, model: Model, traces: Iterable[Trac
         counts = zip(whole.branches, tokens_read(whole).tolist(), strict=True)
         return replace(whole, branches=[branch.cut(count) for branch, count in counts if count > 0])
 
-    for key, scored in engine.score(map(on_text, traces)):
+    for key, scored in engine.score(map(on_text, sorted(traces, key=lambda trace: trace.prompt))):
         whole = started.pop(key)
         padded, on_padding = _padded_lengths(whole.branches, model), tokens_read(whole) <= 0
         logprobs = np.full((len(padded), len(whole.targets)), np.nan, np.float32)

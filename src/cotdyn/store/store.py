@@ -85,6 +85,15 @@ class Store:
         for batch in self.read(scope, keys=keys).to_batches(BATCH):
             yield from (scope.kind(**row) for row in batch.to_pylist())
 
+    def discard(self, scope: Scope, keys: Collection[str]) -> None:
+        """Deletes the files that hold no other records than these."""
+        for path in self.files(scope):
+            with suppress(OSError):  # another process has just done so
+                if not self._intact(path) or set(keys).issuperset(
+                    pq.read_table(path, columns=["key"])["key"].to_pylist()
+                ):
+                    path.unlink()
+
     def keys(self, scope: Scope) -> set[str]:
         return set(self.read(scope, [])["key"].to_pylist())
 

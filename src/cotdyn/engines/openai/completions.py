@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from cotdyn.engines.openai.requests import LLAMA_CPP, VLLM, each, sampling, server_of, text_of
-from cotdyn.engines.protocol import Completion, Request, Tree
+from cotdyn.engines.protocol import Completion, Pull, Request, Scored, Tally, Tree
 from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved, open_tokenizer
 from cotdyn.plumbing import warn
@@ -22,22 +22,32 @@ SAMPLE = "In 1987, 23456 analysts' misjudgements    cost €7.50.\n\n\tПоче�
 
 class CompletionsEngine:
     def __init__(self, model: Resolved) -> None:
-        self._model, self._server = model, server_of(model)
+        self._model, self._server, self.tally = model, server_of(model), Tally()
         self.tokenizer, self.context = open_tokenizer(model.folder()), model.context - 2  # a probe samples a token
         self._check_tokenizer()
 
     def close(self) -> None:
         self._server.client.close()
 
-    def generate(self, pull: Callable[[], Request | None]) -> Iterator[Completion]:
-        return each(pull, self._complete, self._model)
+    def score(self, trees: Iterable[Tree]) -> Iterator[Scored]:
+        return cast(Iterator[Scored], self.generate(partial(next, iter(trees), None)))
 
-    def score(self, trees: Iterable[Tree]) -> Iterator[tuple[str, np.ndarray]]:
+    def generate(self, pull: Pull) -> Iterator[Completion | Scored]:
+        def ask(item: Request | Tree) -> Completion | tuple[Tree, np.ndarray]:
+            return self._complete(item) if isinstance(item, Request) else self._score(item)
+
         missing = asked = 0
-        for tree, logprobs in each(partial(next, iter(trees), None), self._score, self._model):
+        for result in each(pull, ask, self._model):
+            if isinstance(result, Completion):
+                self.tally.read += len(result.request.tokens)
+                self.tally.written += len(result.tokens)
+                yield result
+                continue
+            tree, logprobs = result
+            self.tally.read += tree.size
             fitting = logprobs[[branch.length <= self.context for branch in tree.branches]]
             missing, asked = missing + int(np.isnan(fitting).sum()), asked + fitting.size
-            yield tree.key, logprobs
+            yield Scored(tree.key, logprobs)
         if missing:
             cause = f"{missing:,} of {asked:,} labels were not among the tokens that {self._model.id}'s server returned"
             warn(f"{cause}, and are stored as missing. Raise `top_logprobs` if the server allows it.")

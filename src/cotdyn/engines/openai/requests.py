@@ -47,7 +47,7 @@ def each(pull: Callable[[], Item | None], work: Callable[[Item], Result], model:
         return pull() if in_a_row < FAILURES_IN_A_ROW else None
 
     for result in in_flight(unless_hopeless, attempt, model.concurrency):
-        if isinstance(result, TooLong):  # the longest come first, so these say nothing of the rest
+        if isinstance(result, TooLong):  # these say nothing of the rest
             failed[f"{result} (set `context` or `max_new_tokens` to fit it)"] += 1
         elif isinstance(result, Failure):
             failed[str(result)] += 1

@@ -1,40 +1,47 @@
 """Generation and scoring with a transformers model: packed where its attention allows, and else one text at a time."""
 
 import gc
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
-from typing import Any, Self
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM, GenerationConfig
 
-from cotdyn.engines.protocol import Branch, Completion, Request, Tree
-from cotdyn.engines.transformers.attention import PACKED, Layout, TreeLayout
-from cotdyn.engines.transformers.decoding import Decoder, decode_padded
+from cotdyn.engines.protocol import Branch, Completion, Pull, Request, Scored, Tally, Tree
+from cotdyn.engines.transformers.attention import PACKED, Layout, MaskedLayout
+from cotdyn.engines.transformers.batch import Batch
+from cotdyn.engines.transformers.cache import Cache
+from cotdyn.engines.transformers.flash import FlashLayout, suits_flash
+from cotdyn.engines.transformers.jobs import Scoring
 from cotdyn.engines.transformers.layers import Float32Linear, use_onednn
+from cotdyn.engines.transformers.padded import PADDED_ROWS, generate_padded
+from cotdyn.engines.transformers.scheduler import Scheduler, logprobs_of
 from cotdyn.models import Model
-from cotdyn.models.costs import CPU_KV_BYTES
+from cotdyn.models.costs import CPU_ROWS, GPU_ROWS, cache_bytes
 from cotdyn.models.tokenizer import Tokenizer
-from cotdyn.plumbing import warn
+from cotdyn.plumbing import machine
 
-PASS_TOKENS = {"cpu": 1024, "cuda": 16384}
-# Branches per pass: the logits of more would outweigh everything else.
-MAX_READS = 512
+PASS_TOKENS, FLASH_PASS_TOKENS = 1024, 8192
+TRIAL = "One, two, three, four, five, six, seven."
 
 
 class TransformersEngine:
     def __init__(self, model: Any, tokenizer: Tokenizer, context: int | None = None) -> None:
-        self.model, self.tokenizer = model.eval(), tokenizer
+        self.model, self.tokenizer, self.tally = model.eval(), tokenizer, Tally()
         self._config = model.config.get_text_config()
         self.context: int = context or getattr(self._config, "max_position_embeddings", 4096)
         model.generation_config = GenerationConfig()  # none of the model's own penalties or top-k
         # In bfloat16, two options' logits often tie exactly.
         model.set_output_embeddings(Float32Linear(model.get_output_embeddings()))
         use_onednn(model)
-        self.pass_tokens = PASS_TOKENS[model.device.type]
-        self.packs = self._can_pack()
+        self.pass_tokens, self.max_rows = PASS_TOKENS, CPU_ROWS
+        self._layout: type[Layout] = MaskedLayout
+        self.packs = self._attends_plainly() and self._passes_trial()
+        if self.packs and suits_flash(model.dtype, model.device, self._head_dim):
+            self._layout, self.pass_tokens, self.max_rows = FlashLayout, FLASH_PASS_TOKENS, GPU_ROWS
 
     @classmethod
     def load(cls, entry: Model) -> Self:
@@ -48,74 +55,32 @@ class TransformersEngine:
         gc.collect()  # a model's modules refer to each other
         torch.cuda.empty_cache()
 
-    def generate(self, pull: Callable[[], Request | None]) -> Iterator[Completion]:
-        if not self.packs:
-            return decode_padded(self.model, pull, self.tokenizer.stop_ids)
-        config, device = self._config, self.model.device
-        head = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-        heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
-        per_token = 2 * config.num_hidden_layers * heads * head * self.model.dtype.itemsize
-        room = torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else CPU_KV_BYTES
-        return Decoder(self._packed, device, room // per_token).run(pull, self.tokenizer.stop_ids)
+    def generate(self, pull: Pull) -> Iterator[Completion | Scored]:
+        return self._run(pull, self.pass_tokens // 16)
 
-    def score(self, trees: Iterable[Tree]) -> Iterator[tuple[str, np.ndarray]]:
-        batch: list[Tree] = []
-        for tree in trees:
-            if batch and sum(other.size for other in batch) + tree.size > self.pass_tokens:
-                yield from self._score_batch(batch)
-                batch = []
-            batch.append(tree)
-        yield from self._score_batch(batch)
+    def score(self, trees: Iterable[Tree]) -> Iterator[Scored]:
+        return cast(Iterator[Scored], self._run(partial(next, iter(trees), None), self.pass_tokens))
 
     def read_on_padding(self, tokens: list[int], length: int, targets: list[int]) -> np.ndarray:
         """The row, padded on the left to `length` and read at its unpadded length: the released script, literally."""
         padding = length - len(tokens)
         mask = torch.tensor([[0] * padding + [1] * len(tokens)], device=self.model.device)
         logits = self._plain([self.tokenizer.pad_id] * padding + tokens, len(tokens) - 1, attention_mask=mask)
-        return _logprobs(logits, targets)[0]
+        return logprobs_of(logits, targets)[0]
 
-    def _score_batch(self, trees: list[Tree]) -> Iterator[tuple[str, np.ndarray]]:
-        fitting = [replace(tree, branches=[b for b in tree.branches if b.length <= self.context]) for tree in trees]
-        for tree, rows in zip(trees, self._read(fitting), strict=True):
-            result = np.full((len(tree.branches), len(tree.targets)), np.nan, np.float32)
-            result[[branch.length <= self.context for branch in tree.branches]] = rows
-            yield tree.key, result
-
-    def _read(self, trees: list[Tree]) -> list[np.ndarray]:
-        counts = [len(tree.branches) for tree in trees]
-        if not self.packs or not sum(counts):
-            return [self._reencode(tree) for tree in trees]
-        if sum(counts) <= MAX_READS:
-            try:
-                logits = self._packed(TreeLayout(trees, self.model.device)).split(counts)
-                results = [_logprobs(part, tree.targets) for tree, part in zip(trees, logits, strict=True)]
-                # A NaN passes through a mask, so one bad token would spoil probes that never see it.
-                if sum(counts) == 1 or not any(np.isnan(result).any() for result in results):
-                    return results
-            except torch.OutOfMemoryError:
-                if sum(counts) == 1:
-                    raise
-                self.pass_tokens = min(self.pass_tokens, sum(tree.size for tree in trees) // 2)
-                warn(f"Out of memory: going on with passes of {self.pass_tokens} tokens.")
-        if len(trees) > 1:
-            return self._read(trees[: len(trees) // 2]) + self._read(trees[len(trees) // 2 :])
-        halves = trees[0].branches[: counts[0] // 2], trees[0].branches[counts[0] // 2 :]
-        return [np.concatenate([self._read([replace(trees[0], branches=half)])[0] for half in halves])]
-
-    def _reencode(self, tree: Tree) -> np.ndarray:
-        rows = [_logprobs(self._plain(tree.tokens(b), b.length - 1), tree.targets)[0] for b in tree.branches]
-        return np.array(rows, np.float32).reshape(len(rows), len(tree.targets))
+    def cache_tokens(self) -> int:
+        """The budget for keys and values, from the memory that is free now."""
+        config, free = self._config, machine.spare_bytes()
+        if cards := {weight.device for weight in self.model.parameters() if weight.is_cuda}:
+            kept = {card: torch.cuda.memory_reserved(card) - torch.cuda.memory_allocated(card) for card in cards}
+            free = len(cards) * min(torch.cuda.mem_get_info(card)[0] + kept[card] for card in cards)
+        heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
+        return cache_bytes(free) // (2 * config.num_hidden_layers * heads * self._head_dim * self.model.dtype.itemsize)
 
     @torch.inference_mode()
-    def _plain(self, tokens: list[int], read: int, **options: Any) -> Tensor:
-        ids, keep = (torch.tensor(values, device=self.model.device) for values in ([tokens], [read]))
-        logits = self.model(input_ids=ids, use_cache=False, logits_to_keep=keep, **options).logits[0]
-        return logits if len(logits) == 1 else logits[keep]  # some models ignore logits_to_keep
-
-    @torch.inference_mode()
-    def _packed(self, layout: Layout) -> Tensor:
-        parts = [layout.tokens], [layout.positions], layout.reads
-        ids, positions, keep = (torch.tensor(part, device=self.model.device) for part in parts)
+    def forward(self, batch: Batch, cache: Cache) -> Tensor:
+        parts, layout = ([batch.tokens], [batch.positions], batch.reads), self._layout(batch, cache, self.model.device)
+        ids, positions, keep = (torch.tensor(part, dtype=torch.long, device=self.model.device) for part in parts)
         usual, self._config._attn_implementation = self._config._attn_implementation, PACKED
         try:
             output = self.model(ids, position_ids=positions, use_cache=False, logits_to_keep=keep, layout=layout)
@@ -123,27 +88,61 @@ class TransformersEngine:
         finally:
             self._config._attn_implementation = usual
 
-    def _can_pack(self) -> bool:
-        """Whether every layer is ordinary causal attention. The configuration says so first, then a trial."""
+    def reencode(self, tree: Tree, rows: list[int]) -> np.ndarray:
+        texts = [tree.tokens(tree.branches[row]) for row in rows]
+        found = [logprobs_of(self._plain(tokens, len(tokens) - 1), tree.targets) for tokens in texts]
+        return np.array(found, np.float32).reshape(len(rows), len(tree.targets))
+
+    def _run(self, pull: Pull, first_pass: int) -> Iterator[Completion | Scored]:
+        return Scheduler(self, pull, self.cache_tokens()).run(first_pass) if self.packs else self._run_padded(pull)
+
+    def _run_padded(self, pull: Pull) -> Iterator[Completion | Scored]:
+        while True:
+            requests: list[Request] = []
+            while len(requests) < PADDED_ROWS and (item := pull()):
+                if isinstance(item, Request):
+                    requests.append(item)
+                    continue
+                job = Scoring(item, self.context)
+                job.logprobs[job.rows] = self.reencode(item, job.rows)
+                yield Scored(item.key, job.logprobs)
+            if not requests:
+                return
+            yield from generate_padded(self.model, requests, self.tokenizer.stop_ids, self.tally)
+
+    @torch.inference_mode()
+    def _plain(self, tokens: list[int], read: int, **options: Any) -> Tensor:
+        ids, keep = (torch.tensor(values, device=self.model.device) for values in ([tokens], [read]))
+        logits = self.model(input_ids=ids, use_cache=False, logits_to_keep=keep, **options).logits[0]
+        self.tally.read += len(tokens)
+        return logits if len(logits) == 1 else logits[keep]  # some models ignore logits_to_keep
+
+    @property
+    def _head_dim(self) -> int:
+        return getattr(self._config, "head_dim", None) or self._config.hidden_size // self._config.num_attention_heads
+
+    def _attends_plainly(self) -> bool:
+        """Whether its configuration says that every layer is ordinary causal attention."""
         config = self._config
         window = getattr(config, "sliding_window", None)
-        if (
+        return not (
             not self.model.is_backend_compatible()
             or set(getattr(config, "layer_types", None) or []) - {"full_attention"}
             or (window and window < self.context and not getattr(config, "layer_types", None))
             or getattr(config, "attn_logit_softcapping", None)
             or (getattr(config, "rope_parameters", None) or {}).get("rope_type") in ("dynamic", "longrope")
-        ):
-            return False
-        tokens = self.tokenizer.encode("One, two, three, four, five, six, seven.")
+        )
+
+    def _passes_trial(self) -> bool:
+        """Whether a packed pass gives what plain ones do."""
+        tokens = self.tokenizer.encode(TRIAL)
         tree = Tree("", tokens, [Branch(2, tokens[5:8]), Branch(len(tokens), [])], tokens)
+        batch, cache, job = Batch(PASS_TOKENS), Cache(0), Scoring(tree, len(tokens))
+        job.entry, _ = cache.open([], len(tokens))
+        job.plan(batch)
         try:
-            packed = _logprobs(self._packed(TreeLayout([tree, tree], self.model.device))[2:], tokens)
+            packed = logprobs_of(self.forward(batch, cache), tokens)
         except (TypeError, AttributeError):  # the model does not hand `layout`, or a layer's index, to its attention
             return False
         tolerance = 1e-3 if self.model.dtype == torch.float32 else 1.0
-        return packed.shape[0] == 2 and np.allclose(packed, self._reencode(tree), atol=tolerance, equal_nan=True)
-
-
-def _logprobs(logits: Tensor, targets: list[int]) -> np.ndarray:
-    return (logits[:, targets] - logits.logsumexp(dim=-1, keepdim=True)).float().cpu().numpy()
+        return len(packed) == 2 and np.allclose(packed, self.reencode(tree, job.rows), atol=tolerance, equal_nan=True)

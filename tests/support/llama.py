@@ -1,0 +1,31 @@
+"""A real llama-server, in float32."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx2
+
+from cotdyn.models import catalogue
+from cotdyn.plumbing import hub
+from tests.support.served import started
+
+FOLDER = Path(os.environ.get("COTDYN_TEST_CACHE", "/var/cache/cotdyn-test")).resolve() / "llama.cpp"
+
+
+def prepare(name):
+    model = catalogue()[name]
+    weights = hub.model_folder(model["source"], model["revision"])
+    subprocess.run(
+        [Path(__file__).parents[1] / "system/llama-cpp.sh", FOLDER, weights, name], check=True, stdout=sys.stderr
+    )
+
+
+def llama_server(name, *flags):
+    """A context that gives its address. On a CPU, flash attention is the slower choice in float32."""
+    prepare(name)
+    command = [FOLDER / "build/bin/llama-server", "-m", FOLDER / f"{name}.gguf", "-ctk", "f32", "-ctv", "f32"]
+    return started(
+        [*command, "-fa", "off", *flags], lambda url: httpx2.get(f"{url}/health", trust_env=False).is_success
+    )
