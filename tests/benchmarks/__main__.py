@@ -6,11 +6,12 @@ import platform
 
 import click
 
-GROUPS = ("probe", "generation", "prefix_cache", "scale", "inputs", "coverage")
+GROUPS = ("probe", "generation", "job", "prefix_cache", "busy", "scale", "inputs", "coverage")
+ON_REQUEST = ("job_3b", "bfloat16")
 
 
 @click.command()
-@click.argument("groups", nargs=-1, type=click.Choice(GROUPS))
+@click.argument("groups", nargs=-1, type=click.Choice(GROUPS + ON_REQUEST))
 @click.option("--repeats", type=click.IntRange(min=1), default=3, help="Runs per median.")
 def main(groups, repeats):
     from tests.benchmarks.texts import SHARED

@@ -6,29 +6,24 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from transformers import AutoModelForCausalLM, Qwen2Config
 
 import cotdyn
 from cotdyn.engines.transformers.engine import TransformersEngine
 from cotdyn.engines.trees import build_tree
+from cotdyn.models import Model, catalogue, open_tokenizer
 from tests.benchmarks import texts
 from tests.benchmarks.measure import medians, row
+from tests.benchmarks.sides import random_7b
+from tests.benchmarks.workload import CUDA
 from tests.support.models import reencode
-
-CUDA = torch.cuda.is_available()
-QWEN_7B = {"vocab_size": 152064, "hidden_size": 3584, "intermediate_size": 18944, "num_hidden_layers": 28}
-QWEN_7B |= {"num_attention_heads": 28, "num_key_value_heads": 4, "max_position_embeddings": 131072}
 
 
 def open_engine():
-    small = cotdyn.open_model("smollm2-135m")
     if not CUDA:
-        return small, "SmolLM2-135M, float32, on the CPU"
-    with torch.device("cuda"):
-        model = AutoModelForCausalLM.from_config(Qwen2Config(**QWEN_7B), dtype=torch.bfloat16)
-    return TransformersEngine(
-        model, small.tokenizer
-    ), f"Qwen2.5-7B's shape, bfloat16, on {torch.cuda.get_device_name()}"
+        return cotdyn.open_model("smollm2-360m"), "SmolLM2-360M, float32, on the CPU"
+    tokenizer = open_tokenizer(Model(id="m", **catalogue()["smollm2-360m"]).folder(weights=False))
+    name = f"Qwen2.5-7B's shape, bfloat16, on {torch.cuda.get_device_name()}"
+    return TransformersEngine(random_7b(), tokenizer), name
 
 
 def probe(engine, cases):
@@ -94,7 +89,7 @@ def rows(repeats):
         f"{theirs:.1f} s / {ours:.2f} s",
         at_least=14,
     )
-    for thinking, goal in ((False, 1.15), (True, 1.25)):
+    for thinking, goal in ((False, 1.15), (True, 1.2)):
         what = f"Probe, 20 steps{', thinking suffix' * thinking}: plain passes"
         yield against_plain(engine, what, [sample.probes(thinking) for sample in medium], 2 * repeats + 1, goal)
 

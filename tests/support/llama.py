@@ -1,6 +1,5 @@
 """A real llama-server, in float32."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,9 +8,10 @@ import httpx2
 
 from cotdyn.models import catalogue
 from cotdyn.plumbing import hub
+from tests.support.cache import CACHE
 from tests.support.served import started
 
-FOLDER = Path(os.environ.get("COTDYN_TEST_CACHE", "/var/cache/cotdyn-test")).resolve() / "llama.cpp"
+FOLDER = CACHE / "llama.cpp"
 
 
 def prepare(name):
@@ -22,10 +22,12 @@ def prepare(name):
     )
 
 
-def llama_server(name, *flags):
+def llama_server(name, *flags, quiet=False):
     """A context that gives its address. On a CPU, flash attention is the slower choice in float32."""
     prepare(name)
     command = [FOLDER / "build/bin/llama-server", "-m", FOLDER / f"{name}.gguf", "-ctk", "f32", "-ctv", "f32"]
     return started(
-        [*command, "-fa", "off", *flags], lambda url: httpx2.get(f"{url}/health", trust_env=False).is_success
+        [*command, "-fa", "off", *flags],
+        lambda url: httpx2.get(f"{url}/health", trust_env=False).is_success,
+        stderr=subprocess.DEVNULL if quiet else None,
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cache import CACHE
 from tests.support.compare import assert_same_results
 from tests.system.shell import ROOT, TWO_QUESTIONS, copy_checkout, environment, run
 
@@ -16,7 +17,7 @@ SECRET = "made-up-secret-0451"
 
 @pytest.fixture(scope="session")
 def base():
-    archive = Path(os.environ.get("COTDYN_TEST_CACHE", "/var/cache/cotdyn-test")) / "bookworm.oci"
+    archive = CACHE / "bookworm.oci"
     if not archive.exists():
         archive.parent.mkdir(parents=True, exist_ok=True)
         run(ROOT / "tests/system/base.sh", archive)

@@ -1,0 +1,93 @@
+"""The whole job, generation and trajectories: against generation alone, llama-server, and a released version."""
+
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+from statistics import median
+
+import torch
+
+from cotdyn.plumbing import machine
+from tests.benchmarks import sides
+from tests.benchmarks.measure import row
+from tests.benchmarks.workload import CUDA, workload
+from tests.support.cache import CACHE
+
+RELEASED = "e2e0a7f"
+
+
+def run(job, side, **environment):
+    command = [sys.executable, sides.__file__, side]
+    done = subprocess.run(command, input=json.dumps(job), env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def run_released(job):
+    if not (folder := CACHE / RELEASED).exists():
+        archive = subprocess.run(["git", "archive", f"--prefix={RELEASED}/", RELEASED], capture_output=True, check=True)
+        CACHE.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["tar", "-xC", CACHE], input=archive.stdout, check=True)
+    return run(job, "released", PYTHONPATH=os.pathsep.join([str(folder / "src"), *sys.path]))
+
+
+def run_served(job, side, slots, unified):
+    """On a new server, whose cache is empty. Slots of one `unified` cache see all its cells, through a mask."""
+    from tests.support.llama import llama_server
+
+    context = slots * (1500 + job["model"]["max_new_tokens"])
+    flags = ["--ignore-eos", "-t", machine.cores(), "-np", slots, "-c", context, "-kvu" if unified else "-no-kvu"]
+    with llama_server(job["model"]["id"], *map(str, flags), quiet=True) as url:
+        served = {"base_url": url, "serves": "it", "served_as": "it", "dialect": "llamacpp", "top_logprobs": 20}
+        return run(job | {"model": job["model"] | served | {"concurrency": slots}}, side)
+
+
+def ratio(what, slow, fast, **goal):
+    seconds = [median(result["seconds"] for result in results) for results in (slow, fast)]
+    probes = " / ".join(str(results[0]["probes"]) for results in (slow, fast) if results[0]["probes"])
+    detail = f"{seconds[0]:.1f} s / {seconds[1]:.1f} s" + f"; {probes} probes" * bool(probes)
+    return row(what, seconds[0] / seconds[1], "×", detail, **goal)
+
+
+def compare(job, repeats, layouts, whole=True):
+    """`layouts` are the server's to choose from. Unless `whole`, only generation is set against other programs."""
+    yield f"{len(job['asks'])} traces, {sum(ask['length'] for ask in job['asks'].values()):,} new tokens"
+    counts = run(job, "prompts")
+    detail = f"{counts['computed']:,} computed of {counts['sent']:,}, with {sides.SAMPLES} samples a prompt"
+    share = counts["computed"] / counts["distinct"]
+    yield row("Prompt tokens computed / distinct prefixes", share, "×", detail, at_most=1.1)
+
+    actions = {side: partial(run, job, side) for side in ("generate", "both")}
+    actions |= {"released": partial(run_released, job)} if whole else {}
+    tried = {layout: run_served(job, "generate", *layout) for layout in layouts}
+    if tried:
+        best = min(tried, key=lambda layout: tried[layout]["seconds"])
+        times = (f"{slots} slots{', unified' * one}: {tried[slots, one]['seconds']:.1f} s" for slots, one in tried)
+        yield f"llama-server generates with {'; '.join(times)}"
+        actions |= {
+            f"served {side}": partial(run_served, job, side, *best) for side in ("generate", "both")[: 1 + whole]
+        }
+    found = {name: [tried[best]] if name == "served generate" else [] for name in actions}
+    for turn in range(repeats):
+        for name, action in actions.items():
+            found[name] += [action()] if len(found[name]) == turn else []
+
+    yield ratio("Generate and probe / generation alone", found["both"], found["generate"], at_most=1.1)
+    for what, theirs, ours, goal in [
+        ("Generation: speed-up over llama-server", "served generate", "generate", 1),
+        ("Generate and probe: speed-up over llama-server", "served both", "both", 1.3),
+        (f"Generate and probe: speed-up over {RELEASED}", "released", "both", 1.5),
+    ]:
+        if theirs in found:
+            yield ratio(what, found[theirs], found[ours], at_least=goal)
+
+
+def rows(repeats):
+    if CUDA:
+        yield f"Qwen2.5-7B's shape, bfloat16, on {torch.cuda.get_device_name()}"
+        yield from compare(workload("smollm2-360m", 80, 2048), repeats, [])
+        return
+    yield "SmolLM2-360M, float32, on the CPU"
+    yield from compare(workload("smollm2-360m", 5, 768), repeats, [(5, False), (10, False), (15, False), (15, True)])

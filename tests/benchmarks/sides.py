@@ -1,0 +1,132 @@
+"""`sides.py SIDE < workload`: does the job one way, and prints its seconds and counts.
+
+The side `released` is run with an earlier cotdyn on the path, so each function imports what it needs.
+"""
+
+import json
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForCausalLM, Qwen2Config
+
+import cotdyn
+
+QWEN_7B = {"vocab_size": 152064, "hidden_size": 3584, "intermediate_size": 18944, "num_hidden_layers": 28}
+QWEN_7B |= {"num_attention_heads": 28, "num_key_value_heads": 4, "max_position_embeddings": 131072}
+SAMPLES = 4
+
+
+def random_7b():
+    with torch.device("cuda"):
+        return AutoModelForCausalLM.from_config(Qwen2Config(**QWEN_7B), dtype=torch.bfloat16)
+
+
+def local_engine(job, engine_class, tokenizer_class):
+    """It never stops early. Random weights are made to write the job's real text."""
+    if not torch.cuda.is_available():
+        engine = cotdyn.open_model(job["folder"], dtype=job["model"]["dtype"])
+        stops = list(engine.tokenizer.stop_ids)
+        engine.model.get_output_embeddings().register_forward_hook(
+            lambda head, inputs, logits: logits.index_fill_(-1, torch.tensor(stops), -1e9)
+        )
+        return engine
+    engine, script = engine_class(random_7b(), tokenizer_class(Path(job["folder"]))), torch.tensor(job["script"]).cuda()
+
+    def steer(model, arguments, options, output):
+        positions = options["position_ids"][0, options["logits_to_keep"]]
+        output.logits[0].scatter_(1, script[positions % len(script), None], 100.0)
+
+    engine.model.register_forward_hook(steer, with_kwargs=True)
+    return engine
+
+
+def with_lengths(engine, lengths):
+    """Each request ends at its own length."""
+    from cotdyn.engines.protocol import Request
+
+    def cut(item):
+        return replace(item, max_tokens=lengths[item.key]) if isinstance(item, Request) else item
+
+    generate = engine.generate
+    engine.generate = lambda pull: generate(lambda: cut(pull()))
+
+
+def ours(job, probing):
+    from cotdyn.engines import open_engine
+    from cotdyn.engines.transformers.engine import TransformersEngine
+    from cotdyn.models import Resolved
+    from cotdyn.models.tokenizer import Tokenizer
+    from cotdyn.records import Probe, ReadTrace
+    from cotdyn.stages.generate import Ask, Generation
+    from cotdyn.stages.probe import tree_of
+    from cotdyn.stages.read import read
+
+    model = Resolved.model_validate(job["model"])
+    engine = open_engine("openai", model) if model.serves else local_engine(job, TransformersEngine, Tokenizer)
+
+    def follow(trace):
+        tree = tree_of(engine.tokenizer, model, ReadTrace(trace, read(trace, model, "paragraph")))
+        return replace(tree, key=trace.key)
+
+    def run(asks):
+        asks = [Ask(key, "", "", ask["labels"], ask["message"], 0) for key, ask in asks.items()]
+        records = Generation(engine, model, asks, follow if probing else lambda trace: None)
+        return sum(len(record.logprobs) for record in records if isinstance(record, Probe))
+
+    return engine, run
+
+
+def released(job):
+    """As that version's two stages do it: the longest prompts first, and then the probes."""
+    from cotdyn.engines.tokenizer import Tokenizer
+    from cotdyn.engines.transformers_engine import TransformersEngine
+
+    from cotdyn.engines.protocol import Request
+    from cotdyn.engines.trees import build_tree
+    from cotdyn.text.probes import text_probes
+
+    engine, opening = local_engine(job, TransformersEngine, Tokenizer), job["model"]["opening"]
+
+    def tree(ask, tokens):
+        response = opening + engine.tokenizer.decode(tokens, continuing=True)
+        read = cotdyn.parse_response(response, labels := ask["labels"].split(), True)
+        prefix = ask["prompt"] + response[: read.cot_start]
+        probes = text_probes(prefix, read.cot, read.step_ends, True, "\n</think>\n\nAnswer:")
+        return build_tree(engine.tokenizer, ask["prompt"], probes, labels)
+
+    def run(asks):
+        keys = sorted(asks, key=lambda key: -len(asks[key]["message"]))
+        waiting = (Request(key, engine.tokenizer.encode(asks[key]["prompt"] + opening), 1) for key in keys)
+        written = {done.request.key: done.tokens for done in engine.generate(lambda: next(waiting, None))}
+        return sum(len(rows) for _, rows in engine.score(tree(ask, written[key]) for key, ask in asks.items()))
+
+    return engine, run
+
+
+def count_prompts(job):
+    """The tokens that pass through the model for the prompts of several samples, and the distinct prefixes."""
+    engine, run = ours(job, False)
+    asks, passed = {f"{key}/{i}": ask for key, ask in job["asks"].items() for i in range(SAMPLES)}, []
+    with_lengths(engine, dict.fromkeys(asks, new := 4))
+    engine.model.get_input_embeddings().register_forward_hook(lambda layer, ids, out: passed.append(ids[0].numel()))
+    run(asks)
+    prompts = [engine.tokenizer.encode(ask["prompt"] + job["model"]["opening"]) for ask in asks.values()]
+    distinct = {hash(tuple(prompt[: i + 1])) for prompt in prompts for i in range(len(prompt))}
+    return {"computed": sum(passed) - (new - 1) * len(asks), "distinct": len(distinct), "sent": sum(map(len, prompts))}
+
+
+def timed(job, side):
+    engine, run = released(job) if side == "released" else ours(job, side == "both")
+    with_lengths(engine, {key: ask["length"] for key, ask in job["asks"].items()} | {"warm-up": 4})
+    run({"warm-up": {"message": "Ready?", "prompt": "Ready?", "labels": "A B"}})
+    start = time.perf_counter()
+    probes = run(job["asks"])
+    return {"seconds": time.perf_counter() - start, "probes": probes}
+
+
+if __name__ == "__main__":
+    given = json.load(sys.stdin)
+    print(json.dumps(count_prompts(given) if sys.argv[1] == "prompts" else timed(given, sys.argv[1])))
