@@ -12,7 +12,7 @@ from scipy import special, stats
 
 import cotdyn
 from cotdyn.engines.protocol import Request
-from cotdyn.engines.transformers.sampling import pick
+from cotdyn.engines.transformers.sampling import pick, pick_all
 from tests.support.models import prose, random_model
 
 
@@ -101,3 +101,11 @@ def test_nucleus_sampling_has_the_right_distribution():
     assert counts[0] == counts[2] == 0
     kept = [1, 3, 4]
     assert stats.chisquare(counts[kept], 20000 * p[kept].astype(float) / p[kept].astype(float).sum()).pvalue > 0.01
+
+
+@pytest.mark.parametrize("spread", [0.1, 1, 3, 10])
+def test_the_shortlist_gives_the_whole_races_winner(spread):
+    logits = (spread * np.random.default_rng(0).standard_normal((200, 1000))).astype(np.float32).round(1)  # with ties
+    wanted = [Request("", [], 1, [0.6, 1.5][i % 2], [0.95, 1.0, 0.3][i % 3], i) for i in range(200)]
+    expected = [pick(row, request, step) for step, (row, request) in enumerate(zip(logits, wanted, strict=True))]
+    assert pick_all(torch.tensor(logits), wanted, range(200)) == expected

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from cotdyn.records import Scope, Trace
+from cotdyn.records import Draft, Scope, Trace
 from cotdyn.store.store import Store
 from tests.support.compare import assert_same_results, contents
 from tests.support.experiments import QUESTIONS, computed, record_files, write_experiment
@@ -30,6 +30,19 @@ def replace(self, target, replace=pathlib.Path.replace):
         os.kill(os.getpid(), signal.SIGKILL)
     return replace(self, target)
 pathlib.Path.replace = replace
+main()
+"""
+# Dies once the regular save has stored a long draft.
+DIES_DRAFTING = """
+import os, signal
+from cotdyn.cli import main
+from cotdyn.store import Store, drafts
+def put(self, scope, records, put=Store.put):
+    path = put(self, scope, records)
+    if any(getattr(record, "length", 0) >= 50 for record in records):
+        os.kill(os.getpid(), signal.SIGKILL)
+    return path
+Store.put, drafts.SAVE_SECONDS = put, 0.05
 main()
 """
 
@@ -78,7 +91,16 @@ def test_killed_twice_and_then_during_a_write(cli, unbroken):
         assert computed(finish(process, -signal.SIGKILL))["generate"] == 240 - done
     finish(start("tables", path, program=[sys.executable, "-c", DIES_WRITING]), -signal.SIGKILL)
     assert list(Path("outputs").glob("cache/probes/*/.*.tmp"))
-    assert "generate" not in computed(cli("tables", path).stderr)
+    cli("tables", path)
+    assert_same_results(expected, "outputs/mine")
+
+
+def test_a_kill_keeps_the_unfinished_traces(cli, unbroken):
+    path, expected = unbroken
+    finish(start("tables", path, program=[sys.executable, "-c", DIES_DRAFTING]), -signal.SIGKILL)
+    (scope,) = Path("outputs").glob("cache/drafts/*")
+    assert max(draft.length for draft in Store(Path("outputs/cache")).records(Scope(Draft, scope.name))) >= 50
+    cli("tables", path)
     assert_same_results(expected, "outputs/mine")
 
 

@@ -60,3 +60,5 @@ def test_free_memory_heeds_a_jobs_limit(tmp_path, membership, files, gib):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{content}\n")
     assert machine.free_gib(tmp_path) == gib
+    (tmp_path / "proc/self/status").write_text(f"RssAnon:\t 9 kB\nRssFile:\t {1 << 20} kB\n")
+    assert machine.spare_bytes(tmp_path) == (gib - 1) << 30

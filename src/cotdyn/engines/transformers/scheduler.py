@@ -136,8 +136,8 @@ class Scheduler:
         self._active.remove(job)
         heir = self._next() if isinstance(job, Writing) else None
         if heir and isinstance(job, Writing) and (isinstance(heir, Scoring) or heir.request.key == job.request.key):
-            # It keeps the room that there is. The next pass finds more if it must, and may be short of memory then.
-            heir.entry = self._cache.reuse(job.entry, heir.reusable, job.entry.room)
+            # It takes no more room than there is. The next pass finds more if it must, and may be short of memory then.
+            heir.entry = self._cache.reuse(job.entry, heir.reusable, min(job.entry.room, heir.room(GROWTH)))
             self._active.append(heir)
             return
         self._cache.retire(job.entry)
