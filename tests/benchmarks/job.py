@@ -87,7 +87,7 @@ def compare(job, repeats, layouts, whole=True):
 def rows(repeats):
     if CUDA:
         yield f"Qwen2.5-7B's shape, bfloat16, on {torch.cuda.get_device_name()}"
-        yield from compare(workload("smollm2-360m", 80, 2048), repeats, [])
+        yield from compare(workload("smollm2-360m", 80, 1024), repeats, [])
         return
     yield "SmolLM2-360M, float32, on the CPU"
     yield from compare(workload("smollm2-360m", 5, 768), repeats, [(5, False), (10, False), (15, False), (15, True)])

@@ -54,29 +54,34 @@ def with_lengths(engine, lengths):
     engine.generate = lambda pull: generate(lambda: cut(pull()))
 
 
-def ours(job, probing):
-    from cotdyn.engines import open_engine
-    from cotdyn.engines.transformers.engine import TransformersEngine
-    from cotdyn.models import Resolved
-    from cotdyn.models.tokenizer import Tokenizer
+def generation(engine, model, trees):
+    """Runs asks, and counts the probes. If `trees` is a list, each trace is probed and its tree is put there."""
     from cotdyn.records import Probe, ReadTrace
     from cotdyn.stages.generate import Ask, Generation
     from cotdyn.stages.probe import tree_of
     from cotdyn.stages.read import read
 
-    model = Resolved.model_validate(job["model"])
-    engine = open_engine("openai", model) if model.serves else local_engine(job, TransformersEngine, Tokenizer)
-
     def follow(trace):
-        tree = tree_of(engine.tokenizer, model, ReadTrace(trace, read(trace, model, "paragraph")))
-        return replace(tree, key=trace.key)
+        trees.append(tree_of(engine.tokenizer, model, ReadTrace(trace, read(trace, model, "paragraph"))))
+        return replace(trees[-1], key=trace.key)
 
     def run(asks):
         asks = [Ask(key, "", "", ask["labels"], ask["message"], 0) for key, ask in asks.items()]
-        records = Generation(engine, model, asks, follow if probing else lambda trace: None)
+        records = Generation(engine, model, asks, (lambda trace: None) if trees is None else follow)
         return sum(len(record.logprobs) for record in records if isinstance(record, Probe))
 
-    return engine, run
+    return run
+
+
+def ours(job, probing):
+    from cotdyn.engines import open_engine
+    from cotdyn.engines.transformers.engine import TransformersEngine
+    from cotdyn.models import Resolved
+    from cotdyn.models.tokenizer import Tokenizer
+
+    model = Resolved.model_validate(job["model"])
+    engine = open_engine("openai", model) if model.serves else local_engine(job, TransformersEngine, Tokenizer)
+    return engine, generation(engine, model, [] if probing else None)
 
 
 def released(job):
