@@ -77,5 +77,5 @@ def test_a_sample_is_that_of_the_cpu(folder):
     on_gpu = written()
     engine.model.cpu()
     head = engine.model.get_output_embeddings()
-    head.weight = head.weight.cpu()
+    head._weight = head.weight.cpu()
     assert written() == on_gpu

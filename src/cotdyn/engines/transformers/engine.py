@@ -16,7 +16,7 @@ from cotdyn.engines.transformers.batch import Batch
 from cotdyn.engines.transformers.cache import Cache
 from cotdyn.engines.transformers.flash import FlashLayout, suits_flash
 from cotdyn.engines.transformers.jobs import Scoring
-from cotdyn.engines.transformers.layers import Float32Linear, use_onednn
+from cotdyn.engines.transformers.layers import float32_head, last_mlp_only_at, use_onednn
 from cotdyn.engines.transformers.padded import PADDED_ROWS, generate_padded
 from cotdyn.engines.transformers.scheduler import Scheduler, logprobs_of
 from cotdyn.models import Model
@@ -35,11 +35,12 @@ class TransformersEngine:
         self.context: int = context or getattr(self._config, "max_position_embeddings", 4096)
         model.generation_config = GenerationConfig()  # none of the model's own penalties or top-k
         # In bfloat16, two options' logits often tie exactly.
-        model.set_output_embeddings(Float32Linear(model.get_output_embeddings()))
+        model.set_output_embeddings(float32_head(model.get_output_embeddings()))
         use_onednn(model)
         self.pass_tokens, self.max_rows = PASS_TOKENS, CPU_ROWS
         self._layout: type[Layout] = MaskedLayout
         self.packs = self._attends_plainly() and self._passes_trial()
+        self.tally = Tally()  # without the trial
         if self.packs and suits_flash(model.dtype, model.device, self._head_dim):
             self._layout, self.pass_tokens, self.max_rows = FlashLayout, FLASH_PASS_TOKENS, GPU_ROWS
 
@@ -83,7 +84,8 @@ class TransformersEngine:
         ids, positions, keep = (torch.tensor(part, dtype=torch.long, device=self.model.device) for part in parts)
         usual, self._config._attn_implementation = self._config._attn_implementation, PACKED
         try:
-            output = self.model(ids, position_ids=positions, use_cache=False, logits_to_keep=keep, layout=layout)
+            with last_mlp_only_at(self.model, keep):
+                output = self.model(ids, position_ids=positions, use_cache=False, logits_to_keep=keep, layout=layout)
             return output.logits[0]
         finally:
             self._config._attn_implementation = usual
@@ -142,7 +144,7 @@ class TransformersEngine:
         job.plan(batch)
         try:
             packed = logprobs_of(self.forward(batch, cache), tokens)
-        except (TypeError, AttributeError):  # the model does not hand `layout`, or a layer's index, to its attention
+        except (TypeError, AttributeError, IndexError):  # it calls its attention, or its MLP, in a way of its own
             return False
         tolerance = 1e-3 if self.model.dtype == torch.float32 else 1.0
         return len(packed) == 2 and np.allclose(packed, self.reencode(tree, job.rows), atol=tolerance, equal_nan=True)
