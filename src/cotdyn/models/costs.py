@@ -15,19 +15,19 @@ CPU_KV_BYTES = 2 << 30  # what a run asks for; it takes less or more, by what is
 CACHE_SHARE = 0.75
 CPU_ROWS, GPU_ROWS = 64, 256
 PROMPT_TOKENS = 500
+SUFFIX_SHARE = 0.3  # the probes' tokens, for each that is generated
 # Per core, in float32.
 CORE_FLOPS, CORE_BYTES, MAX_CORES = 8e10, 1e10, 16
 GPU_METHOD = (
     "Method: 500 prompt tokens and, on average, 400 new ones a trace (3,000 if the model thinks); decoding reads the "
-    "weights and the batch's KV cache once a token, at 1.5 TB/s, in batches that fill 80 GB a GPU; prompts and probes "
-    "cost 2 FLOPs a parameter and token, at 300 TFLOP/s; batch invariance doubles the sum. Not measured: allow a "
-    "factor of 3."
+    "weights and the batch's KV cache once a token, at 1.5 TB/s, in batches that fill 80 GB a GPU; prompts and probes' "
+    "suffixes cost 2 FLOPs a parameter and token, at 300 TFLOP/s; batch invariance doubles the sum. Not measured: "
+    "allow a factor of 3."
 )
 CPU_METHOD = (
-    "Method: 300 prompt tokens and, on average, 200 new ones a trace (700 if the model thinks); every token costs 2 "
-    "FLOPs a parameter when it is generated and again when it is probed, at 80 GFLOP/s a core; each decoding step "
-    "reads the weights, at 10 GB/s a core. Those are one machine's rates: allow a factor of 3. The judge's time is "
-    "left out."
+    "Method: 300 prompt tokens and, on average, 200 new ones a trace (700 if the model thinks); those and the probes' "
+    "suffixes cost 2 FLOPs a parameter and token, at 80 GFLOP/s a core; each decoding step reads the weights, at 10 "
+    "GB/s a core. Those are one machine's rates: allow a factor of 3. The judge's time is left out."
 )
 
 
@@ -57,7 +57,7 @@ def gpu_hours(model: Resolved, traces: int, fast: bool, gpus: int) -> float:
     room = gpus * (80 * GPU_USABLE - GPU_OVERHEAD_GIB) * GIB - weights
     batch = min(GPU_ROWS, max(1, room / cache))
     decoding = new * (weights / batch + cache) / 1.5e12
-    reading = weights * (2 * PROMPT_TOKENS + 1.3 * new) / 3e14
+    reading = weights * (PROMPT_TOKENS + SUFFIX_SHARE * new) / 3e14
     return traces * (decoding + reading) * (1 if fast else 2) / 3600
 
 
@@ -67,7 +67,7 @@ def cpu_hours(model: Resolved, traces: int, cores: int) -> float:
     batch = min(CPU_ROWS, max(1, CPU_KV_BYTES / (half_width * max(1, model.size.kv_bytes) * (prompt + 2 * new))))
     # The longest trace goes on alone at the end.
     steps = traces * new / batch + min(2 * new, model.max_new_tokens) if traces else 0
-    computing = traces * 2 * (prompt + new) * 2 * parameters / CORE_FLOPS
+    computing = traces * (prompt + (1 + SUFFIX_SHARE) * new) * 2 * parameters / CORE_FLOPS
     return (computing + steps * _width(model.dtype) * parameters / CORE_BYTES) / min(cores, MAX_CORES) / 3600
 
 
