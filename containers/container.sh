@@ -53,7 +53,7 @@ if [ -f "$ca" ]; then
     values+=({SSL_CERT_FILE,REQUESTS_CA_BUNDLE}"=/etc/ssl/certs/ca-certificates.crt")
 fi
 # These go by name: a value on a command line is there for every user of the machine to read.
-names=$(compgen -e | grep -ixE '(HF|OPENAI|VLLM|NCCL|TRITON)_.*|(https?|all|no)_proxy|CUDA_VISIBLE_DEVICES|OMP_NUM_THREADS|TERM|NO_COLOR|COLUMNS' |
+names=$(compgen -e | grep -ixE '(HF|OPENAI|VLLM|NCCL|TRITON)_.*|(https?|all|no)_proxy|CUDA_VISIBLE_DEVICES|OMP_(NUM_THREADS|WAIT_POLICY)|TERM|NO_COLOR|COLUMNS' |
     grep -vxE 'HF_HOME|HF_DATASETS_CACHE|VLLM_CACHE_ROOT|TRITON_CACHE_DIR' || true)
 read -ra extra <<<"$RUNTIME_ARGS"
 

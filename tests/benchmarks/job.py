@@ -16,6 +16,7 @@ from tests.benchmarks.workload import CUDA, workload
 from tests.support.cache import CACHE
 
 RELEASED = "e2e0a7f"
+USUAL_SPINNING = {"GOMP_SPINCOUNT": "300000"}  # OpenMP's default, which that version leaves alone
 
 
 def run(job, side, **environment):
@@ -30,7 +31,7 @@ def run_released(job):
         archive = subprocess.run(["git", "archive", f"--prefix={RELEASED}/", RELEASED], capture_output=True, check=True)
         CACHE.mkdir(parents=True, exist_ok=True)
         subprocess.run(["tar", "-xC", CACHE], input=archive.stdout, check=True)
-    return run(job, "released", PYTHONPATH=os.pathsep.join([str(folder / "src"), *sys.path]))
+    return run(job, "released", PYTHONPATH=os.pathsep.join([str(folder / "src"), *sys.path]), **USUAL_SPINNING)
 
 
 def run_served(job, side, slots, unified):

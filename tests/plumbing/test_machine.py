@@ -1,5 +1,9 @@
 """GPUs as nvidia-smi prints them, and memory as the kernel does."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 
 from cotdyn.engines.vllm import memory_share
@@ -62,3 +66,13 @@ def test_free_memory_heeds_a_jobs_limit(tmp_path, membership, files, gib):
     assert machine.free_gib(tmp_path) == gib
     (tmp_path / "proc/self/status").write_text(f"RssAnon:\t 9 kB\nRssFile:\t {1 << 20} kB\n")
     assert machine.spare_bytes(tmp_path) == (gib - 1) << 30
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only there does torch use GNU OpenMP")
+@pytest.mark.parametrize(("given", "spins"), [({}, 300), ({"OMP_WAIT_POLICY": "active"}, 30_000_000_000)])
+def test_torchs_threads_sleep_soon_unless_the_user_says_otherwise(toy, given, spins):
+    usual = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    command = [sys.executable, "-c", "import sys, cotdyn; cotdyn.open_model(sys.argv[1])", toy]
+    done = subprocess.run(command, env=usual | given | {"OMP_DISPLAY_ENV": "verbose"}, capture_output=True, text=True)
+    assert f"GOMP_SPINCOUNT = '{spins}'" in done.stderr

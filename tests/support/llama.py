@@ -1,5 +1,6 @@
 """A real llama-server, in float32."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -30,4 +31,5 @@ def llama_server(name, *flags, quiet=False):
         [*command, "-fa", "off", *flags],
         lambda url: httpx2.get(f"{url}/health", trust_env=False).is_success,
         stderr=subprocess.DEVNULL if quiet else None,
+        env={name: value for name, value in os.environ.items() if name != "GOMP_SPINCOUNT"},  # cotdyn's own setting
     )

@@ -8,13 +8,14 @@ import click
 from cotdyn.cli import options
 from cotdyn.cli.options import built, run
 from cotdyn.errors import CotdynError
-from cotdyn.plumbing import say
+from cotdyn.plumbing import machine, say
 from cotdyn.plumbing.signals import Stopped, stop_on_signals
 
 
 class Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         stop_on_signals()
+        machine.share_cores()
         try:
             return super().invoke(context)
         except CotdynError as error:

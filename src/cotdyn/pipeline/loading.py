@@ -32,6 +32,7 @@ def open_model(source: str, engine: str, dtype: str) -> Engine:
     """An engine that its caller owns. Only the model's size is looked up, so it needs no chat template."""
     if dtype not in get_args(Dtype):
         raise unknown("dtype", dtype, get_args(Dtype))
+    machine.share_cores()
     model = Model(**model_entry({"source": source, "dtype": dtype}, Path()))
     if not machine.has_cuda():
         size = model.size or Size(**inspect(model)["size"])

@@ -93,6 +93,15 @@ def cores() -> int:
     return min(allowed, int(threads)) if threads.isdigit() and int(threads) else allowed
 
 
+def share_cores() -> None:
+    """Has torch's idle threads sleep soon. It counts only before torch is imported.
+
+    By default they spin for milliseconds, and so keep a core from the thread that they wait for when another is busy.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "300")
+
+
 @cache
 def _build(package: str) -> str | None:
     from importlib import metadata  # it would add a fifth to --help
