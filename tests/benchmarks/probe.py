@@ -20,7 +20,7 @@ from tests.support.models import reencode
 
 def open_engine():
     if not CUDA:
-        return cotdyn.open_model("smollm2-360m"), "SmolLM2-360M, float32, on the CPU"
+        return cotdyn.open_model("smollm2-135m"), "SmolLM2-135M, float32, on the CPU"
     tokenizer = open_tokenizer(Model(id="m", **catalogue()["smollm2-360m"]).folder(weights=False))
     name = f"Qwen2.5-7B's shape, bfloat16, on {torch.cuda.get_device_name()}"
     return TransformersEngine(random_7b(), tokenizer), name
@@ -89,7 +89,7 @@ def rows(repeats):
         f"{theirs:.1f} s / {ours:.2f} s",
         at_least=14,
     )
-    for thinking, goal in ((False, 1.15), (True, 1.2)):
+    for thinking, goal in ((False, 1.15), (True, 1.25)):
         what = f"Probe, 20 steps{', thinking suffix' * thinking}: plain passes"
         yield against_plain(engine, what, [sample.probes(thinking) for sample in medium], 2 * repeats + 1, goal)
 
@@ -109,3 +109,8 @@ def rows(repeats):
 
     short = [sample.probes() for sample in texts.nearest(engine.tokenizer, 3, 150, 32)]
     yield against_plain(engine, "Probe, many short traces: sorted batches of 16", short, repeats, 1.3, batch=16)
+
+    if not CUDA:
+        yield "SmolLM2-360M, float32, on the CPU"
+        cases, what = [sample.probes(True) for sample in medium], "Probe, 20 steps, thinking suffix: plain passes"
+        yield against_plain(cotdyn.open_model("smollm2-360m"), what, cases, repeats, 1.2)

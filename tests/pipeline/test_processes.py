@@ -39,7 +39,7 @@ from cotdyn.cli import main
 from cotdyn.store import Store, drafts
 def put(self, scope, records, put=Store.put):
     path = put(self, scope, records)
-    if any(getattr(record, "length", 0) >= 50 for record in records):
+    if scope.kind.KIND == "drafts" and any(draft.length >= 50 for draft in records):
         os.kill(os.getpid(), signal.SIGKILL)
     return path
 Store.put, drafts.SAVE_SECONDS = put, 0.05
