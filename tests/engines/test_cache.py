@@ -3,17 +3,14 @@
 import random
 from itertools import pairwise
 
-import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cotdyn
-from cotdyn.engines.protocol import Branch, Completion, Request, Tree
+from cotdyn.engines.protocol import Branch, Request, Tree
 from cotdyn.plumbing import machine
-
-TARGETS = [5, 6, 7]
+from tests.support.engine_runs import TARGETS, assert_exact, assert_greedy, run
 
 
 @pytest.fixture
@@ -26,31 +23,6 @@ def passed_tokens(engine):
     sizes = []
     engine.model.get_input_embeddings().register_forward_hook(lambda layer, ids, out: sizes.append(ids[0].numel()))
     return sizes
-
-
-def run(engine, requests, follow=lambda done: None):
-    """Each completion, and each tree with its result."""
-    waiting, written, trees, scored = list(requests), {}, {}, {}
-    for result in engine.generate(lambda: waiting.pop(0) if waiting else None):
-        if not isinstance(result, Completion):
-            scored[result.key] = trees[result.key], result.logprobs
-            continue
-        written[result.request.key] = result
-        if tree := follow(result):
-            waiting.insert(0, trees.setdefault(tree.key, tree))
-    return written, scored
-
-
-def assert_exact(engine, scored):
-    for tree, logprobs in scored.values():
-        np.testing.assert_allclose(logprobs, engine.reencode(tree, list(range(len(tree.branches)))), atol=1e-4)
-
-
-def assert_greedy(engine, written):
-    for request, tokens, *_ in written.values():
-        with torch.inference_mode():
-            logits = engine.model(torch.tensor([request.tokens + tokens])).logits[0, len(request.tokens) - 1 : -1]
-        assert (logits.amax(dim=1) - logits[range(len(tokens)), tokens] < 1e-4).all()
 
 
 def test_a_prefix_is_computed_once_for_all_conditions_and_samples(engine):

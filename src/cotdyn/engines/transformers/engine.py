@@ -22,7 +22,7 @@ from cotdyn.engines.transformers.scheduler import Scheduler, logprobs_of
 from cotdyn.models import Model
 from cotdyn.models.costs import CPU_ROWS, GPU_ROWS, cache_bytes
 from cotdyn.models.tokenizer import Tokenizer
-from cotdyn.plumbing import machine
+from cotdyn.plumbing import machine, warn
 
 PASS_TOKENS, FLASH_PASS_TOKENS = 1024, 8192
 TRIAL = "One, two, three, four, five, six, seven."
@@ -40,9 +40,9 @@ class TransformersEngine:
         self.pass_tokens, self.max_rows = PASS_TOKENS, CPU_ROWS
         self._layout: type[Layout] = MaskedLayout
         self.packs = self._attends_plainly() and self._passes_trial()
-        self.tally = Tally()  # without the trial
         if self.packs and suits_flash(model.dtype, model.device, self._head_dim):
-            self._layout, self.pass_tokens, self.max_rows = FlashLayout, FLASH_PASS_TOKENS, GPU_ROWS
+            self._try_flash()
+        self.tally = Tally()  # without the trials
 
     @classmethod
     def load(cls, entry: Model) -> Self:
@@ -134,6 +134,14 @@ class TransformersEngine:
             or getattr(config, "attn_logit_softcapping", None)
             or (getattr(config, "rope_parameters", None) or {}).get("rope_type") in ("dynamic", "longrope")
         )
+
+    def _try_flash(self) -> None:
+        self._layout = FlashLayout
+        if self._passes_trial():
+            self.pass_tokens, self.max_rows = FLASH_PASS_TOKENS, GPU_ROWS
+        else:
+            self._layout = MaskedLayout
+            warn("FlashAttention does not give this model's own results, so a slower attention is used.")
 
     def _passes_trial(self) -> bool:
         """Whether a packed pass gives what plain ones do."""
