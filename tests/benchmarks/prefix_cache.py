@@ -27,8 +27,8 @@ def stored(engine):
 
 def warm(engine, job):
     """The allowance counts a probe's own tail alone: not what follows a place where the text leaves the ids."""
-    run, generate = sides.generation(engine, Resolved.model_validate(job["model"]), trees := []), engine.generate
-    own = []
+    model, trees, own = Resolved.model_validate(job["model"]), [], []
+    run, generate = sides.generation(engine, model, trees), engine.generate
 
     def counting(pull):
         for result in generate(pull):
@@ -39,7 +39,7 @@ def warm(engine, job):
     engine.generate = counting
     sides.with_lengths(engine, {key: ask["length"] for key, ask in job["asks"].items()})
     before, probes = engine.tally.read + engine.tally.written, run(job["asks"])
-    suffix = len(engine.tokenizer.encode(Resolved.model_validate(job["model"]).suffix))
+    suffix = len(engine.tokenizer.encode(model.suffix))
     tails = sum(len(branch.tail) or suffix for tree in trees for branch in tree.branches)
     computed, allowed = engine.tally.read + engine.tally.written - before, sum(own) + tails + probes * engine.block_size
     detail = f"{computed:,} computed; {sum(own):,} prompted and generated; {probes} probes"

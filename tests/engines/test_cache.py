@@ -4,7 +4,7 @@ import random
 from itertools import pairwise
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import cotdyn
@@ -53,6 +53,7 @@ def test_a_warm_probe_computes_only_from_where_the_text_leaves_the_ids(engine, c
 
 
 @settings(max_examples=12)
+@example(103, 700, 100)  # a probe inherits more room than it needs
 @given(st.integers(0, 10**6), st.sampled_from([1, 700, 1500, 10**6]), st.sampled_from([16, 100, 1024]))
 def test_any_mix_of_work_in_any_room_gives_plain_results(toy, seed, room, pass_tokens):
     rng, engine = random.Random(seed), cotdyn.open_model(toy)

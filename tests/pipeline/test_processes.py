@@ -91,7 +91,8 @@ def test_killed_twice_and_then_during_a_write(cli, unbroken):
         assert computed(finish(process, -signal.SIGKILL))["generate"] == 240 - done
     finish(start("tables", path, program=[sys.executable, "-c", DIES_WRITING]), -signal.SIGKILL)
     assert list(Path("outputs").glob("cache/probes/*/.*.tmp"))
-    cli("tables", path)
+    done = stored()
+    assert computed(cli("tables", path).stderr).get("generate", 0) == 240 - done
     assert_same_results(expected, "outputs/mine")
 
 
