@@ -53,3 +53,12 @@ def test_steps_prompts_and_probes_give_plain_results(with_kernel):
 def test_a_kernel_that_is_wrong_is_not_used(with_kernel, capsys):
     engine = with_kernel(lambda *inputs, **options: [-x for x in kernel(*inputs, **options)])
     assert engine.packs and engine._layout is MaskedLayout and "slower" in capsys.readouterr().err
+
+
+def test_a_kernel_that_raises_is_named_and_not_used(with_kernel, capsys):
+    def missing(*inputs, **options):
+        raise RuntimeError("USE_FLASH_ATTENTION was not enabled for build.")
+
+    engine = with_kernel(missing)
+    assert engine._layout is MaskedLayout and "not enabled for build" in capsys.readouterr().err
+    assert_greedy(engine, run(engine, [Request("0", [1, 2, 3], 5)])[0])

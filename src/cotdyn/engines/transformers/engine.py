@@ -137,11 +137,15 @@ class TransformersEngine:
 
     def _try_flash(self) -> None:
         self._layout = FlashLayout
-        if self._passes_trial():
-            self.pass_tokens, self.max_rows = FLASH_PASS_TOKENS, GPU_ROWS
-        else:
+        try:
+            fault = "" if self._passes_trial() else "its results are not the model's own"
+        except RuntimeError as error:  # such as a torch that was built without it
+            fault = str(error).partition("\n")[0] or type(error).__name__
+        if fault:
             self._layout = MaskedLayout
-            warn("FlashAttention does not give this model's own results, so a slower attention is used.")
+            warn(f"FlashAttention failed ({fault}), so a slower attention is used.")
+        else:
+            self.pass_tokens, self.max_rows = FLASH_PASS_TOKENS, GPU_ROWS
 
     def _passes_trial(self) -> bool:
         """Whether a packed pass gives what plain ones do."""
