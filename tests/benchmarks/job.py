@@ -20,9 +20,11 @@ USUAL_SPINNING = {"GOMP_SPINCOUNT": "300000"}  # OpenMP's default, which that ve
 
 
 def run(job, side, **environment):
+    """Each result also goes to stderr, as the rows come only after an hour or more."""
     command = [sys.executable, sides.__file__, side]
     done = subprocess.run(command, input=json.dumps(job), env=os.environ | environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    print(f"  {side}{', served' * bool(job['model']['serves'])}: {done.stdout.splitlines()[-1]}", file=sys.stderr)
     return json.loads(done.stdout.splitlines()[-1])
 
 
@@ -34,12 +36,12 @@ def run_released(job):
     return run(job, "released", PYTHONPATH=os.pathsep.join([str(folder / "src"), *sys.path]), **USUAL_SPINNING)
 
 
-def run_served(job, side, slots, unified):
-    """On a new server, whose cache is empty. Slots of one `unified` cache see all its cells, through a mask."""
+def run_served(job, side, slots):
+    """On a new server, whose cache is empty. A unified cache is slower: each slot sees all of it, through a mask."""
     from tests.support.llama import llama_server
 
     context = slots * (1500 + job["model"]["max_new_tokens"])
-    flags = ["--ignore-eos", "-t", machine.cores(), "-np", slots, "-c", context, "-kvu" if unified else "-no-kvu"]
+    flags = ["--ignore-eos", "-t", machine.cores(), "-np", slots, "-c", context, "-no-kvu"]
     with llama_server(job["model"]["id"], *map(str, flags), quiet=True) as url:
         served = {"base_url": url, "serves": "it", "served_as": "it", "dialect": "llamacpp", "top_logprobs": 20}
         return run(job | {"model": job["model"] | served | {"concurrency": slots}}, side)
@@ -52,8 +54,8 @@ def ratio(what, slow, fast, **goal):
     return row(what, seconds[0] / seconds[1], "×", detail, **goal)
 
 
-def compare(job, repeats, layouts, whole=True):
-    """`layouts` are the server's to choose from. Unless `whole`, only generation is set against other programs."""
+def compare(job, repeats, slot_counts, whole=True):
+    """The server gets the best of `slot_counts`. Unless `whole`, only generation is set against other programs."""
     yield f"{len(job['asks'])} traces, {sum(ask['length'] for ask in job['asks'].values()):,} new tokens"
     counts = run(job, "prompts")
     detail = f"{counts['computed']:,} computed of {counts['sent']:,}, with {sides.SAMPLES} samples a prompt"
@@ -62,13 +64,13 @@ def compare(job, repeats, layouts, whole=True):
 
     actions = {side: partial(run, job, side) for side in ("generate", "both")}
     actions |= {"released": partial(run_released, job)} if whole else {}
-    tried = {layout: run_served(job, "generate", *layout) for layout in layouts}
+    tried = {slots: run_served(job, "generate", slots) for slots in slot_counts}
     if tried:
-        best = min(tried, key=lambda layout: tried[layout]["seconds"])
-        times = (f"{slots} slots{', unified' * one}: {tried[slots, one]['seconds']:.1f} s" for slots, one in tried)
+        best = min(tried, key=lambda slots: tried[slots]["seconds"])
+        times = (f"{slots} slots: {result['seconds']:.1f} s" for slots, result in tried.items())
         yield f"llama-server generates with {'; '.join(times)}"
         actions |= {
-            f"served {side}": partial(run_served, job, side, *best) for side in ("generate", "both")[: 1 + whole]
+            f"served {side}": partial(run_served, job, side, best) for side in ("generate", "both")[: 1 + whole]
         }
     found = {name: [tried[best]] if name == "served generate" else [] for name in actions}
     for turn in range(repeats):
@@ -91,4 +93,4 @@ def rows(repeats):
         yield from compare(workload("smollm2-360m", 80, 1024), repeats, [])
         return
     yield "SmolLM2-360M, float32, on the CPU"
-    yield from compare(workload("smollm2-360m", 5, 768), repeats, [(5, False), (10, False), (15, False), (15, True)])
+    yield from compare(workload("smollm2-360m", 5, 768), repeats, [5, 10, 15])

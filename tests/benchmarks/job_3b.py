@@ -6,4 +6,4 @@ from tests.benchmarks.workload import workload
 
 def rows(repeats):
     yield "SmolLM3-3B, float32, on the CPU"
-    yield from compare(workload("smollm3-3b", 2, 400), 1, [(3, False), (6, False)], whole=False)
+    yield from compare(workload("smollm3-3b", 2, 400), 1, [3, 6], whole=False)
