@@ -78,6 +78,8 @@ def compare(job, repeats, slot_counts, whole=True):
             found[name] += [action()] if len(found[name]) == turn else []
 
     yield ratio("Generate and probe / generation alone", found["both"], found["generate"], at_most=1.1)
+    if share := median(result["probing"] / result["seconds"] for result in found["both"]):
+        yield row("Share of the job in passes that hold a probe", 100 * share, "%", "timed within each run")
     for what, theirs, ours, goal in [
         ("Generation: speed-up over llama-server", "served generate", "generate", 1),
         ("Generate and probe: speed-up over llama-server", "served both", "both", 1.3),

@@ -123,13 +123,27 @@ def count_prompts(job):
     return {"computed": sum(passed) - (new - 1) * len(asks), "distinct": len(distinct), "sent": sum(map(len, prompts))}
 
 
+def time_probing(engine):
+    """A list that gains the seconds of each pass that holds a probe. Only on a CPU has a pass ended when it returns."""
+    found, forward = [], engine.forward
+
+    def timing(batch, cache):
+        start, logits = time.perf_counter(), forward(batch, cache)
+        found.extend([time.perf_counter() - start] if batch.tails and logits.is_cpu else [])
+        return logits
+
+    engine.forward = timing
+    return found
+
+
 def timed(job, side):
     engine, run = released(job) if side == "released" else ours(job, side == "both")
     with_lengths(engine, {key: ask["length"] for key, ask in job["asks"].items()} | {"warm-up": 4})
     run({"warm-up": {"message": "Ready?", "prompt": "Ready?", "labels": "A B"}})
+    probing = time_probing(engine) if side == "both" and not job["model"]["serves"] else []
     start = time.perf_counter()
     probes = run(job["asks"])
-    return {"seconds": time.perf_counter() - start, "probes": probes}
+    return {"seconds": time.perf_counter() - start, "probes": probes, "probing": sum(probing)}
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from tests.support.models import prose
 
 CUDA = torch.cuda.is_available()
 NAMES = ["csqa", "lsat-lr", "strategyqa", "lsat-ar", "musr-ta"]
-# With the catalogue's opening, which ends in a blank line, a tiny model's ids leave the text's at the first word.
+# Without the catalogue's blank line: that is one token at a prompt's end, and two before a word.
 TINY = {"thinking": True, "opening": "Let's think step by step."}
 
 
@@ -43,7 +43,7 @@ def workload(name, count, longest, **settings):
             asks[str(len(asks))] = ask
     return {
         "model": model.model_copy(update={"max_new_tokens": longest}).model_dump(mode="json"),
-        "folder": str(model.folder(weights=False)),
+        "folder": str(model.folder(weights=not CUDA)),
         "asks": asks,
         "script": script[: model.context],
     }
