@@ -129,7 +129,8 @@ def time_probing(engine):
 
     def timing(batch, cache):
         start, logits = time.perf_counter(), forward(batch, cache)
-        found.extend([time.perf_counter() - start] if batch.tails and logits.is_cpu else [])
+        if batch.tails and logits.is_cpu:
+            found.append(time.perf_counter() - start)
         return logits
 
     engine.forward = timing
