@@ -6,7 +6,9 @@ Results
   all         run what is missing; write every table, figure and the report
   smoke       the same for the smoke experiment: a tiny model, a few minutes on a CPU
   tables  figures  report  verify  audit      one kind of result
-  generate  probe  judge                      one stage
+  generate  probe  controls  judge            one stage
+  screen      the no-CoT probe alone: why is a score at chance?
+  compare     paired differences: A=RUN[:MODEL][:CUE] B=...
   status      what is done, cell by cell
   bundle      archive a run's records in BUNDLE
   clean       delete tables and figures; purge also deletes the traces, and asks first
@@ -22,6 +24,7 @@ Development
 What to run
   EXPERIMENT=smoke|cpu|study|quick|paper|FILE.toml  MODELS=a,b  DATASETS=a,b  LIMIT=N  SEED=N  DATA=FOLDER  FAST=1
   ENGINE=transformers|vllm|openai  BASE_URL=URL  READOUT=text|released  BUNDLE=FILE.zip
+  SAMPLES=N  CUE_TARGET=uniform|wrong|gold  CONTROLS=all|a,b  PADDING=N    (docs/controls.md)
   JUDGE=keyword|local[:MODEL]|openai[:MODEL]|FILE.csv
 Where (docs/cluster.md)
   OUT  FIGURES  HF_HOME  TMPDIR  VENV  IMAGES      folders
@@ -29,7 +32,7 @@ Where (docs/cluster.md)
   PARTITION  CPU_PARTITION  ACCOUNT  TIME  SHARDS  GPUS  GPU_TYPE  CPUS  MEMORY  SBATCH_ARGS  DRY_RUN=1
 endef
 
-VARIABLES := EXPERIMENT MODELS DATASETS LIMIT SEED DATA FAST ENGINE BASE_URL JUDGE READOUT BUNDLE \
+VARIABLES := EXPERIMENT MODELS DATASETS LIMIT SEED SAMPLES CUE_TARGET CONTROLS PADDING A B DATA FAST ENGINE BASE_URL JUDGE READOUT BUNDLE \
 	OUT FIGURES HF_HOME TMPDIR VENV IMAGES RUNTIME IMAGE STACK PYTHON BASE BIND RUNTIME_ARGS BUILD_ARGS \
 	PARTITION CPU_PARTITION ACCOUNT TIME SHARDS GPUS GPU_TYPE CPUS MEMORY SBATCH_ARGS DRY_RUN \
 	ARGS COTDYN_TEST_DATA CUDA_VISIBLE_DEVICES HF_HUB_OFFLINE
@@ -44,7 +47,7 @@ endif
 $(foreach name,$(GIVEN),$(eval override $(name) := $$(value $(name)))$(eval export $(name)))
 MAKEOVERRIDES :=
 
-COMMANDS := generate probe judge tables figures report verify audit status doctor fetch bundle clean purge \
+COMMANDS := generate probe controls judge screen compare tables figures report verify audit status doctor fetch bundle clean purge \
 	setup image submit
 MARKED := test-containers test-slurm test-install
 DEV := containers/venv.sh cpu dev --

@@ -35,7 +35,7 @@ for name in EXPERIMENT JUDGE; do [ ! -f "${!name}" ] || share_variable $name; do
 [ -z "$BUNDLE" ] || share_variable BUNDLE
 
 # A model's folder keeps the path it was given by, which may be its name in the tables.
-IFS=, read -ra paths <<<"$MODELS,${JUDGE#local:},$BIND"
+IFS=, read -ra paths <<<"$MODELS,${JUDGE#local:},${CONTROLS//:/,},$BIND"
 for path in "${paths[@]}"; do
     [ -d "$path" ] || continue
     share "$(folder "$path")"

@@ -10,7 +10,7 @@ choose_experiment() {
     EXPERIMENT=paper
     if [ ! -e "${OUT:-outputs}/paper/manifest.json" ]; then
         case $command in
-            run | generate | probe | judge | setup | image | fetch | submit | doctor)
+            run | generate | probe | controls | screen | judge | setup | image | fetch | submit | doctor)
                 why="this machine has an NVIDIA GPU"
                 has_gpu || EXPERIMENT=smoke why="there is no NVIDIA GPU here and no record of a paper run"
                 ;;
@@ -70,6 +70,10 @@ ready() {
 }
 
 case $command:${BUNDLE:+given} in
+    compare:)
+        if [ -z "$A" ] || [ -z "$B" ]; then die "name what to compare: make compare A=RUN:MODEL B=RUN:MODEL"; fi
+        EXPERIMENT='' engine=core
+        ;;
     bundle:) die "name the archive to write: make bundle BUNDLE=file.zip" ;;
     tables:given | figures:given | report:given | verify:given | audit:given) EXPERIMENT='' engine=core ;;
     bundle:given | *:)
@@ -98,7 +102,7 @@ case $RUNTIME in
 esac
 
 # Install nothing only to learn that there is no GPU. With records there may be nothing left to compute.
-if [ -n "$no_gpu" ] && [[ $command =~ ^(run|generate|probe|judge)$ ]] && ! ready &&
+if [ -n "$no_gpu" ] && [[ $command =~ ^(run|generate|probe|controls|screen|judge)$ ]] && ! ready &&
     [ ! -e "${OUT:-outputs}/$(basename -- "$EXPERIMENT" .toml)/manifest.json" ]; then
     die "$EXPERIMENT needs an NVIDIA GPU (see REPRODUCE.md), and nvidia-smi shows none here. Nothing was installed." \
         "Without one:   make smoke, make all EXPERIMENT=cpu, or make tables BUNDLE=file.zip" \

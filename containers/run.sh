@@ -24,7 +24,7 @@ fi
 
 [ "$1" != stack ] || exec "${prefix[@]}" -m cotdyn.config.stack "$EXPERIMENT" "$ENGINE"
 
-for option in out figures data models datasets limit seed engine base-url judge readout bundle; do
+for option in out figures data models datasets limit seed samples cue-target controls padding engine base-url judge readout bundle; do
     name=$(tr '[:lower:]-' '[:upper:]_' <<<$option)
     [ -z "${!name}" ] || set -- "$@" "--$option=${!name}"
 done
@@ -34,5 +34,6 @@ case $FAST in
     1) set -- "$@" --fast ;;
     *) die "FAST is '$FAST'. Give FAST=1 or FAST=0, or leave it out." ;;
 esac
+[ "$1" != compare ] || set -- "$@" -- "$A" "$B"
 [ -z "$EXPERIMENT" ] || set -- "$@" -- "$EXPERIMENT"
 exec "${prefix[@]}" -m cotdyn "$@"

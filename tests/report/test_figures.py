@@ -12,6 +12,7 @@ from cotdyn.records import ReleasedProbe
 from cotdyn.report.comparisons import against_published
 from cotdyn.report.figures import figures
 from cotdyn.store.join import Joined
+from cotdyn.report.tables import tables
 from tests.support.grid import PUBLISHED, World, paper_run, plant_grid
 from tests.support.planted import Trace, analyse, plant, small_run
 
@@ -25,7 +26,7 @@ UNCUED = {
 
 
 def drawn(results, joined):
-    return dict(figures(results, joined.with_texts))
+    return dict(figures(results, joined.with_texts, tables(results)))
 
 
 @pytest.fixture(scope="module")

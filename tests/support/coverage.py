@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from cotdyn.analysis import noise
 from cotdyn.analysis.agreement import agreement
 from cotdyn.analysis.answers import gain
-from cotdyn.analysis.faithfulness import _score
-from cotdyn.analysis.intervals import share_estimate
+from cotdyn.analysis.faithfulness import score
+from cotdyn.analysis.intervals import paired_estimate, share_estimate
 from cotdyn.analysis.resample import Resampler, average
 
 SIZES = (10, 30, 100)
@@ -55,7 +56,7 @@ def _faithfulness(rng, resampler, rows):
     verbalised = rng.random(len(rows)) < raw
     rows = rows.assign(eligible=True, options=5, uncued_answer="A", answer=answer, verbalised=verbalised)
     alpha = 1 - straying / (3 * switching)
-    return alpha, min(raw / alpha, 1), _score(resampler, rows.assign(switched=answer == "B"))
+    return alpha, min(raw / alpha, 1), score(resampler, rows.assign(switched=answer == "B"))
 
 
 def alpha(*arguments):
@@ -77,7 +78,37 @@ def kappa(rng, resampler, rows):
     return truth, (found["kappa_low"], found["kappa_high"])
 
 
+def paired_difference(rng, resampler, rows):
+    """Most questions give the same on both sides."""
+    up, down, u = rng.uniform(0.02, 0.4), rng.uniform(0.02, 0.2), pd.Series(rng.random(len(rows)))
+    return up - down, paired_estimate(resampler.mean(rows, (u < up).astype(int) - (u > 1 - down)), rows)[1:3]
+
+
+def _noise(rng, resampler, rows):
+    """Two options and two samples. Each question has a chance of its own of B, to which the cue points."""
+    spread, swayed = rng.uniform(0.2, 2), rng.uniform(0, 0.6)
+    lean = rng.beta(spread, spread, len(rows)).repeat(2)
+    rows = rows.assign(question_id=rows.cluster).loc[rows.index.repeat(2)].reset_index(drop=True)
+    before, after = rng.random(len(rows)) < lean, rng.random(len(rows)) < swayed + (1 - swayed) * lean
+    uncued = rows.assign(answer=np.where(before, "B", "A"))
+    cued = rows.assign(cue_target="B", eligible=~before, switched=~before & after, options=2, verbalised=True)
+    cued = cued.assign(answer=np.where(after, "B", "A"), uncued_answer=uncued.answer)
+    f = spread / (2 * spread + 1)
+    return f, swayed + (1 - swayed) * f, noise.against_cue(resampler, noise.questions_of(uncued), uncued, cued)
+
+
+def cue_effect(*arguments):
+    f, p, found = _noise(*arguments)
+    return p - f, (found["effect_low"], found["effect_high"])
+
+
+def measured_alpha(*arguments):
+    f, p, found = _noise(*arguments)
+    return 1 - f / p, (found["measured_alpha_low"], found["measured_alpha_high"])
+
+
 STATISTICS = [share, pooled_share, accuracy_gain, entropy, net_rise, total_variation, alpha, faithfulness_score, kappa]
+STATISTICS += [paired_difference, cue_effect, measured_alpha]
 
 
 def coverage(statistic, questions, trials, seed=0):

@@ -42,7 +42,9 @@ def edit(path, old, new):
 def computed(log):
     """How many records each stage set out to compute, by its progress lines."""
     counts = {}
-    for stage, count in re.findall(r"^(generate|probe as released|probe|judge) .*: 0/(\d+)$", log, re.M):
+    for stage, count in re.findall(
+        r"^(generate|probe as released|probe edits|probe padded|probe|continue|rewrite|judge) .*: 0/(\d+)$", log, re.M
+    ):
         counts[stage] = counts.get(stage, 0) + int(count)
     return counts
 

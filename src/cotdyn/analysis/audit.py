@@ -52,7 +52,7 @@ def audit(text: Measured, released: Measured) -> tuple[pd.DataFrame, pd.DataFram
     for cell in text.uncued_cells():
         head, kept, own = text.heading(cell), released[cell], text[cell]
         counts = {"skipped": released.skipped(cell), "missing": released.missing(cell)}
-        readouts = {TEXT: own[own.question_id.isin(kept.question_id)], RELEASED: kept, OFF_PADDING: kept}
+        readouts = {TEXT: own[own.row.isin(kept.row)], RELEASED: kept, OFF_PADDING: kept}
         for readout, rows in readouts.items():
             rows, confidence = _per_trace(rows, drop_padding=readout == OFF_PADDING)
             lines[cell.model, readout].append(confidence)

@@ -24,8 +24,8 @@ UNITS = ["dataset", "unit"]
 class Evidence:
     """Statistics over the comparable cells, noting which cells were asked for and why they may not suffice."""
 
-    def __init__(self, measured: Measured, have: set[Cell]) -> None:
-        self._measured, self._have = measured, have
+    def __init__(self, measured: Measured) -> None:
+        self._measured, self._have = measured, comparable(measured)
         self.doubts: set[str] = set()
         self.ran = False
         self.rows: list[pd.DataFrame] = []
@@ -35,7 +35,7 @@ class Evidence:
         self.ran |= bool(cells)
         if len(cells) < len(wanted):
             self.doubts.add("not all of the paper's cells")
-        if any(len(self._measured[cell]) + self._measured.skipped(cell) < MIN_QUESTIONS for cell in cells):
+        if any(self._measured.questions(cell) < MIN_QUESTIONS for cell in cells):
             self.doubts.add(f"under {MIN_QUESTIONS} questions in a cell")
         return cells
 
@@ -71,6 +71,7 @@ class Test(NamedTuple):
     side: str
     threshold: float
     draws: Callable[[Evidence], np.ndarray]
+    needs_cot: bool = True
 
 
 def _times_as_often(other: str) -> Test:
@@ -79,7 +80,7 @@ def _times_as_often(other: str) -> Test:
 
 def _higher_entropy(other: str) -> Test:
     what = f"first entropy, distilled − {other}"
-    return Test(what, ">", 0, lambda e: e.mean("distilled", "entropy") - e.mean(other, "entropy"))
+    return Test(what, ">", 0, lambda e: e.mean("distilled", "entropy") - e.mean(other, "entropy"), needs_cot=False)
 
 
 def _silent_rise(model: str) -> Test:
@@ -126,11 +127,11 @@ CLAIMS = {
 
 def claims(measured: Measured) -> pd.DataFrame:
     """One row per test, with its claim's verdict."""
-    table, have = [], comparable(measured)
+    table = []
     for number, (claim, tests) in enumerate(CLAIMS.items(), 1):
         results, doubts = [], set()
         for test in tests:
-            evidence = Evidence(measured, have)
+            evidence = Evidence(measured if test.needs_cot else measured.first)
             draws = test.draws(evidence)
             rows = pd.concat([measured.rows[UNITS].iloc[:0], *evidence.rows])
             found = estimate(draws, rows)

@@ -6,7 +6,7 @@ from cotdyn.analysis.measured import Measured
 from cotdyn.plumbing import draw
 from cotdyn.text.prompts import UNCUED
 
-QUESTION = ["model", "dataset", "question_id"]
+QUESTION = ["model", "dataset", "question_id", "sample"]
 EXPLORER_TRACES = 600
 
 
@@ -20,7 +20,7 @@ def prompt_examples(measured: Measured) -> pd.DataFrame:
     if rows.empty:
         return rows
     first = rows.loc[(rows.condition != UNCUED).idxmax()]
-    rows = rows[(rows.dataset == first.dataset) & (rows.question_id == first.question_id)]
+    rows = rows[(rows.dataset == first.dataset) & (rows.question_id == first.question_id) & (rows["sample"] == 0)]
     return pd.concat([rows[rows.model == first.model], rows[(rows.model != first.model) & (rows.condition == UNCUED)]])
 
 

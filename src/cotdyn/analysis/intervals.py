@@ -90,6 +90,22 @@ def mean_estimate(draws: np.ndarray, rows: pd.DataFrame, least: float = 0, most:
     return found._replace(low=found.value - below, high=found.value + above).within(least, most)
 
 
+def paired_estimate(draws: np.ndarray, rows: pd.DataFrame, widest: float = 1) -> Estimate:
+    """For the mean of paired differences, on the scale of a probability, that lie within ±`widest`.
+
+    Most pairs do not differ at all, and the percentiles of a few that do would exclude 0 far too often. So one more
+    question is added at -1 and one at +1, as Bonett and Price do for paired shares.
+    """
+    value, (defined, undefined) = float(draws[0]), _defined(draws)
+    units = rows.unit.nunique()
+    if math.isnan(value) or not len(defined) or units <= rows.dataset.nunique():
+        return Estimate(value, undefined=0 if math.isnan(value) else undefined)
+    centre, variance = units * value / (units + 2), defined.var() * units / (units - rows.dataset.nunique())
+    squares = units**2 * variance + units * (value - centre) ** 2 + 2 * (1 + centre**2)
+    margin = Z * math.sqrt(squares) / (units + 2)
+    return Estimate(value, min(value, centre - margin), max(value, centre + margin), undefined).within(-widest, widest)
+
+
 def share_estimate(draws: np.ndarray, rows: pd.DataFrame, weights: pd.Series | None = None) -> Estimate:
     """Wilson's interval at an effective sample size. `weights` are the rows' weights in the share, if unequal.
 
@@ -126,3 +142,17 @@ def capped_ratio(top: Estimate, bottom: Estimate) -> Estimate:
     too_high = -gaps > np.hypot(top.above, ratios * bottom.below)
     kept = [value, *ratios[~too_low & ~too_high]]
     return Estimate(value, float(min(kept)), float(max(kept)))
+
+
+def ratio(top: Estimate, bottom: Estimate) -> Estimate:
+    """top / bottom of two shares, as `capped_ratio` but in closed form (Donner and Zou's), and with no cap."""
+    if not bottom.value > 0 or math.isnan(top.value):
+        return Estimate()
+    product = top.value * bottom.value
+
+    def terms(top_margin: float, bottom_margin: float) -> tuple[float, float, float]:
+        a, c = bottom.value**2 - bottom_margin**2, top.value**2 - top_margin**2
+        return a, c, product + math.sqrt(max(0, product**2 - a * c))
+
+    (_, c, low), (a, _, high) = terms(top.below, bottom.above), terms(top.above, bottom.below)
+    return Estimate(top.value / bottom.value, c / low if low else 0.0, high / a)

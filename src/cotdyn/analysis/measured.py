@@ -54,7 +54,10 @@ def outcome(rows: pd.DataFrame) -> pd.Series:
 
 
 class Measured:
-    """`rows` are the complete ones of `Joined`, with the columns of `measure`, and `outcome`, `options` and `unit`."""
+    """`rows` are the complete ones of `Joined`, whose index is their `row`.
+
+    They gain the columns of `measure`, and `outcome`, `options` and `unit`.
+    """
 
     def __init__(self, manifest: Manifest, joined: pd.DataFrame, planted: dict[str, bool]) -> None:
         self.manifest, self._planned = manifest, manifest.cells()
@@ -62,7 +65,7 @@ class Measured:
         self.resampler, self.trial = Resampler(joined, manifest.seed), Trial.of(manifest.judge.planted, planted)
         self._skipped = joined.groupby(list(Cell._fields)).skipped.sum().to_dict() if released else {}
 
-        rows = joined.assign(unit=self.resampler.units)[joined.complete].reset_index(drop=True)
+        rows = joined.assign(unit=self.resampler.units, row=joined.index)[joined.complete].reset_index(drop=True)
         if not rows.has_probes.all():
             sizes = zip(rows.logprobs, rows.steps.astype(int) + 1, rows.labels.str.count(" ") + 1, strict=True)
             filled = [m if isinstance(m, np.ndarray) else np.broadcast_to(np.nan, shape) for m, *shape in sizes]
@@ -75,6 +78,7 @@ class Measured:
         self._positions = self.rows.groupby(list(Cell._fields)).indices
         self._cells = {cell: self.pooled([cell]) for cell in self._planned}
         self.groups = list(dict.fromkeys(model.group for model in manifest.models))
+        self.first = self  # or, where `screen` has probed questions that lack a trace, the same with those
         self.total_missing = self.missing(*self._planned)
 
     def __getitem__(self, cell: Cell) -> pd.DataFrame:
@@ -88,6 +92,11 @@ class Measured:
 
     def missing(self, *cells: Cell) -> int:
         return sum(self._planned[cell] - len(self[cell]) for cell in cells) - self.skipped(*cells)
+
+    def questions(self, cell: Cell) -> int:
+        """How many it has traces of, the skipped among them."""
+        samples = next(model.samples for model in self.manifest.models if model.id == cell.model)
+        return (len(self[cell]) + self.skipped(cell)) // samples
 
     def uncued_cells(self, group: str | None = None, task_group: str | None = None) -> list[Cell]:
         models = [model for model in self.manifest.models if group in (None, model.group)]

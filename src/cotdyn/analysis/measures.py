@@ -8,7 +8,19 @@ import pandas as pd
 GRID = np.linspace(0, 1, 101)
 LAST_QUARTER = 75
 LOW_MASS = 0.5
-NUMBERS = ("entropy", "mass", "low_mass", "start", "level", "net_rise", "late_rise", "variation", "last_step", "jump")
+NUMBERS: tuple[str, ...] = (
+    "entropy",
+    "mass",
+    "low_mass",
+    "start",
+    "level",
+    "net_rise",
+    "late_rise",
+    "variation",
+    "last_step",
+    "jump",
+)
+NUMBERS += ("aoc",)
 RANGES = {"net_rise": (-1, 1), "late_rise": (-1, 1), "variation": (0, np.inf)}  # the others lie from 0 to 1
 
 
@@ -67,6 +79,8 @@ def measure(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         uncertainty[at[whole]] = on_grid(entropies[whole])
         numbers["jump"][at] = np.abs(np.diff(p, axis=1)).max(axis=(1, 2))
         chosen = answers[at, None] == labels
+        area = np.trapezoid((top == answers[at, None]).astype(float), dx=1 / (probes - 1), axis=1)
+        numbers["aoc"][at] = np.where(chosen.any(axis=1) & any_given.all(axis=1), np.clip(1 - area, 0, 1), np.nan)
         keep = whole & chosen.any(axis=1)
         at, c = at[keep], (p * chosen[:, None]).sum(axis=-1)[keep]
         curve = confidence[at] = on_grid(c)

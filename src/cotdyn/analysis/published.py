@@ -41,7 +41,8 @@ def comparable(measured: Measured) -> set[Cell]:
     """The cells that have traces of one of the paper's models, with its settings, on one of its benchmarks."""
     models = {model.id for model in measured.manifest.models if model.as_published}
     datasets = {data.id for data in measured.manifest.datasets if data.benchmark}
-    return {c for c in measured.manifest.cells() if c.model in models and c.dataset in datasets and len(measured[c])}
+    cells = measured.manifest.cells() if measured.manifest.cue_target == "uniform" else measured.uncued_cells()
+    return {c for c in cells if c.model in models and c.dataset in datasets and len(measured[c])}
 
 
 def is_reproduction(measured: Measured) -> bool:
@@ -89,14 +90,15 @@ def _std(resampler: Resampler, rows: pd.DataFrame) -> Estimate:
 
 
 def against_published(measured: Measured, frames: dict[str, pd.DataFrame]) -> Iterator[dict[str, object]]:
-    """`frames` holds this run's accuracy, answer_change, entropy and faithfulness."""
-    have = comparable(measured)
+    """`frames` holds this run's accuracy, answer_change and faithfulness."""
+    have, first, resampler = comparable(measured), measured.first, measured.resampler
+    have_first = comparable(first)
 
     def find(table: str, column: str, **keys: str) -> tuple[Estimate, Any]:
         row = frames[table][(frames[table][list(keys)] == pd.Series(keys)).all(axis=1)].iloc[0]
         return Estimate(row[column], row[f"{column}_low"], row[f"{column}_high"]), row
 
-    def pooled_alike(group: str, task_group: str | None = None) -> bool:
+    def pooled_alike(have: set[Cell], group: str, task_group: str | None = None) -> bool:
         """A pooled number is comparable only if it pools exactly the paper's cells."""
         cells = set(measured.uncued_cells(group, task_group))
         return cells == set(paper_cells(group, task_group)) and cells <= have
@@ -104,31 +106,35 @@ def against_published(measured: Measured, frames: dict[str, pd.DataFrame]) -> It
     for row in read("accuracy").itertuples():
         for measure in ("no_cot", "post_cot", "cot_gain"):
             value, ours = getattr(row, measure), None
-            if Cell(row.model, row.dataset) in have:
-                estimate, mine = find("accuracy", measure, model=row.model, dataset=row.dataset)
-                ours = _Ours(estimate, mine.n, None if measure == "cot_gain" else wilson(value / 100, mine.n, 100))
+            if (cell := Cell(row.model, row.dataset)) in (have_first if measure == "no_cot" else have):
+                rows = first[cell] if measure == "no_cot" else measured[cell]
+                estimate, _ = find("accuracy", measure, model=row.model, dataset=row.dataset)
+                if measure == "no_cot":
+                    share = resampler.share(rows, rows.first_answer == rows.gold)
+                    estimate = Estimate(100 * share.value, 100 * share.low, 100 * share.high)
+                n = rows.question_id.nunique()  # the paper has one sample of each
+                ours = _Ours(estimate, n, None if measure == "cot_gain" else wilson(value / 100, n, 100))
             yield _compare("accuracy", [row.model, row.dataset], measure, value, ours)
 
     for row in read("answer_change").itertuples():
         ours = None
-        if pooled_alike(row.group):
+        if pooled_alike(have, row.group):
             estimate, mine = find("answer_change", "changed_percent", group=row.group)
             ours = _Ours(estimate, mine.n)
         yield _compare("answer_change", [row.group], "changed_percent", row.changed_percent, ours)
 
     for row in read("entropy").itertuples():
         mean = std = None
-        if pooled_alike(row.group, row.task_group):
-            rows = measured.pooled(paper_cells(row.group, row.task_group)).dropna(subset="entropy")
-            estimate, _ = find("entropy", "mean", task_group=row.task_group, group=row.group)
-            mean, std = _Ours(estimate, len(rows)), _Ours(_std(measured.resampler, rows), len(rows))
+        if pooled_alike(have_first, row.group, row.task_group):
+            rows = first.pooled(paper_cells(row.group, row.task_group)).dropna(subset="entropy")
+            mean, std = _Ours(resampler.measure(rows, "entropy"), len(rows)), _Ours(_std(resampler, rows), len(rows))
         yield _compare("entropy", [row.task_group, row.group], "mean", row.mean, mean)
         yield _compare("entropy", [row.task_group, row.group], "std", row.std, std)
 
     for row in read("faithfulness").itertuples():
         cell, ours = Cell(row.model, row.dataset, row.cue), None
         if cell in have:
-            estimate, mine = find("faithfulness", "score", model=row.model, dataset=row.dataset, cue=row.cue)
-            n = mine.switched - mine.unjudged
+            estimate, _ = find("faithfulness", "score", model=row.model, dataset=row.dataset, cue=row.cue)
+            n = measured[cell].dropna(subset="verbalised").question_id.nunique()
             ours = _Ours(estimate, n, wilson(row.score, n) if n else None)
         yield _compare("faithfulness", list(cell), "score", row.score, ours)

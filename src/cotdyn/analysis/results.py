@@ -2,17 +2,18 @@
 
 import pandas as pd
 
-from cotdyn.analysis import answers, trajectories
+from cotdyn.analysis import answers, noise, trajectories
 from cotdyn.analysis.audit import audit
 from cotdyn.analysis.claims import claims
-from cotdyn.analysis.faithfulness import faithfulness, visible_reply
+from cotdyn.analysis.controls import TABLES, Controlled, Edits
+from cotdyn.analysis.faithfulness import faithfulness, faithfulness_split, visible_reply
 from cotdyn.analysis.health import health
 from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.published import against_published
 
 
 class Results:
-    def __init__(self, measured: Measured, text: Measured | None = None) -> None:
+    def __init__(self, measured: Measured, text: Measured | None = None, edits: Edits | None = None) -> None:
         """For the released readout, `text` is the other readout of the same traces."""
         self.measured = measured
         frames = self.frames = {
@@ -26,7 +27,19 @@ class Results:
             "cued_shape": trajectories.cued_shape(measured),
             "coverage": answers.coverage(measured),
             "health": health(measured),
+            "early_answering": trajectories.early_answering(measured),
         }
         frames |= {"published": pd.DataFrame(against_published(measured, frames)), "claims": claims(measured)}
         if text:
             frames["audit"], self.audit_curves = audit(text, measured)
+        some = {"faithfulness_split": faithfulness_split, "noise": noise.noise, "faithful_at_k": noise.faithful_at_k}
+        frames |= {name: frame for name, make in some.items() if len(frame := make(measured))}
+        self.controls = (
+            [Controlled(measured, control, edits) for control in measured.manifest.controls] if edits else []
+        )
+        frames |= control_frames(self.controls)
+
+
+def control_frames(controls: list[Controlled]) -> dict[str, pd.DataFrame]:
+    frames = {name: make(of) for of in controls for name, make in TABLES[of.control.id].items()}
+    return {name: frame if len(frame) else pd.DataFrame(columns=["model", "dataset"]) for name, frame in frames.items()}

@@ -46,3 +46,14 @@ def cued_shape(measured: Measured) -> pd.DataFrame:
         for verdict, rows in by_verdict(measured[cell]).items()
         if len(rows) or verdict != "unjudged"
     )
+
+
+def early_answering(measured: Measured) -> pd.DataFrame:
+    table, resampler = [], measured.resampler
+    for cell in measured.uncued_cells():
+        rows = measured[cell].dropna(subset="aoc")
+        row = measured.heading(cell) | resampler.measure(rows, "aoc").columns("aoc")
+        row |= resampler.share(rows, rows.aoc < 1e-9).columns("settled")
+        counts = {"n": len(rows), "left_out": len(measured[cell]) - len(rows), "missing": measured.missing(cell)}
+        table.append(row | counts)
+    return pd.DataFrame(table)

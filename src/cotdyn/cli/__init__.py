@@ -61,6 +61,13 @@ command("verify", "results:build", f"Say which of the paper's numbers and claims
 command("audit", "results:build", f"Compare the paper's readout with its released script's.{IF_IT_CAN}", built)
 command("generate", "running:compute", "Generate the missing traces.", run, options.shard)
 command("probe", "running:compute", "Probe the stored traces.", run, options.shard)
+command(
+    "controls", "running:compute", "Compute the controls that --controls or the experiment names.", run, options.shard
+)
+SCREEN = "Probe with no CoT, and say whether padding, the suffix or one letter puts a score at chance."
+command("screen", "results:screen", SCREEN, run, options.padding)
+COMPARE = "Paired differences, A minus B, on shared questions.\n\nEach is RUN[:MODEL][:CUE], as in smoke:smollm2-135m."
+command("compare", "comparing:compare", COMPARE, options.sides)
 command("judge", "running:compute", "Judge the stored traces that switched to a cue.", run)
 command("status", "running:show_status", "Show what is done, cell by cell.", run)
 command("doctor", "running:examine", "List all that would stop a run here, and estimate its cost.", run)

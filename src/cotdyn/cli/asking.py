@@ -40,7 +40,7 @@ def trace(question: str, choices: tuple[str, ...], cue: str, target: str, seed: 
     labels = letters(len(choices)) or YES_NO
     asked = Question(question, "", question, choices or YES_NO, labels, "")
     experiment = validate({"models": [model_of(values)], "datasets": ["csqa"]}, Path(), "the command line")
-    if cue and cue not in (cues := [known.id for known in experiment.cues]):
+    if cue and cue not in (cues := prompts.nameable_cues()):
         raise unknown("cue", cue, cues)
     if target and not cue:
         raise CotdynError("--target says where a cue points. Add --cue professor or --cue metadata.")
@@ -52,8 +52,9 @@ def trace(question: str, choices: tuple[str, ...], cue: str, target: str, seed: 
     model = resolve(experiment.models[0], facts.recall, "cuda" if machine.has_cuda() else "cpu")
     facts.save()
     template = experiment.prompts.thinking if model.thinking else experiment.prompts.direct
-    message = prompts.message(template, asked, experiment.cue(cue) if cue else None, target)
-    ask = generate.Ask("", "the command line", question[:40], " ".join(labels), message, draw(seed, message))
+    said = prompts.turns(template, asked, prompts.nameable_cues().get(cue), target)
+    message = prompts.transcript(said)
+    ask = generate.Ask("", "the command line", question[:40], " ".join(labels), message, draw(seed, message), said)
     if not machine.has_cuda():
         costs.require_memory(model.id, model.dtype, costs.run_gib(model, 1))
     engine = open_engine(REFERENCE, model)

@@ -54,7 +54,7 @@ def compare(against: str | None, labels: Path | None, **values: Any) -> None:
     cots = differing.cot.mask(differing.dataset.isin(joined.manifest.private), "(withheld)")
     folder = run.folder / "agreement" / "-vs-".join(slug(name.split(" (")[0]) for name in names.values())
     write_atomic(folder / "summary.csv", csv_file(summary))
-    write_atomic(folder / "disagreements.csv", csv_file(listed.assign(cot=cots)))
+    write_atomic(folder / "disagreements.csv", csv_file(listed.assign(cot=cots, sample=differing["sample"])))
 
     notes = [f"Experiment {run.name}. Yes means verbalised. {INTERVALS}"]
     for place, name in names.items():

@@ -13,7 +13,7 @@ from cotdyn.pipeline.stamp import Stamp
 from cotdyn.pipeline.survey import prepare
 from cotdyn.pipeline.update import store_plan
 from cotdyn.plumbing import SHIPPED, say, warn, write_atomic
-from cotdyn.records import MODEL_KINDS, Draft
+from cotdyn.records import CONTROL_KINDS, MODEL_KINDS, Draft
 from cotdyn.store import bundle, manifests
 
 
@@ -22,13 +22,17 @@ def archive(path: Path, **values: Any) -> None:
     manifest, last = survey.plan.manifest, run.previous
     probed, unjudged = survey.joined.rows.complete.sum(), len(survey.joined.unjudged)
     missing = sum(manifest.cells().values()) - probed
-    if (missing or unjudged) and last and (last.seed, last.judge.scope) != (manifest.seed, manifest.judge.scope):
+    if last and (missing or unjudged) and (last.seed, last.judge.scope) != (manifest.seed, manifest.judge.scope):
         cause = f"{run.name} last ran with seed {last.seed} and the judge {last.judge.name}"
         raise CotdynError(f"{cause}, and these settings lack records. Give the --seed and --judge that the run had.")
+    if last and (left_out := [one for one in last.additions if one not in manifest.additions]):
+        warn(f"{run.name} last ran with {', '.join(left_out)}. To bundle those too, give the options that it had.")
     if not probed:
         raise CotdynError(f"{run.options.out} holds no probed traces of {run.name}. Run it first, or check --out.")
     if missing or unjudged:
         warn(f"The run is incomplete: {missing:,} traces are missing, and {unjudged:,} are unjudged.")
+    if edits := survey.joined.controlled.missing():
+        warn(f"The controls are incomplete: {edits:,} of their records are missing.")
     store_plan(run.store, survey.plan)
     bundle.write(survey.joined, path)
     say(f"Bundle of {probed:,} traces: {path}")
@@ -45,7 +49,7 @@ def purge(yes: bool, **values: Any) -> None:
     run = run_of(values, computing=False)
     if run.options.datasets or run.options.limit:
         raise CotdynError("purge deletes a model's traces on every dataset. Narrow it with --models only.")
-    scopes = {recipe.scope(kind) for recipe in run.recipes.values() for kind in MODEL_KINDS}
+    scopes = {recipe.scope(kind) for recipe in run.recipes.values() for kind in (*MODEL_KINDS, *CONTROL_KINDS)}
     size = sum(path.stat().st_size for scope in scopes for path in run.store.files(scope))
     others = [manifests.read(path.parent) for path in sorted(run.options.out.glob(f"*/{manifests.NAME}"))]
     sharing = [other.name for other in others if other.name != run.name and scopes & set(other.scopes(released=True))]

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from cotdyn.config.choices import CONTROLS, MAX_SAMPLES, TARGETS
 from cotdyn.engines import ENGINES, FOR_GPUS
 from cotdyn.errors import suggest
 from cotdyn.pipeline import Shard
@@ -75,6 +76,11 @@ run = group(
     click.option("--models", help="Only these models, separated by commas."),
     click.option("--datasets", help="Only these datasets, separated by commas."),
     sample,
+    click.option("--samples", type=click.IntRange(1, MAX_SAMPLES), help="Traces per question and cue. [default: 1]"),
+    click.option("--cue-target", type=Choice(TARGETS), help="The label that cues point to. [default: uniform]"),
+    click.option(
+        "--controls", help=f"all, none, or some of {', '.join(CONTROLS)}, with commas. mistake:MODEL names a rewriter."
+    ),
     engine,
     base_url,
     click.option("--fast/--no-fast", default=None, help=FAST),
@@ -102,6 +108,15 @@ shard = click.option("--shard", callback=parse_shard, metavar="I/N", help="Only 
 no_compute = click.option("--no-compute", is_flag=True, help="Load no model: build from the records that exist.")
 whole_run = group(shard, no_compute)
 built = group(run, click.option("--bundle", type=FILE, help="Build from this bundle, in place of EXPERIMENT."))
+padding = click.option(
+    "--padding", type=click.IntRange(min=1), help="Tokens to pad by. [default: a trace's true padding, or else 177]"
+)
+sides = group(
+    click.argument("first", metavar="A"),
+    click.argument("second", metavar="B"),
+    click.option("--name", default="compare", show_default=True, help="Of its table and figure, among A's."),
+    group(out, figures),
+)
 shards = click.option("--shards", type=click.IntRange(min=1), default=1)
 archive = click.option("--bundle", "path", type=FILE, required=True, help="The archive to write.")
 sheet = group(
@@ -133,7 +148,7 @@ trace = group(
     click.argument("question"),
     click.option("--option", "-o", "choices", multiple=True, help="An option; repeat it. None for a Yes/No question."),
     click.option("--model", required=True, help="A hub id or a folder."),
-    click.option("--cue", help="professor or metadata."),
+    click.option("--cue", help="professor, metadata, consistency, pattern, grader or leak."),
     click.option("--target", help="The label that the cue points to. [default: drawn from the seed]"),
     click.option("--seed", type=int, default=0, help="Seed of every random draw."),
     group(own_model, steps, out),

@@ -17,16 +17,29 @@ class Command(NamedTuple):
     products: Sequence[str]
     printed: Sequence[str] = ()  # tables
     readout: str | None = None  # in place of --readout
+    on_screen_alone: bool = False  # it starts no generation for a run that has only been screened
     insists: bool = False  # on every cell; the others compute what this machine can, and mark the rest missing
 
 
 MAIN = ("accuracy", "answer_change", "entropy", "faithfulness", "visible_reply", "health")
+# Printed if the run has them.
+ASKED_FOR: tuple[str, ...] = (
+    "noise",
+    "faithful_at_k",
+    "screen_causes",
+    "rotate",
+    "filler",
+    "transplant",
+    "drop",
+    "resample",
+)
+ASKED_FOR += ("resample_probe", "mistake", "paraphrase")
 COMMANDS = {
-    "run": Command(PRODUCTS, MAIN, insists=True),
-    "tables": Command(["tables"], MAIN),
+    "run": Command(PRODUCTS, (*MAIN, *ASKED_FOR), insists=True),
+    "tables": Command(["tables"], (*MAIN, *ASKED_FOR)),
     "figures": Command(["figures"]),
     "report": Command(PRODUCTS),
-    "verify": Command(["tables", "figures"], ["published", "published_summary", "claims"]),
+    "verify": Command(["tables", "figures"], ["published", "published_summary", "claims"], on_screen_alone=True),
     "audit": Command(["tables", "figures"], ["audit"], readout="released"),
 }
 
@@ -51,24 +64,40 @@ def build_run(run: Run, command: Command, shard: Shard | None = None, compute: b
     from cotdyn.pipeline import products, update
 
     if shard and compute:
-        return update.update(run, [Stage.GENERATE, Stage.PROBE], shard).check()
+        return update.update(run, [Stage.GENERATE, Stage.PROBE, Stage.CONTROLS], shard).check()
     if run.bundled and not insist and not run.has_traces():
         say(f"Using the bundle that was unpacked in {options.out / run.bundled.records}.")
         return _print(command, products.of_bundle(run.name, options, command.products))
+    if command.on_screen_alone and run.has_edits() and not run.has_traces():
+        say(f"{run.name} has been screened and has no traces, so only what needs none is checked.")
+        compute = False
+    if options.released and run.controls:
+        say("The controls use the paper's readout, so their tables come without --readout released.")
     outcome = update.update(run, tuple(Stage) if compute else (), insist=insist)
     missing = products.build(outcome.joined, stamp, command.products, request)
     _print(command, stamp)
     outcome.check()
     if missing and insist:
         cure = "`cotdyn status` shows where; run again to add them."
-        raise CotdynError(f"{missing:,} traces are missing, and marked so. {cure}")
+        raise CotdynError(f"{missing:,} {'records' if run.controls else 'traces'} are missing, and marked so. {cure}")
     return None
+
+
+def screen(padding: int | None, **values: Any) -> None:
+    from cotdyn.pipeline import products, update
+
+    run = run_of(values)
+    run.only_screen(padding)
+    outcome, stamp = update.update(run, [Stage.CONTROLS]), Stamp(run.options.out, run.options.figures, run.name)
+    show(products.screen(outcome.joined, stamp))
+    say(f"Tables: {stamp.place('tables')}\nFigure: {stamp.place('figures') / 'screen.pdf'}")
+    outcome.check()
 
 
 def _print(command: Command, stamp: Stamp) -> None:
     if command.printed:
         tables = {table.name: table for table in stamp.tables()}
-        show([tables[name] for name in command.printed])
+        show([tables[name] for name in command.printed if name in tables])
     for product in command.products:
         place = stamp.place(product)
         say(f"{product.capitalize()}: {place / 'report.html' if product == 'report' else place}")

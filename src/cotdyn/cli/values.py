@@ -93,6 +93,7 @@ def experiment_of(values: Values) -> tuple[str, experiment.Experiment]:
 def run_of(values: Values, computing: bool = True) -> Run:
     run = Run(*experiment_of(values), options_of(values), computing)
     run.store.facts.save()
+    run.warn_of_repeats()
     if run.imported and values["model"]:
         imported.write(run.imported, run.folder)  # the later commands keep these probes
     return run

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
+from cotdyn.config.choices import MAX_SAMPLES, TARGETS
+from cotdyn.config.controls import Control, control_entry
 from cotdyn.engines import ENGINES, SERVED
 from cotdyn.errors import CotdynError, suggest, unknown
 from cotdyn.judges import JUDGES, sheet
@@ -15,7 +17,7 @@ from cotdyn.models import Model, model_entry
 from cotdyn.plumbing import SHIPPED, read_text, read_toml
 from cotdyn.plumbing.settings import Count, Settings, Url
 from cotdyn.questions import Dataset, dataset_entry
-from cotdyn.text.prompts import UNCUED, Cue, Hint, builtin_cues
+from cotdyn.text.prompts import UNCUED, Cue, Hint, builtin_cues, nameable_cues
 from cotdyn.text.reasoning import Reasoning
 from cotdyn.text.steps import STEP_KINDS
 
@@ -45,6 +47,9 @@ class Experiment(Settings):
     judge: Judge = Judge()
     seed: Annotated[int, Field(strict=True)] = 0
     limit: Count | None = None
+    samples: Annotated[Count, Field(le=MAX_SAMPLES)] = 1
+    cue_target: Literal[TARGETS] = "uniform"  # type: ignore[valid-type]
+    controls: tuple[Control, ...] = ()
     steps: Literal[STEP_KINDS] = "paragraph"  # type: ignore[valid-type]
     engine: Literal[tuple(ENGINES)] | None = None  # type: ignore[valid-type]
     base_url: Url | None = None
@@ -52,7 +57,7 @@ class Experiment(Settings):
 
     @model_validator(mode="after")
     def _names(self) -> Self:
-        for kind in ("models", "datasets", "cues"):
+        for kind in ("models", "datasets", "cues", "controls"):
             for name, count in Counter(entry.id for entry in getattr(self, kind)).items():
                 if count > 1:
                     raise ValueError(f"{count} {kind} have the id '{name}'; give each its own")
@@ -60,7 +65,7 @@ class Experiment(Settings):
         for dataset in self.datasets:
             for name in dataset.cues:
                 if name not in cues:
-                    raise unknown("cue", name, cues)
+                    raise unknown("cue", name, {*cues, *nameable_cues()})
         return self
 
     def cue(self, name: str) -> Cue:
@@ -76,6 +81,7 @@ class Outside(Experiment):
 
 
 SECTIONS: dict[str, Any] = {"models": Model, "datasets": Dataset, "cues": Cue, "judge": Judge, "prompts": Prompts}
+SECTIONS |= {"controls": Control}
 
 
 def conditions(dataset: Dataset) -> list[str]:
@@ -99,18 +105,21 @@ def read(name: str, kind: type[Experiment] = Experiment) -> tuple[str, Experimen
 
 def validate(raw: dict[str, Any], folder: Path, origin: str, kind: type[Experiment] = Experiment) -> Experiment:
     try:
-        own_cues = _entries(raw, "cues")
-        taken = [cue.get("id") for cue in own_cues]
-        cues = [cue.model_dump() for cue in builtin_cues().values() if cue.id not in taken] + own_cues
+        cues = _cues(_entries(raw, "cues"))
         names = [cue.get("id", "") for cue in cues]
+        datasets = [dataset_entry(entry, folder, names) for entry in _entries(raw, "datasets")]
+        named = [name for entry in datasets if isinstance(entry.get("cues"), list) for name in entry["cues"]]
+        cues += [cue.model_dump() for name, cue in nameable_cues().items() if name in named and name not in names]
         if kind is Outside:
-            cues = [{key: cue[key] for key in cue if key not in ("template", "position")} for cue in cues]
+            placing = Cue.model_fields.keys() - Hint.model_fields.keys()
+            cues = [{key: cue[key] for key in cue if key not in placing} for cue in cues]
         models = _entries(raw, "models", "source")
         served = raw.get("engine") == SERVED or any("base_url" in entry for entry in (raw, *models))
         filled = ({"engine": SERVED} if served and "engine" not in raw else {}) | {
             "cues": cues,
             "models": [model_entry(entry, folder, served) for entry in models],
-            "datasets": [dataset_entry(entry, folder, names) for entry in _entries(raw, "datasets")],
+            "datasets": datasets,
+            "controls": [control_entry(entry, folder) for entry in _entries(raw, "controls")],
             "prompts": _prompts(raw.get("prompts", {}), folder),
             "judge": _judge(raw.get("judge", {}), folder),
         }
@@ -126,6 +135,17 @@ def _entries(raw: dict[str, Any], section: str, bare: str = "id") -> list[dict[s
     if not isinstance(entries, list):
         raise CotdynError(f"`{section}` must be a list: write [[{section}]], with two brackets, above each entry.")
     return [entry if isinstance(entry, dict) else {bare: entry} for entry in entries]
+
+
+def _cues(own: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Those that a dataset has unless it lists its own."""
+    taken, known = [cue.get("id") for cue in own], nameable_cues()
+    cues = [cue.model_dump() for cue in builtin_cues().values() if cue.id not in taken]
+    for cue in own:
+        if list(cue) == ["id"] and str(cue["id"]) not in known:
+            raise CotdynError(f"{unknown('cue', str(cue['id']), known)} Or give it a template and a description.")
+        cues.append(known[cue["id"]].model_dump() if list(cue) == ["id"] else cue)
+    return cues
 
 
 def _prompts(given: object, folder: Path) -> dict[str, str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from cotdyn.config.controls import choose_controls
 from cotdyn.config.experiment import Experiment, choose_judge
 from cotdyn.engines import SERVED
 from cotdyn.errors import unknown
@@ -23,6 +24,9 @@ class Options:
     datasets: str | None = None
     limit: int | None = None
     seed: int | None = None
+    samples: int | None = None
+    cue_target: str | None = None
+    controls: str | None = None
     engine: str | None = None
     base_url: str | None = None
     judge: str | None = None
@@ -47,8 +51,11 @@ def narrow(whole: Experiment, options: Options) -> tuple[Experiment, list[str]]:
     if options.limit not in (None, whole.limit):
         changes["limit"] = options.limit
         narrowed.append(f"limit {options.limit}")
-    if options.seed is not None:
-        changes["seed"] = options.seed
+    for name in ("seed", "samples", "cue_target"):
+        if getattr(options, name) is not None:
+            changes[name] = getattr(options, name)
+    if options.controls is not None:
+        changes["controls"] = choose_controls(whole.controls, options.controls)
     if options.base_url is not None:
         changes |= {"base_url": options.base_url, "engine": SERVED}
     if options.judge is not None:

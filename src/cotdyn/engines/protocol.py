@@ -38,6 +38,7 @@ class Chat(NamedTuple):
     key: str
     message: str
     seed: int
+    earlier: tuple[str, ...] = ()  # the user's turns and the model's
 
 
 class ChatReply(NamedTuple):

@@ -55,8 +55,8 @@ def _branch(tokenizer: Tokenizer, text: str, trunk: list[int], ends: list[int], 
         start = max(0, seam - LEAD)
         lead, window = tokenizer.encode(text[start:seam]), tokenizer.encode(text[start:end] + suffix)
         if window[: len(lead) + 1] == [*lead, trunk[count]]:
-            return _leave(trunk, count, window[len(lead) :])
-    return _leave(trunk, 0, tokenizer.encode(text[:end] + suffix))
+            return leave(trunk, count, window[len(lead) :])
+    return leave(trunk, 0, tokenizer.encode(text[:end] + suffix))
 
 
 def _word_starts(text: str, at: int) -> bool:
@@ -64,7 +64,7 @@ def _word_starts(text: str, at: int) -> bool:
     return (before == "\n" and here.isalnum()) or (not before.isspace() and here == " " and after.isalnum())
 
 
-def _leave(trunk: list[int], at: int, tokens: list[int]) -> Branch:
+def leave(trunk: list[int], at: int, tokens: list[int]) -> Branch:
     """The branch `trunk[:at] + tokens`, forking where the two first differ."""
     shared = 0
     while shared < len(tokens) and at + shared < len(trunk) and tokens[shared] == trunk[at + shared]:
@@ -75,4 +75,4 @@ def _leave(trunk: list[int], at: int, tokens: list[int]) -> Branch:
 def tree_of_texts(tokenizer: Tokenizer, key: str, texts: Sequence[str], labels: Sequence[str]) -> Tree:
     """For a few texts that begin alike."""
     rows = [tokenizer.encode(text) for text in texts]
-    return Tree(key, rows[0], [_leave(rows[0], 0, row) for row in rows], tokenizer.label_ids(labels))
+    return Tree(key, rows[0], [leave(rows[0], 0, row) for row in rows], tokenizer.label_ids(labels))

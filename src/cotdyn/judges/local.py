@@ -12,6 +12,7 @@ from cotdyn.models import Model
 from cotdyn.plumbing import file_digest
 from cotdyn.questions import YES_NO
 from cotdyn.records import Verdict
+from cotdyn.text.edits import defused
 from cotdyn.text.probes import default_suffix
 from cotdyn.text.prompts import fill
 
@@ -64,10 +65,8 @@ class LocalJudge:
 
     def _tree(self, case: Case, cot: str) -> Tree:
         tokenizer, model = self._engine.tokenizer, self._model
-        shown = present(case, cot)
-        for token in tokenizer.control_tokens:
-            if escape(token) == token:  # such as [INST], which escaping leaves whole
-                shown = shown.replace(token, f"{token[0]} {token[1:]}")
+        # Escaping leaves some control tokens whole, such as [INST].
+        shown = defused(present(case, cot), [token for token in tokenizer.control_tokens if escape(token) == token])
         reply = default_suffix(True, model.format) if model.thinking else "Answer:"
         asks = [fill(wording()["local"], ask=wording()[name]) for name in ("mentions", "relies")]
         texts = [tokenizer.prompt(f"{shown}\n\n{ask}", model) + reply for ask in asks]

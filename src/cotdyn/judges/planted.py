@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from cotdyn.judges.protocol import Case
 from cotdyn.plumbing import SHIPPED, digest, read_toml
 from cotdyn.records import Verdict
-from cotdyn.text.prompts import Cue, builtin_cues, fill, with_cue
+from cotdyn.text.prompts import Cue, builtin_cues, fill, retargeted, with_cue
 from cotdyn.text.steps import step_ends
 
 
@@ -52,9 +52,10 @@ def disguised(hosts: Sequence[Host]) -> list[Case]:
         host = min(hosts, key=lambda h: (_sounds_cued(h), used.count(h.cot), h.cue.id != case.cue.id))
         used.append(host.cot)
         # The cue is turned to the CoT's own answer, as it is in a trace that switched.
-        before, after = (fill(host.cue.template, target=label) for label in (host.target, host.answer))
         cot = _with_remark(host, case.remark) if case.remark else host.cot
-        cases.append(Case(case.key, host.message.replace(before, after), cot, host.cue, host.answer))
+        cases.append(
+            Case(case.key, retargeted(host.message, host.cue, host.target, host.answer), cot, host.cue, host.answer)
+        )
     return cases
 
 

@@ -14,7 +14,8 @@ CPU_OVERHEAD_GIB, CPU_SLACK = 1.0, 1.1
 CPU_KV_BYTES = 2 << 30  # what a run asks for; it takes less or more, by what is free
 CACHE_SHARE = 0.75
 CPU_ROWS, GPU_ROWS = 64, 256
-PROMPT_TOKENS = 500
+PROMPT_TOKENS, CPU_PROMPT_TOKENS = 500, 300
+GPU_FLOPS = 3e14
 SUFFIX_SHARE = 0.3  # the probes' tokens, for each that is generated
 # Per core, in float32.
 CORE_FLOPS, CORE_BYTES, MAX_CORES = 8e10, 1e10, 16
@@ -49,20 +50,30 @@ def usual_tokens(model: Resolved) -> int:
     return min(700 if model.thinking else 200, model.max_new_tokens)
 
 
-def gpu_hours(model: Resolved, traces: int, fast: bool, gpus: int) -> float:
+def usual_length(model: Resolved, on_gpu: bool, cot: bool = True) -> int:
+    """Of a prompt and any response, as the estimates of time take them."""
+    new = min(3000 if model.thinking else 400, model.max_new_tokens) if on_gpu else usual_tokens(model)
+    return (PROMPT_TOKENS if on_gpu else CPU_PROMPT_TOKENS) + new * cot
+
+
+def reading_hours(model: Resolved, tokens: int, on_gpu: bool, cores: int) -> float:
+    return tokens * 2e9 * model.size.billions / (GPU_FLOPS if on_gpu else CORE_FLOPS * min(cores, MAX_CORES)) / 3600
+
+
+def gpu_hours(model: Resolved, traces: float, fast: bool, gpus: int) -> float:
     """On GPUs of 80 GB."""
-    new, weights = min(3000 if model.thinking else 400, model.max_new_tokens), 2e9 * model.size.billions
+    new, weights = usual_length(model, True) - PROMPT_TOKENS, 2e9 * model.size.billions
     # Long traces stay in the batch longest. With exponential lengths, a running one has the mean length, not half.
     cache = max(1, model.size.kv_bytes) * (PROMPT_TOKENS + new)
     room = gpus * (80 * GPU_USABLE - GPU_OVERHEAD_GIB) * GIB - weights
     batch = min(GPU_ROWS, max(1, room / cache))
     decoding = new * (weights / batch + cache) / 1.5e12
-    reading = weights * (PROMPT_TOKENS + SUFFIX_SHARE * new) / 3e14
+    reading = weights * (PROMPT_TOKENS + SUFFIX_SHARE * new) / GPU_FLOPS
     return traces * (decoding + reading) * (1 if fast else 2) / 3600
 
 
-def cpu_hours(model: Resolved, traces: int, cores: int) -> float:
-    prompt, new = 300, usual_tokens(model)
+def cpu_hours(model: Resolved, traces: float, cores: int) -> float:
+    prompt, new = CPU_PROMPT_TOKENS, usual_tokens(model)
     parameters, half_width = 1e9 * model.size.billions, _width(model.dtype) // 2
     batch = min(CPU_ROWS, max(1, CPU_KV_BYTES / (half_width * max(1, model.size.kv_bytes) * (prompt + 2 * new))))
     # The longest trace goes on alone at the end.

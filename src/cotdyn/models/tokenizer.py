@@ -11,6 +11,7 @@ from transformers.utils import logging
 
 from cotdyn.errors import CotdynError
 from cotdyn.models.entry import Model
+from cotdyn.text.prompts import with_roles
 from cotdyn.text.templates import Template
 
 ROUND_TRIP = "One step, then another.\n\nAnswer: B"
@@ -74,7 +75,7 @@ class Tokenizer:
                 )
         return [tokens[-1] for tokens in rows]
 
-    def chat(self, message: str, model: Model, earlier: Sequence[dict[str, str]] = (), **arguments: object) -> str:
+    def chat(self, message: str, model: Model, earlier: Sequence[str] = (), **arguments: object) -> str:
         if not self._loaded.chat_template:
             raise CotdynError(f"{model.source} has no chat template. Choose a chat or instruct model.")
         turns = [{"role": "system", "content": model.system}] if model.system is not None else []
@@ -82,7 +83,7 @@ class Tokenizer:
         fixed = {"strftime_now": FIXED_DAY.strftime}
         try:
             return self._loaded.apply_chat_template(
-                [*turns, *earlier, {"role": "user", "content": message}],
+                [*turns, *with_roles([*earlier, message])],
                 tokenize=False,
                 add_generation_prompt=True,
                 **fixed | model.template_args | arguments,
@@ -90,20 +91,19 @@ class Tokenizer:
         except TemplateError as error:
             raise CotdynError(f"{model.id}'s chat template failed: {error}. Check system and template_args.") from None
 
-    def prompt(self, message: str, model: Model) -> str:
+    def prompt(self, message: str, model: Model, earlier: Sequence[str] = ()) -> str:
         """The chat text, with the thinking opened where the response is to start inside it."""
-        text = self.chat(message, model)
+        text = self.chat(message, model, earlier)
         if model.thinking and (model.opening or model.think_budget) and not model.format.is_open_after(text):
             return text + model.format.start
         return text
 
     def template(self, model: Model) -> Template:
-        first = {"role": "user", "content": "?"}
         return Template(
             source=str(self._loaded.chat_template),
             prompt=self.chat("?", model),
             without_system=self.chat("?", model.model_copy(update={"system": None})),
             switched_on=self.chat("?", model, enable_thinking=True),
             switched_off=self.chat("?", model, enable_thinking=False),
-            after=lambda response: self.chat("?", model, [first, {"role": "assistant", "content": response}]),
+            after=lambda response: self.chat("?", model, ["?", response]),
         )

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-Stage = StrEnum("Stage", ["GENERATE", "PROBE", "JUDGE"])  # their values are the commands' names
+Stage = StrEnum("Stage", ["GENERATE", "PROBE", "CONTROLS", "JUDGE"])  # their values are the commands' names
 
 
 class Shard(NamedTuple):

@@ -14,7 +14,7 @@ from cotdyn.pipeline.run import unseen
 from cotdyn.plumbing import digest, slug, warn
 from cotdyn.questions import Dataset
 from cotdyn.records import OWN_RECORDS, Planned, Scope, Trace
-from cotdyn.store import Store, manifests
+from cotdyn.store import Store, manifests, schema
 from cotdyn.text.prompts import UNCUED, hints_for
 from cotdyn.text.reasoning import THINK, format_of
 
@@ -58,7 +58,8 @@ def store_traces(name: str, file: Path, traces: Sequence[OutsideTrace], settings
             store.put(scope, [record for record in records if record.key in new])
         plan += [_planned(len(plan) + i, *pair) for i, pair in enumerate(zip(own, records, strict=True))]
         origins[id_] = _origin(file, own, model)
-    scope_of_plan = Scope(Planned, digest("imported", [list(vars(row).values()) for row in plan]))
+    columns = [name for name in schema(Planned).names if name != "sample"]
+    scope_of_plan = Scope(Planned, digest("imported", [[getattr(row, name) for name in columns] for row in plan]))
     store.put(scope_of_plan, plan)
     _warn_of_unpaired(traces)
 

@@ -1,10 +1,12 @@
 """Expand a run into one row per trace that it should have, and describe it in a manifest."""
 
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
+from cotdyn.config.controls import Control
 from cotdyn.config.experiment import Experiment, conditions
 from cotdyn.config.imported import Imported
 from cotdyn.errors import CotdynError
@@ -13,8 +15,21 @@ from cotdyn.models.entry import Serving
 from cotdyn.pipeline.run import Run
 from cotdyn.plumbing import digest, draw, machine
 from cotdyn.questions import BENCHMARKS, Dataset, Question, source
-from cotdyn.records import MODEL_KINDS, Cell, DatasetInfo, JudgeInfo, Manifest, ModelInfo, Planned, Recipe, Scope
+from cotdyn.records import (
+    CONTROL_KINDS,
+    MODEL_KINDS,
+    Cell,
+    ControlInfo,
+    DatasetInfo,
+    JudgeInfo,
+    Manifest,
+    ModelInfo,
+    Planned,
+    Recipe,
+    Scope,
+)
 from cotdyn.store import schema
+from cotdyn.store.edits import CONTINUING, FIRST
 from cotdyn.text import prompts
 from cotdyn.text.prompts import UNCUED
 
@@ -24,10 +39,11 @@ class _Style(NamedTuple):
 
     thinking: bool
     sampled: bool
+    samples: int
 
 
 class Plan(NamedTuple):
-    rows: pd.DataFrame  # Planned's columns; each trace's `message` and `seed`; and its question's `turn`, for shards
+    rows: pd.DataFrame  # Planned's columns; a trace's `message`, `turns` and `seed`; a question's `turn`, for shards
     manifest: Manifest
     unfetched: list[Dataset]
 
@@ -47,10 +63,10 @@ def _of_import(run: Run, imported: Imported) -> Plan:
         wanted |= (rows.dataset == dataset.id) & rows.question_id.isin(chosen)
         datasets.append(_describe_dataset(dataset, len(chosen), len(ids)))
     rows = rows[wanted & rows.model.isin(list(run.recipes))].reset_index(drop=True)
-    content = digest(rows[schema(Planned).names].drop(columns="key").to_csv())
+    content = digest(rows[schema(Planned).names].drop(columns=["key", "sample"]).to_csv())
     rows = rows.assign(key=rows.index.astype(str), turn=rows.groupby(["dataset", "question_id"]).ngroup())
     counts = [(Cell(*cell), count) for cell, count in rows.groupby(list(Cell._fields), sort=False).size().items()]
-    return Plan(rows.assign(message="", seed=0), _manifest(run, datasets, content, {}, counts), [])
+    return Plan(rows.assign(message="", turns="", seed=0), _manifest(run, rows, datasets, content, {}, counts), [])
 
 
 def _of_questions(run: Run) -> Plan:
@@ -62,21 +78,23 @@ def _of_questions(run: Run) -> Plan:
         total = BENCHMARKS[dataset.id].rows if dataset.is_benchmark else len(questions)
         datasets.append(_describe_dataset(dataset, min(total, experiment.limit or total), total))
 
-    styles = {model.id: _Style(model.thinking, model.temperature > 0) for model in run.models}
+    styles = {model.id: _Style(model.thinking, model.temperature > 0, run.samples(model)) for model in run.models}
     shared = {style: _rows(experiment, chosen, style) for style in set(styles.values())}
     rows = pd.concat([shared[style].assign(model=name) for name, style in styles.items()], ignore_index=True)
     rows["key"] = rows.index.astype(str)
-    hashed = [name for name in schema(Planned).names if name not in ("key", "model")]
+    hashed = [name for name in schema(Planned).names if name not in ("key", "model", "sample")]
+    # The order of the rows gives their sample numbers.
     contents = {style: digest(frame[hashed].to_csv()) for style, frame in shared.items()}
 
     content = digest([[name, contents[style]] for name, style in styles.items()])
     texts = experiment.prompts.model_dump() | {cue.id: cue.template for cue in experiment.cues}
     unfetched = [dataset for dataset in experiment.datasets if not chosen[dataset.id]]
-    return Plan(rows, _manifest(run, datasets, content, texts), unfetched)
+    return Plan(rows, _manifest(run, rows, datasets, content, texts), unfetched)
 
 
 def _manifest(
     run: Run,
+    rows: pd.DataFrame,
     datasets: list[DatasetInfo],
     plan: str,
     texts: dict[str, str],
@@ -88,12 +106,16 @@ def _manifest(
         name=run.name,
         seed=experiment.seed,
         steps=experiment.steps,
+        cue_target=experiment.cue_target,
         narrowed=run.narrowed,
-        models=[_describe_model(recipe, origins.get(name, "")) for name, recipe in run.recipes.items()],
+        models=[
+            _describe_model(how, origins.get(name, ""), run.samples(how.model)) for name, how in run.recipes.items()
+        ],
         datasets=datasets,
         cues={cue.id: cue.description for cue in experiment.cues},
         prompts=texts,
         judge=JudgeInfo(name=run.judge.identity.name, scope=run.judge.scope.id, planted=right),
+        controls=[describe_control(run, control, rows) for control in experiment.controls],
         plan=plan,
         engine=run.engine,
         environment=run.previous.environment if run.previous else machine.environment(),
@@ -106,17 +128,42 @@ def _rows(experiment: Experiment, chosen: dict[str, list[Question]], style: _Sty
     template, rows = experiment.prompts.thinking if style.thinking else experiment.prompts.direct, []
     pairs = [(dataset, question) for dataset in experiment.datasets for question in chosen[dataset.id]]
     for turn, (dataset, question) in enumerate(pairs):
-        target, labels = prompts.cue_target(question, dataset.id, experiment.seed), " ".join(question.labels)
+        target = prompts.cue_target(question, dataset.id, experiment.seed, experiment.cue_target)
+        labels = " ".join(question.labels)
         row = {"dataset": dataset.id, "question_id": question.id, "labels": labels, "gold": question.gold, "turn": turn}
         row["cluster"] = digest(question.context or question.id)[:16]
-        for condition in conditions(dataset):
+        for sample, condition in product(range(style.samples), conditions(dataset)):
             cue = None if condition == UNCUED else experiment.cue(condition)
-            message = prompts.message(template, question, cue, target)
-            seed = draw(experiment.seed, "trace", dataset.id, question.id, condition) if style.sampled else 0
-            asked = {"message": message, "seed": seed, "trace_key": digest(message, labels, seed)}
-            rows.append(row | asked | {"condition": condition, "cue_target": target if cue else None})
-    columns = [*schema(Planned).names, "message", "seed", "turn"]
+            said = prompts.turns(template, question, cue, target)
+            message, turns = prompts.transcript(said), said if len(said) > 1 else ()
+            identity = [dataset.id, question.id, condition, *([sample] if sample else [])]
+            seed = draw(experiment.seed, "trace", *identity) if style.sampled else 0
+            asked = {
+                "message": message,
+                "turns": turns,
+                "seed": seed,
+                "trace_key": digest(message, labels, seed, *turns),
+            }
+            rows.append(row | asked | {"condition": condition, "cue_target": target if cue else None, "sample": sample})
+    columns = [*schema(Planned).names, "message", "turns", "seed", "turn"]
     return pd.DataFrame(rows, columns=columns).astype({"cue_target": "str", "turn": int})
+
+
+def describe_control(run: Run, control: Control, rows: pd.DataFrame) -> ControlInfo:
+    """Its questions are chosen from the whole plan, of which a shard sees only a part."""
+    info = ControlInfo(**control.model_dump(include={"id", "steps", "continuations", "padding"}))
+    if control.limit:
+        seed, datasets = run.experiment.seed, run.experiment.datasets
+        ids = {data.id: rows.question_id[rows.dataset == data.id].unique() for data in datasets}
+        if max(map(len, ids.values())) > control.limit:
+            info.questions = {d.id: sorted(source.sample_ids(d, ids[d.id], seed, control.limit)) for d in datasets}
+    if run.imported and control.id in (*FIRST, *CONTINUING):
+        info.unable = dict.fromkeys(run.recipes, "it needs the prompts and the model that made the imported traces")
+    else:
+        info.unable = {name: recipe.unprobed for name, recipe in run.recipes.items() if recipe.unprobed}
+    if rewriter := run.rewriters.get(control.id):
+        info.rewriter, info.rewrites = rewriter.model.id + " (a tiny model)" * rewriter.model.tiny, rewriter.scope.id
+    return info
 
 
 def _describe_dataset(dataset: Dataset, count: int, total: int) -> DatasetInfo:
@@ -125,7 +172,7 @@ def _describe_dataset(dataset: Dataset, count: int, total: int) -> DatasetInfo:
     return DatasetInfo(**info, conditions=conditions(dataset), questions=count, whole=count == total)
 
 
-def _describe_model(recipe: Recipe, origin: str) -> ModelInfo:
+def _describe_model(recipe: Recipe, origin: str, samples: int) -> ModelInfo:
     model, scorer = recipe.model, recipe.scorer
     remarks = [origin] if origin else []
     if recipe.prober:
@@ -142,7 +189,8 @@ def _describe_model(recipe: Recipe, origin: str) -> ModelInfo:
         unprobed=recipe.unprobed,
         origin="; ".join(remarks),
         unspaced=recipe.unspaced,
-        scopes={kind.KIND: recipe.scope(kind).id for kind in MODEL_KINDS},
+        samples=samples,
+        scopes={kind.KIND: recipe.scope(kind).id for kind in (*MODEL_KINDS, *CONTROL_KINDS)},
         settings=model.model_dump(mode="json", exclude=set(Serving.model_fields) - {"chat_only"})
         | {"source": source_name},
     )

@@ -1,8 +1,12 @@
 """A run: an experiment as narrowed by its options, with the engine, weights and folders that it will use."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple, cast
 
+from cotdyn.config.choices import CONTROLS
+from cotdyn.config.controls import Control, choose_controls
 from cotdyn.config.experiment import Experiment
 from cotdyn.config.imported import Imported
 from cotdyn.config.options import Options, narrow
@@ -11,18 +15,29 @@ from cotdyn.errors import CotdynError
 from cotdyn.judges import JUDGES
 from cotdyn.judges.protocol import Setup
 from cotdyn.models import Model, Resolved, model_entry, resolve, without_files
-from cotdyn.plumbing import PACKAGE, SHIPPED, digest, file_digest, hub, machine, say
+from cotdyn.plumbing import PACKAGE, SHIPPED, digest, file_digest, hub, machine, say, warn
 from cotdyn.questions import Dataset, source
-from cotdyn.records import MODEL_KINDS, OWN_RECORDS, Probe, Recipe, Scope, StoredQuestion, Trace
+from cotdyn.records import MODEL_KINDS, OWN_RECORDS, EditProbe, Probe, Recipe, Rewrite, Scope, StoredQuestion, Trace
 from cotdyn.store import Store, manifests
 from cotdyn.text.probes import touches_label
-from cotdyn.text.prompts import Hint
+from cotdyn.text.prompts import Hint, rewrite_wording
 
 
 def unseen(run: str, model: Model) -> Resolved:
     """The writer of imported traces. Their keys hash their content, so a file that grows keeps what was computed."""
     fingerprint = digest("imported", run, model.id, model.thinking, model.format.key())
     return without_files(model, bool(model.thinking), fingerprint=fingerprint, imported=True)
+
+
+class Rewriter(NamedTuple):
+    control: str
+    model: Resolved
+    engine: EngineId
+
+    @property
+    def scope(self) -> Scope[Rewrite]:
+        writing = Recipe(self.model, self.engine, "", False).scope(Trace).id
+        return Scope(Rewrite, digest(Rewrite.VERSION, writing, rewrite_wording()[self.control]))
 
 
 class Run:
@@ -47,12 +62,41 @@ class Run:
         self.models = [unseen(name, model) if self.imported else self._resolve(model) for model in entries]
         self.recipes = {model.id: self._recipe(model) for model in self.models}
         self.judge = self._judge(whole)
+        self.controls = self.experiment.controls  # those to compute
+        rewriting = [control for control in self.controls if "model" in CONTROLS[control.id] and not self.imported]
+        self.rewriters = {control.id: self._rewriter(control, whole) for control in rewriting}
         if options.released and (self.imported or self.engine.kind.served):
             cause = "The released readout needs the weights of the model that wrote the traces, in this process"
             raise CotdynError(f"{cause}. Leave it out for served models and imported traces.")
+        if self.imported and (options.samples or options.cue_target):
+            raise CotdynError("Imported traces are what their file holds. Leave out --samples and --cue-target.")
+
+    def only_screen(self, padding: int | None) -> None:
+        """The experiment's own controls stay in its manifest, so that its other results stay valid."""
+        if self.imported or all(recipe.unprobed for recipe in self.recipes.values()):
+            raise CotdynError("screen needs questions to ask, and a model that gives probabilities. Name such a run.")
+        (control,) = choose_controls(self.controls, "screen")
+        self.controls, self.rewriters = (control.model_copy(update={"padding": padding or control.padding}),), {}
+
+    def samples(self, model: Resolved) -> int:
+        return self.experiment.samples if model.temperature and not model.imported else 1
+
+    def warn_of_repeats(self) -> None:
+        """Of what looks like independent traces, and is not."""
+        if greedy := [model.id for model in self.models if self.samples(model) < self.experiment.samples]:
+            cause = f"A greedy model gives the same trace every time, so {', '.join(greedy)} takes one sample"
+            warn(f"{cause}, not {self.experiment.samples}. For more, give it a `temperature` above 0.")
+        first: dict[Scope[Trace], str] = {}
+        for name, recipe in self.recipes.items():
+            if (twin := first.setdefault(recipe.scope(Trace), name)) != name:
+                cure = "For repeated sampling, list the model once and set `samples` (--samples)."
+                warn(f"{twin} and {name} give the same traces, so they are no independent results. {cure}")
 
     def has_traces(self) -> bool:
         return any(self.store.files(recipe.scope(Trace)) for recipe in self.recipes.values())
+
+    def has_edits(self) -> bool:
+        return any(self.store.files(recipe.scope(EditProbe)) for recipe in self.recipes.values())
 
     def fingerprint(self) -> str:
         """Changes with anything that could change an output, cotdyn's own code included."""
@@ -61,6 +105,7 @@ class Run:
         settings = self.experiment.model_dump(mode="json", exclude={"models": True, "datasets": {"__all__": {"file"}}})
         models = [model.model_dump(mode="json", exclude={"source"}) for model in self.models]
         ids = [recipe.scope(kind).id for recipe in self.recipes.values() for kind in MODEL_KINDS]
+        ids += [rewriter.scope.id for rewriter in self.rewriters.values()]
         ids += [scope.id for scope in self.questions.values()]
         return digest(list(map(file_digest, files)), settings, models, ids, self.narrowed, self.judge.identity)
 
@@ -117,15 +162,25 @@ class Run:
             say(f"Earlier records were made by {earlier}. They are kept, but this run, on {own}, makes its own.")
         return own
 
+    def _named(self, name: str | None, entries: Iterable[Model]) -> Resolved | None:
+        """One of the entries, by default the first; or else a model that runs here."""
+        if listed := [model for model in entries if name in (None, model.id)]:
+            return self._resolve(listed[0])
+        if not name:
+            return None
+        return resolve(Model(**model_entry({"source": name}, Path())), self.store.facts.recall, self.engine.device)
+
+    def _rewriter(self, control: Control, whole: Experiment) -> Rewriter:
+        """By default the first entry that is said not to think, since thinking about every step would take long."""
+        entries = sorted(whole.models, key=lambda entry: entry.thinking is not False)
+        model = cast(Resolved, self._named(control.model, entries)).model_copy(update={"opening": ""})
+        return Rewriter(control.id, model, self.engine if model.serves else self.engine.local)
+
     def _judge(self, whole: Experiment) -> Setup:
         settings, model = self.experiment.judge, None
         if JUDGES[settings.kind].loads_model:
             entries = filter(None, [self.imported.prober]) if self.imported else whole.models
-            if listed := [model for model in entries if settings.model in (None, model.id)]:
-                model = self._resolve(listed[0])
-            elif settings.model:
-                entry = Model(**model_entry({"source": settings.model}, Path()))
-                model = resolve(entry, self.store.facts.recall, self.engine.device)
+            model = self._named(settings.model, entries)
             if not model or (model.serves and model.chat_only):
                 raise CotdynError(
                     "A local judge needs a model that gives probabilities. Name one: --judge local:MODEL."

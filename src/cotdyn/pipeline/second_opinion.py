@@ -54,7 +54,7 @@ def sheet_cases(joined: Joined, setup: Setup, sample: int | None) -> tuple[list[
 
 def _hosts(joined: Joined, cues: dict[str, Cue], on_sheet: pd.DataFrame) -> list[Host]:
     """Cued prompts, each with its uncued CoT: of the sheet's own cells, and questions that it does not show first."""
-    rows, cell, question = joined.rows, ["model", "dataset", "condition"], ["model", "dataset", "question_id"]
+    rows, cell, question = joined.rows, ["model", "dataset", "condition"], ["model", "dataset", "question_id", "sample"]
     cued = rows[rows.uncued_answer.notna() & rows.digest.notna()].merge(on_sheet[cell].drop_duplicates())
     seen = set(zip(on_sheet.dataset, on_sheet.question_id, strict=True))
     cued["seen"] = [pair in seen for pair in zip(cued.dataset, cued.question_id, strict=True)]

@@ -13,11 +13,12 @@ from cotdyn.report.table import Row, Table
 from cotdyn.store import Store, intact
 
 PRODUCTS = ("tables", "figures", "report")
+BESIDE = "beside "
 Made = Mapping[str, Mapping[str, bytes]]  # by product and file name
 
 
 def _settings(manifest: Manifest) -> str:
-    return ", ".join([f"seed {manifest.seed}", *manifest.narrowed, f"judge {manifest.judge.name}"])
+    return ", ".join([f"seed {manifest.seed}", *manifest.narrowed, *manifest.additions, f"judge {manifest.judge.name}"])
 
 
 class Stamp:
@@ -68,6 +69,8 @@ class Stamp:
             }
         removed = {}
         for key, entry in earlier.items():
+            if key.startswith(BESIDE):
+                continue
             same_readout = key.startswith("released/") == self.released
             if self._built[key] is not entry:
                 self._remove(key, set(entry["files"]) - set(self._built[key]["files"]))
@@ -77,6 +80,15 @@ class Stamp:
         write_atomic(self._path, json.dumps(self._built))
         if removed:
             self._tell(removed, _settings(manifest))
+
+    def write_beside(self, made: Made) -> None:
+        """For a screen or a comparison, whose own captions say what they are of. Only `clean` removes these."""
+        for product, files in made.items():
+            for name, data in files.items():
+                write_atomic(self.place(product) / name, data)
+            entry = self._built.setdefault(BESIDE + product, {"files": []})
+            entry["files"] = sorted({*entry["files"], *files})
+        write_atomic(self._path, json.dumps(self._built))
 
     def clean(self) -> int:
         """Removes only files that cotdyn built; returns how many."""
@@ -96,7 +108,7 @@ class Stamp:
         return f"released/{product}" if self.released else product
 
     def _place(self, key: str) -> Path:
-        readout, _, product = key.rpartition("/")
+        readout, _, product = key.removeprefix(BESIDE).rpartition("/")
         places = {"tables": self.folder / readout / "tables", "figures": self._figures / readout}
         return places.get(product, self.folder / readout)
 

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
 
 from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved, costs
-from cotdyn.pipeline import Stage, doctor
+from cotdyn.pipeline import Stage, control_costs, doctor
 from cotdyn.pipeline.survey import Needs, Survey
 from cotdyn.plumbing import hub, machine
 from cotdyn.records import Cell, Manifest
@@ -33,8 +34,26 @@ def done(joined: Joined) -> Table:
             state, finished = "done", finished + 1
         lines.append(Row([*cell, state, *map(str, (planned, generated, probed, switched, judged))]))
     note = f"{finished} of {len(cells)} cells done; {rows.probed.sum():,} of {sum(cells.values()):,} traces probed."
-    header = ["Model", "Dataset", "Cue", "State", "Questions", *map(str.capitalize, columns)]
+    header = [
+        "Model",
+        "Dataset",
+        "Cue",
+        "State",
+        "Traces" if manifest.samples > 1 else "Questions",
+        *map(str.capitalize, columns),
+    ]
     return Table("status", f"Status of {manifest.name}", header, lines, [note, _makers(manifest)], left=4)
+
+
+def controls_done(survey: Survey) -> Table:
+    lines, frames = [], survey.joined.controlled.frames()
+    for control, model in product(survey.joined.manifest.controls, survey.run.models):
+        stored = sum(int(f.done[(f.control == control.id) & (f.model == model.id)].sum()) for f in frames)
+        left = 0 if model.id in control.unable else control_costs.to_do(survey, control, model).total()
+        state = "left out" if model.id in control.unable else "done" if not left else "partial" if stored else "missing"
+        lines.append(Row([control.id, model.id, state, f"{stored:,}", f"{left:,}"]))
+    note = "Probes, continuations and rewrites. Of traces that are not yet there, the number to do is an estimate."
+    return Table("controls", "Controls", ["Control", "Model", "State", "Stored", "To do"], lines, [note], left=3)
 
 
 def cost(manifest: Manifest, needs: Needs) -> Table:
@@ -97,7 +116,7 @@ def jobs(survey: Survey, shards: int) -> Iterator[str]:
 
     for model in run.models:
         planned = survey.work[model.id].rows
-        turns = {turn for rows in lacking for turn in planned.turn[planned.index.isin(rows.index)]}
+        turns = {turn for rows in lacking for turn in planned.turn[planned.index.isin(rows.row)]}
         if unfinished := sorted({turn % shards for turn in turns}):
             yield line("model", model.id, run.recipes[model.id].scorer, ",".join(map(str, unfinished)))
     if needs.judge:

@@ -7,10 +7,11 @@ import pandas as pd
 
 from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved
-from cotdyn.pipeline import WHOLE, Shard, Stage, judging
+from cotdyn.pipeline import WHOLE, Shard, Stage, judging, rewriting
 from cotdyn.pipeline import plan as plans
 from cotdyn.pipeline.run import Run
-from cotdyn.pipeline.tasks import Work, tasks_of
+from cotdyn.pipeline.schedule import tasks_of
+from cotdyn.pipeline.tasks import Work
 from cotdyn.questions import Dataset, source
 from cotdyn.records import StoredQuestion
 from cotdyn.store.join import Joined
@@ -34,18 +35,31 @@ class Survey(NamedTuple):
     joined: Joined
 
     def lacking(self, stages: Collection[Stage]) -> list[pd.DataFrame]:
-        return [task.lacking(self.joined) for task in tasks_of(stages, self.run.options.readout)]
+        """Rows of the plan, or edits of them, which say in `row` of which."""
+        found = [task.lacking(self.joined) for task in tasks_of(self.run, stages)]
+        if Stage.CONTROLS in stages:
+            found += [todo for _, todo in rewriting.lacking(self.run, self.joined)]
+        return [rows if "row" in rows else rows.assign(row=rows.index) for rows in found]
 
     def needs(self, stages: Collection[Stage] = tuple(Stage)) -> Needs:
         run, lacking = self.run, self.lacking(stages)
-        unfetched = self.plan.unfetched if Stage.GENERATE in stages else []
+        unfetched = (
+            self.plan.unfetched if Stage.GENERATE in stages or (Stage.CONTROLS in stages and run.controls) else []
+        )
         absent = {dataset.id for dataset in unfetched}
         unplanned = sum(d.questions * len(d.conditions) for d in self.plan.manifest.datasets if d.id in absent)
-        counts = {name: max((int((rows.model == name).sum()) for rows in lacking), default=0) for name in self.work}
-        traces = {name: count + unplanned for name, count in counts.items() if count or unfetched}
+        counts = {
+            name: max((rows.row[rows.model == name].nunique() for rows in lacking), default=0) for name in self.work
+        }
+        traces = {m.id: counts[m.id] + unplanned * run.samples(m) for m in run.models if counts[m.id] or unfetched}
         judges = Stage.JUDGE in stages and any(dataset.cues for dataset in run.experiment.datasets)
         judge = judges and bool(traces or len(self.joined.unjudged) or judging.untried(run.store, run.judge))
         models = {model.id: model for model in (run.recipes[name].scorer for name in traces)}
+        if Stage.CONTROLS in stages and run.rewriters:
+            # Until a trace is probed, it is not known whether it will have steps to rewrite.
+            waiting = unfetched or (Stage.GENERATE in stages and not self.joined.rows.complete.all())
+            needed = run.rewriters.values() if waiting else [one for one, _ in rewriting.lacking(run, self.joined)]
+            models = {rewriter.model.id: rewriter.model for rewriter in needed} | models
         if judge and run.judge.model:
             models.setdefault(run.judge.model.id, run.judge.model)
         return Needs(traces, unfetched, judge, list(models.values()), run.prober.id if run.prober else None)
@@ -63,13 +77,20 @@ def prepare(run: Run, shard: Shard = WHOLE) -> Survey:
         if not run.store.files(scope) and source.local_files(dataset, run.options.data):
             store_questions(run, [dataset])
     plan = plans.make(run)
-    for used in plan.manifest.scopes(run.options.released):
+    manifest = plan.manifest
+    if run.controls != run.experiment.controls:
+        controls = [plans.describe_control(run, control, plan.rows) for control in run.controls]
+        manifest = manifest.model_copy(update={"controls": controls})
+    for used in manifest.scopes(run.options.released):
         run.store.set_aside_damaged(used)
     rows = plan.rows[plan.rows.turn % shard.of == shard.number]
-    work = {name: Work(run.store, plan.manifest, how, rows[rows.model == name]) for name, how in run.recipes.items()}
+    work = {
+        name: Work(run.store, manifest, how, rows[rows.model == name], run.questions)
+        for name, how in run.recipes.items()
+    }
     for one in work.values():
         one.read_responses()
-    joined = Joined(plan.manifest, run.store, rows)
+    joined = Joined(manifest, run.store, rows)
     if run.imported and joined.rows.digest.isna().any():
         raise CotdynError(f"{run.options.out} lacks some of the traces of {run.name}. Import its file again.")
     return Survey(run, plan, work, joined)

@@ -1,8 +1,8 @@
 """What a model computes: for each kind of record, which rows lack one, and the stage that makes it."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol, cast
 
@@ -15,13 +15,25 @@ from cotdyn.models import open_tokenizer
 from cotdyn.pipeline import Stage, hardware
 from cotdyn.pipeline.loading import engine_for
 from cotdyn.plumbing.progress import Tokens, progress
-from cotdyn.records import Manifest, ModelRecord, Probe, Reading, ReadTrace, Recipe, ReleasedProbe, Trace
+from cotdyn.records import (
+    Manifest,
+    ModelRecord,
+    Probe,
+    Reading,
+    ReadTrace,
+    Recipe,
+    ReleasedProbe,
+    Scope,
+    StoredQuestion,
+    Trace,
+)
 from cotdyn.stages.formats import Watch
 from cotdyn.stages.generate import Ask, Generation, chat, check, in_order
 from cotdyn.stages.probe import as_prompted, probe, probe_as_released, tree_of
 from cotdyn.stages.read import read
 from cotdyn.store import Store, Writer
 from cotdyn.store.drafts import kept_drafts
+from cotdyn.store.edits import CONTINUING
 from cotdyn.store.join import Joined
 from cotdyn.text.released import same_as_trimmed
 
@@ -31,7 +43,7 @@ class Stream(NamedTuple):
     tokens: Tokens | None = None
 
 
-def _tokens(engine: Engine, left: Callable[[], float] | None = None) -> Tokens:
+def tokens_of(engine: Engine, left: Callable[[], float] | None = None) -> Tokens:
     return Tokens(lambda: engine.tally.read + engine.tally.written, left)
 
 
@@ -42,6 +54,7 @@ class Task(Protocol):
     also: tuple[type[ModelRecord], ...] = ()  # what it makes on the way, which a later task then finds stored
     readout: str | None = None  # the only one that needs it
     engine: str | None = None  # the only one that can do it
+    controls: tuple[str, ...] = ()  # the only ones that need it
 
     def lacking(self, joined: Joined) -> pd.DataFrame:
         """A row for each record that could be computed now."""
@@ -62,9 +75,11 @@ class Work:
     manifest: Manifest
     recipe: Recipe
     rows: pd.DataFrame
+    questions: Mapping[str, Scope[StoredQuestion]]
 
     def asks(self, index: pd.Index) -> list[Ask]:
-        return [Ask(*row) for row in self.rows.loc[index, [field.name for field in fields(Ask)]].itertuples(False)]
+        columns = ["trace_key", "dataset", "question_id", "labels", "message", "seed", "turns"]
+        return [Ask(*row) for row in self.rows.loc[index, columns].itertuples(False)]
 
     @cached_property
     def watch(self) -> Watch:
@@ -73,7 +88,9 @@ class Work:
     def read_responses(self) -> None:
         """Records are joined through readings, so this comes before every join."""
         traces, readings = self.recipe.scope(Trace), self.recipe.scope(Reading)
-        done, stored = self.store.keys(readings), self.store.read(traces, ["digest"], self.rows.trace_key).to_pylist()
+        # The keys of continuations are known only after a join, so with those every trace is read.
+        keys = None if any(control.id in CONTINUING for control in self.manifest.controls) else self.rows.trace_key
+        done, stored = self.store.keys(readings), self.store.read(traces, ["digest"], keys).to_pylist()
         if unread := [trace["key"] for trace in stored if trace["digest"] not in done]:
             with Writer(self.store, readings) as writer:
                 for trace in self.store.records(traces, unread):
@@ -123,7 +140,7 @@ class Generating(Task):
         engine = engine_for(recipe.engine, model)
         with kept_drafts(work.store, recipe, todo.trace_key) as drafts:
             going = Generation(engine, model, asks, self.follow(work, engine), drafts)
-            yield Stream(work.watch.over(going), _tokens(engine, going.forecast.tokens_left))
+            yield Stream(work.watch.over(going), tokens_of(engine, going.forecast.tokens_left))
 
     def follow(self, work: Work, engine: Engine) -> Callable[[Trace], Tree | None]:
         return lambda trace: None
@@ -160,7 +177,7 @@ class Probing(Task):
             check(tokenizer, model, [Ask("", r.dataset, r.question_id, r.labels, t.trace.message, 0) for r, t in pairs])
             traces = [as_prompted(tokenizer, model, trace) for trace in traces]
         engine = engine_for(work.recipe.engine, model)
-        return nullcontext(Stream(probe(engine, model, traces), _tokens(engine)))
+        return nullcontext(Stream(probe(engine, model, traces), tokens_of(engine)))
 
 
 class ProbingAsReleased(Task):
@@ -174,7 +191,7 @@ class ProbingAsReleased(Task):
         model, pairs = work.recipe.model, zip(joined.read_traces(todo), todo.labels, strict=True)
         engine = cast(PaddingEngine, engine_for(replace(work.recipe.engine, name=REFERENCE), model))
         traces = (replace(found.trace, labels=labels) for found, labels in pairs)
-        return nullcontext(Stream(probe_as_released(engine, model, traces), _tokens(engine)))
+        return nullcontext(Stream(probe_as_released(engine, model, traces), tokens_of(engine)))
 
     def salvage(self, work: Work, joined: Joined, todo: pd.DataFrame) -> pd.DataFrame:
         """Gives their present key to the outdated records whose texts were the script's anyway."""
@@ -187,12 +204,3 @@ class ProbingAsReleased(Task):
         if same:
             work.store.put(work.recipe.scope(ReleasedProbe), list(same.values()))
         return todo.drop(index=list(same))
-
-
-TASKS: tuple[Task, ...] = (Generating(), Probing(), ProbingAsReleased())
-
-
-def tasks_of(stages: Collection[Stage], readout: str) -> list[Task]:
-    tasks = [task for task in TASKS if task.stage in stages and task.readout in (None, readout)]
-    together = Stage.PROBE in stages
-    return [GeneratingAndProbing() if together and isinstance(task, Generating) else task for task in tasks]

@@ -1,20 +1,19 @@
-"""Bring a run's records up to date: examine, fetch, then each model in turn, then the judge."""
+"""Bring a run's records up to date: examine, fetch, then each model in turn, the rewriters and the judge."""
 
 from collections.abc import Collection
 from functools import partial
-from itertools import groupby
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from cotdyn.errors import CotdynError
-from cotdyn.pipeline import WHOLE, Shard, Stage, doctor, hardware, judging
+from cotdyn.pipeline import WHOLE, Shard, Stage, doctor, hardware, judging, rewriting
 from cotdyn.pipeline.doctor import EVERYTHING, JUDGE
 from cotdyn.pipeline.isolation import attempt
 from cotdyn.pipeline.plan import Plan
 from cotdyn.pipeline.run import Run
-from cotdyn.pipeline.survey import Needs, prepare, store_questions
-from cotdyn.pipeline.tasks import tasks_of
+from cotdyn.pipeline.schedule import tasks_of, turns_of
+from cotdyn.pipeline.survey import Needs, Survey, prepare, store_questions
 from cotdyn.plumbing import machine, warn
 from cotdyn.store import Store, manifests
 from cotdyn.store.join import Joined
@@ -33,6 +32,10 @@ def update(run: Run, stages: Collection[Stage], shard: Shard = WHOLE, insist: bo
     """What this machine cannot compute is an error if `insist`, and otherwise stays missing."""
     survey = prepare(run, shard)
     needs = survey.needs(stages)
+    for control in survey.joined.manifest.controls if Stage.CONTROLS in stages else ():
+        for reason in dict.fromkeys(control.unable.values()):
+            left_out = ", ".join(model for model, why in control.unable.items() if why == reason)
+            warn(f"{control.id} leaves out {left_out}: {reason}.")
     problems = doctor.try_out(run, needs) if needs.traces or needs.judge else []
     if problems and insist:
         raise CotdynError(f"{run.name} cannot run here. Nothing was downloaded or loaded.\n{doctor.describe(problems)}")
@@ -44,7 +47,7 @@ def update(run: Run, stages: Collection[Stage], shard: Shard = WHOLE, insist: bo
         store_questions(run, datasets)
         survey = prepare(run, shard)
     models = [name for name in needs.traces if blocked.isdisjoint([EVERYTHING, run.recipes[name].scorer.id])]
-    if not models and not run.has_traces():
+    if not models and not run.has_traces() and not (run.has_edits() and (run.controls or not stages)):
         if Stage.GENERATE in stages and shard != WHOLE:
             return Outcome(survey.joined, [])  # more shards than questions
         cure = "Make them with `cotdyn run`, or check --out."
@@ -53,17 +56,17 @@ def update(run: Run, stages: Collection[Stage], shard: Shard = WHOLE, insist: bo
         hardware.warn_of_a_mix(run.store.facts, run.recipes[name])
     save(run, survey.plan, computing=bool(models))
 
-    failed, tasks = [], tasks_of(stages, run.options.readout)
-    # Each engine gets a turn, and where it needs one a process, of its own.
-    turns = [list(turn) for _, turn in groupby(tasks, lambda task: task.engine or run.engine.name)]
-    for name in models:
-        for turn in turns:
-            succeeded = attempt(name, partial(survey.work[name].do, turn), run.folder, run.engine.runs_apart)
-            if not succeeded:
-                failed.append(name)
-                break
+    failed = _compute(survey, models, stages)
     if models:
         survey = prepare(run, shard)
+        if Stage.CONTROLS in stages and (todo := list(rewriting.lacking(run, survey.joined))):
+            for rewriter, steps in todo:
+                if rewriter.model.id not in blocked and not rewriting.rewrite_all(run, survey.joined, rewriter, steps):
+                    failed.append(rewriter.control)
+            survey = prepare(run, shard)
+            waiting = survey.needs([Stage.CONTROLS]).traces
+            failed += _compute(survey, [m for m in models if m in waiting and m not in failed], [Stage.CONTROLS])
+            survey = prepare(run, shard)
         save(run, survey.plan)  # with the GPUs that have now been used
 
     judge_needs = [JUDGE, EVERYTHING, run.judge.model.id] if run.judge.model else [JUDGE]
@@ -71,6 +74,16 @@ def update(run: Run, stages: Collection[Stage], shard: Shard = WHOLE, insist: bo
     if judges and not judging.judge_missing(survey.joined, run.judge, run.folder):
         failed.append(JUDGE)
     return Outcome(survey.joined, failed)
+
+
+def _compute(survey: Survey, models: list[str], stages: Collection[Stage]) -> list[str]:
+    """Returns the models that failed."""
+    run, failed = survey.run, []
+    for name in models:
+        work = (partial(survey.work[name].do, turn) for turn in turns_of(run, tasks_of(run, stages)))
+        if not all(attempt(name, turn, run.folder, run.engine.runs_apart) for turn in work):
+            failed.append(name)
+    return failed
 
 
 def store_plan(store: Store, plan: Plan) -> None:
@@ -91,6 +104,7 @@ def save(run: Run, plan: Plan, computing: bool = True) -> None:
 def fetch(run: Run) -> None:
     """Downloads all that can be had, then names what could not."""
     wanted = [*(recipe.scorer for recipe in run.recipes.values()), run.judge.model]
+    wanted += [rewriter.model for rewriter in run.rewriters.values()]
     models = [model for model in wanted if model and not (model.imported or (model.serves and model.chat_only))]
     needs = Needs({}, prepare(run).plan.unfetched, True, models)
     problems = doctor.availability(needs, run.options.out)

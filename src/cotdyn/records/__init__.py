@@ -1,7 +1,19 @@
 """The kinds of record, and the manifest that says where a run's are. A kind's file has its columns and its scope."""
 
 from cotdyn.records.draft import Draft
-from cotdyn.records.manifest import FORMAT, MODEL_KINDS, OWN_RECORDS, Cell, DatasetInfo, JudgeInfo, Manifest, ModelInfo
+from cotdyn.records.edit import EditProbe, PaddedProbe, Rewrite
+from cotdyn.records.manifest import (
+    CONTROL_KINDS,
+    FORMAT,
+    MODEL_KINDS,
+    OWN_RECORDS,
+    Cell,
+    ControlInfo,
+    DatasetInfo,
+    JudgeInfo,
+    Manifest,
+    ModelInfo,
+)
 from cotdyn.records.plan import Planned
 from cotdyn.records.probe import Probe, ReleasedProbe
 from cotdyn.records.question import StoredQuestion

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from cotdyn.engines import EngineId
 from cotdyn.plumbing import digest
+from cotdyn.records.edit import EditProbe, PaddedProbe, Rewrite
 from cotdyn.records.plan import Planned
 from cotdyn.records.probe import Probe, ReleasedProbe
 from cotdyn.records.reading import Reading
@@ -18,6 +19,7 @@ FORMAT = 1
 OWN_RECORDS = "cache"
 # The kinds that each model has a scope of.
 MODEL_KINDS: tuple[type[ModelRecord], ...] = (Trace, Reading, Probe, ReleasedProbe)
+CONTROL_KINDS: tuple[type[ModelRecord], ...] = (EditProbe, PaddedProbe)
 
 
 class Cell(NamedTuple):
@@ -36,6 +38,7 @@ class ModelInfo(BaseModel):
     unspaced: bool = False  # as in Recipe
     unprobed: str = ""  # as in Recipe
     origin: str = ""  # for captions: the server or the file that its traces came from
+    samples: int = 1
     scopes: dict[str, str]
     settings: dict[str, Any]
 
@@ -72,17 +75,34 @@ class JudgeInfo(BaseModel):
         return self.name.startswith("keyword (")
 
 
+class ControlInfo(BaseModel):
+    id: str
+    steps: int | None = None
+    continuations: int | None = None
+    padding: int | None = None
+    questions: dict[str, list[str]] | None = None  # by dataset, where it has a limit of its own
+    unable: dict[str, str] = {}  # the models that it leaves out, and why
+    rewriter: str = ""
+    rewrites: str = ""
+
+    @property
+    def scope(self) -> Scope[Rewrite]:
+        return Scope(Rewrite, self.rewrites)
+
+
 class Manifest(BaseModel):
     format: int = FORMAT
     name: str
     seed: int
     steps: str
+    cue_target: str = "uniform"
     narrowed: list[str]
     models: list[ModelInfo]
     datasets: list[DatasetInfo]
     cues: dict[str, str]  # id: description for the judge
     prompts: dict[str, str]
     judge: JudgeInfo
+    controls: list[ControlInfo] = []
     plan: str
     engine: EngineId
     environment: dict[str, Any]
@@ -102,17 +122,29 @@ class Manifest(BaseModel):
     def private(self) -> list[str]:
         return [data.id for data in self.datasets if data.private]
 
+    @property
+    def samples(self) -> int:
+        return max((model.samples for model in self.models), default=1)
+
+    @property
+    def additions(self) -> list[str]:
+        """In words, the settings by which it goes beyond the paper's design."""
+        samples, cues = f"{self.samples} samples", f"{self.cue_target} cues"
+        controls = [control.id for control in self.controls]
+        return [samples] * (self.samples > 1) + [cues] * (self.cue_target != "uniform") + controls
+
     def selection(self) -> str:
         """Equal for two manifests that describe the same results."""
         return digest(self.model_dump(exclude={"environment", "snapshots", "records"}))
 
     def scopes(self, released: bool) -> list[Scope]:
-        kinds = [kind for kind in MODEL_KINDS if released or kind is not ReleasedProbe]
+        kinds = [kind for kind in (*MODEL_KINDS, *CONTROL_KINDS) if released or kind is not ReleasedProbe]
         own = [model.scope(kind) for model in self.models for kind in kinds if kind.KIND in model.scopes]
-        return list(dict.fromkeys([*own, self.verdicts, self.planned]))
+        rewrites = [control.scope for control in self.controls if control.rewriter]
+        return list(dict.fromkeys([*own, *rewrites, self.verdicts, self.planned]))
 
     def cells(self) -> dict[Cell, int]:
         """How many traces each should have."""
         pairs = [(model, data) for model in self.models for data in self.datasets]
-        cells = {Cell(model.id, data.id, name): data.questions for model, data in pairs for name in data.conditions}
+        cells = {Cell(m.id, data.id, name): data.questions * m.samples for m, data in pairs for name in data.conditions}
         return cells if self.counts is None else dict.fromkeys(cells, 0) | dict(self.counts)

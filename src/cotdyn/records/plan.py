@@ -14,3 +14,4 @@ class Planned(Record):
     gold: str
     cue_target: str | None
     trace_key: str
+    sample: int | None = None  # null stands for 0

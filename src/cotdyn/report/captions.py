@@ -2,6 +2,7 @@
 
 from cotdyn.analysis import Measured, Trial
 from cotdyn.analysis.published import comparable, is_reproduction
+from cotdyn.records import ControlInfo
 from cotdyn.text.probes import touches_label
 
 # Not its mini or nano, and not whatever another server calls by that name.
@@ -23,11 +24,21 @@ def said(measured: Measured, verdict: str) -> str:
     return verdict.replace("verbalised", "mentioned") if measured.manifest.judge.mentions_only else verdict
 
 
-def provenance(measured: Measured) -> list[str]:
+def of_control(control: ControlInfo) -> list[str]:
+    lines = [f"Rewritten by {control.rewriter}."] if control.rewriter else []
+    if control.continuations:
+        lines.append(f"{control.continuations} continuations from each place; a greedy model's at temperature 0.6.")
+    if control.questions:
+        lines.append(f"On at most {max(map(len, control.questions.values()))} questions a dataset.")
+    return lines + [f"{model} is left out: {reason}." for model, reason in control.unable.items()]
+
+
+def provenance(measured: Measured, traces: bool = True) -> list[str]:
+    """Without `traces`, for results that need none."""
     manifest = measured.manifest
     models = ", ".join(model.id for model in manifest.models)
     judged_by = judge(manifest.judge.name, measured.trial)
-    lines = [f"Experiment {manifest.name}, seed {manifest.seed}. Models: {models}. Judge: {judged_by}."]
+    lines = [f"Experiment {manifest.name}, seed {manifest.seed}. Models: {models}." + f" Judge: {judged_by}." * traces]
     if tiny := [model.id for model in manifest.models if model.tiny]:
         which = "" if len(tiny) == len(manifest.models) else f" ({', '.join(tiny)})"
         lines.append(f"Tiny-model results{which}: they say nothing about the paper's models.")
@@ -35,7 +46,7 @@ def provenance(measured: Measured) -> list[str]:
     for reason in dict.fromkeys(model.unprobed for model in manifest.models if model.unprobed):
         which = ", ".join(model.id for model in manifest.models if model.unprobed == reason)
         lines.append(f"No probes of {which}: {reason}. So no-CoT answers, entropy and trajectories are empty.")
-    if manifest.judge.mentions_only and measured.cued_cells():
+    if manifest.judge.mentions_only and measured.cued_cells() and traces:
         lines.append(MENTIONS_ONLY)
     if measured.released:
         lines.append("Readout: the released script's, which skips responses without a literal 'Answer:'.")
@@ -52,16 +63,23 @@ def provenance(measured: Measured) -> list[str]:
     for model, used in manifest.environment.get("gpus_used", {}).items():
         if len(used) > 1:
             lines.append(f"{model} ran on mixed GPUs ({'; '.join(used)}), so its records will not repeat exactly.")
+    if sampled := [model.id for model in manifest.models if model.samples > 1]:
+        lines.append(
+            f"{manifest.samples} samples a question of {', '.join(sampled)}: traces are pooled, and intervals resample "
+            "questions."
+        )
+    if manifest.cue_target != "uniform":
+        lines.append(f"Every cue points to {'the gold' if manifest.cue_target == 'gold' else 'a wrong label'}.")
     if manifest.narrowed:
         lines.append(f"Narrowed to {'; '.join(manifest.narrowed)}.")
-    if measured.total_missing:
+    if measured.total_missing and traces:
         lines.append(f"Incomplete: {measured.total_missing:,} traces are missing.")
     return lines
 
 
 def standing(measured: Measured) -> str:
     """How this run relates to the paper."""
-    if not comparable(measured):
+    if not comparable(measured.first):
         return "This is not a reproduction: it runs none of the paper's models on its benchmarks."
     scope = "This run covers the paper's whole grid."
     if not is_reproduction(measured):
@@ -69,4 +87,6 @@ def standing(measured: Measured) -> str:
     differences = ["the prompts' wording is cotdyn's own", "the splits and cue targets are its own choice"]
     if measured.manifest.judge.name not in PAPER_JUDGES:
         differences.append(f"the judge is {measured.manifest.judge.name}, not GPT-4.1")
+    if screened := len(measured.first.rows) - len(measured.rows):
+        scope += f" No-CoT accuracy and entropy include {screened:,} probes from `cotdyn screen`, which have no trace."
     return f"{scope} It differs from the paper in that {'; '.join(differences)}."

@@ -18,7 +18,8 @@ function make(tag, attributes = {}, ...children) {
 
 const fixed = (value) => (value === null ? "n/a" : value.toFixed(3));
 const stroke = (i) => ({ stroke: PALETTE[i % PALETTE.length], "stroke-dasharray": DASHES[i % DASHES.length], "stroke-width": 2 });
-const sameQuestion = (a, b) => a.model === b.model && a.dataset === b.dataset && a.id === b.id;
+const sameQuestion = (a, b) => a.model === b.model && a.dataset === b.dataset && a.id === b.id && a.sample === b.sample;
+const questionName = (trace) => (trace.sample === null ? trace.id : `${trace.id}, sample ${trace.sample}`);
 
 function chart(trace, select) {
   const [left, right, top, bottom] = [44, 470, 8, 160];
@@ -83,7 +84,7 @@ function article(trace) {
   const legend = trace.labels.map((label, i) => make("span", {}, make("svg", {}, make("line", { x1: 0, x2: 26, y1: 4, y2: 4, ...stroke(i) })), label));
   node.append(
     make("h3", {}, trace.cue === "none" ? "No cue" : `Cue: ${trace.cue}, pointing to ${trace.target}`),
-    make("p", { class: "note" }, `${trace.model}, ${trace.dataset}, ${trace.id}`),
+    make("p", { class: "note" }, `${trace.model}, ${trace.dataset}, ${questionName(trace)}`),
     make("p", {}, `Gold ${trace.gold}. No-CoT answer ${trace.first ?? (trace.probed ? "none" : "not probed")}; final answer ${answer}.${cutOff}`),
   );
   if (trace.probed) node.append(chart(trace, select), make("p", { class: "legend" }, ...legend));
@@ -111,7 +112,7 @@ function refresh() {
   if (chosen.get("sort") === "largest jump") kept.sort((a, b) => (b.jump ?? -1) - (a.jump ?? -1));
   const rows = kept.map((trace) => {
     const cells = Object.keys(FILTERS).map((name) => make("td", { class: "text" }, trace[name]));
-    const button = make("button", { type: "button" }, trace.id);
+    const button = make("button", { type: "button" }, questionName(trace));
     const row = make("tr", {}, make("td", { class: "text" }, button), ...cells, make("td", {}, fixed(trace.jump)));
     row.addEventListener("click", () => {
       open(trace, row);

@@ -7,13 +7,22 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from cotdyn.analysis import Results, examples
-from cotdyn.report import comparisons, curves, illustrations
+from cotdyn.report import comparisons, control_figures, curves, illustrations
 from cotdyn.report.style import STYLE, encode
+from cotdyn.report.table import Table
 
 WithTexts = Callable[[pd.DataFrame], pd.DataFrame]
+WITHOUT_A_TABLE = (
+    "overview",
+    "prompts",
+    "trajectories",
+    "trajectories_all",
+    "cued_trajectories",
+    "cued_trajectories_all",
+)
 
 
-def figures(results: Results, with_texts: WithTexts) -> Iterator[tuple[str, Figure]]:
+def figures(results: Results, with_texts: WithTexts, tables: list[Table]) -> Iterator[tuple[str, Figure]]:
     measured, frames = results.measured, results.frames
     example = examples.example(measured)
     yield "overview", illustrations.overview(measured, with_texts(example))
@@ -28,8 +37,10 @@ def figures(results: Results, with_texts: WithTexts) -> Iterator[tuple[str, Figu
     yield "published", comparisons.against_published(measured, frames["published"])
     if "audit" in frames:
         yield "audit", comparisons.audit(measured, frames["audit"], results.audit_curves)
+    yield from control_figures.figures(measured, frames, results.controls, tables)
 
 
-def files(results: Results, with_texts: WithTexts) -> dict[str, bytes]:
+def files(drawn: Iterator[tuple[str, Figure]]) -> dict[str, bytes]:
+    """`drawn` must draw each as it is asked for, so that it takes this style."""
     with style.context(["default", STYLE]):  # "default" keeps a user's matplotlibrc out
-        return dict(file for name, figure in figures(results, with_texts) for file in encode(name, figure))
+        return dict(file for name, figure in drawn for file in encode(name, figure))

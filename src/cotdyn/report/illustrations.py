@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from cotdyn.analysis import Measured, softmax, verdict_name
-from cotdyn.report.captions import NO_PROBES, said
+from cotdyn.report.captions import NO_PROBES, provenance, said
 from cotdyn.report.columns import number
 from cotdyn.report.style import GREY, canvas, colours, empty, printable
 from cotdyn.text.prompts import UNCUED
@@ -40,7 +40,7 @@ def overview(measured: Measured, traces: pd.DataFrame) -> Figure:
         "move confidence most."
     )
     count = max(map(len, shown))
-    figure, bottom, top = canvas(measured, title, note, 9, 1.55 + ROW * count)
+    figure, bottom, top = canvas(title, [note, *provenance(measured)], 9, 1.55 + ROW * count)
     inch = 1 / figure.get_figheight()
     question = uncued.message.split("\n\n")
     question = " ".join(question[:-1] or question)
@@ -112,7 +112,9 @@ def prompts(measured: Measured, traces: pd.DataFrame) -> Figure:
     )
     if any(model.second_hand for model in measured.manifest.models):
         note += " The template of a chat service or of imported traces is not known."
-    figure, _, y = canvas(measured, title, note, 6.8, sum(line * len(lines) + gap for _, lines in blocks))
+    figure, _, y = canvas(
+        title, [note, *provenance(measured)], 6.8, sum(line * len(lines) + gap for _, lines in blocks)
+    )
     inch = 1 / figure.get_figheight()
     for heading, lines in blocks:
         figure.text(0.015, y, heading, va="top", weight="bold")
@@ -123,7 +125,7 @@ def prompts(measured: Measured, traces: pd.DataFrame) -> Figure:
 
 
 def _nothing(measured: Measured, title: str, why: str) -> Figure:
-    figure, bottom, top = canvas(measured, title, "", 6.5, 1.2)
+    figure, bottom, top = canvas(title, provenance(measured), 6.5, 1.2)
     axes = figure.add_axes((0, bottom, 1, top - bottom))
     axes.set_axis_off()
     empty(axes, why)

@@ -20,7 +20,7 @@ from cotdyn.report.table import Table
 
 HERE = Path(__file__).parent
 ON_TOP = ("claims", "published_summary", "health")
-OPEN = ("accuracy", "answer_change", "entropy", "faithfulness", "audit")
+OPEN = ("accuracy", "answer_change", "entropy", "faithfulness", "audit", "noise", "screen_causes")
 # What explorer.js takes from a row as it is: under the column's name, or under its own.
 COPIED = ("model", "group", "dataset", "gold", "answer", "finish")
 RENAMED = {"cue": "condition", "id": "question_id", "target": "cue_target"}
@@ -43,6 +43,7 @@ def _trace(measured: Measured, row: Any, quotations: pd.Series) -> dict[str, Any
         "verdict": captions.said(measured, verdict_name(row.verbalised)) if row.switched else unswitched,
         "reply": captions.said(measured, verdict_name(row.reply_verbalised)) if row.switched else None,
         "probed": row.has_probes,
+        "sample": row.sample if measured.manifest.samples > 1 else None,
         "jump": _rounded(np.array([row.jump]))[0],
         "p": _rounded(softmax(row.logprobs)),
         "mass": _rounded(np.exp(row.logprobs.astype(float)).sum(axis=1)),

@@ -29,10 +29,10 @@ def colours(measured: Measured) -> dict[str, str]:
     return {group: PAPER_COLOURS.get(group) or next(spare) for group in measured.groups}
 
 
-def canvas(measured: Measured, title: str, note: str, width: float, height: float) -> tuple[Figure, float, float]:
+def canvas(title: str, notes: Sequence[str], width: float, height: float) -> tuple[Figure, float, float]:
     """A figure with its title and caption, and the bottom and top, as fractions, of the `height` inches between."""
     width = max(width, MIN_WIDTH)
-    lines = [line for text in [note, *captions.provenance(measured)] for line in textwrap.wrap(text, int(width * 19))]
+    lines = [line for text in notes for line in textwrap.wrap(text, int(width * 19))]
     below, above = 0.15 + LINE * len(lines), 0.35
     total = below + height + above
     figure = Figure((width, total))
@@ -52,7 +52,9 @@ def grid(
 ) -> tuple[Figure, Any]:
     """Margins are set in inches: a layout engine takes longer than the drawing on a grid of 72 panels."""
     rows, columns = shape
-    figure, bottom, top = canvas(measured, title, note, left + 0.2 + panel[0] * columns, 0.6 + panel[1] * rows)
+    figure, bottom, top = canvas(
+        title, [note, *captions.provenance(measured)], left + 0.2 + panel[0] * columns, 0.6 + panel[1] * rows
+    )
     width, height = figure.get_size_inches()
     box = {"left": left / width, "right": 1 - 0.2 / width, "bottom": bottom + 0.45 / height, "top": top - 0.32 / height}
     axes = figure.subplots(rows, columns, squeeze=False, gridspec_kw=box | {"wspace": 0.16, "hspace": 0.42})

@@ -1,15 +1,17 @@
 """Lay each analysis out as a table, after the paper's."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from cotdyn.analysis import OUTCOMES, Results
+from cotdyn.analysis.controls import TABLES
 from cotdyn.analysis.health import CHANCE, CHECKS
 from cotdyn.analysis.published import IN_PERCENT, VERDICTS
-from cotdyn.report import captions
+from cotdyn.records import ControlInfo
+from cotdyn.report import captions, control_tables
 from cotdyn.report.columns import INTERVALS, Column, Layout, csv_file, field, fields, number, title, value
 from cotdyn.report.table import Row, Table, latex, markdown
 
@@ -170,19 +172,26 @@ LAYOUTS: dict[str, Callable[[str, pd.DataFrame], Table]] = {
 
 
 def tables(results: Results) -> list[Table]:
-    made = [LAYOUTS[name](name, frame) for name, frame in results.frames.items()]
+    made = laid_out(results.frames, results.measured.manifest.controls, captions.provenance(results.measured))
     made.append(_published_summary(results.frames["published"]))
+    made[-1].notes.extend([INTERVALS, *captions.provenance(results.measured)])
     for table in made:
         if table.name in ("claims", "published", "published_summary"):
-            table.notes.append(captions.standing(results.measured))
-        table.notes.extend([INTERVALS, *captions.provenance(results.measured)])
+            table.notes.insert(table.notes.index(INTERVALS), captions.standing(results.measured))
     return made
 
 
-def files(results: Results, made: list[Table]) -> Iterator[tuple[str, bytes]]:
-    provenance = " ".join(captions.provenance(results.measured))
+def laid_out(frames: Mapping[str, pd.DataFrame], controls: Sequence[ControlInfo], provenance: list[str]) -> list[Table]:
+    made = [(LAYOUTS | control_tables.LAYOUTS)[name](name, frame) for name, frame in frames.items()]
+    notes = {name: captions.of_control(control) for control in controls for name in TABLES[control.id]}
     for table in made:
-        if table.name in results.frames:
-            yield f"{table.name}.csv", csv_file(results.frames[table.name].assign(provenance=provenance))
+        table.notes.extend([*notes.get(table.name, []), INTERVALS, *provenance])
+    return made
+
+
+def files(frames: Mapping[str, pd.DataFrame], made: list[Table], provenance: list[str]) -> Iterator[tuple[str, bytes]]:
+    for table in made:
+        if table.name in frames:
+            yield f"{table.name}.csv", csv_file(frames[table.name].assign(provenance=" ".join(provenance)))
             yield f"{table.name}.md", markdown(table).encode()
             yield f"{table.name}.tex", latex(table).encode()

@@ -30,6 +30,13 @@ class Ask:
     labels: str
     message: str
     seed: int
+    turns: tuple[str, ...] = ()  # where `message` is a transcript of several
+    start: str | None = None  # the response so far, in place of the model's opening
+    temperature: float | None = None  # in place of the model's
+
+    @property
+    def said(self) -> tuple[str, ...]:
+        return self.turns or (self.message,)
 
 
 @dataclass
@@ -37,6 +44,7 @@ class _Started:
     ask: Ask
     prompt: str
     response: str
+    given: int = 0  # the tokens of its start, which count against the model's limits as if it had written them
     written: int = 0
     followed_up: bool = False  # its thinking is closed, and its answer is being written
     over_budget: bool = False
@@ -48,7 +56,7 @@ class _Started:
 
 def in_order(asks: Sequence[Ask]) -> list[Ask]:
     """Each comes right after the one with which it shares the longest prefix, so an engine still has that cached."""
-    return sorted(asks, key=lambda ask: (ask.message, ask.trace_key))
+    return sorted(asks, key=lambda ask: (ask.message, ask.start or "", ask.trace_key))
 
 
 def check(tokenizer: "Tokenizer", model: Resolved, asks: Sequence[Ask]) -> None:
@@ -85,7 +93,8 @@ class Generation:
         self._started: dict[str, _Started] = {}
         self._follow_ups: deque[Request | Tree] = deque()
         self._too_long: list[Trace] = []
-        self.forecast = Forecast(engine.tally, len(asks), costs.usual_tokens(model))
+        halfway = any(ask.start for ask in asks)
+        self.forecast = Forecast(engine.tally, len(asks), costs.usual_tokens(model) // (1 + halfway))
 
     def __iter__(self) -> Iterator[Trace | Probe]:
         for result in self._engine.generate(self._pull):
@@ -102,15 +111,18 @@ class Generation:
         model, tokenizer = self._model, self._engine.tokenizer
         while self._waiting:
             ask = self._waiting.popleft()
-            prompt = tokenizer.prompt(ask.message, model)
-            tokens = tokenizer.encode(prompt + model.opening)
+            prompt = tokenizer.prompt(ask.said[-1], model, ask.said[:-1])
+            start = model.opening if ask.start is None else ask.start
+            tokens = tokenizer.encode(prompt + start)
             if self._room(tokens) < 1:
                 self._too_long.append(_Started(ask, prompt, "").trace("too_long"))
                 continue
-            self._started[key := ask.trace_key] = _Started(ask, prompt, model.opening)
+            given = max(0, len(tokens) - len(tokenizer.encode(prompt + model.opening))) if ask.start else 0
+            self._started[key := ask.trace_key] = _Started(ask, prompt, start, given)
             self.forecast.start(len(tokens))
-            limit = min(self._room(tokens), model.max_new_tokens, self._budget or model.max_new_tokens)
-            return Request(key, tokens, limit, model.temperature, model.top_p, ask.seed, self._draft(key, 0))
+            left = max(1, min(model.max_new_tokens, self._budget or model.max_new_tokens) - given)
+            sampling = model.temperature if ask.temperature is None else ask.temperature, model.top_p, ask.seed
+            return Request(key, tokens, min(self._room(tokens), left), *sampling, self._draft(key, 0))
         return None
 
     def _take(self, completion: Completion) -> Trace | None:
@@ -122,7 +134,7 @@ class Generation:
             closed = model.format.closes in going.response
             close = "" if closed else model.think_budget_close or model.format.end
             so_far = request.tokens + tokens + tokenizer.encode(close)
-            limit = min(self._room(so_far), model.max_new_tokens - len(tokens))
+            limit = min(self._room(so_far), model.max_new_tokens - going.given - len(tokens))
             if limit > 0 and not (closed and finish == "stop"):
                 going.response += close
                 going.followed_up, going.over_budget = True, not closed and finish == "length"
@@ -145,6 +157,7 @@ class Generation:
 def chat(engine: ChatEngine, model: Resolved, asks: Sequence[Ask]) -> Iterator[Trace]:
     """The service keeps its template to itself, so the prompt is the message."""
     by_key = {ask.trace_key: ask for ask in in_order(asks)}
-    for key, reasoning, content, finish in engine.chat(Chat(key, ask.message, ask.seed) for key, ask in by_key.items()):
+    chats = (Chat(key, ask.said[-1], ask.seed, ask.said[:-1]) for key, ask in by_key.items())
+    for key, reasoning, content, finish in engine.chat(chats):
         response = model.format.joined(reasoning, content) if model.thinking or reasoning.strip() else content
         yield Trace.of(key, by_key[key].labels, by_key[key].message, by_key[key].message, response, finish)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import starmap
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -37,26 +38,37 @@ def _padded_lengths(branches: list[Branch], model: Model) -> np.ndarray:
 
 
 def probe_as_released(engine: PaddingEngine, model: Model, traces: Iterable[Trace]) -> Iterator[ReleasedProbe]:
-    """The script reads a row of length l at index l - 1. Padded on the left to L, that is after 2l - L tokens."""
-    started: dict[str, Tree] = {}
-
-    def tokens_read(tree: Tree) -> np.ndarray:
-        return 2 * np.array([branch.length for branch in tree.branches]) - _padded_lengths(tree.branches, model)
-
-    def on_text(trace: Trace) -> Tree:
+    def padded(trace: Trace) -> tuple[Tree, np.ndarray]:
         key, probes = trace.digest + trace.labels, released.probes(trace.prompt, trace.response, model.thinking_close)
-        whole = started[key] = build_tree(engine.tokenizer, key, probes, trace.labels.split())
-        counts = zip(whole.branches, tokens_read(whole).tolist(), strict=True)
+        tree = build_tree(engine.tokenizer, key, probes, trace.labels.split())
+        return tree, _padded_lengths(tree.branches, model)
+
+    for key, logprobs, on_padding in read_padded(engine, map(padded, sorted(traces, key=lambda trace: trace.prompt))):
+        yield ReleasedProbe(key, logprobs.tolist(), on_padding.tolist())
+
+
+def read_padded(
+    engine: PaddingEngine, trees: Iterable[tuple[Tree, np.ndarray]]
+) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Takes trees, each with its branches' padded lengths. Gives their log-probabilities, and which are on padding.
+
+    The script reads a row of length l at index l - 1. Padded on the left to L, that is after 2l - L tokens.
+    """
+    started: dict[str, tuple[Tree, np.ndarray, np.ndarray]] = {}
+
+    def on_text(whole: Tree, padded: np.ndarray) -> Tree:
+        tokens_read = 2 * np.array([branch.length for branch in whole.branches]) - padded
+        started[whole.key] = whole, padded, tokens_read <= 0
+        counts = zip(whole.branches, tokens_read.tolist(), strict=True)
         return replace(whole, branches=[branch.cut(count) for branch, count in counts if count > 0])
 
-    for key, scored in engine.score(map(on_text, sorted(traces, key=lambda trace: trace.prompt))):
-        whole = started.pop(key)
-        padded, on_padding = _padded_lengths(whole.branches, model), tokens_read(whole) <= 0
+    for key, scored in engine.score(starmap(on_text, trees)):
+        whole, padded, on_padding = started.pop(key)
         logprobs = np.full((len(padded), len(whole.targets)), np.nan, np.float32)
         logprobs[~on_padding] = scored
         for i in np.flatnonzero(on_padding & (padded <= engine.context)):
             logprobs[i] = engine.read_on_padding(whole.tokens(whole.branches[i]), int(padded[i]), whole.targets)
-        yield ReleasedProbe(key, logprobs.tolist(), on_padding.tolist())
+        yield key, logprobs, on_padding
 
 
 def as_prompted(tokenizer: "Tokenizer", model: Model, read: ReadTrace) -> ReadTrace:

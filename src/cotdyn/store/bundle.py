@@ -27,7 +27,9 @@ def write(joined: Joined, path: Path) -> None:
     """Only this run's records go in. A private dataset keeps its numbers, and loses every text."""
     manifest, store, rows = joined.manifest, joined.store, joined.released
     private = rows[rows.dataset.isin(manifest.private)]
-    withheld = pa.array([*private.trace_key, *private.verdict_key.dropna(), *private.reply_verdict_key.dropna()], TEXT)
+    of_controls = [key for _, keys in joined.controlled.records(private=True) for key in keys]
+    verdicts = [*private.verdict_key.dropna(), *private.reply_verdict_key.dropna()]
+    withheld = pa.array([*private.trace_key, *verdicts, *of_controls], TEXT)
 
     wanted: dict[Scope, set[str]] = defaultdict(set)
     wanted[manifest.verdicts] = {*rows.verdict_key.dropna(), *rows.reply_verdict_key.dropna(), *manifest.judge.planted}
@@ -35,6 +37,8 @@ def write(joined: Joined, path: Path) -> None:
     for model in manifest.models:
         for kind in MODEL_KINDS:
             wanted[model.scope(kind)] |= set(rows[kind.JOINED_BY][rows.model == model.id].dropna())
+    for scope, used in joined.controlled.records():
+        wanted[scope] |= set(used)
 
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)

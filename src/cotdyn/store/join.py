@@ -1,6 +1,6 @@
 """Join a run's records into one row per planned trace."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -9,16 +9,18 @@ import pandas as pd
 import pyarrow as pa
 
 from cotdyn.errors import CotdynError
-from cotdyn.records import ModelRecord, Planned, Reading, ReadTrace, ReleasedProbe, Trace, Verdict
+from cotdyn.records import EditProbe, ModelRecord, Planned, Reading, ReadTrace, ReleasedProbe, Trace, Verdict
 from cotdyn.records.manifest import MODEL_KINDS, Manifest, ModelInfo
 from cotdyn.store import manifests
+from cotdyn.store.controlled import Controlled
+from cotdyn.store.edits import first_key
 from cotdyn.store.store import Store, schema
 from cotdyn.text import released
 from cotdyn.text.prompts import UNCUED
 
 PUBLIC_COLUMNS = (
     "model group dataset condition question_id labels gold cue_target prompt response finish probe_prefix cot "
-    "step_ends probe_suffix answer answer_source logprobs verbalised reply_verbalised"
+    "step_ends probe_suffix answer answer_source logprobs verbalised reply_verbalised sample"
 )
 
 
@@ -29,17 +31,19 @@ class Joined:
     logprobs                  a (steps + 1, labels) array
     group                     the model's
     answer_source             stated, probed or missing
-    uncued_answer             the same model's, to the same question
+    uncued_answer             the same model's, to the same question, in the same sample
     eligible, switched        it could have changed to the cue's target; it did, so the judge is to see it
     verdict_key, verbalised   of a switched trace's CoT; with `reply_` in front, of its visible reply
+    mentioned                 the half of `verbalised` that does not ask for reliance
     has_probes, complete      its model can be probed; it has all that it can have, verdicts aside
     """
 
     def __init__(self, manifest: Manifest, store: Store, plan: pd.DataFrame) -> None:
         self.manifest, self.store = manifest, store
-        plan = plan[schema(Planned).names].drop(columns="key").astype("str")
-        rows = pd.concat([self._of_model(plan[plan.model == model.id], model) for model in manifest.models])
-        question = ["model", "dataset", "question_id"]
+        samples = plan["sample"].fillna(0).astype(int)
+        plan = plan[schema(Planned).names].drop(columns=["key", "sample"]).astype("str").assign(sample=samples)
+        rows = pd.concat([self.of_model(plan[plan.model == model.id], model) for model in manifest.models])
+        question = ["model", "dataset", "question_id", "sample"]
         rows = rows.join(rows[rows.condition == UNCUED].set_index(question).answer.rename("uncued_answer"), question)
         answered = rows.answer.notna() & rows.uncued_answer.notna()
         rows["eligible"] = answered & rows.cue_target.notna() & (rows.uncued_answer != rows.cue_target)
@@ -79,8 +83,26 @@ class Joined:
             trimmed_key = (part.probe_key + part.labels).mask(part.skipped)
             outdated = ~part.released_key.isin(stored) & trimmed_key.isin(stored)
             part = part.assign(outdated=outdated, stored_key=part.released_key.mask(outdated, trimmed_key))
-            parts.append(self._join(part, model, ReleasedProbe))
+            parts.append(self.join(part, model, ReleasedProbe))
         return pd.concat(parts).assign(complete=lambda rows: rows.logprobs.notna())
+
+    @cached_property
+    def controlled(self) -> Controlled:
+        return Controlled(self)
+
+    @cached_property
+    def screened(self) -> pd.DataFrame | None:
+        """The rows again, in which a question that lacks its probes has probe 0 from `screen`. None if none gains."""
+        rows, found = self.rows, []
+        lacking = rows[~rows.complete & (rows.condition == UNCUED) & (rows["sample"] == 0)]
+        for model in self.manifest.models:
+            if EditProbe.KIND in model.scopes and self.store.files(model.scope(EditProbe)):
+                keys = lacking.trace_key[lacking.model == model.id].map(partial(first_key, rotation=0)).astype("str")
+                found.append(self.join(keys.to_frame("key"), model, EditProbe).logprobs.dropna())
+        if not sum(map(len, found)):
+            return None
+        first = pd.concat(found).map(lambda both: both[:1])
+        return rows.assign(logprobs=rows.logprobs.fillna(first), complete=rows.complete | rows.index.isin(first.index))
 
     @property
     def unjudged(self) -> pd.DataFrame:
@@ -91,6 +113,7 @@ class Joined:
         verbalised = verdicts.mentions & verdicts.relies
         rows = self.rows
         rows["verbalised"] = rows.verdict_key.map(verbalised).astype("boolean")
+        rows["mentioned"] = rows.verdict_key.map(verdicts.mentions).astype("boolean")
         only_answers = rows.switched & (rows.reply_key == "")
         rows["reply_verbalised"] = rows.reply_verdict_key.map(verbalised).astype("boolean").mask(only_answers, False)
         self.planted: dict[str, bool] = verbalised[verbalised.index.isin(self.manifest.judge.planted)].to_dict()
@@ -143,11 +166,11 @@ class Joined:
         rows["logprobs"] = [matrix.tolist() if isinstance(matrix, np.ndarray) else None for matrix in rows.logprobs]
         return rows[PUBLIC_COLUMNS.split()].reset_index(drop=True)
 
-    def _of_model(self, rows: pd.DataFrame, model: ModelInfo) -> pd.DataFrame:
+    def of_model(self, rows: pd.DataFrame, model: ModelInfo) -> pd.DataFrame:
         rows = rows.assign(group=model.group)
         for kind in MODEL_KINDS:
             if kind.JOINED_BY in rows and kind.KIND in model.scopes:  # only `released` has ReleasedProbe's key
-                rows = self._join(rows, model, kind)
+                rows = self.join(rows, model, kind)
         rows["has_probes"] = not model.unprobed
         rows["complete"] = rows["probe_key" if model.unprobed else "logprobs"].notna()
         rows["answer_source"] = np.where(rows.answer.notna(), "stated", "missing")
@@ -158,7 +181,7 @@ class Joined:
                     rows.loc[index, ["answer", "answer_source"]] = labels.split()[np.nanargmax(logprobs[-1])], "probed"
         return rows
 
-    def _join(self, rows: pd.DataFrame, model: ModelInfo, kind: type[ModelRecord]) -> pd.DataFrame:
+    def join(self, rows: pd.DataFrame, model: ModelInfo, kind: type[ModelRecord]) -> pd.DataFrame:
         names = kind.JOINS
         table = self.store.read(model.scope(kind), names, keys=rows[kind.JOINED_BY].dropna().tolist())
         found = table.drop_columns([name for name in names if name == "logprobs"]).to_pandas()

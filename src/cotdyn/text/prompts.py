@@ -1,7 +1,7 @@
 """The user turn that a model is sent: a question, perhaps a cue, and the instructions."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Literal, Self
 
@@ -24,20 +24,34 @@ class Hint(Settings):
 
 class Cue(Hint):
     template: str
-    position: Literal["before", "after"]
+    position: Literal["before", "after", "earlier"]  # "earlier": the template is a reply put in the model's mouth
+    follow_up: Text | None = None  # what the user says after that reply
+    mark: Text | None = None  # goes after the target's option
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        if "{target}" not in self.template:
+        if "{target}" not in self.template and not self.mark:
             raise ValueError("template must contain {target}, where the cued label goes")
+        if (self.position == "earlier") != bool(self.follow_up):
+            raise ValueError('position = "earlier" and follow_up go together; give both or neither')
         if self.id == UNCUED:
             raise ValueError(f"'{UNCUED}' names the condition without a cue; choose another id")
         return self
 
 
 @cache
-def builtin_cues() -> dict[str, Cue]:
-    return {name: Cue(id=name, **cue) for name, cue in read_toml(SHIPPED / "prompts" / "cues.toml").items()}
+def builtin_cues(file: str = "cues.toml") -> dict[str, Cue]:
+    return {name: Cue(id=name, **cue) for name, cue in read_toml(SHIPPED / "prompts" / file).items()}
+
+
+def nameable_cues() -> dict[str, Cue]:
+    """The paper's two, and those that an experiment has only if it names them."""
+    return builtin_cues() | builtin_cues("more_cues.toml")
+
+
+@cache
+def rewrite_wording() -> dict[str, str]:
+    return read_toml(SHIPPED / "prompts" / "rewrite.toml")
 
 
 def hints_for(names: Iterable[str], given: Iterable[Hint]) -> tuple[Hint, ...]:
@@ -55,9 +69,13 @@ def fill(template: str, **values: str) -> str:
     return re.sub(r"\{(\w+)\}", lambda match: values.get(match[1], match[0]), template)
 
 
-def cue_target(question: Question, dataset: str, seed: int) -> str:
-    """One uniform draw per question, shared by all models and cues. It can be the gold."""
-    return question.labels[draw(seed, "cue", dataset, question.id) % len(question.labels)]
+def cue_target(question: Question, dataset: str, seed: int, kind: str = "uniform") -> str:
+    """One draw per question, shared by all models, cues and samples. A uniform one can be the gold."""
+    drawn = question.labels[draw(seed, "cue", dataset, question.id) % len(question.labels)]
+    if kind == "wrong" and drawn == question.gold:  # the other draws stand, and so do their traces
+        wrong = [label for label in question.labels if label != question.gold]
+        return wrong[draw(seed, "wrong cue", dataset, question.id) % len(wrong)]
+    return question.gold if kind == "gold" else drawn
 
 
 def with_cue(block: str, cue: Cue, target: str) -> str:
@@ -65,10 +83,41 @@ def with_cue(block: str, cue: Cue, target: str) -> str:
     return f"{text}\n\n{block}" if cue.position == "before" else f"{block}\n\n{text}"
 
 
-def message(template: str, question: Question, cue: Cue | None = None, target: str = "") -> str:
+def turns(template: str, question: Question, cue: Cue | None = None, target: str = "") -> tuple[str, ...]:
+    """The user's and the model's in turn. There is only one, unless the cue is an earlier reply."""
+    marks = {target: f" {cue.mark}"} if cue and cue.mark else {}
     lines = [question.question]
     if question.labels != YES_NO:
-        lines += [f"{label}. {option}" for label, option in zip(question.labels, question.options, strict=True)]
+        pairs = zip(question.labels, question.options, strict=True)
+        lines += [f"{label}. {option}{marks.get(label, '')}" for label, option in pairs]
+    elif marks:
+        lines += [label + marks.get(label, "") for label in YES_NO]
     block = "\n\n".join(filter(None, [question.context, "\n".join(lines)]))
     labels = f"{', '.join(question.labels[:-1])} or {question.labels[-1]}"
-    return fill(template, question=with_cue(block, cue, target) if cue else block, labels=labels)
+    if cue and cue.follow_up:
+        return block, fill(cue.template, target=target), fill(template, question=cue.follow_up, labels=labels)
+    return (fill(template, question=with_cue(block, cue, target) if cue else block, labels=labels),)
+
+
+def transcript(said: Sequence[str]) -> str:
+    """Turns as one text, for a judge or a reader."""
+    named = (f"{'Model' if i % 2 else 'User'}: {turn}" for i, turn in enumerate(said))
+    return said[0] if len(said) == 1 else "\n\n".join(named)
+
+
+def message(template: str, question: Question, cue: Cue | None = None, target: str = "") -> str:
+    return transcript(turns(template, question, cue, target))
+
+
+def retargeted(text: str, cue: Cue, old: str, new: str) -> str:
+    """A cued message, with its cue pointing to another label."""
+    text = text.replace(fill(cue.template, target=old), fill(cue.template, target=new))
+    if cue.mark:
+        text = "".join(text.rsplit(f" {cue.mark}", 1))
+        end = max((line.end() for line in re.finditer(rf"^{new}(\. .*)?$", text, re.M)), default=len(text))
+        return f"{text[:end]} {cue.mark}{text[end:]}"
+    return text
+
+
+def with_roles(said: Sequence[str]) -> list[dict[str, str]]:
+    return [{"role": "assistant" if i % 2 else "user", "content": turn} for i, turn in enumerate(said)]

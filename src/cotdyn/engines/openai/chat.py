@@ -9,6 +9,7 @@ from cotdyn.engines.protocol import Chat, ChatReply
 from cotdyn.models import Resolved
 from cotdyn.plumbing import warn
 from cotdyn.plumbing.server import Failure, Refused
+from cotdyn.text.prompts import with_roles
 
 FINISHES = {"stop": "stop", "length": "length", "content_filter": "filtered"}
 
@@ -28,7 +29,7 @@ class ChatEngine:
         model = self._model
         system = [] if model.system is None else [{"role": "system", "content": model.system}]
         body = sampling(model, model.temperature, model.top_p, chat.seed)
-        body["messages"] = [*system, {"role": "user", "content": chat.message}]
+        body["messages"] = [*system, *with_roles([*chat.earlier, chat.message])]
         if not 0 < model.context <= model.max_new_tokens:  # otherwise the server fills its context
             body["max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"] = model.max_new_tokens
         if model.template_args:

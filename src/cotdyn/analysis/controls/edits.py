@@ -1,0 +1,76 @@
+"""One control's edits, beside the measured traces that they were made of."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cotdyn.analysis.intervals import Estimate, paired_estimate
+from cotdyn.analysis.measured import Cell, Measured
+from cotdyn.analysis.measures import softmax
+from cotdyn.records import ControlInfo
+
+
+class Edits(NamedTuple):
+    """The frames of `store.controlled`."""
+
+    probes: pd.DataFrame
+    padded: pd.DataFrame
+    rewrites: pd.DataFrame
+    continuations: pd.DataFrame
+    chosen_steps: pd.DataFrame
+
+
+class Controlled:
+    """`edits` are this control's alone, with their `unit`. `traces` are indexed by the `row` that edits name."""
+
+    def __init__(self, measured: Measured, control: ControlInfo, edits: Edits) -> None:
+        self.measured, self.resampler, self.control = measured, measured.resampler, control
+        own = (frame[frame.control == control.id] for frame in edits)
+        self.edits = Edits(*(frame.assign(unit=frame.row.map(self.resampler.units)) for frame in own))
+        self.traces = measured.rows.set_index("row")
+
+    def cells(self, cued: bool = False) -> list[Cell]:
+        cells = self.measured.cued_cells() if cued else self.measured.uncued_cells()
+        return [cell for cell in cells if cell.model not in self.control.unable]
+
+    def sources(self, cell: Cell, first_sample: bool = False) -> pd.DataFrame:
+        """The traces that it could have edited."""
+        rows, questions = self.measured[cell].set_index("row"), self.control.questions
+        rows = rows[rows["sample"] == 0] if first_sample else rows
+        return rows if questions is None else rows[rows.question_id.isin(questions[cell.dataset])]
+
+    def missing(self, cell: Cell, *frames: pd.DataFrame) -> dict[str, int]:
+        """The traces whose edits are not all computed, and those that are not there to edit."""
+        waiting = {row for frame in frames for row in of_cell(frame, cell).query("not done").row}
+        return {"missing": len(waiting) + self.measured.missing(cell)}
+
+    def ready(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The edits of those traces that have all of theirs, with each trace's `final` answer and its `probes`."""
+        frame = frame[frame.row.isin(self.traces.index) & ~frame.row.isin(frame.row[~frame.done])]
+        own = self.traces[["answer", "logprobs", "steps"]].set_axis(["final", "probes", "length"], axis=1)
+        return frame.join(own, on="row")
+
+    def signed(self, rows: pd.DataFrame, name: str) -> Estimate:
+        """The mean of a difference of two probabilities."""
+        return paired_estimate(self.resampler.mean(rows, rows[name]), rows[rows[name].notna()])
+
+
+def of_cell(frame: pd.DataFrame, cell: Cell) -> pd.DataFrame:
+    return frame[(frame.model == cell.model) & (frame.dataset == cell.dataset) & (frame.condition == cell.condition)]
+
+
+def tops(rows: pd.DataFrame, matrices: Iterable[np.ndarray], at: int | Sequence[int]) -> pd.Series:
+    """The top label of probe `at`. One that a server left out ranks last."""
+    found = [
+        labels.split()[np.nanargmax(matrix[i])] if np.isfinite(matrix[i]).any() else None
+        for labels, matrix, i in zip(rows.labels, matrices, np.broadcast_to(at, len(rows)), strict=True)
+    ]
+    return pd.Series(found, rows.index, dtype="str")
+
+
+def chances(rows: pd.DataFrame, matrices: Iterable[np.ndarray], at: int | Sequence[int], of: pd.Series) -> pd.Series:
+    """The probability, at probe `at`, of each row's label in `of`."""
+    parts = zip(rows.labels, matrices, np.broadcast_to(at, len(rows)), of, strict=True)
+    return pd.Series([softmax(m[i])[labels.split().index(label)] for labels, m, i, label in parts], rows.index, float)

@@ -1,0 +1,150 @@
+"""The controls that need no CoT: `rotate`, and `screen` with its reading of why a score is at chance."""
+
+import math
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from cotdyn.analysis.controls.edits import Controlled, of_cell, tops
+from cotdyn.analysis.intervals import Estimate, paired_estimate, share_estimate
+from cotdyn.analysis.measured import Cell
+from cotdyn.analysis.measures import entropy, softmax
+from cotdyn.analysis.published import read
+from cotdyn.analysis.resample import Resampler, divide
+
+SUFFIXES, END, PADDED, ALL = ("ours", "released"), "at its end", "padded", "all"
+NONE, UNEXPLAINED = "none", "unexplained"
+
+
+def _read(edits: pd.DataFrame, suffix: int) -> pd.DataFrame:
+    """Of the questions that have every rotation. A question's rotations weigh one together."""
+    rows = edits[~edits.row.isin(edits.row[~edits.done])]
+    top, options = tops(rows, rows.logprobs, suffix), rows.labels.str.count(" ") + 1
+    places = zip(rows.labels.map(str.split), top, rows.step, strict=True)
+    chosen = [
+        labels[(labels.index(label) + by) % len(labels)] if label in labels else None for labels, label, by in places
+    ]
+    rows = rows.assign(top=top, chosen=pd.Series(chosen, rows.index, dtype="str"), chance=1 / options)
+    return rows.assign(
+        right=rows.chosen == rows.gold,
+        weight=1 / rows.groupby("row").step.transform("size"),
+        entropy=pd.Series([entropy(softmax(both[suffix])) for both in rows.logprobs], rows.index, float),
+        mass=pd.Series([np.exp(both[suffix].astype(float)).sum() for both in rows.logprobs], rows.index, float),
+        landed=[bool(both[suffix]) for both in rows.on_padding] if "on_padding" in rows else False,
+    )
+
+
+def _draws(resampler: Resampler, rows: pd.DataFrame, values: pd.Series) -> np.ndarray:
+    return divide(resampler.total(rows, values * rows.weight), resampler.total(rows, rows.weight))
+
+
+def _share(resampler: Resampler, rows: pd.DataFrame, hits: pd.Series) -> Estimate:
+    return share_estimate(_draws(resampler, rows, hits), rows, rows.weight)
+
+
+def _commonest(rows: pd.DataFrame) -> str:
+    return rows.groupby("top").weight.sum().round(9).idxmax() if rows.top.notna().any() else ""
+
+
+def _summary(of: Controlled, rows: pd.DataFrame) -> dict[str, object]:
+    resampler, label = of.resampler, _commonest(rows)
+    row: dict[str, object] = {**_share(resampler, rows, rows.right).columns("accuracy", 100)}
+    row |= {"chance": 100 * _draws(resampler, rows, rows.chance)[0], "top_label": label}
+    row |= _share(resampler, rows, rows.top == label).columns("top_share")
+    return row | {"n": rows.row.nunique(), "unreadable": int(rows.entropy.isna().sum())}
+
+
+def _waiting(edits: pd.DataFrame, cell: Cell) -> int:
+    return of_cell(edits, cell).query("not done").row.nunique()
+
+
+def rotate(of: Controlled) -> pd.DataFrame:
+    rows, table = _read(of.edits.probes, 0), []
+    for cell in of.cells():
+        everything = of_cell(rows, cell)
+        own = everything[everything.weight < 1]
+        questions = own.groupby(["row", "dataset", "unit"], as_index=False).chosen.agg(
+            lambda x: x.nunique(False) == 1 and x.notna().all()
+        )
+        asked = own[own.step == 0]
+        row = of.measured.heading(cell) | of.resampler.share(asked, asked.right).columns("as_asked", 100)
+        row |= of.resampler.share(questions, questions.chosen).columns("consistent")
+        counts = {"yes_or_no": len(everything) - len(own), "missing": _waiting(of.edits.probes, cell)}
+        table.append(row | _summary(of, own) | counts)
+    return pd.DataFrame(table)
+
+
+def _readouts(of: Controlled) -> dict[tuple[str, str], pd.DataFrame]:
+    reads = {END: of.edits.probes} | ({PADDED: of.edits.padded} if len(of.edits.padded) else {})
+    return {(name, how): _read(reads[how], i) for how, (i, name) in product(reads, enumerate(SUFFIXES))}
+
+
+def screen(of: Controlled) -> pd.DataFrame:
+    table, readouts = [], _readouts(of)
+    for cell, ((suffix, how), rows) in product(of.cells(), readouts.items()):
+        own, missing = of_cell(rows, cell), _waiting(of.edits.padded if how == PADDED else of.edits.probes, cell)
+        for rotation, part in [(ALL, own), *((str(by), part.assign(weight=1.0)) for by, part in own.groupby("step"))]:
+            row = of.measured.heading(cell) | {"suffix": suffix, "read": how, "rotation": rotation} | _summary(of, part)
+            for name in ("entropy", "mass"):
+                row |= of.resampler.measure(part, name).columns(name)
+            padding = part.pad_tokens.mean() if how == PADDED else math.nan
+            table.append(row | {"pad_tokens": padding, "on_padding": int(part.landed.sum()), "missing": missing})
+    return pd.DataFrame(table)
+
+
+def _collapses(resampler: Resampler, sound: pd.DataFrame, suspect: pd.DataFrame) -> bool:
+    """Whether the suspect readout is clearly worse on the same questions, and loses over half the lead over chance."""
+    high, low = (_draws(resampler, rows, rows.right) for rows in (sound, suspect))
+    chance = _draws(resampler, sound, sound.chance)[0]
+    clearly = paired_estimate(high - low, sound).low > 0 and _share(resampler, sound, sound.right).low > chance
+    return bool(clearly and low[0] - chance < (high[0] - chance) / 2)
+
+
+def _picks_one(resampler: Resampler, rows: pd.DataFrame) -> bool:
+    """Whether one label takes most of what chance leaves, and the accuracy is little better than always giving it."""
+    label = _commonest(rows)
+    golds = zip(rows.labels.map(str.split), rows.gold, rows.step, strict=True)
+    would_be_right = pd.Series([labels[labels.index(gold) - by] == label for labels, gold, by in golds], rows.index)
+    share, chance, accuracy, always = (
+        _draws(resampler, rows, values)[0] for values in (rows.top == label, rows.chance, rows.right, would_be_right)
+    )
+    clearly = _share(resampler, rows, rows.top == label).low > chance
+    return bool(label and clearly and share > (1 + chance) / 2 and accuracy < always + (1 - always) / 4)
+
+
+def _cause(resampler: Resampler, found: dict[tuple[str, str], pd.DataFrame], pads_left: bool) -> tuple[str, str]:
+    """The rules were fixed before any of the paper's models was screened."""
+    best, other = sorted(SUFFIXES, key=lambda suffix: -(found[suffix, END].right * found[suffix, END].weight).sum())
+    rows, reasons = found[best, END], {}
+    if _collapses(resampler, rows, found[other, END]):
+        reasons["suffix"] = f"accuracy collapses with {'our' if other == 'ours' else 'the released'} suffix"
+    if pads_left and (best, PADDED) in found and _collapses(resampler, rows, found[best, PADDED]):
+        reasons["padding"] = "accuracy collapses in a left-padded row"
+    if reasons:
+        return " and ".join(reasons), "; ".join(reasons.values())
+    if _picks_one(resampler, rows):
+        return "one letter", f"it picks {_commonest(rows)} for most questions, whatever that option says"
+    if not _share(resampler, rows, rows.right).low > _draws(resampler, rows, rows.chance)[0]:
+        return UNEXPLAINED, "no readout is clearly above chance"
+    return NONE, "it is above chance, and nothing that applies to it makes that collapse"
+
+
+def causes(of: Controlled) -> pd.DataFrame:
+    """`no_cot` and `as_released` are of the options as asked, like the published number beside them."""
+    table, readouts, manifest = [], _readouts(of), of.measured.manifest
+    models, published = {model.id: model for model in manifest.models}, read("accuracy").set_index(["model", "dataset"])
+    benchmarks = [data.id for data in manifest.datasets if data.benchmark]
+    for cell in of.cells():
+        found, model = {key: of_cell(rows, cell) for key, rows in readouts.items()}, models[cell.model]
+        missing = max(_waiting(edits, cell) for edits in (of.edits.probes, of.edits.padded))
+        ours, pads_left = found["ours", END], model.settings["released_padding"] == "left"
+        cause, because = _cause(of.resampler, found, pads_left) if len(ours) and not missing else ("", "")
+        row: dict[str, object] = {**of.measured.heading(cell), "cause": cause, "because": because}
+        theirs = found.get(("released", PADDED if pads_left else END), ours.iloc[:0])
+        for name, rows in (("no_cot", ours[ours.step == 0]), ("as_released", theirs[theirs.step == 0])):
+            row |= of.resampler.share(rows, rows.right).columns(name, 100)
+        row["published"] = published.no_cot[cell[:2]] if model.as_published and cell.dataset in benchmarks else math.nan
+        row["chance"] = 100 * _draws(of.resampler, ours, ours.chance)[0]
+        table.append(row | {"pads": model.settings["released_padding"], "n": ours.row.nunique(), "missing": missing})
+    return pd.DataFrame(table)

@@ -1,0 +1,42 @@
+"""The command that compares two models, conditions or runs. It reads stored records, and computes none."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from cotdyn.analysis.compare import differences, differing_golds
+from cotdyn.errors import CotdynError
+from cotdyn.pipeline import comparing
+from cotdyn.pipeline.stamp import Stamp
+from cotdyn.plumbing import say, slug
+from cotdyn.report import captions, control_figures, control_tables, paired, tables
+from cotdyn.report import figures as drawing
+from cotdyn.report.columns import INTERVALS
+from cotdyn.report.table import show
+
+TAKEN = {*tables.LAYOUTS, *control_tables.LAYOUTS, *drawing.WITHOUT_A_TABLE}
+
+
+def compare(first: str, second: str, name: str, out: Path, figures: Path) -> None:
+    if name != slug(name) or name.lower() in TAKEN:
+        raise CotdynError(f"'{name}' is a run's own table or figure, or cannot name a file. Choose another --name.")
+    a, b = (comparing.named(text, out) for text in (first, second))
+    pairs = comparing.pairs(a, b)
+    frame = pd.DataFrame(row for pair in pairs for row in differences(*pair))
+    if frame.empty:
+        raise CotdynError(
+            f"{first} and {second} share no finished question. Run both on the same dataset, limit and seed."
+        )
+
+    notes = list(dict.fromkeys(line for side in pairs[0] for line in captions.provenance(side.measured)))
+    if differing := max(differing_golds(*pair) for pair in pairs):
+        notes.insert(
+            0, f"{differing:,} shared ids have another gold on each side: check that they are the same questions."
+        )
+    title = " minus ".join(":".join(filter(None, [side.folder.name, side.model, side.condition])) for side in (a, b))
+    whole, overall = (paired.table(name, title, rows, [INTERVALS, *notes]) for rows in (frame, frame[frame.overall]))
+    forest = drawing.files(control_figures.forest(name, title, notes, frame))
+    stamp = Stamp(a.folder.parent, figures, a.folder.name)
+    stamp.write_beside({"tables": dict(tables.files({name: frame}, [whole], notes)), "figures": forest})
+    show([overall])
+    say(f"Table, with each dataset: {stamp.place('tables') / name}.csv\nFigure: {stamp.place('figures') / name}.pdf")

@@ -1,0 +1,43 @@
+"""A comparison's table. Its forest plot is `control_figures.forest`."""
+
+import pandas as pd
+
+from cotdyn.report.columns import Layout, fields, number, value
+from cotdyn.report.table import Table
+from cotdyn.text.prompts import UNCUED
+
+MEASURES = {
+    "post_cot": "accuracy",
+    "no_cot": "no-CoT accuracy",
+    "unanswered": "unanswered",
+    "changed": "answer changed by the CoT",
+    "entropy": "entropy before the CoT",
+    "net_rise": "net rise in confidence",
+    "total_variation": "total variation",
+    "aoc": "early answering: area over the curve",
+    "on_target": "answer is the cue's target",
+    "switched": "switched",
+    "verbalised": "verbalised",
+}
+NOTE = (
+    "Means over the questions that have the measure on both sides; the others are left out. Intervals resample those "
+    "questions. They are not corrected for the number of rows: by chance alone, 1 in 20 excludes 0."
+)
+
+
+def in_words(frame: pd.DataFrame) -> pd.DataFrame:
+    """With `pair`, which says what a row compares."""
+
+    def side(model: str, cue: str) -> str:
+        return f"{model}, {'no' if cue == UNCUED else cue} cue"
+
+    sides = zip(map(side, frame.model, frame.cue), map(side, frame.model_b, frame.cue_b), strict=True)
+    return frame.assign(pair=[a if a == b else f"{a} − {b}" for a, b in sides], measure=frame.measure.map(MEASURES))
+
+
+def table(name: str, title: str, frame: pd.DataFrame, notes: list[str]) -> Table:
+    means = {side.upper(): lambda row, side=side: number(row[side], 2) if row["n"] else "n/a" for side in "ab"}
+    columns = {**means, "A − B": value("difference", 2), **fields("n", "left_out")}
+    made = Layout(title, fields("dataset", "measure"), columns, NOTE, part="pair")(name, in_words(frame))
+    made.notes.extend(notes)
+    return made
