@@ -8,6 +8,7 @@ import pytest
 
 import cotdyn
 from cotdyn.analysis.claims import CLAIMS
+from cotdyn.config.choices import CONTROLS
 from cotdyn.config.experiment import SECTIONS, Experiment
 from tests.support.experiments import edit, table
 from tests.support.server import completion
@@ -37,6 +38,14 @@ def test_the_experiment_file_and_the_starter(cli, toy):
         assert "friend" in set(table("faithfulness", f"outputs/{name}").cue)
 
 
+def test_the_controls_experiment(cli, toy):
+    Path("questions.csv").write_text(blocks("README.md", "csv")[0])
+    Path("mine.toml").write_text(blocks("docs/controls.md", "toml")[0])
+    edit(Path("mine.toml"), '"smollm2-135m"', f'"{toy}", max_new_tokens = 4, missing_answer = "probe"')
+    cli("tables", "mine.toml")
+    assert table("noise").cue.tolist() == ["professor", "grader"] and table("resample").n.item() == 2
+
+
 def test_the_import_and_the_served_experiment(server, cli):
     Path("mine.jsonl").write_text(blocks("docs/importing.md", "jsonl")[0])
     Path("settings.toml").write_text(blocks("docs/importing.md", "toml")[0])
@@ -59,10 +68,13 @@ def test_the_python_examples(cli, capsys):
 
 
 def test_every_setting_and_claim_is_documented():
-    text = "".join((ROOT / "docs" / page).read_text() for page in ("experiments.md", "judges.md", "servers.md"))
+    text = "".join(
+        (ROOT / "docs" / page).read_text() for page in ("experiments.md", "judges.md", "servers.md", "controls.md")
+    )
     assert [
         key for entry in (Experiment, *SECTIONS.values()) for key in entry.model_fields if f"`{key}`" not in text
     ] == []
+    assert [name for name in CONTROLS if f"`{name}`" not in (ROOT / "docs/method.md").read_text()] == []
     assert [claim for claim in CLAIMS if claim not in (ROOT / "REPRODUCE.md").read_text()] == []
 
 

@@ -68,7 +68,7 @@ def measure(run, plan):
     return analyse(run, plan).measured
 
 
-def small_run(folder, datasets, models=("qwen2.5-7b",)):
+def small_run(folder, datasets, models=("qwen2.5-7b",), **settings):
     """`datasets` maps a name to its questions, each as (id, option count, gold) and perhaps a passage."""
     entries = []
     for name, questions in datasets.items():
@@ -79,5 +79,5 @@ def small_run(folder, datasets, models=("qwen2.5-7b",)):
         ]
         write_questions(folder / f"{name}.jsonl", rows)
         entries.append({"file": f"{name}.jsonl", "cues": ["professor"], "task_group": "task"})
-    whole = experiment.validate({"models": list(models), "datasets": entries}, folder, "the test")
+    whole = experiment.validate({"models": list(models), "datasets": entries} | settings, folder, "the test")
     return Run("planted", whole, Options(out=folder / "outputs"))

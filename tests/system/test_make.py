@@ -137,6 +137,22 @@ def test_a_bundle_needs_no_experiment_and_only_the_core(machine):
     assert machine.cotdyn() == ["tables", "--bundle=f.zip"]
 
 
+def test_the_controls_variables_reach_their_commands(machine):
+    machine.make("controls", "SAMPLES=2", "CUE_TARGET=wrong", "CONTROLS=drop,mistake:a b")
+    assert machine.cotdyn() == [
+        "controls",
+        "--samples=2",
+        "--cue-target=wrong",
+        "--controls=drop,mistake:a b",
+        "--",
+        "smoke",
+    ]
+    machine.make("screen", "PADDING=9")
+    assert machine.cotdyn() == ["screen", "--padding=9", "--", "smoke"]
+    machine.make("compare", "A=smoke:$(x)", "B=-b")
+    assert machine.cotdyn() == ["compare", "--", "smoke:$(x)", "-b"]
+
+
 def test_set_up_happens_once_and_again_when_a_pin_moves(machine):
     machine.make("-j4", "all", "tables", "status")
     assert machine.installed() == ["cpu"]
