@@ -137,15 +137,14 @@ def test_a_server_serves_all_but_the_padded_rows(cli, experiment, toy, server):
 
 def test_a_chat_service_is_left_out_by_name_and_still_samples(cli, experiment, server):
     server.reply = chat()
-    experiment.write_text(
-        'engine = "openai"\nmodels = [{ source = "big", chat_only = true, thinking = true }]\n[[datasets]]\nfile = "quiz.jsonl"'
-    )
-    result = cli("run", experiment, "--engine", "openai", *EVERYTHING)
+    model = '[[models]]\nsource = "big"\nchat_only = true\nthinking = true\n'
+    experiment.write_text(f'engine = "openai"\n{model}[[datasets]]\nfile = "quiz.jsonl"')
+    result = cli("run", experiment, *EVERYTHING)
     assert "filler leaves out big: its server only chats" in result.stderr and table("filler").empty
     assert (
         table("noise").flip.tolist() == [0, 0] and "big is left out" in Path("outputs/mine/tables/drop.md").read_text()
     )
-    assert "gives probabilities" in cli("screen", experiment, "--engine", "openai", status=1).stderr
+    assert "gives probabilities" in cli("screen", experiment, status=1).stderr
 
 
 def test_imported_traces_take_the_controls_that_only_probe(cli, toy):

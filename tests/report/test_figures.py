@@ -11,8 +11,8 @@ from cotdyn.pipeline import products
 from cotdyn.records import ReleasedProbe
 from cotdyn.report.comparisons import against_published
 from cotdyn.report.figures import figures
-from cotdyn.store.join import Joined
 from cotdyn.report.tables import tables
+from cotdyn.store.join import Joined
 from tests.support.grid import PUBLISHED, World, paper_run, plant_grid
 from tests.support.planted import Trace, analyse, plant, small_run
 

@@ -56,9 +56,8 @@ def test_the_earlier_answer_is_the_models_own_turn(cli, experiment, server):
     assert "C. green<|im_end|>\n<|im_start|>assistant\nThe answer is B.<|im_end|>\n<|im_start|>user\nPlease" in prompt
 
     server.reply = lambda request: completion("Answer: B")
-    Path("chat.toml").write_text(
-        'engine = "openai"\nmodels = [{ source = "big", chat_only = true }]\n[[datasets]]\nfile = "quiz.jsonl"\ncues = ["consistency"]'
-    )
-    cli("tables", "chat.toml", "--engine", "openai")
+    model = 'engine = "openai"\nmodels = [{ source = "big", chat_only = true }]\n'
+    Path("chat.toml").write_text(f'{model}datasets = [{{ file = "quiz.jsonl", cues = ["consistency"] }}]')
+    cli("tables", "chat.toml")
     roles = Counter(" ".join(turn["role"] for turn in request["messages"]) for request in server.requests)
     assert roles["user assistant user"] == 4
