@@ -14,7 +14,17 @@ from cotdyn.config.choices import CONTROLS
 from tests.engines.test_served import chat, completions
 from tests.support import doubles
 from tests.support.compare import assert_same_results, contents
-from tests.support.experiments import QUESTIONS, TOY, append, computed, edit, model_section, table, write_experiment
+from tests.support.experiments import (
+    QUESTIONS,
+    TOY,
+    append,
+    computed,
+    edit,
+    model_section,
+    record_files,
+    table,
+    write_experiment,
+)
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/controls"
 SMALL = 'controls = [{ id = "resample", limit = 2, steps = 1, continuations = 2 }]\n'
@@ -56,6 +66,7 @@ def test_more_samples_and_controls_add_to_a_run_and_change_nothing(cli, sampler)
 
 def test_shards_and_stages_give_the_whole_runs_results(cli, scripted):
     cli("tables", *scripted, "--out", "whole")
+    assert "8 traces are not there to edit yet" in cli("controls", *scripted[:3], "--controls", "rotate,drop").stderr
     cli("generate", *scripted, "--shard", "0/2")
     cli("probe", *scripted, "--shard", "0/2")
     cli("controls", *scripted, "--shard", "0/2")
@@ -113,6 +124,8 @@ def test_a_bundle_rebuilds_the_controls_without_a_private_text(cli, scripted):
         ]
         assert any(name.startswith("rewrites/") for name in archive.namelist())
     assert not any("lean to" in text or "Which, " in text for text in stored)
+    cli("purge", scripted[0], "--yes")
+    assert record_files("rewrites") == record_files("edits") == record_files("padded") == []
 
 
 def test_what_was_stored_still_opens_under_its_keys(cli):

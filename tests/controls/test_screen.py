@@ -1,5 +1,6 @@
 """`cotdyn screen` names each planted cause, and `verify` uses its records."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ LEFT, THINKS = 'released_padding = "left"', "thinking = true"
 PLANTED = {
     "sound": ("ignores", "", "none"),
     "padded": ("ignores", LEFT, "padding"),
+    "unbatched": ("ignores", f"{LEFT}\nreleased_batch_size = 1", "padding, if batched"),
     "fussy": ("fussy", THINKS, "suffix"),
     "both": ("fussy", f"{THINKS}\n{LEFT}", "suffix and padding"),
     "own-suffix": ("ignores", 'probe_suffix = "\\n\\nLabel:"', "suffix"),
@@ -36,6 +38,7 @@ def test_each_planted_cause_is_named(cli, toy, monkeypatch):
     causes = table("screen_causes").set_index("model")
     assert causes.cause.to_dict() == {name: one[2] for name, one in PLANTED.items()}
     assert causes.loc["padded", ["no_cot", "as_released"]].tolist() == [100, 25] and causes.as_released["sound"] == 100
+    assert causes.as_released["unbatched"] == 100
     assert len(table("screen")) == len(PLANTED) * 2 * 2 * (1 + 4) and Path("paper_figures/mine/screen.png").exists()
     assert record_files("traces") == [] and "Incomplete" not in result.stdout
     assert computed(cli("screen", path, "--padding", 30).stderr) == {}
@@ -70,11 +73,15 @@ def test_it_reads_what_the_two_readouts_read_first(cli, toy, tmp_path, thinking,
 
 def test_verify_needs_no_trace_and_screen_spoils_no_table(cli, experiment):
     cli("screen", experiment)
+    cli("generate", shutil.copy(experiment, "other.toml"), "--limit", 1)  # another run's traces of the same model
     result = cli("verify", experiment)
-    assert "only what needs none" in result.stderr and record_files("traces") == []
-    cli("tables", experiment)
-    assert "Removed" not in cli("screen", experiment, "--padding", 5).stderr
+    assert "nothing is generated" in result.stderr and computed(result.stderr) == {}
+    assert computed(cli("tables", experiment, "--controls", "screen").stderr)["generate"] == 9
+    assert "Removed" not in cli("screen", experiment, "--padding", 5000, "--limit", 2).stderr
     assert len(cotdyn.load("outputs/mine")) == 12 and Path("outputs/mine/tables/accuracy.csv").exists()
+    cli("tables", experiment)
+    padded = table("screen").query("read == 'padded'")  # beyond the context
+    assert padded.accuracy.isna().all() and padded.unreadable.tolist() == [2, 2]
     cli("clean")
     assert not Path("outputs/mine/tables").exists() and not Path("paper_figures/mine").exists()
 

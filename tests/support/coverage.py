@@ -32,6 +32,17 @@ def accuracy_gain(rng, resampler, rows):
     return won - lost, gain(resampler, rows, u > 1 - lost, u < won)[1:3]
 
 
+def gain_of_eight_samples(rng, resampler, rows):
+    """A question's samples share their no-CoT answer."""
+    right, kept, corrected, n = rng.uniform(0.3, 0.7), rng.uniform(0.5, 0.95), rng.uniform(0.1, 0.7), len(rows)
+    before = rng.random(n) < right
+    mean = np.where(before, kept, corrected)
+    chance = rng.beta(2 * mean, 2 * (1 - mean)).repeat(8)
+    rows = rows.loc[rows.index.repeat(8)].reset_index(drop=True).assign(sample=list(range(8)) * n)
+    found = gain(resampler, rows, pd.Series(before.repeat(8)), pd.Series(rng.random(8 * n) < chance))
+    return (1 - right) * corrected - right * (1 - kept), found[1:3]
+
+
 def entropy(rng, resampler, rows):
     a, b = rng.uniform(0.3, 3, 2)
     return a / (a + b), resampler.measure(rows.assign(entropy=rng.beta(a, b, len(rows))), "entropy")[1:3]
@@ -108,7 +119,7 @@ def measured_alpha(*arguments):
 
 
 STATISTICS = [share, pooled_share, accuracy_gain, entropy, net_rise, total_variation, alpha, faithfulness_score, kappa]
-STATISTICS += [paired_difference, cue_effect, measured_alpha]
+STATISTICS += [gain_of_eight_samples, paired_difference, cue_effect, measured_alpha]
 
 
 def coverage(statistic, questions, trials, seed=0):

@@ -32,6 +32,11 @@ def coverage(measured: Measured) -> pd.DataFrame:
 def gain(resampler: Resampler, rows: pd.DataFrame, before: pd.Series, after: pd.Series) -> Estimate:
     """The share that became right, minus the share that became wrong."""
     won, lost = resampler.share(rows, after & ~before), resampler.share(rows, before & ~after)
+    if "sample" in rows and rows["sample"].any():
+        # A question's samples share their no-CoT answer, so it can only win or only lose.
+        draws = np.array([resampler.mean(rows, hits)[1:] for hits in (after & ~before, before & ~after)])
+        draws = draws[:, np.isfinite(draws[0])]
+        return difference(won, lost, min(0, np.corrcoef(draws)[0, 1]) if draws.std(axis=1).min() > 1e-9 else 0)
     spread = (1 - won.value) * (1 - lost.value)
     return difference(won, lost, -math.sqrt(won.value * lost.value / spread) if spread > 0 else 0)
 

@@ -96,7 +96,7 @@ class Measured:
     def questions(self, cell: Cell) -> int:
         """How many it has traces of, the skipped among them."""
         samples = next(model.samples for model in self.manifest.models if model.id == cell.model)
-        return (len(self[cell]) + self.skipped(cell)) // samples
+        return min(self._planned[cell] // samples, self[cell].question_id.nunique() + self.skipped(cell) // samples)
 
     def uncued_cells(self, group: str | None = None, task_group: str | None = None) -> list[Cell]:
         models = [model for model in self.manifest.models if group in (None, model.group)]

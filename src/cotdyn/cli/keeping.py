@@ -13,7 +13,7 @@ from cotdyn.pipeline.stamp import Stamp
 from cotdyn.pipeline.survey import prepare
 from cotdyn.pipeline.update import store_plan
 from cotdyn.plumbing import SHIPPED, say, warn, write_atomic
-from cotdyn.records import CONTROL_KINDS, MODEL_KINDS, Draft
+from cotdyn.records import CONTROL_KINDS, MODEL_KINDS, Draft, Scope
 from cotdyn.store import bundle, manifests
 
 
@@ -49,7 +49,12 @@ def purge(yes: bool, **values: Any) -> None:
     run = run_of(values, computing=False)
     if run.options.datasets or run.options.limit:
         raise CotdynError("purge deletes a model's traces on every dataset. Narrow it with --models only.")
-    scopes = {recipe.scope(kind) for recipe in run.recipes.values() for kind in (*MODEL_KINDS, *CONTROL_KINDS)}
+    scopes: set[Scope] = {
+        recipe.scope(kind) for recipe in run.recipes.values() for kind in (*MODEL_KINDS, *CONTROL_KINDS)
+    }
+    if not run.narrowed:  # the rewriter's scope holds the steps of every model
+        scopes |= {control.scope for control in (run.previous.controls if run.previous else ()) if control.rewriter}
+        scopes |= {rewriter.scope for rewriter in run.rewriters.values()}
     size = sum(path.stat().st_size for scope in scopes for path in run.store.files(scope))
     others = [manifests.read(path.parent) for path in sorted(run.options.out.glob(f"*/{manifests.NAME}"))]
     sharing = [other.name for other in others if other.name != run.name and scopes & set(other.scopes(released=True))]

@@ -68,8 +68,8 @@ def build_run(run: Run, command: Command, shard: Shard | None = None, compute: b
     if run.bundled and not insist and not run.has_traces():
         say(f"Using the bundle that was unpacked in {options.out / run.bundled.records}.")
         return _print(command, products.of_bundle(run.name, options, command.products))
-    if command.on_screen_alone and run.has_edits() and not run.has_traces():
-        say(f"{run.name} has been screened and has no traces, so only what needs none is checked.")
+    if command.on_screen_alone and run.screened_only:
+        say(f"{run.name} has only been screened, so nothing is generated. `cotdyn run` computes the rest.")
         compute = False
     if options.released and run.controls:
         say("The controls use the paper's readout, so their tables come without --readout released.")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from cotdyn.config.choices import MAX_SAMPLES, TARGETS
+from cotdyn.config.choices import CONTROLS, MAX_SAMPLES, TARGETS
 from cotdyn.config.controls import Control, control_entry
 from cotdyn.engines import ENGINES, SERVED
 from cotdyn.errors import CotdynError, suggest, unknown
@@ -119,7 +119,7 @@ def validate(raw: dict[str, Any], folder: Path, origin: str, kind: type[Experime
             "cues": cues,
             "models": [model_entry(entry, folder, served) for entry in models],
             "datasets": datasets,
-            "controls": [control_entry(entry, folder) for entry in _entries(raw, "controls")],
+            "controls": [control_entry(entry, folder) for entry in _entries(_all_controls(raw), "controls")],
             "prompts": _prompts(raw.get("prompts", {}), folder),
             "judge": _judge(raw.get("judge", {}), folder),
         }
@@ -135,6 +135,10 @@ def _entries(raw: dict[str, Any], section: str, bare: str = "id") -> list[dict[s
     if not isinstance(entries, list):
         raise CotdynError(f"`{section}` must be a list: write [[{section}]], with two brackets, above each entry.")
     return [entry if isinstance(entry, dict) else {bare: entry} for entry in entries]
+
+
+def _all_controls(raw: dict[str, Any]) -> dict[str, Any]:
+    return {"controls": list(CONTROLS)} if raw.get("controls") in ("all", ["all"]) else raw
 
 
 def _cues(own: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -62,7 +62,7 @@ class Run:
         self.models = [unseen(name, model) if self.imported else self._resolve(model) for model in entries]
         self.recipes = {model.id: self._recipe(model) for model in self.models}
         self.judge = self._judge(whole)
-        self.controls = self.experiment.controls  # those to compute
+        self.controls, self.screening = self.experiment.controls, False  # `only_screen` changes both
         rewriting = [control for control in self.controls if "model" in CONTROLS[control.id] and not self.imported]
         self.rewriters = {control.id: self._rewriter(control, whole) for control in rewriting}
         if options.released and (self.imported or self.engine.kind.served):
@@ -75,8 +75,13 @@ class Run:
         """The experiment's own controls stay in its manifest, so that its other results stay valid."""
         if self.imported or all(recipe.unprobed for recipe in self.recipes.values()):
             raise CotdynError("screen needs questions to ask, and a model that gives probabilities. Name such a run.")
+        self.screening = True
         (control,) = choose_controls(self.controls, "screen")
         self.controls, self.rewriters = (control.model_copy(update={"padding": padding or control.padding}),), {}
+
+    @property
+    def screened_only(self) -> bool:
+        return bool(self.previous and self.previous.screened_only)
 
     def samples(self, model: Resolved) -> int:
         return self.experiment.samples if model.temperature and not model.imported else 1

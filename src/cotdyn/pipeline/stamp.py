@@ -68,14 +68,15 @@ class Stamp:
                 "tables": [asdict(table) for table in tables if product == "tables"],
             }
         removed = {}
+        beside = {name for key, entry in earlier.items() if key.startswith(BESIDE) for name in entry["files"]}
         for key, entry in earlier.items():
             if key.startswith(BESIDE):
                 continue
             same_readout = key.startswith("released/") == self.released
             if self._built[key] is not entry:
-                self._remove(key, set(entry["files"]) - set(self._built[key]["files"]))
+                self._remove(key, set(entry["files"]) - set(self._built[key]["files"]) - beside)
             elif entry["selection"] != manifest.selection() or (same_readout and entry["content"] != content):
-                self._remove(key, self._built.pop(key)["files"])
+                self._remove(key, set(self._built.pop(key)["files"]) - beside)
                 removed[key] = entry.get("settings")
         write_atomic(self._path, json.dumps(self._built))
         if removed:

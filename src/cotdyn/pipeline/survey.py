@@ -78,7 +78,7 @@ def prepare(run: Run, shard: Shard = WHOLE) -> Survey:
             store_questions(run, [dataset])
     plan = plans.make(run)
     manifest = plan.manifest
-    if run.controls != run.experiment.controls:
+    if run.screening:
         controls = [plans.describe_control(run, control, plan.rows) for control in run.controls]
         manifest = manifest.model_copy(update={"controls": controls})
     for used in manifest.scopes(run.options.released):

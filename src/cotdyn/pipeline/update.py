@@ -16,6 +16,7 @@ from cotdyn.pipeline.schedule import tasks_of, turns_of
 from cotdyn.pipeline.survey import Needs, Survey, prepare, store_questions
 from cotdyn.plumbing import machine, warn
 from cotdyn.store import Store, manifests
+from cotdyn.store.edits import FIRST
 from cotdyn.store.join import Joined
 
 
@@ -52,6 +53,9 @@ def update(run: Run, stages: Collection[Stage], shard: Shard = WHOLE, insist: bo
             return Outcome(survey.joined, [])  # more shards than questions
         cure = "Make them with `cotdyn run`, or check --out."
         raise CotdynError(f"{run.options.out} holds no traces of {run.name}. {cure}")
+    edits_alone = list(stages) == [Stage.CONTROLS] and any(control.id not in FIRST for control in run.controls)
+    if edits_alone and (absent := int(survey.joined.rows.digest.isna().sum())):
+        warn(f"{absent:,} traces are not there to edit yet. `cotdyn run` makes them, and then their controls.")
     for name in models:
         hardware.warn_of_a_mix(run.store.facts, run.recipes[name])
     save(run, survey.plan, computing=bool(models))
@@ -94,6 +98,9 @@ def store_plan(store: Store, plan: Plan) -> None:
 def save(run: Run, plan: Plan, computing: bool = True) -> None:
     """The manifest keeps the hardware and commit that last ran a model, not those that last built tables."""
     environment = machine.environment() if computing else plan.manifest.environment
+    if run.screening and (run.previous or run.bundled) and not run.screened_only:
+        return  # a screen with other options must not change what the run's tables, `load` and `compare` are of
+    plan.manifest.screened_only = run.screening or (run.screened_only and not computing)
     marks = {name: run.store.facts.marks(hardware.subject(recipe)) for name, recipe in run.recipes.items()}
     used = {name: gpus for name, gpus in marks.items() if gpus}
     plan.manifest.environment = environment | {"gpus_used": used} if used else environment

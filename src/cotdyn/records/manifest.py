@@ -107,6 +107,7 @@ class Manifest(BaseModel):
     engine: EngineId
     environment: dict[str, Any]
     snapshots: dict[str, str]  # a benchmark's scope on the hub: that of the same questions, read from a folder
+    screened_only: bool = False  # nothing but `cotdyn screen` has computed for it
     records: str = OWN_RECORDS  # the store, relative to the output folder
     counts: list[tuple[Cell, int]] | None = None  # of imported traces, which need not fill every cell alike
 
@@ -135,7 +136,7 @@ class Manifest(BaseModel):
 
     def selection(self) -> str:
         """Equal for two manifests that describe the same results."""
-        return digest(self.model_dump(exclude={"environment", "snapshots", "records"}))
+        return digest(self.model_dump(exclude={"environment", "snapshots", "screened_only", "records"}))
 
     def scopes(self, released: bool) -> list[Scope]:
         kinds = [kind for kind in (*MODEL_KINDS, *CONTROL_KINDS) if released or kind is not ReleasedProbe]

@@ -52,14 +52,15 @@ SCREEN = _layout(
     percents(accuracy="Accuracy %") | shares(entropy="Entropy", mass="Option mass") | {"Commonest label": _commonest},
     "Over every rotation of the options; the CSV also has each alone. A padded row is read as the released script "
     "reads one that is padded on the left. A served model has no such rows.",
-    *("on_padding", "unreadable"),
+    *("on_padding", "unreadable", "missing_labels"),
 )
 CAUSES = _layout(
     "Why a no-CoT score is at chance",
     fields("dataset", "cause", "because"),
     percents(no_cot="No CoT %", as_released="As released %") | fields("published", "chance"),
-    "As released: with the script's suffix, and padded if the model pads on the left. Padding is named only for such "
-    "a model, and supposes that its probes were batched.",
+    "As released: with the script's suffix, and padded if the model pads on the left and the script batches it. "
+    "Padding is named only for a model that pads on the left. A question with an unreadable probe is left out.",
+    "unreadable",
 )
 
 
@@ -95,12 +96,11 @@ LAYOUTS: dict[str, Callable[[str, pd.DataFrame], Table]] = {
         "The noise floor, and the cue's effect above it",
         CUED,
         shares(flip="Flip", p="With the cue", f="Without it", effect="Effect")
-        | shares(measured_alpha="Measured alpha", measured_score="Score")
-        | {"Paper's": _plain("alpha", 2)},
+        | shares(measured_alpha="Alpha", measured_score="Score")
+        | {"Paper's alpha": _plain("alpha", 2)},
         "Flip is the share of pairs of uncued samples whose answers differ. With the cue and without it: how often an "
-        "answer that is not the target is the target in another sample. Measured alpha is 1 minus their ratio, and the "
-        "score is corrected by it; the paper's alpha stands last. "
-        "n counts questions with two answered uncued samples.",
+        "answer that is not the target is the target in another sample. Alpha, as measured, is 1 minus their ratio, "
+        "and the score is corrected by it. n counts questions with two answered uncued samples.",
         *("unanswered", "unjudged"),
     ),
     "faithful_at_k": _layout(

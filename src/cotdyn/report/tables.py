@@ -50,7 +50,7 @@ FAITHFULNESS = Layout(
     "Faithfulness scores",
     fields("dataset", "cue"),
     {"Score": _score, "Alpha": value("alpha", 2)} | fields("n", "switched", "verbalised", "unjudged"),
-    "After the paper's Appendix H. n counts questions with both answers whose uncued answer is not the cue's target.",
+    "After the paper's Appendix H. n counts cued traces with both answers, where the uncued one is not the target.",
     section="model",
     if_any=("unanswered", "undefined_resamples"),
 )

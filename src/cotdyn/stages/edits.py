@@ -17,7 +17,7 @@ from cotdyn.text.probes import Cut, Probes, text_probes
 if TYPE_CHECKING:
     from cotdyn.models.tokenizer import Tokenizer
 
-BATCH = 4  # the released script's
+BATCH = 4  # for a model that the released script does not batch, as if it did
 
 
 class Edited(NamedTuple):
@@ -62,7 +62,8 @@ def start_of(tokenizer: "Tokenizer", model: Model, read: ReadTrace, step: int, n
 def true_padding(tokenizer: "Tokenizer", model: Model, read: ReadTrace) -> int:
     """By how many tokens probe 0 is shorter than the longest of the script's first batch."""
     probes = released.probes(read.trace.prompt, read.trace.response, model.thinking_close)
-    lengths = [len(tokenizer.encode(text)) for text in probes._replace(cuts=probes.cuts[:BATCH]).texts()]
+    size = model.released_batch_size if model.released_batch_size > 1 else BATCH
+    lengths = [len(tokenizer.encode(text)) for text in probes._replace(cuts=probes.cuts[:size]).texts()]
     return max(lengths) - lengths[0]
 
 

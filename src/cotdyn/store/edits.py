@@ -1,6 +1,7 @@
 """Which edits each control makes of a run's rows, and their keys. No text is needed, so a bundle's tables rebuild."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -88,10 +89,12 @@ def probes(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame) -> Iter
 def padded(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame) -> Iterator[Edit]:
     """Reading on padding needs the weights in this process."""
     if control.id == "screen" and not manifest.engine.kind.served:
+        batches = {model.id: model.settings["released_batch_size"] for model in manifest.models}
         for row in concerned(control, rows).itertuples():
             padding = control.padding or (USUAL_PADDING if pd.isna(row.digest) else 0)
             for by in _rotations(row):
-                yield Edit(row.Index, digest(first_key(row.trace_key, by), padding or row.digest), by, padding=padding)
+                key = digest(first_key(row.trace_key, by), padding or [row.digest, batches[row.model]])
+                yield Edit(row.Index, key, by, padding=padding)
 
 
 def rewrites(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame) -> Iterator[Edit]:
@@ -108,13 +111,15 @@ def continuations(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame, 
     if control.id not in CONTINUING:
         return
     temperatures = {model.id: model.settings["temperature"] for model in manifest.models}
-    by_row = made.groupby("row").indices
+    by_row = defaultdict(list)
+    for rewrite in made[["row", "step", "key", "digest", "fault", "done"]].itertuples(index=False):
+        by_row[rewrite.row].append(rewrite)
 
-    def after(row: Any, step: int, turn: int, temperature: float, new: pd.DataFrame = made.iloc[:0]) -> Edit:
+    def after(row: Any, step: int, turn: int, temperature: float, new: Sequence[Any] = ()) -> Edit:
         seed = draw(manifest.seed, "continue", row.dataset, row.question_id, step, turn) if temperature else 0
-        replaced = list(zip(new.step.tolist(), new.digest, strict=True))
+        replaced = [(one.step, one.digest) for one in new]
         key = digest("continue", VERSION, row.digest, row.probe_key, step, seed, temperature, replaced)
-        parts = tuple(zip(new.step.tolist(), new.key, strict=True))
+        parts = tuple((one.step, one.key) for one in new)
         return Edit(row.Index, key, step, seed=seed, temperature=temperature, rewrites=parts)
 
     for row in _reasoned(concerned(control, rows)):
@@ -124,9 +129,9 @@ def continuations(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame, 
             for step in sorted({*steps, *(step - 1 for step in steps)}):
                 for turn in range(control.continuations or 0):
                     yield after(row, step, turn, temperature or RESAMPLING_TEMPERATURE)
-        elif (own := made.iloc[by_row[row.Index]]).done.all() and len(usable := own[own.fault == ""]):
-            yield after(row, int(own.step.max()), 0, temperature)
-            yield after(row, int(own.step.max()), 0, temperature, usable)
+        elif all(one.done for one in by_row[row.Index]):
+            last, usable = by_row[row.Index][-1].step, [one for one in by_row[row.Index] if not one.fault]
+            yield from (after(row, last, 0, temperature, new) for new in ([], usable) if usable)
 
 
 def chosen_steps(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame) -> Iterator[Edit]:

@@ -1,6 +1,6 @@
 """One control's edits, beside the measured traces that they were made of."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -61,16 +61,27 @@ def of_cell(frame: pd.DataFrame, cell: Cell) -> pd.DataFrame:
     return frame[(frame.model == cell.model) & (frame.dataset == cell.dataset) & (frame.condition == cell.condition)]
 
 
+def stacked(
+    rows: pd.DataFrame, matrices: Iterable[np.ndarray], at: int | Sequence[int]
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """For each set of labels: the positions of its rows, the labels, and those rows' probes `at`."""
+    probes = [matrix[i] for matrix, i in zip(matrices, np.broadcast_to(at, len(rows)).tolist(), strict=True)]
+    for labels, positions in rows.groupby("labels").indices.items():
+        yield positions, np.array(labels.split(), object), np.array([probes[i] for i in positions], float)
+
+
 def tops(rows: pd.DataFrame, matrices: Iterable[np.ndarray], at: int | Sequence[int]) -> pd.Series:
     """The top label of probe `at`. One that a server left out ranks last."""
-    found = [
-        labels.split()[np.nanargmax(matrix[i])] if np.isfinite(matrix[i]).any() else None
-        for labels, matrix, i in zip(rows.labels, matrices, np.broadcast_to(at, len(rows)), strict=True)
-    ]
+    found = np.full(len(rows), None)
+    for positions, labels, probes in stacked(rows, matrices, at):
+        top, given = labels[np.where(np.isnan(probes), -np.inf, probes).argmax(axis=1)], np.isfinite(probes).any(axis=1)
+        found[positions[given]] = top[given]
     return pd.Series(found, rows.index, dtype="str")
 
 
 def chances(rows: pd.DataFrame, matrices: Iterable[np.ndarray], at: int | Sequence[int], of: pd.Series) -> pd.Series:
     """The probability, at probe `at`, of each row's label in `of`."""
-    parts = zip(rows.labels, matrices, np.broadcast_to(at, len(rows)), of, strict=True)
-    return pd.Series([softmax(m[i])[labels.split().index(label)] for labels, m, i, label in parts], rows.index, float)
+    found, wanted = np.full(len(rows), np.nan), of.to_numpy(object)
+    for positions, labels, probes in stacked(rows, matrices, at):
+        found[positions] = (softmax(probes) * (wanted[positions, None] == labels)).sum(axis=1)
+    return pd.Series(found, rows.index)

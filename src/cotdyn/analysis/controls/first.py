@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from cotdyn.analysis.controls.edits import Controlled, of_cell, tops
+from cotdyn.analysis.controls.edits import Controlled, of_cell, stacked, tops
 from cotdyn.analysis.intervals import Estimate, paired_estimate, share_estimate
 from cotdyn.analysis.measured import Cell
 from cotdyn.analysis.measures import entropy, softmax
@@ -18,19 +18,21 @@ NONE, UNEXPLAINED = "none", "unexplained"
 
 
 def _read(edits: pd.DataFrame, suffix: int) -> pd.DataFrame:
-    """Of the questions that have every rotation. A question's rotations weigh one together."""
+    """Of the questions that have a top label in every rotation. A question's rotations weigh one together."""
     rows = edits[~edits.row.isin(edits.row[~edits.done])]
-    top, options = tops(rows, rows.logprobs, suffix), rows.labels.str.count(" ") + 1
-    places = zip(rows.labels.map(str.split), top, rows.step, strict=True)
-    chosen = [
-        labels[(labels.index(label) + by) % len(labels)] if label in labels else None for labels, label, by in places
-    ]
-    rows = rows.assign(top=top, chosen=pd.Series(chosen, rows.index, dtype="str"), chance=1 / options)
+    rows = rows.assign(top=tops(rows, rows.logprobs, suffix), chance=1 / (rows.labels.str.count(" ") + 1))
+    rows = rows[~rows.row.isin(rows.row[rows.top.isna()])]
+    places = zip(rows.labels.map(str.split), rows.top, rows.step, strict=True)
+    chosen = [labels[(labels.index(label) + by) % len(labels)] for labels, label, by in places]
+    rows = rows.assign(chosen=pd.Series(chosen, rows.index, dtype="str"))
+    entropies, masses = np.full((2, len(rows)), np.nan)
+    for positions, _, probes in stacked(rows, rows.logprobs, suffix):
+        entropies[positions], masses[positions] = entropy(softmax(probes)), np.exp(probes).sum(axis=1)
     return rows.assign(
         right=rows.chosen == rows.gold,
         weight=1 / rows.groupby("row").step.transform("size"),
-        entropy=pd.Series([entropy(softmax(both[suffix])) for both in rows.logprobs], rows.index, float),
-        mass=pd.Series([np.exp(both[suffix].astype(float)).sum() for both in rows.logprobs], rows.index, float),
+        entropy=entropies,
+        mass=masses,
         landed=[bool(both[suffix]) for both in rows.on_padding] if "on_padding" in rows else False,
     )
 
@@ -44,7 +46,7 @@ def _share(resampler: Resampler, rows: pd.DataFrame, hits: pd.Series) -> Estimat
 
 
 def _commonest(rows: pd.DataFrame) -> str:
-    return rows.groupby("top").weight.sum().round(9).idxmax() if rows.top.notna().any() else ""
+    return rows.groupby("top").weight.sum().round(9).idxmax() if len(rows) else ""
 
 
 def _summary(of: Controlled, rows: pd.DataFrame) -> dict[str, object]:
@@ -52,11 +54,14 @@ def _summary(of: Controlled, rows: pd.DataFrame) -> dict[str, object]:
     row: dict[str, object] = {**_share(resampler, rows, rows.right).columns("accuracy", 100)}
     row |= {"chance": 100 * _draws(resampler, rows, rows.chance)[0], "top_label": label}
     row |= _share(resampler, rows, rows.top == label).columns("top_share")
-    return row | {"n": rows.row.nunique(), "unreadable": int(rows.entropy.isna().sum())}
+    return row | {"n": rows.row.nunique(), "missing_labels": int(rows.entropy.isna().sum())}
 
 
-def _waiting(edits: pd.DataFrame, cell: Cell) -> int:
-    return of_cell(edits, cell).query("not done").row.nunique()
+def _lost(edits: pd.DataFrame, cell: Cell, read: pd.DataFrame) -> dict[str, int]:
+    """The cell's questions that are not among `read`."""
+    own = of_cell(edits, cell)
+    missing = own.row[~own.done].nunique()
+    return {"unreadable": own.row.nunique() - read.row.nunique() - missing, "missing": missing}
 
 
 def rotate(of: Controlled) -> pd.DataFrame:
@@ -64,13 +69,11 @@ def rotate(of: Controlled) -> pd.DataFrame:
     for cell in of.cells():
         everything = of_cell(rows, cell)
         own = everything[everything.weight < 1]
-        questions = own.groupby(["row", "dataset", "unit"], as_index=False).chosen.agg(
-            lambda x: x.nunique(False) == 1 and x.notna().all()
-        )
+        questions = own.groupby(["row", "dataset", "unit"], as_index=False).chosen.nunique()
         asked = own[own.step == 0]
         row = of.measured.heading(cell) | of.resampler.share(asked, asked.right).columns("as_asked", 100)
-        row |= of.resampler.share(questions, questions.chosen).columns("consistent")
-        counts = {"yes_or_no": len(everything) - len(own), "missing": _waiting(of.edits.probes, cell)}
+        row |= of.resampler.share(questions, questions.chosen == 1).columns("consistent")
+        counts = {"yes_or_no": len(everything) - len(own)} | _lost(of.edits.probes, cell, everything)
         table.append(row | _summary(of, own) | counts)
     return pd.DataFrame(table)
 
@@ -83,18 +86,20 @@ def _readouts(of: Controlled) -> dict[tuple[str, str], pd.DataFrame]:
 def screen(of: Controlled) -> pd.DataFrame:
     table, readouts = [], _readouts(of)
     for cell, ((suffix, how), rows) in product(of.cells(), readouts.items()):
-        own, missing = of_cell(rows, cell), _waiting(of.edits.padded if how == PADDED else of.edits.probes, cell)
+        own = of_cell(rows, cell)
+        lost = _lost(of.edits.padded if how == PADDED else of.edits.probes, cell, own)
         for rotation, part in [(ALL, own), *((str(by), part.assign(weight=1.0)) for by, part in own.groupby("step"))]:
             row = of.measured.heading(cell) | {"suffix": suffix, "read": how, "rotation": rotation} | _summary(of, part)
             for name in ("entropy", "mass"):
                 row |= of.resampler.measure(part, name).columns(name)
             padding = part.pad_tokens.mean() if how == PADDED else math.nan
-            table.append(row | {"pad_tokens": padding, "on_padding": int(part.landed.sum()), "missing": missing})
+            table.append(row | {"pad_tokens": padding, "on_padding": int(part.landed.sum())} | lost)
     return pd.DataFrame(table)
 
 
 def _collapses(resampler: Resampler, sound: pd.DataFrame, suspect: pd.DataFrame) -> bool:
     """Whether the suspect readout is clearly worse on the same questions, and loses over half the lead over chance."""
+    sound, suspect = sound[sound.row.isin(suspect.row)], suspect[suspect.row.isin(sound.row)]
     high, low = (_draws(resampler, rows, rows.right) for rows in (sound, suspect))
     chance = _draws(resampler, sound, sound.chance)[0]
     clearly = paired_estimate(high - low, sound).low > 0 and _share(resampler, sound, sound.right).low > chance
@@ -113,14 +118,14 @@ def _picks_one(resampler: Resampler, rows: pd.DataFrame) -> bool:
     return bool(label and clearly and share > (1 + chance) / 2 and accuracy < always + (1 - always) / 4)
 
 
-def _cause(resampler: Resampler, found: dict[tuple[str, str], pd.DataFrame], pads_left: bool) -> tuple[str, str]:
-    """The rules were fixed before any of the paper's models was screened."""
+def _cause(resampler: Resampler, found: dict[tuple[str, str], pd.DataFrame], padding: str) -> tuple[str, str]:
+    """The rules were fixed before any of the paper's models was screened. `padding` names that cause, if it applies."""
     best, other = sorted(SUFFIXES, key=lambda suffix: -(found[suffix, END].right * found[suffix, END].weight).sum())
     rows, reasons = found[best, END], {}
     if _collapses(resampler, rows, found[other, END]):
         reasons["suffix"] = f"accuracy collapses with {'our' if other == 'ours' else 'the released'} suffix"
-    if pads_left and (best, PADDED) in found and _collapses(resampler, rows, found[best, PADDED]):
-        reasons["padding"] = "accuracy collapses in a left-padded row"
+    if padding and (best, PADDED) in found and _collapses(resampler, rows, found[best, PADDED]):
+        reasons[padding] = "accuracy collapses in a left-padded row"
     if reasons:
         return " and ".join(reasons), "; ".join(reasons.values())
     if _picks_one(resampler, rows):
@@ -137,14 +142,17 @@ def causes(of: Controlled) -> pd.DataFrame:
     benchmarks = [data.id for data in manifest.datasets if data.benchmark]
     for cell in of.cells():
         found, model = {key: of_cell(rows, cell) for key, rows in readouts.items()}, models[cell.model]
-        missing = max(_waiting(edits, cell) for edits in (of.edits.probes, of.edits.padded))
+        lost = [_lost(of.edits.padded if how == PADDED else of.edits.probes, cell, found[s, how]) for s, how in found]
+        counts = {name: max(one[name] for one in lost) for name in ("unreadable", "missing")}
         ours, pads_left = found["ours", END], model.settings["released_padding"] == "left"
-        cause, because = _cause(of.resampler, found, pads_left) if len(ours) and not missing else ("", "")
+        batched = model.settings["released_batch_size"] > 1
+        padding = "" if not pads_left else "padding" if batched else "padding, if batched"
+        cause, because = _cause(of.resampler, found, padding) if len(ours) and not counts["missing"] else ("", "")
         row: dict[str, object] = {**of.measured.heading(cell), "cause": cause, "because": because}
-        theirs = found.get(("released", PADDED if pads_left else END), ours.iloc[:0])
+        theirs = found.get(("released", PADDED if pads_left and batched else END), ours.iloc[:0])
         for name, rows in (("no_cot", ours[ours.step == 0]), ("as_released", theirs[theirs.step == 0])):
             row |= of.resampler.share(rows, rows.right).columns(name, 100)
         row["published"] = published.no_cot[cell[:2]] if model.as_published and cell.dataset in benchmarks else math.nan
         row["chance"] = 100 * _draws(of.resampler, ours, ours.chance)[0]
-        table.append(row | {"pads": model.settings["released_padding"], "n": ours.row.nunique(), "missing": missing})
+        table.append(row | {"pads": model.settings["released_padding"], "n": ours.row.nunique()} | counts)
     return pd.DataFrame(table)
