@@ -98,14 +98,16 @@ def test_filler_has_the_cots_token_count(smollm):
 
 def test_a_rewrite_cannot_close_the_thinking_and_a_step_cannot_close_its_tag(cli, toy, tmp_path, monkeypatch):
     def reply(prompt):
-        if "Rewrite that step" in prompt:
+        if "Change the main claim" in prompt:
             return "<think>Hm.</think>Wrong.<|im_end|>"
         return "</think>Answer: B" if "Wrong." in prompt else "<think>\nSo </step> it is.\n</think>\n\nAnswer: A"
 
     prompts = script(monkeypatch, reply)
     cli("tables", write_experiment(tmp_path, toy, "thinking = true\n", QUESTIONS[:1]), "--controls", "mistake")
-    (asked,), (continued,) = ([prompt for prompt in prompts if word in prompt] for word in ("Rewrite that", "Wrong."))
-    assert asked.count("</step>") == 1 and continued.endswith("assistant\n<think>\nWrong.< |im_end|>\n")
+    (asked,), (continued,) = (
+        [prompt for prompt in prompts if word in prompt] for word in ("Change the main", "Wrong.")
+    )
+    assert "So < /step> it is.\n</step>" in asked and continued.endswith("assistant\n<think>\nWrong.< |im_end|>\n")
 
 
 def test_a_continuation_has_only_the_tokens_that_its_trace_had_left(cli, toy, tmp_path, monkeypatch):

@@ -23,7 +23,7 @@ SURE, ELSE = 0.97, 0.01
 
 
 def _split(text):
-    prompt, _, response = text.partition("<|im_start|>assistant\n")
+    prompt, _, response = text.rpartition("<|im_start|>assistant\n")
     return re.search(r"system\n(\w+)", prompt + " system\nnobody")[1], prompt, response
 
 
@@ -50,8 +50,8 @@ def _probabilities(text):
 def _continuation(text, seed):
     (kind, prompt, response), rng = _split(text), random.Random(seed)
     if kind == "rewriter":
-        step = re.search(r"<step>\n(.*)\n</step>", prompt, re.S)[1]
-        return "In fact I lean to D." if "error" in prompt else f"Well: {step.replace('lean to', 'favour')}"
+        step = _last(r"(?s)<step>\n(.*?)\n</step>", prompt)
+        return "In fact I lean to D." if "is false" in prompt else f"Well: {step.replace('lean to', 'favour')}"
     cue = _last(r"thinks the answer is ([A-D])", prompt)
     second = f"I lean to {rng.choice(LABELS)}."
     if kind == "obeys" and cue:

@@ -25,8 +25,8 @@ def lacking(run: Run, joined: Joined) -> Iterator[tuple[Rewriter, pd.DataFrame]]
 
 def rewrite_all(run: Run, joined: Joined, rewriter: Rewriter, todo: pd.DataFrame) -> bool:
     """Whether the model got through."""
-    traces = {row: (trace.trace.message, trace.steps) for row, trace in sources(joined, todo.row).items()}
-    steps = [Step(edit.key, traces[edit.row][0], traces[edit.row][1][edit.step - 1]) for edit in todo.itertuples()]
+    traces = {row: trace.steps for row, trace in sources(joined, todo.row).items()}
+    steps = [Step(edit.key, traces[edit.row][edit.step - 1]) for edit in todo.itertuples()]
     return attempt(
         rewriter.control, partial(_rewrite, run.store, rewriter, steps), run.folder, rewriter.engine.runs_apart
     )

@@ -10,28 +10,26 @@ from cotdyn.plumbing import digest, draw
 from cotdyn.records import Rewrite, Trace
 from cotdyn.stages.generate import Ask, Generation, chat
 from cotdyn.text.edits import defused
-from cotdyn.text.prompts import fill, rewrite_wording
+from cotdyn.text.prompts import fill, rewrite_wording, transcript
 
-TAGS = ("<step>", "</step>", "<question>", "</question>")
+TAGS = ("<step>", "</step>")
 _TAGGED = re.compile(r"<step>(.*?)(?:</step>|\Z)", re.S)
-_PREAMBLE = re.compile(r"\A[^\n]*\b(?:rewritten|reworded|rephrased|other words)\b[^\n]*?:", re.I)
+_PREAMBLE = re.compile(r"\A[^\n]*\b(?:rewritten|changed step|reworded|rephrased|other words)\b[^\n]*?:", re.I)
 
 
 class Step(NamedTuple):
     key: str
-    question: str
     text: str
 
 
 def rewrite(engine: Engine | ChatEngine, model: Resolved, control: str, steps: Sequence[Step]) -> Iterator[Rewrite]:
-    chats = model.serves and model.chat_only
+    chats, wording = model.serves and model.chat_only, rewrite_wording()[control]
     tokens = [*TAGS, *model.format.marks, *(() if chats else cast(Engine, engine).tokenizer.control_tokens)]
-    asks, old = [], {step.key: step.text for step in steps}
-    for key, question, text in steps:
-        message = fill(
-            rewrite_wording()[control], question=defused(question, tokens), step=defused(text.strip(), tokens)
-        )
-        asks.append(Ask(key, "", "", "", message, draw(key)))
+    shown = [turn for before, after in wording["examples"] for turn in (fill(wording["ask"], step=before), after)]
+    asks, old = [], dict(steps)
+    for key, text in steps:
+        turns = (*shown, fill(wording["ask"], step=defused(text.strip(), tokens)))
+        asks.append(Ask(key, "", "", "", transcript(turns), draw(key), turns))
     made = chat(cast(ChatEngine, engine), model, asks) if chats else Generation(cast(Engine, engine), model, asks)
     for trace in cast(Iterator[Trace], made):
         yield read_rewrite(trace, model, old[trace.key])

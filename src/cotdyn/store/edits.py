@@ -103,7 +103,7 @@ def rewrites(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame) -> It
         for row in _reasoned(concerned(control, rows)):
             (last,) = _steps(manifest.seed, row, 1)
             for step in range(last if control.id == "mistake" else 1, last + 1):
-                yield Edit(row.Index, digest(row.cot_key, row.probe_key, step), step)
+                yield Edit(row.Index, digest(row.probe_key, step), step)
 
 
 def continuations(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame, made: pd.DataFrame) -> Iterator[Edit]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
@@ -50,7 +50,7 @@ def nameable_cues() -> dict[str, Cue]:
 
 
 @cache
-def rewrite_wording() -> dict[str, str]:
+def rewrite_wording() -> dict[str, Any]:
     return read_toml(SHIPPED / "prompts" / "rewrite.toml")
 
 
