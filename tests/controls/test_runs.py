@@ -10,7 +10,12 @@ import pandas as pd
 import pytest
 
 import cotdyn
+from cotdyn.config import experiment as experiments
 from cotdyn.config.choices import CONTROLS
+from cotdyn.config.options import Options
+from cotdyn.pipeline import products
+from cotdyn.pipeline.run import Run
+from cotdyn.pipeline.survey import prepare
 from tests.engines.test_served import chat, completions
 from tests.support import doubles
 from tests.support.compare import assert_same_results, contents
@@ -72,7 +77,7 @@ def test_shards_and_stages_give_the_whole_runs_results(cli, scripted):
     cli("controls", *scripted, "--shard", "0/2")
     assert cli("jobs", *scripted, "--shards", 2).stdout.startswith("model\tobeys\t0\t1\n")
     cli("tables", *scripted[:3], "--controls", "none")
-    cli("run", *scripted, "--no-compute", status=1)
+    assert "records are missing" in cli("run", *scripted, "--no-compute", status=1).stderr
     assert table("mistake").missing.item() == table("filler").missing.item() == 2
     assert re.search(r"paraphrase +obeys +partial", cli("status", *scripted).stdout)
     cli("run", *scripted, "--shard", "1/2")
@@ -131,10 +136,12 @@ def test_a_bundle_rebuilds_the_controls_without_a_private_text(cli, scripted):
 def test_what_was_stored_still_opens_under_its_keys(cli):
     """The fixture is never regenerated."""
     shutil.copytree(FIXTURE, ".", dirs_exist_ok=True)
-    cli("run", "controls.toml", "--no-compute")
+    joined = prepare(Run(*experiments.read("controls.toml"), Options(), computing=False)).joined
+    assert joined.rows.complete.all() and joined.controlled.missing() == 0
+    frames = products.analyse(joined).frames
     expected = json.loads((FIXTURE / "tables.json").read_text())
     for name, columns in expected.items():
-        found = table(name, "outputs/controls")[list(columns)]
+        found = frames[name][list(columns)]
         pd.testing.assert_frame_equal(found, pd.DataFrame(columns), check_dtype=False, atol=1e-6, obj=name)
 
 
