@@ -1,5 +1,6 @@
 """Every figure of a run, by name."""
 
+import gc
 from collections.abc import Callable, Iterator
 
 import pandas as pd
@@ -42,5 +43,9 @@ def figures(results: Results, with_texts: WithTexts, tables: list[Table]) -> Ite
 
 def files(drawn: Iterator[tuple[str, Figure]]) -> dict[str, bytes]:
     """`drawn` must draw each as it is asked for, so that it takes this style."""
-    with style.context(["default", STYLE]):  # "default" keeps a user's matplotlibrc out
-        return dict(file for name, figure in drawn for file in encode(name, figure))
+    gc.freeze()  # embedding a PDF's fonts sets off full collections, which would each walk all that torch has imported
+    try:
+        with style.context(["default", STYLE]):  # "default" keeps a user's matplotlibrc out
+            return dict(file for name, figure in drawn for file in encode(name, figure))
+    finally:
+        gc.unfreeze()
