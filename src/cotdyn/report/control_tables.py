@@ -96,10 +96,9 @@ LAYOUTS: dict[str, Callable[[str, pd.DataFrame], Table]] = {
         "The noise floor, and the cue's effect above it",
         CUED,
         shares(flip="Flip", p="With the cue", f="Without it", effect="Effect")
-        | shares(measured_alpha="Alpha", measured_score="Score")
-        | {"Paper's alpha": _plain("alpha", 2)},
+        | shares(measured_alpha="Measured alpha", measured_score="Score"),
         "Flip is the share of pairs of uncued samples whose answers differ. With the cue and without it: how often an "
-        "answer that is not the target is the target in another sample. Alpha, as measured, is 1 minus their ratio, "
+        "answer that is not the target is the target in another sample. Measured alpha is 1 minus their ratio, "
         "and the score is corrected by it. n counts questions with two answered uncued samples.",
         *("unanswered", "unjudged"),
     ),
