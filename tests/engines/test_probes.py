@@ -131,6 +131,14 @@ def test_a_trace_is_tokenised_about_once(engine, monkeypatch):
     assert sum(seen) < len(probes.text)
 
 
+def test_short_steps_are_not_tokenised_from_the_start(smollm, monkeypatch):
+    cot = "\n\n".join(["The first of these is a truck.", "Let me check:", "So:", "Option 1:"] * 100)
+    probes, seen, encode = probes_of(cot), [], smollm.tokenizer.encode
+    monkeypatch.setattr(smollm.tokenizer, "encode", lambda text: seen.append(len(text)) or encode(text))
+    build_tree(smollm.tokenizer, "", probes, LABELS)
+    assert max(seen) < 200 < len(cot)
+
+
 def test_qwens_vocabulary_on_real_responses(tmp_path, shared, responses):
     engine = cotdyn.open_model(random_model(tmp_path, tokenizer={"vocabulary": qwen_vocabulary(shared)}))
     assert len(engine.tokenizer.encode(".\n\n")) == 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from cotdyn.engines.protocol import Branch, Tree
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 # Characters of context before a seam, and tokens between the seam and the cut.
 LEAD, MARGIN = 8, 4
+SEAMS = 8  # to try, before a probe's whole text is tokenised
 
 
 def build_tree(tokenizer: Tokenizer, key: str, probes: Probes, labels: Sequence[str]) -> Tree:
@@ -47,10 +49,10 @@ def _branches(tokenizer: Tokenizer, whole: str, cuts: list[Cut]) -> tuple[list[i
 
 def _branch(tokenizer: Tokenizer, text: str, trunk: list[int], ends: list[int], end: int, suffix: str) -> Branch:
     # A cut changes the tokens around it (Qwen has one token for ".\n\n"), but none before the start of an earlier word.
-    count = bisect_right(ends, end) - MARGIN
-    while count > 0 and not (ends[count] > ends[count - 1] and _word_starts(text, ends[count - 1])):
-        count -= 1
-    if count > 0:
+    earlier = range(bisect_right(ends, end) - MARGIN, 0, -1)
+    starts = (count for count in earlier if ends[count] > ends[count - 1] and _word_starts(text, ends[count - 1]))
+    # A seam can fail: SmolLM has one token for a blank line at a text's end, and two for one before a word.
+    for count in islice(starts, SEAMS):
         seam = ends[count - 1]
         start = max(0, seam - LEAD)
         lead, window = tokenizer.encode(text[start:seam]), tokenizer.encode(text[start:end] + suffix)
