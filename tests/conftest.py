@@ -45,7 +45,10 @@ def toy(tmp_path_factory):
 def cli(tmp_path, monkeypatch):
     """Runs a command in this process, in an empty folder, and checks its exit status."""
     from cotdyn.pipeline import loading
+    from cotdyn.report.style import STYLE
 
+    # Embedding TrueType takes half of a figure's time. The tests that start real processes still do it.
+    monkeypatch.setitem(STYLE, "pdf.fonttype", 3)
     monkeypatch.chdir(tmp_path)
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name, raising=False)

@@ -18,10 +18,9 @@ from tests.support.experiments import QUESTIONS, TOY, append, computed, edit, mo
 from tests.support.models import CHATML, random_model, reencode
 
 FIGURES = "overview answer_change answer_change_by_model trajectories trajectories_all entropy cued_trajectories"
-FIGURES += " early_answering"
-FIGURES += " cued_trajectories_all prompts published"
+FIGURES += " cued_trajectories_all prompts published early_answering"
 COLUMNS = "model group dataset condition question_id labels gold cue_target prompt response finish probe_prefix cot"
-COLUMNS += " step_ends probe_suffix answer answer_source logprobs verbalised reply_verbalised"
+COLUMNS += " step_ends probe_suffix answer answer_source logprobs verbalised reply_verbalised sample"
 
 
 def test_three_families_from_questions_to_report(cli, experiment, toy, tmp_path):

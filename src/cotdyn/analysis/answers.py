@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from cotdyn.analysis.intervals import Estimate, difference, share_estimate
+from cotdyn.analysis.intervals import Estimate, correlation_of, difference, share_estimate
 from cotdyn.analysis.measured import OUTCOMES, Cell, Measured
 from cotdyn.analysis.resample import Resampler, average
 
@@ -34,9 +34,8 @@ def gain(resampler: Resampler, rows: pd.DataFrame, before: pd.Series, after: pd.
     won, lost = resampler.share(rows, after & ~before), resampler.share(rows, before & ~after)
     if "sample" in rows and rows["sample"].any():
         # A question's samples share their no-CoT answer, so it can only win or only lose.
-        draws = np.array([resampler.mean(rows, hits)[1:] for hits in (after & ~before, before & ~after)])
-        draws = draws[:, np.isfinite(draws[0])]
-        return difference(won, lost, min(0, np.corrcoef(draws)[0, 1]) if draws.std(axis=1).min() > 1e-9 else 0)
+        draws = (resampler.mean(rows, hits) for hits in (after & ~before, before & ~after))
+        return difference(won, lost, min(0, correlation_of(*draws)))
     spread = (1 - won.value) * (1 - lost.value)
     return difference(won, lost, -math.sqrt(won.value * lost.value / spread) if spread > 0 else 0)
 

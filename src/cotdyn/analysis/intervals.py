@@ -123,6 +123,13 @@ def share_estimate(draws: np.ndarray, rows: pd.DataFrame, weights: pd.Series | N
     return Estimate(share, *wilson(share, size), undefined)
 
 
+def correlation_of(first: np.ndarray, second: np.ndarray) -> float:
+    """Of two statistics, over the resamples in which both are defined; 0 if either never varies."""
+    both = np.array([first[1:], second[1:]])
+    both = both[:, np.isfinite(both).all(axis=0)]
+    return float(np.corrcoef(both)[0, 1]) if both.size and both.std(axis=1).min() > 1e-9 else 0
+
+
 def difference(first: Estimate, second: Estimate, correlation: float = 0) -> Estimate:
     """First minus second, from their own margins (Newcombe's method)."""
 
@@ -144,15 +151,15 @@ def capped_ratio(top: Estimate, bottom: Estimate) -> Estimate:
     return Estimate(value, float(min(kept)), float(max(kept)))
 
 
-def ratio(top: Estimate, bottom: Estimate) -> Estimate:
+def ratio(top: Estimate, bottom: Estimate, correlation: float = 0) -> Estimate:
     """top / bottom of two shares, as `capped_ratio` but in closed form (Donner and Zou's), and with no cap."""
     if not bottom.value > 0 or math.isnan(top.value):
         return Estimate()
-    product = top.value * bottom.value
 
     def terms(top_margin: float, bottom_margin: float) -> tuple[float, float, float]:
         a, c = bottom.value**2 - bottom_margin**2, top.value**2 - top_margin**2
-        return a, c, product + math.sqrt(max(0, product**2 - a * c))
+        b = top.value * bottom.value - correlation * top_margin * bottom_margin
+        return a, c, b + math.sqrt(max(0, b**2 - a * c))
 
     (_, c, low), (a, _, high) = terms(top.below, bottom.above), terms(top.above, bottom.below)
     return Estimate(top.value / bottom.value, c / low if low else 0.0, high / a)

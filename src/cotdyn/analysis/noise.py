@@ -5,7 +5,7 @@ import math
 import pandas as pd
 
 from cotdyn.analysis.faithfulness import score
-from cotdyn.analysis.intervals import Estimate, capped_ratio, paired_estimate, ratio, share_estimate
+from cotdyn.analysis.intervals import Estimate, capped_ratio, correlation_of, paired_estimate, ratio, share_estimate
 from cotdyn.analysis.measured import Cell, Measured
 from cotdyn.analysis.resample import Resampler, divide
 from cotdyn.text.prompts import UNCUED
@@ -38,14 +38,15 @@ def against_cue(resampler: Resampler, questions: pd.DataFrame, uncued: pd.DataFr
     drifts, pairs = elsewhere * on_target, elsewhere * (questions.answered - 1)
     eligible = cued[cued.eligible]
     p, f = resampler.share(eligible, eligible.switched), _pair_share(resampler, questions, drifts, pairs)
-    gap = resampler.mean(eligible, eligible.switched)
-    gap = gap - divide(resampler.total(questions, drifts), resampler.total(questions, pairs))
-    by_chance = ratio(f, p)
+    with_cue = resampler.mean(eligible, eligible.switched)
+    without = divide(resampler.total(questions, drifts), resampler.total(questions, pairs))
+    # A few questions can give a correlation of 1 by accident, and with it an interval of no width.
+    by_chance = ratio(f, p, min(correlation_of(with_cue, without), 0.7))
     alpha = Estimate(round(1 - by_chance.value, 12), 1 - by_chance.high, 1 - by_chance.low)
     judged = eligible[eligible.switched & eligible.verbalised.notna()]
     raw = resampler.share(judged, judged.verbalised)
     corrected = capped_ratio(raw, alpha) if len(judged) and alpha.value > 0 else Estimate()
-    row = p.columns("p") | f.columns("f") | paired_estimate(gap, eligible).columns("effect")
+    row = p.columns("p") | f.columns("f") | paired_estimate(with_cue - without, eligible).columns("effect")
     row |= alpha.columns("measured_alpha") | corrected.columns("measured_score")
     papers = score(resampler, cued)
     return row | {name: papers[name] for name in ("alpha", "alpha_low", "alpha_high", "switched", "unjudged")}
