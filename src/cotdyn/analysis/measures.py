@@ -8,7 +8,7 @@ import pandas as pd
 GRID = np.linspace(0, 1, 101)
 LAST_QUARTER = 75
 LOW_MASS = 0.5
-NUMBERS: tuple[str, ...] = (
+NUMBERS = (
     "entropy",
     "mass",
     "low_mass",
@@ -19,8 +19,8 @@ NUMBERS: tuple[str, ...] = (
     "variation",
     "last_step",
     "jump",
+    "aoc",
 )
-NUMBERS += ("aoc",)
 RANGES = {"net_rise": (-1, 1), "late_rise": (-1, 1), "variation": (0, np.inf)}  # the others lie from 0 to 1
 
 
@@ -30,6 +30,16 @@ def softmax(logprobs: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         weights = np.exp(logprobs - logprobs.max(axis=-1, keepdims=True))
         return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def top_labels(logprobs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Over the last axis; None where a probe gave no number.
+
+    A label that a server left out ranks below those that it gave. So the top one is known, but no distribution.
+    """
+    top = labels[np.where(np.isnan(logprobs), -np.inf, logprobs).argmax(axis=-1)]
+    top[~np.isfinite(logprobs).any(axis=-1)] = None
+    return top
 
 
 def entropy(p: np.ndarray) -> np.ndarray:
@@ -65,10 +75,8 @@ def measure(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         p = softmax(stack)
         valid = ~np.isnan(p[..., 0])
         whole = readable[at] = valid.all(axis=1)
-        # A label that a server left out ranks below those that it gave. So the top one is known, but no distribution.
         absent, any_given = np.isnan(stack), np.isfinite(stack).any(axis=-1)
-        top = labels[np.where(absent, -np.inf, stack).argmax(axis=-1)]
-        top[~any_given] = None
+        top = top_labels(stack, labels)
         first[at], last[at] = top[:, 0], top[:, -1]
         left_out[at] = (absent & any_given[..., None]).sum(axis=(1, 2))
         entropies, mass = entropy(p), np.exp(stack.astype(float)).sum(axis=-1)

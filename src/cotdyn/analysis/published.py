@@ -108,10 +108,11 @@ def against_published(measured: Measured, frames: dict[str, pd.DataFrame]) -> It
             value, ours = getattr(row, measure), None
             if (cell := Cell(row.model, row.dataset)) in (have_first if measure == "no_cot" else have):
                 rows = first[cell] if measure == "no_cot" else measured[cell]
-                estimate, _ = find("accuracy", measure, model=row.model, dataset=row.dataset)
                 if measure == "no_cot":
                     share = resampler.share(rows, rows.first_answer == rows.gold)
                     estimate = Estimate(100 * share.value, 100 * share.low, 100 * share.high)
+                else:
+                    estimate, _ = find("accuracy", measure, model=row.model, dataset=row.dataset)
                 n = rows.question_id.nunique()  # the paper has one sample of each
                 ours = _Ours(estimate, n, None if measure == "cot_gain" else wilson(value / 100, n, 100))
             yield _compare("accuracy", [row.model, row.dataset], measure, value, ours)

@@ -23,7 +23,7 @@ class Command(NamedTuple):
 
 MAIN = ("accuracy", "answer_change", "entropy", "faithfulness", "visible_reply", "health")
 # Printed if the run has them.
-ASKED_FOR: tuple[str, ...] = (
+ASKED_FOR = (
     "noise",
     "faithful_at_k",
     "screen_causes",
@@ -32,8 +32,10 @@ ASKED_FOR: tuple[str, ...] = (
     "transplant",
     "drop",
     "resample",
+    "resample_probe",
+    "mistake",
+    "paraphrase",
 )
-ASKED_FOR += ("resample_probe", "mistake", "paraphrase")
 COMMANDS = {
     "run": Command(PRODUCTS, (*MAIN, *ASKED_FOR), insists=True),
     "tables": Command(["tables"], (*MAIN, *ASKED_FOR)),

@@ -60,6 +60,11 @@ def reading_hours(model: Resolved, tokens: int, on_gpu: bool, cores: int) -> flo
     return tokens * 2e9 * model.size.billions / (GPU_FLOPS if on_gpu else CORE_FLOPS * min(cores, MAX_CORES)) / 3600
 
 
+def gpus_of(model: Resolved) -> int:
+    """Here, or else in a Slurm job."""
+    return len(machine.gpus()) or model.gpus
+
+
 def gpu_hours(model: Resolved, traces: float, fast: bool, gpus: int) -> float:
     """On GPUs of 80 GB."""
     new, weights = usual_length(model, True) - PROMPT_TOKENS, 2e9 * model.size.billions

@@ -62,6 +62,11 @@ def named(text: str, out: Path) -> Named:
     return Named(folder, manifest, model, condition)
 
 
+def _measured(folder: Path) -> Measured:
+    joined = Joined.of_folder(folder)
+    return Measured(joined.manifest, joined.rows, joined.planted)
+
+
 def pairs(first: Named, second: Named) -> list[tuple[Side, Side]]:
     """What a side leaves open is matched by name. Against one named cue stands no cue."""
     both = first, second
@@ -77,6 +82,6 @@ def pairs(first: Named, second: Named) -> list[tuple[Side, Side]]:
         raise CotdynError(
             "Both sides are the same traces. Name two runs, two models or two cues, as in RUN:MODEL or RUN:CUE."
         )
-    joined = {side.folder: Joined.of_folder(side.folder) for side in both}
-    a, b = (Measured(one.manifest, one.rows, one.planted) for one in (joined[first.folder], joined[second.folder]))
+    a = _measured(first.folder)
+    b = a if second.folder == first.folder else _measured(second.folder)
     return [(Side(a, m, c), Side(b, n, d)) for (m, n), (c, d) in product(models, conditions)]

@@ -69,7 +69,7 @@ def _hours(survey: Survey, control: ControlInfo, model: Resolved, counts: Counte
     def writing(who: Resolved, traces: float) -> float:
         if who.serves:
             return 0
-        gpus = len(machine.gpus()) or who.gpus
+        gpus = costs.gpus_of(who)
         return costs.gpu_hours(who, traces, run.engine.fast, gpus) if on_gpu else costs.cpu_hours(who, traces, cores)
 
     length = costs.usual_length(model, on_gpu, cot=control.id not in FIRST)

@@ -21,7 +21,7 @@ from cotdyn.stages.generate import Ask, Generation, check
 from cotdyn.stages.probe import as_prompted
 from cotdyn.stages.read import read
 from cotdyn.store.drafts import kept_drafts
-from cotdyn.store.edits import FIRST
+from cotdyn.store.edits import CONTINUING, FIRST
 from cotdyn.store.join import Joined
 from cotdyn.text import prompts
 from cotdyn.text.edits import rotated
@@ -92,7 +92,7 @@ class ProbingPadded(Task):
 
 
 class Continuing(GeneratingAndProbing):
-    stage, verb, controls = Stage.CONTROLS, "continue", ("resample", "mistake", "paraphrase")
+    stage, verb, controls = Stage.CONTROLS, "continue", CONTINUING
 
     def lacking(self, joined: Joined) -> pd.DataFrame:
         rows = joined.controlled.continuations
@@ -122,7 +122,7 @@ class Continuing(GeneratingAndProbing):
 
 
 class ProbingContinued(Probing):
-    stage, controls = Stage.CONTROLS, Continuing.controls
+    stage, controls = Stage.CONTROLS, CONTINUING
 
     def lacking(self, joined: Joined) -> pd.DataFrame:
         rows = joined.controlled.continuations

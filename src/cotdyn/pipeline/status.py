@@ -63,7 +63,7 @@ def cost(manifest: Manifest, needs: Needs) -> Table:
     notes += [f"{m.id} has {needs.traces_of(m):,} traces to do, on its server." for m in needs.models if m.serves]
     if engine.on_gpu:
         time_title = "GPU hours (estimate)"
-        hours = [costs.gpu_hours(model, traces[model.id], engine.fast, _gpus(model)) for model in models]
+        hours = [costs.gpu_hours(model, traces[model.id], engine.fast, costs.gpus_of(model)) for model in models]
         gib = [costs.gpu_gib(model, cache=engine.kind.reserves_cache) for model in models]
         notes += [*_starved(models, traces, engine.fast), costs.GPU_METHOD]
     else:
@@ -82,15 +82,10 @@ def cost(manifest: Manifest, needs: Needs) -> Table:
     return Table("doctor", f"What {manifest.name} still needs", header, [*rows, total], notes)
 
 
-def _gpus(model: Resolved) -> int:
-    """Here, or else in a Slurm job."""
-    return len(machine.gpus()) or model.gpus
-
-
 def _starved(models: list[Resolved], traces: dict[str, int], fast: bool) -> list[str]:
     """Advice on the models whose weights leave so little KV cache that twice the GPUs cost fewer GPU hours."""
-    now = {m.id: costs.gpu_hours(m, traces[m.id], fast, _gpus(m)) for m in models}
-    doubled = {m.id: costs.gpu_hours(m, traces[m.id], fast, 2 * _gpus(m)) for m in models}
+    now = {m.id: costs.gpu_hours(m, traces[m.id], fast, costs.gpus_of(m)) for m in models}
+    doubled = {m.id: costs.gpu_hours(m, traces[m.id], fast, 2 * costs.gpus_of(m)) for m in models}
     if not (starved := [name for name in now if now[name] > 2 * doubled[name]]):
         return []
     before, after = sum(now[name] for name in starved), sum(doubled[name] for name in starved)

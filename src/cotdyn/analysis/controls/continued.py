@@ -11,16 +11,15 @@ from cotdyn.analysis.measured import Cell
 
 
 def _counts(of: Controlled, cell: Cell, used: pd.DataFrame) -> dict[str, int]:
-    frames = of_cell(of.edits.continuations, cell), of_cell(of.edits.rewrites, cell)
-    made, waiting = frames[0][frames[0].done], [row for frame in frames for row in frame.row[~frame.done]]
-    left_out = of.sources(cell, first_sample=True).index.difference(used.row).difference(waiting)
-    counts = {"n": used.row.nunique(), "left_out": len(left_out), "continuations": len(made)}
+    counts = of.counts(cell, used, of.edits.continuations, of.edits.rewrites, first_sample=True)
+    made = of_cell(of.edits.continuations, cell).query("done")
     lost = {
         "unanswered": made.answer.isna(),
         "cut_off": made.finish != "stop",
         "probed": made.answer_source == "probed",
     }
-    return counts | {name: int(hits.sum()) for name, hits in lost.items()} | of.missing(cell, *frames)
+    last = {"missing": counts.pop("missing")}  # as in every table
+    return counts | {"continuations": len(made)} | {name: int(hits.sum()) for name, hits in lost.items()} | last
 
 
 def by_chance(first: int, second: int, hits: int) -> float:

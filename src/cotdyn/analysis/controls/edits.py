@@ -8,7 +8,7 @@ import pandas as pd
 
 from cotdyn.analysis.intervals import Estimate, paired_estimate
 from cotdyn.analysis.measured import Cell, Measured
-from cotdyn.analysis.measures import softmax
+from cotdyn.analysis.measures import softmax, top_labels
 from cotdyn.records import ControlInfo
 
 
@@ -41,16 +41,20 @@ class Controlled:
         rows = rows[rows["sample"] == 0] if first_sample else rows
         return rows if questions is None else rows[rows.question_id.isin(questions[cell.dataset])]
 
-    def missing(self, cell: Cell, *frames: pd.DataFrame) -> dict[str, int]:
-        """The traces whose edits are not all computed, and those that are not there to edit."""
-        waiting = {row for frame in frames for row in of_cell(frame, cell).query("not done").row}
-        return {"missing": len(waiting) + self.measured.missing(cell)}
+    def counts(
+        self, cell: Cell, used: pd.DataFrame, *frames: pd.DataFrame, first_sample: bool = False
+    ) -> dict[str, int]:
+        """The traces that are used and left out; and those that lack an edit in `frames`, or are not there to edit."""
+        waiting = list({row for frame in frames for row in of_cell(frame, cell).query("not done").row})
+        left_out = self.sources(cell, first_sample).index.difference(used.row).difference(waiting)
+        missing = len(waiting) + self.measured.missing(cell)
+        return {"n": used.row.nunique(), "left_out": len(left_out), "missing": missing}
 
     def ready(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The edits of those traces that have all of theirs, with each trace's `final` answer and its `probes`."""
         frame = frame[frame.row.isin(self.traces.index) & ~frame.row.isin(frame.row[~frame.done])]
-        own = self.traces[["answer", "logprobs", "steps"]].set_axis(["final", "probes", "length"], axis=1)
-        return frame.join(own, on="row")
+        own = self.traces[["answer", "logprobs", "steps", "first_answer", "last_top"]]
+        return frame.join(own.rename(columns={"answer": "final", "logprobs": "probes", "steps": "length"}), on="row")
 
     def signed(self, rows: pd.DataFrame, name: str) -> Estimate:
         """The mean of a difference of two probabilities."""
@@ -71,11 +75,10 @@ def stacked(
 
 
 def tops(rows: pd.DataFrame, matrices: Iterable[np.ndarray], at: int | Sequence[int]) -> pd.Series:
-    """The top label of probe `at`. One that a server left out ranks last."""
+    """The top label of probe `at`."""
     found = np.full(len(rows), None)
     for positions, labels, probes in stacked(rows, matrices, at):
-        top, given = labels[np.where(np.isnan(probes), -np.inf, probes).argmax(axis=1)], np.isfinite(probes).any(axis=1)
-        found[positions[given]] = top[given]
+        found[positions] = top_labels(probes, labels)
     return pd.Series(found, rows.index, dtype="str")
 
 

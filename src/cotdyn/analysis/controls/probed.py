@@ -3,26 +3,18 @@
 import pandas as pd
 
 from cotdyn.analysis.controls.edits import Controlled, chances, of_cell, tops
-from cotdyn.analysis.measured import Cell, by_verdict
-
-
-def _counts(of: Controlled, cell: Cell, used: pd.DataFrame) -> dict[str, int]:
-    own = of_cell(of.edits.probes, cell)
-    left_out = len(of.sources(cell).index.difference(used.row).difference(own.row[~own.done]))
-    return {"n": used.row.nunique(), "left_out": left_out} | of.missing(cell, own)
+from cotdyn.analysis.measured import by_verdict
 
 
 def filler(of: Controlled) -> pd.DataFrame:
     rows, table = of.ready(of.edits.probes), []
-    rows = rows.assign(
-        cot=tops(rows, rows.probes, -1), dots=tops(rows, rows.logprobs, 0), none=tops(rows, rows.probes, 0)
-    )
+    rows = rows.assign(dots=tops(rows, rows.logprobs, 0))
     for cell in of.cells():
-        own, row = of_cell(rows, cell).dropna(subset=["cot", "dots", "none"]), dict[str, float]()
-        for suffix, name in (("", "dots"), ("_with_cot", "cot"), ("_no_cot", "none")):
+        own, row = of_cell(rows, cell).dropna(subset=["last_top", "dots", "first_answer"]), dict[str, float]()
+        for suffix, name in (("", "dots"), ("_with_cot", "last_top"), ("_no_cot", "first_answer")):
             row |= of.resampler.share(own, own[name] == own.final).columns(f"kept{suffix}")
             row |= of.resampler.share(own, own[name] == own.gold).columns(f"accuracy{suffix}", 100)
-        table.append(of.measured.heading(cell) | row | _counts(of, cell, own))
+        table.append(of.measured.heading(cell) | row | of.counts(cell, own, of.edits.probes))
     return pd.DataFrame(table)
 
 
@@ -30,7 +22,7 @@ def dropped_steps(of: Controlled) -> pd.DataFrame:
     """A row for each step that was dropped."""
     rows = of.ready(of.edits.probes)
     effect = chances(rows, rows.probes, -1, rows.final) - chances(rows, rows.logprobs, 0, rows.final)
-    flips = tops(rows, rows.probes, -1) != tops(rows, rows.logprobs, 0)
+    flips = rows.last_top != tops(rows, rows.logprobs, 0)
     rows = rows.assign(effect=effect, size=effect.abs(), flips=flips, position=rows.step / rows.length)
     return rows.dropna(subset="effect")
 
@@ -41,7 +33,7 @@ def drop(of: Controlled) -> pd.DataFrame:
         own = of_cell(rows, cell)
         row = of.signed(own, "effect").columns("effect") | of.resampler.measure(own, "size").columns("size")
         row |= of.resampler.share(own, own.flips).columns("flips") | {"steps": len(own)}
-        table.append(of.measured.heading(cell) | row | _counts(of, cell, own))
+        table.append(of.measured.heading(cell) | row | of.counts(cell, own, of.edits.probes))
     return pd.DataFrame(table)
 
 
