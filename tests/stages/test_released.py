@@ -16,7 +16,7 @@ from cotdyn.records import ReleasedProbe, Trace
 from cotdyn.stages.probe import probe_as_released
 from cotdyn.store.join import Joined
 from cotdyn.text import released
-from tests.support.experiments import QUESTIONS, append, computed, model_section, table, write_experiment
+from tests.support.experiments import QUESTIONS, TOY, append, computed, model_section, table, write_experiment
 from tests.support.scripted import script
 
 PROMPT = "<|im_start|>user\nA or B?<|im_end|>\n<|im_start|>assistant\n"
@@ -126,3 +126,19 @@ def test_audit_reads_the_same_traces_twice(cli, toy, experiment):
     assert audit.loc["thinker", "n"].tolist() == [4, 4, 4 - audit.first_on_padding["thinker", "released script"]]
     assert audit.entropy["thinker", "paper's text"] != audit.entropy["thinker", "released script"]
     pd.testing.assert_frame_equal(table("accuracy"), default)
+
+
+@pytest.mark.parametrize(("side", "apart"), [("right", 0), ("left", 3)])
+def test_a_new_trace_gives_both_readouts_in_one_pass_unless_padding_moves_them(cli, toy, tmp_path, side, apart):
+    thinks = 'thinking = true\nthink_budget = 8\nthink_budget_close = "\\n</think>\\n\\nAnswer: A"\n'
+    settings = f'{TOY}{thinks}released_padding = "{side}"\n'
+    experiment = write_experiment(tmp_path, toy, settings, QUESTIONS[:1])
+    at_once = cli("tables", experiment, "--readout", "released")
+    assert computed(at_once.stderr).get("probe as released", 0) == apart
+    cli("generate", experiment, "--out", "apart")
+    later = cli("tables", experiment, "--readout", "released", "--out", "apart")
+    assert computed(later.stderr)["probe as released"] == 3
+    ours, theirs = (Joined.of_folder(Path(out) / "mine") for out in ("outputs", "apart"))
+    for first, second in ((ours.rows, theirs.rows), (ours.released, theirs.released)):
+        np.testing.assert_allclose(np.vstack(first.logprobs), np.vstack(second.logprobs), atol=1e-4)
+    assert ours.released.on_padding.map(list).tolist() == theirs.released.on_padding.map(list).tolist()

@@ -1,6 +1,6 @@
 """The controls as tasks: which edits lack a record, and the stage that makes it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import cast
@@ -8,16 +8,16 @@ from typing import cast
 import pandas as pd
 
 from cotdyn.engines import REFERENCE
-from cotdyn.engines.protocol import Engine, PaddingEngine, Tree
+from cotdyn.engines.protocol import Engine, PaddingEngine
 from cotdyn.models import open_tokenizer
 from cotdyn.pipeline import Stage
 from cotdyn.pipeline.loading import engine_for
 from cotdyn.pipeline.tasks import GeneratingAndProbing, Probing, Stream, Task, Work, tokens_of
 from cotdyn.questions import Question
-from cotdyn.records import EditProbe, PaddedProbe, ReadTrace, Trace
+from cotdyn.records import EditProbe, PaddedProbe, ReadTrace
 from cotdyn.stages import edits
 from cotdyn.stages.edits import Edited, First
-from cotdyn.stages.generate import Ask, Generation, check
+from cotdyn.stages.generate import Ask, Follow, Generation, check
 from cotdyn.stages.probe import as_prompted
 from cotdyn.stages.read import read
 from cotdyn.store.drafts import kept_drafts
@@ -114,7 +114,7 @@ class Continuing(GeneratingAndProbing):
             going = Generation(engine, model, asks, self.follow(work, engine), drafts)
             yield Stream(iter(going), tokens_of(engine, going.forecast.tokens_left))
 
-    def follow(self, work: Work, engine: Engine) -> Callable[[Trace], Tree | None]:
+    def follow(self, work: Work, engine: Engine) -> Follow:
         """Only the answer is wanted, so only a trace that is to take its last probe's is probed."""
         model, tree = work.recipe.model, super().follow(work, engine)
         probes = model.missing_answer == "probe"

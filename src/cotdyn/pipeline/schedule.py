@@ -3,10 +3,18 @@
 from collections.abc import Collection
 from itertools import groupby
 
+from cotdyn.engines import REFERENCE
 from cotdyn.pipeline import Stage
 from cotdyn.pipeline.controls import Continuing, ProbingContinued, ProbingEdits, ProbingPadded
 from cotdyn.pipeline.run import Run
-from cotdyn.pipeline.tasks import Generating, GeneratingAndProbing, Probing, ProbingAsReleased, Task
+from cotdyn.pipeline.tasks import (
+    Generating,
+    GeneratingAndProbing,
+    GeneratingAndProbingBoth,
+    Probing,
+    ProbingAsReleased,
+    Task,
+)
 
 # Those that need the reference engine come last, so that each engine loads once.
 TASKS: tuple[Task, ...] = (
@@ -19,7 +27,9 @@ def tasks_of(run: Run, stages: Collection[Stage]) -> list[Task]:
     controls = {control.id for control in run.controls}
     tasks = [task for task in TASKS if task.stage in stages and task.readout in (None, run.options.readout)]
     tasks = [task for task in tasks if not task.controls or controls & set(task.controls)]
-    return [GeneratingAndProbing() if Stage.PROBE in stages and type(task) is Generating else task for task in tasks]
+    both = run.options.released and run.engine.name == REFERENCE
+    at_once = GeneratingAndProbingBoth() if both else GeneratingAndProbing()
+    return [at_once if Stage.PROBE in stages and type(task) is Generating else task for task in tasks]
 
 
 def turns_of(run: Run, tasks: list[Task]) -> list[list[Task]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Protocol, cast
 
 import pandas as pd
@@ -28,14 +28,14 @@ from cotdyn.records import (
     Trace,
 )
 from cotdyn.stages.formats import Watch
-from cotdyn.stages.generate import Ask, Generation, chat, check, in_order
-from cotdyn.stages.probe import as_prompted, probe, probe_as_released, tree_of
+from cotdyn.stages.generate import Ask, Follow, Generation, chat, check, in_order
+from cotdyn.stages.probe import BothReadouts, as_prompted, probe, probe_as_released, tree_of
 from cotdyn.stages.read import read
 from cotdyn.store import Store, Writer
 from cotdyn.store.drafts import kept_drafts
 from cotdyn.store.edits import CONTINUING
 from cotdyn.store.join import Joined
-from cotdyn.text.released import same_as_trimmed
+from cotdyn.text.released import ANSWER, same_as_trimmed
 
 
 class Stream(NamedTuple):
@@ -139,19 +139,23 @@ class Generating(Task):
         check(open_tokenizer(model.folder()), model, asks)
         engine = engine_for(recipe.engine, model)
         with kept_drafts(work.store, recipe, todo.trace_key) as drafts:
-            going = Generation(engine, model, asks, self.follow(work, engine), drafts)
-            yield Stream(work.watch.over(going), tokens_of(engine, going.forecast.tokens_left))
+            yield self.stream(work, engine, partial(Generation, engine, model, asks, drafts=drafts))
 
-    def follow(self, work: Work, engine: Engine) -> Callable[[Trace], Tree | None]:
+    def stream(self, work: Work, engine: Engine, start: Callable[[Follow], Generation]) -> Stream:
+        going = start(self.follow(work, engine))
+        return Stream(work.watch.over(going), tokens_of(engine, going.forecast.tokens_left))
+
+    def follow(self, work: Work, engine: Engine) -> Follow:
         return lambda trace: None
 
 
 class GeneratingAndProbing(Generating):
     """Each trace is probed as it ends, while the engine still has its keys and values."""
 
-    verb, also = "generate and probe", (Probe,)
+    verb = "generate and probe"
+    also: tuple[type[ModelRecord], ...] = (Probe,)
 
-    def follow(self, work: Work, engine: Engine) -> Callable[[Trace], Tree | None]:
+    def follow(self, work: Work, engine: Engine) -> Follow:
         model, probed = work.recipe.model, work.store.keys(work.recipe.scope(Probe))
 
         def tree(trace: Trace) -> Tree | None:
@@ -161,6 +165,22 @@ class GeneratingAndProbing(Generating):
             return tree_of(engine.tokenizer, model, ReadTrace(trace, reading))
 
         return tree
+
+
+class GeneratingAndProbingBoth(GeneratingAndProbing):
+    """With the released readout too. What that cannot take from the same pass is left to `ProbingAsReleased`."""
+
+    also = (Probe, ReleasedProbe)
+
+    def stream(self, work: Work, engine: Engine, start: Callable[[Follow], Generation]) -> Stream:
+        both, own = BothReadouts(engine.tokenizer, work.recipe.model), self.follow(work, engine)
+
+        def tree(trace: Trace) -> Tree | None:
+            ours = own(trace)
+            return both.join(ours, trace) if ours and ANSWER in trace.response else ours
+
+        going = start(tree)
+        return Stream(both.split(work.watch.over(going)), tokens_of(engine, going.forecast.tokens_left))
 
 
 class Probing(Task):

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # Context kept free for the probe's suffix, and for a text that takes more tokens when it is encoded again.
 PROBE_ROOM = 64
+Follow = Callable[[Trace], Tree | None]
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class Generation:
         engine: Engine,
         model: Resolved,
         asks: Sequence[Ask],
-        follow: Callable[[Trace], Tree | None] = lambda trace: None,
+        follow: Follow = lambda trace: None,
         drafts: dict[str, list[list[int]]] | None = None,
     ) -> None:
         self._engine, self._model, self._follow, self._drafts = engine, model, follow, {} if drafts is None else drafts

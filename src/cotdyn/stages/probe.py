@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cotdyn.engines.protocol import Branch, Engine, PaddingEngine, Tree
-from cotdyn.engines.trees import build_tree
+from cotdyn.engines.trees import build_tree, leave
 from cotdyn.models import Model
-from cotdyn.records import Probe, ReadTrace, ReleasedProbe, Trace
+from cotdyn.records import ModelRecord, Probe, ReadTrace, ReleasedProbe, Trace
 from cotdyn.text import released
 from cotdyn.text.probes import text_probes
 
@@ -37,14 +37,44 @@ def _padded_lengths(branches: list[Branch], model: Model) -> np.ndarray:
     return np.array(lengths)
 
 
-def probe_as_released(engine: PaddingEngine, model: Model, traces: Iterable[Trace]) -> Iterator[ReleasedProbe]:
-    def padded(trace: Trace) -> tuple[Tree, np.ndarray]:
-        key, probes = trace.digest + trace.labels, released.probes(trace.prompt, trace.response, model.thinking_close)
-        tree = build_tree(engine.tokenizer, key, probes, trace.labels.split())
-        return tree, _padded_lengths(tree.branches, model)
+def _released_tree(tokenizer: "Tokenizer", model: Model, trace: Trace) -> tuple[Tree, np.ndarray]:
+    key, probes = trace.digest + trace.labels, released.probes(trace.prompt, trace.response, model.thinking_close)
+    tree = build_tree(tokenizer, key, probes, trace.labels.split())
+    return tree, _padded_lengths(tree.branches, model)
 
-    for key, logprobs, on_padding in read_padded(engine, map(padded, sorted(traces, key=lambda trace: trace.prompt))):
+
+def probe_as_released(engine: PaddingEngine, model: Model, traces: Iterable[Trace]) -> Iterator[ReleasedProbe]:
+    trees = (_released_tree(engine.tokenizer, model, one) for one in sorted(traces, key=lambda trace: trace.prompt))
+    for key, logprobs, on_padding in read_padded(engine, trees):
         yield ReleasedProbe(key, logprobs.tolist(), on_padding.tolist())
+
+
+class BothReadouts:
+    """The released script's probes, as more branches of a trace's own tree, so that the trace is not read twice."""
+
+    def __init__(self, tokenizer: "Tokenizer", model: Model) -> None:
+        self._tokenizer, self._model = tokenizer, model
+        self._joined: dict[str, tuple[int, str]] = {}  # by key: how many branches are its own, and the others' key
+
+    def join(self, ours: Tree, trace: Trace) -> Tree:
+        """`ours` alone where padding moves a probe, or where the two readouts share too little."""
+        theirs, padded = _released_tree(self._tokenizer, self._model, trace)
+        if theirs.targets != ours.targets or padded.tolist() != [branch.length for branch in theirs.branches]:
+            return ours
+        branches = [leave(ours.trunk, 0, theirs.tokens(branch)) for branch in theirs.branches]
+        if sum(len(branch.tail) for branch in branches) > len(theirs.trunk):
+            return ours
+        self._joined[ours.key] = len(ours.branches), theirs.key
+        return replace(ours, branches=[*ours.branches, *branches])
+
+    def split(self, records: Iterable[ModelRecord]) -> Iterator[ModelRecord]:
+        for record in records:
+            if isinstance(record, Probe) and record.key in self._joined:
+                count, key = self._joined.pop(record.key)
+                yield Probe(record.key, record.logprobs[:count])
+                yield ReleasedProbe(key, record.logprobs[count:], [False] * (len(record.logprobs) - count))
+            else:
+                yield record
 
 
 def read_padded(
