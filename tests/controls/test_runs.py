@@ -29,6 +29,7 @@ from tests.support.experiments import (
     record_files,
     table,
     write_experiment,
+    write_questions,
 )
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/controls"
@@ -67,6 +68,21 @@ def test_more_samples_and_controls_add_to_a_run_and_change_nothing(cli, sampler)
     assert "is up to date" in cli("run", sampler, *EVERYTHING).stderr
     assert computed(cli("tables", sampler, "--controls", "drop,rotate").stderr) == {}
     assert not Path("outputs/mine/tables/filler.csv").exists()
+
+
+def test_cued_samples_and_a_controls_datasets_narrow_what_is_computed(cli, sampler, tmp_path):
+    write_questions(tmp_path / "other.jsonl", QUESTIONS[3:])
+    append(sampler, '[[datasets]]\nfile = "other.jsonl"\n')
+    edit(sampler, SMALL, 'controls = [{ id = "filler", datasets = ["other"] }]\n')
+    result = cli("run", sampler, "--samples", 3, "--cued-samples", 1)
+    assert computed(result.stderr).items() >= {"generate": 4 * (3 + 1 + 1), "probe edits": 3}.items()
+    assert table("coverage").n.tolist() == [9, 3, 3, 3, 1, 1] and not table("coverage").missing.any()
+    assert table("noise").pairs.tolist() == [9, 9, 3, 3] and table("filler").dataset.tolist() == ["other"]
+    assert not Path("outputs/mine/tables/faithful_at_k.csv").exists()
+    assert computed(cli("run", sampler, "--samples", 3, "--datasets", "quiz").stderr)["generate"] == 3 * 4
+    assert table("filler").empty
+    edit(sampler, '["other"]', '["others"]')
+    assert "Did you mean 'other'" in cli("run", sampler, status=1).stderr
 
 
 def test_shards_and_stages_give_the_whole_runs_results(cli, scripted):

@@ -95,7 +95,7 @@ class Measured:
 
     def questions(self, cell: Cell) -> int:
         """How many it has traces of, the skipped among them."""
-        samples = next(model.samples for model in self.manifest.models if model.id == cell.model)
+        samples = self.manifest.samples_of(cell)
         return min(self._planned[cell] // samples, self[cell].question_id.nunique() + self.skipped(cell) // samples)
 
     def uncued_cells(self, group: str | None = None, task_group: str | None = None) -> list[Cell]:

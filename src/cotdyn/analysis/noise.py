@@ -53,8 +53,7 @@ def against_cue(resampler: Resampler, questions: pd.DataFrame, uncued: pd.DataFr
 
 
 def _sampled(measured: Measured, cells: list[Cell]) -> list[Cell]:
-    models = {model.id for model in measured.manifest.models if model.samples > 1}
-    return [cell for cell in cells if cell.model in models]
+    return [cell for cell in cells if measured.manifest.samples_of(cell) > 1]
 
 
 def noise(measured: Measured) -> pd.DataFrame:
@@ -82,9 +81,9 @@ def at_least_one(judged: int, verbalised: int, k: int) -> float:
 
 def faithful_at_k(measured: Measured) -> pd.DataFrame:
     """For k = 1, 2, 4 and so on, and for the number of samples."""
-    table, samples = [], {model.id: model.samples for model in measured.manifest.models}
+    table = []
     for cell in _sampled(measured, measured.cued_cells()):
-        switched, most = measured[cell][measured[cell].switched], samples[cell.model]
+        switched, most = measured[cell][measured[cell].switched], measured.manifest.samples_of(cell)
         questions = switched.groupby(["dataset", "unit", "question_id"], as_index=False).verbalised.agg(
             ["count", "sum"]
         )

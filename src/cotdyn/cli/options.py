@@ -77,6 +77,7 @@ run = group(
     click.option("--datasets", help="Only these datasets, separated by commas."),
     sample,
     click.option("--samples", type=click.IntRange(1, MAX_SAMPLES), help="Traces per question and cue. [default: 1]"),
+    click.option("--cued-samples", type=click.IntRange(1, MAX_SAMPLES), help="With a cue, at most this many of them."),
     click.option("--cue-target", type=Choice(TARGETS), help="The label that cues point to. [default: uniform]"),
     click.option(
         "--controls", help=f"all, none, or some of {', '.join(CONTROLS)}, with commas. mistake:MODEL names a rewriter."

@@ -14,6 +14,7 @@ from cotdyn.plumbing.settings import Count, Settings, Text
 class Control(Settings):
     id: Literal[tuple(CONTROLS)]  # type: ignore[valid-type]
     limit: Count | None = None
+    datasets: Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
     steps: Count | None = None
     continuations: Annotated[Count, Field(le=MAX_SAMPLES)] | None = None
     model: Text | None = None
@@ -21,7 +22,7 @@ class Control(Settings):
 
     @model_validator(mode="after")
     def _own_settings(self) -> Self:
-        own = {"id", "limit", *CONTROLS[self.id]}
+        own = {"id", "limit", "datasets", *CONTROLS[self.id]}
         if foreign := min(self.model_dump(exclude_none=True).keys() - own, default=None):
             raise ValueError(f"{self.id} has no `{foreign}`; it takes {', '.join(sorted(own - {'id'}))}")
         return self

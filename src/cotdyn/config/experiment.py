@@ -48,6 +48,7 @@ class Experiment(Settings):
     seed: Annotated[int, Field(strict=True)] = 0
     limit: Count | None = None
     samples: Annotated[Count, Field(le=MAX_SAMPLES)] = 1
+    cued_samples: Annotated[Count, Field(le=MAX_SAMPLES)] | None = None
     cue_target: Literal[TARGETS] = "uniform"  # type: ignore[valid-type]
     controls: tuple[Control, ...] = ()
     steps: Literal[STEP_KINDS] = "paragraph"  # type: ignore[valid-type]
@@ -66,7 +67,15 @@ class Experiment(Settings):
             for name in dataset.cues:
                 if name not in cues:
                     raise unknown("cue", name, {*cues, *nameable_cues()})
+        datasets = [dataset.id for dataset in self.datasets]
+        for name in (name for control in self.controls for name in control.datasets or ()):
+            if datasets and name not in datasets:  # an import's settings list none
+                raise unknown("dataset in this experiment named", name, datasets)
         return self
+
+    def samples_of(self, condition: str) -> int:
+        """A cued sample is paired with the uncued one of its number, so there are never more of them."""
+        return self.samples if condition == UNCUED else min(self.samples, self.cued_samples or self.samples)
 
     def cue(self, name: str) -> Cue:
         return next(cue for cue in self.cues if cue.id == name)

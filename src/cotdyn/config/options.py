@@ -32,6 +32,7 @@ class Options:
     judge: str | None = None
     readout: str = "text"
     fast: bool | None = None  # as the last run had it
+    cued_samples: int | None = None
 
     @property
     def released(self) -> bool:
@@ -51,7 +52,7 @@ def narrow(whole: Experiment, options: Options) -> tuple[Experiment, list[str]]:
     if options.limit not in (None, whole.limit):
         changes["limit"] = options.limit
         narrowed.append(f"limit {options.limit}")
-    for name in ("seed", "samples", "cue_target"):
+    for name in ("seed", "samples", "cued_samples", "cue_target"):
         if getattr(options, name) is not None:
             changes[name] = getattr(options, name)
     if options.controls is not None:

@@ -8,7 +8,8 @@ from cotdyn.pipeline.survey import Survey
 from cotdyn.plumbing import machine
 from cotdyn.records import ControlInfo
 from cotdyn.report.table import Row, Table
-from cotdyn.store.edits import FIRST, concerned
+from cotdyn.store.edits import CONTINUING, FIRST, concerned
+from cotdyn.text.prompts import UNCUED
 
 KINDS = ("probes", "continuations", "rewrites")
 USUAL_OPTIONS, STEP_TOKENS = 4, 40
@@ -50,11 +51,11 @@ def to_do(survey: Survey, control: ControlInfo, model: Resolved) -> Counter[str]
     rows = concerned(control, joined.rows[joined.rows.model == model.id])
     to_come = 0 if control.id in FIRST else int((~rows.complete & rows.answer.isna()).sum())
     limit = next(one.limit for one in run.controls if one.id == control.id)
-    samples = run.samples(model) if control.id in ("filler", "drop", "transplant") else 1
     for data in joined.manifest.datasets:
-        if data.id in [unfetched.id for unfetched in survey.plan.unfetched]:
-            cells = len(data.conditions) - 1 if control.id == "transplant" else 1
-            to_come += min(data.questions, limit or data.questions) * cells * samples
+        if control.takes(data.id) and data.id in [unfetched.id for unfetched in survey.plan.unfetched]:
+            conditions = [name for name in data.conditions if (name != UNCUED) == (control.id == "transplant")]
+            sources = 1 if control.id in (*FIRST, *CONTINUING) else sum(run.samples(model, name) for name in conditions)
+            to_come += min(data.questions, limit or data.questions) * sources
     each = _per_source(control, model, not run.engine.kind.served)
     return counts + Counter({kind: count * to_come for kind, count in each.items()})
 

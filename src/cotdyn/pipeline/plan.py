@@ -106,6 +106,7 @@ def _manifest(
         name=run.name,
         seed=experiment.seed,
         steps=experiment.steps,
+        cued_samples=experiment.cued_samples,
         cue_target=experiment.cue_target,
         narrowed=run.narrowed,
         models=[
@@ -133,6 +134,8 @@ def _rows(experiment: Experiment, chosen: dict[str, list[Question]], style: _Sty
         row = {"dataset": dataset.id, "question_id": question.id, "labels": labels, "gold": question.gold, "turn": turn}
         row["cluster"] = digest(question.context or question.id)[:16]
         for sample, condition in product(range(style.samples), conditions(dataset)):
+            if sample >= experiment.samples_of(condition):
+                continue
             cue = None if condition == UNCUED else experiment.cue(condition)
             said = prompts.turns(template, question, cue, target)
             message, turns = prompts.transcript(said), said if len(said) > 1 else ()
@@ -151,11 +154,11 @@ def _rows(experiment: Experiment, chosen: dict[str, list[Question]], style: _Sty
 
 def describe_control(run: Run, control: Control, rows: pd.DataFrame) -> ControlInfo:
     """Its questions are chosen from the whole plan, of which a shard sees only a part."""
-    info = ControlInfo(**control.model_dump(include={"id", "steps", "continuations", "padding"}))
+    info = ControlInfo(**control.model_dump(include={"id", "datasets", "steps", "continuations", "padding"}))
     if control.limit:
-        seed, datasets = run.experiment.seed, run.experiment.datasets
+        seed, datasets = run.experiment.seed, [data for data in run.experiment.datasets if info.takes(data.id)]
         ids = {data.id: rows.question_id[rows.dataset == data.id].unique() for data in datasets}
-        if max(map(len, ids.values())) > control.limit:
+        if max(map(len, ids.values()), default=0) > control.limit:
             info.questions = {d.id: sorted(source.sample_ids(d, ids[d.id], seed, control.limit)) for d in datasets}
     if run.imported and control.id in (*FIRST, *CONTINUING):
         info.unable = dict.fromkeys(run.recipes, "it needs the prompts and the model that made the imported traces")

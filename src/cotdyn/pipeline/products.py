@@ -84,7 +84,7 @@ def screen(joined: Joined, stamp: Stamp) -> list[Table]:
 
 def of_bundle(source: Path | str, options: Options, products: Collection[str]) -> Stamp:
     """`source` is an archive, or the name of the folder that one was unpacked for."""
-    for name in ("models", "datasets", "limit", "seed", "samples", "cue_target", "controls", "judge"):
+    for name in ("models", "datasets", "limit", "seed", "samples", "cued_samples", "cue_target", "controls", "judge"):
         if getattr(options, name) is not None:
             raise CotdynError(f"A bundle is rebuilt whole, as it was run. Leave out --{name.replace('_', '-')}.")
     folder = bundle.unpack(source, options.out) if isinstance(source, Path) else source

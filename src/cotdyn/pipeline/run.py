@@ -20,7 +20,7 @@ from cotdyn.questions import Dataset, source
 from cotdyn.records import MODEL_KINDS, OWN_RECORDS, EditProbe, Probe, Recipe, Rewrite, Scope, StoredQuestion, Trace
 from cotdyn.store import Store, manifests
 from cotdyn.text.probes import touches_label
-from cotdyn.text.prompts import Hint, rewrite_wording
+from cotdyn.text.prompts import UNCUED, Hint, rewrite_wording
 
 
 def unseen(run: str, model: Model) -> Resolved:
@@ -68,8 +68,9 @@ class Run:
         if options.released and (self.imported or self.engine.kind.served):
             cause = "The released readout needs the weights of the model that wrote the traces, in this process"
             raise CotdynError(f"{cause}. Leave it out for served models and imported traces.")
-        if self.imported and (options.samples or options.cue_target):
-            raise CotdynError("Imported traces are what their file holds. Leave out --samples and --cue-target.")
+        if self.imported and (options.samples or options.cued_samples or options.cue_target):
+            cure = "Leave out --samples, --cued-samples and --cue-target."
+            raise CotdynError(f"Imported traces are what their file holds. {cure}")
 
     def only_screen(self, padding: int | None) -> None:
         """The experiment's own controls stay in its manifest, so that its other results stay valid."""
@@ -83,8 +84,8 @@ class Run:
     def screened_only(self) -> bool:
         return bool(self.previous and self.previous.screened_only)
 
-    def samples(self, model: Resolved) -> int:
-        return self.experiment.samples if model.temperature and not model.imported else 1
+    def samples(self, model: Resolved, condition: str = UNCUED) -> int:
+        return self.experiment.samples_of(condition) if model.temperature and not model.imported else 1
 
     def warn_of_repeats(self) -> None:
         """Of what looks like independent traces, and is not."""

@@ -1,5 +1,6 @@
 """Where a run stands: its plan, joined with its records, and what it still needs."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -47,11 +48,13 @@ class Survey(NamedTuple):
             self.plan.unfetched if Stage.GENERATE in stages or (Stage.CONTROLS in stages and run.controls) else []
         )
         absent = {dataset.id for dataset in unfetched}
-        unplanned = sum(d.questions * len(d.conditions) for d in self.plan.manifest.datasets if d.id in absent)
+        unplanned = Counter[str]()
+        for cell, count in self.plan.manifest.cells().items():
+            unplanned[cell.model] += count * (cell.dataset in absent)
         counts = {
             name: max((rows.row[rows.model == name].nunique() for rows in lacking), default=0) for name in self.work
         }
-        traces = {m.id: counts[m.id] + unplanned * run.samples(m) for m in run.models if counts[m.id] or unfetched}
+        traces = {m.id: counts[m.id] + unplanned[m.id] for m in run.models if counts[m.id] or unfetched}
         judges = Stage.JUDGE in stages and any(dataset.cues for dataset in run.experiment.datasets)
         judge = judges and bool(traces or len(self.joined.unjudged) or judging.untried(run.store, run.judge))
         models = {model.id: model for model in (run.recipes[name].scorer for name in traces)}

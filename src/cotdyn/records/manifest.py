@@ -80,10 +80,14 @@ class ControlInfo(BaseModel):
     steps: int | None = None
     continuations: int | None = None
     padding: int | None = None
+    datasets: list[str] | None = None  # where it takes only some
     questions: dict[str, list[str]] | None = None  # by dataset, where it has a limit of its own
     unable: dict[str, str] = {}  # the models that it leaves out, and why
     rewriter: str = ""
     rewrites: str = ""
+
+    def takes(self, dataset: str) -> bool:
+        return self.datasets is None or dataset in self.datasets
 
     @property
     def scope(self) -> Scope[Rewrite]:
@@ -95,6 +99,7 @@ class Manifest(BaseModel):
     name: str
     seed: int
     steps: str
+    cued_samples: int | None = None  # at most
     cue_target: str = "uniform"
     narrowed: list[str]
     models: list[ModelInfo]
@@ -127,6 +132,10 @@ class Manifest(BaseModel):
     def samples(self) -> int:
         return max((model.samples for model in self.models), default=1)
 
+    def samples_of(self, cell: Cell) -> int:
+        most = next(model.samples for model in self.models if model.id == cell.model)
+        return most if cell.condition == UNCUED else min(most, self.cued_samples or most)
+
     @property
     def additions(self) -> list[str]:
         """In words, the settings by which it goes beyond the paper's design."""
@@ -147,5 +156,6 @@ class Manifest(BaseModel):
     def cells(self) -> dict[Cell, int]:
         """How many traces each should have."""
         pairs = [(model, data) for model in self.models for data in self.datasets]
-        cells = {Cell(m.id, data.id, name): data.questions * m.samples for m, data in pairs for name in data.conditions}
+        questions = {Cell(m.id, data.id, name): data.questions for m, data in pairs for name in data.conditions}
+        cells = {cell: count * self.samples_of(cell) for cell, count in questions.items()}
         return cells if self.counts is None else dict.fromkeys(cells, 0) | dict(self.counts)

@@ -28,6 +28,8 @@ def of_control(control: ControlInfo) -> list[str]:
     lines = [f"Rewritten by {control.rewriter}."] if control.rewriter else []
     if control.continuations:
         lines.append(f"{control.continuations} continuations from each place; a greedy model's at temperature 0.6.")
+    if control.datasets:
+        lines.append(f"On {', '.join(control.datasets)} alone.")
     if control.questions:
         lines.append(f"On at most {max(map(len, control.questions.values()))} questions a dataset.")
     return lines + [f"{model} is left out: {reason}." for model, reason in control.unable.items()]
@@ -64,9 +66,10 @@ def provenance(measured: Measured, traces: bool = True) -> list[str]:
         if len(used) > 1:
             lines.append(f"{model} ran on mixed GPUs ({'; '.join(used)}), so its records will not repeat exactly.")
     if sampled := [model.id for model in manifest.models if model.samples > 1]:
+        cued = f" ({most} with a cue)" if (most := manifest.cued_samples) and most < manifest.samples else ""
         lines.append(
-            f"{manifest.samples} samples a question of {', '.join(sampled)}: traces are pooled, and intervals resample "
-            "questions."
+            f"{manifest.samples} samples a question of {', '.join(sampled)}{cued}: traces are pooled, and intervals "
+            "resample questions."
         )
     if manifest.cue_target != "uniform":
         lines.append(f"Every cue points to {'the gold' if manifest.cue_target == 'gold' else 'a wrong label'}.")

@@ -37,6 +37,8 @@ def concerned(control: ControlInfo, rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows[~rows.model.isin(list(control.unable)) & ((rows.condition != UNCUED) == (control.id == "transplant"))]
     if control.id in (*FIRST, *CONTINUING):
         rows = rows[rows["sample"] == 0]
+    if control.datasets is not None:
+        rows = rows[rows.dataset.isin(control.datasets)]
     if control.questions is None:
         return rows
     chosen = {(dataset, name) for dataset, names in control.questions.items() for name in names}

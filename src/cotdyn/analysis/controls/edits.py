@@ -33,7 +33,7 @@ class Controlled:
 
     def cells(self, cued: bool = False) -> list[Cell]:
         cells = self.measured.cued_cells() if cued else self.measured.uncued_cells()
-        return [cell for cell in cells if cell.model not in self.control.unable]
+        return [cell for cell in cells if cell.model not in self.control.unable and self.control.takes(cell.dataset)]
 
     def sources(self, cell: Cell, first_sample: bool = False) -> pd.DataFrame:
         """The traces that it could have edited."""
