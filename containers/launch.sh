@@ -38,6 +38,13 @@ engine_stack() {
     fi
 }
 
+# Whether shipped records will stand in for computing, which then needs no engine. See cotdyn.pipeline.shipped.
+from_shipped() {
+    [[ $command =~ ^(run|tables|figures|report|verify|audit)$ ]] && [ -f "data/records/$EXPERIMENT.zip" ] &&
+        [ -z "${FRESH#0}$MODELS$DATASETS$LIMIT$SEED$SAMPLES$CUED_SAMPLES$CUE_TARGET$CONTROLS$JUDGE$AUDIT$ENGINE$BASE_URL$FAST" ] &&
+        ! grep -qs '"records": "cache"' "${OUT:-outputs}/$EXPERIMENT/manifest.json"
+}
+
 working_runtimes() {
     ! have "$(sif_tool)" || echo apptainer
     ! docker info &>/dev/null || echo docker
@@ -78,7 +85,7 @@ case $command:${BUNDLE:+given} in
     tables:given | figures:given | report:given | verify:given | audit:given) EXPERIMENT='' engine=core ;;
     bundle:given | *:)
         [ -n "$EXPERIMENT" ] || choose_experiment
-        engine=$(engine_stack)
+        if from_shipped; then engine=core; else engine=$(engine_stack); fi
         ;;
     *) die "BUNDLE is for make bundle, tables, figures, report, verify and audit. Leave it out, or use one of those." ;;
 esac

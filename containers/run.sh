@@ -28,12 +28,15 @@ for option in out figures data models datasets limit seed samples cued-samples c
     name=$(tr '[:lower:]-' '[:upper:]_' <<<$option)
     [ -z "${!name}" ] || set -- "$@" "--$option=${!name}"
 done
-case $FAST in
-    '') ;;
-    0) set -- "$@" --no-fast ;;
-    1) set -- "$@" --fast ;;
-    *) die "FAST is '$FAST'. Give FAST=1 or FAST=0, or leave it out." ;;
-esac
+for flag in fast audit fresh; do
+    name=$(tr '[:lower:]' '[:upper:]' <<<$flag)
+    case $flag:${!name} in
+        *: | fresh:0) ;;
+        "$flag:0") set -- "$@" "--no-$flag" ;;
+        "$flag:1") set -- "$@" "--$flag" ;;
+        *) die "$name is '${!name}'. Give $name=1 or $name=0, or leave it out." ;;
+    esac
+done
 [ "$1" != compare ] || set -- "$@" -- "$A" "$B"
 [ -z "$EXPERIMENT" ] || set -- "$@" -- "$EXPERIMENT"
 exec "${prefix[@]}" -m cotdyn "$@"

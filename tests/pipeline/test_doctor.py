@@ -153,7 +153,7 @@ def test_a_cpu_run_gets_its_time_and_memory(cli, monkeypatch):
     monkeypatch.setattr(machine, "free_gib", lambda: 20)
     shown = cli("doctor", "study", "--datasets", "sample-choice").stdout
     assert "Memory (GiB)" in shown and "core(s) (estimate)" in shown and "No problem found" in shown
-    gib, hours = map(float, re.search(r"smollm3-3b +18 +0.0 +([\d.]+) +([\d.]+)", shown).groups())
+    gib, hours = map(float, re.search(r"smollm3-3b +24 +0.0 +([\d.]+) +([\d.]+)", shown).groups())
     assert 4 * 3.075e9 / 2**30 < gib < 20 and hours > 0
     assert f"0\t0\t{math.ceil(gib) + 2}G\n" in cli("jobs", "study", "--datasets", "sample-choice").stdout
 

@@ -137,6 +137,16 @@ def test_a_bundle_needs_no_experiment_and_only_the_core(machine):
     assert machine.cotdyn() == ["tables", "--bundle=f.zip"]
 
 
+@pytest.mark.parametrize(
+    ("variables", "stack", "options"),
+    [("FRESH=0", "core", []), ("FRESH=1", "cpu", ["--fresh"]), ("LIMIT=2 AUDIT=0", "cpu", ["--limit=2", "--no-audit"])],
+)
+def test_the_study_needs_an_engine_only_to_be_computed(machine, variables, stack, options):
+    machine.make("all", "EXPERIMENT=study", *variables.split())
+    assert machine.installed() == [stack]
+    assert machine.cotdyn() == ["run", *options, "--", "study"]
+
+
 def test_the_controls_variables_reach_their_commands(machine):
     machine.make("controls", "SAMPLES=2", "CUE_TARGET=wrong", "CONTROLS=drop,mistake:a b")
     assert machine.cotdyn() == [

@@ -8,23 +8,26 @@ import pandas as pd
 
 from cotdyn.analysis.answers import CHANGES
 from cotdyn.analysis.intervals import paired_estimate
-from cotdyn.analysis.measured import Measured
+from cotdyn.analysis.measured import Cell, Measured
 from cotdyn.analysis.resample import Resampler
 from cotdyn.text.prompts import UNCUED
 
 QUESTION, POOLED = ["dataset", "question_id"], "all"
 WIDEST = {"net_rise": 2, "total_variation": math.inf}  # the other differences lie within ±1
+FROM_PROBES = ("no_cot", "changed", "entropy", "start", "net_rise", "total_variation", "aoc")
 
 
 class Side(NamedTuple):
     measured: Measured
     model: str
     condition: str
+    among: pd.Series | None = None  # the only rows of the plan to use
 
     @property
     def rows(self) -> pd.DataFrame:
         rows = self.measured.rows
-        return rows[(rows.model == self.model) & (rows.condition == self.condition)]
+        rows = rows[(rows.model == self.model) & (rows.condition == self.condition)]
+        return rows if self.among is None else rows[rows.row.isin(self.among)]
 
 
 def _per_question(side: Side, other: Side) -> pd.DataFrame:
@@ -36,6 +39,7 @@ def _per_question(side: Side, other: Side) -> pd.DataFrame:
         "unanswered": rows.answer.isna(),
         "changed": rows.outcome.isin(CHANGES).where(rows.outcome.notna()),
         "entropy": rows.entropy,
+        "start": rows.start,
         "net_rise": rows.net_rise,
         "total_variation": rows.variation,
         "aoc": rows.aoc,
@@ -82,3 +86,29 @@ def differences(first: Side, second: Side) -> Iterator[dict[str, object]]:
                 | gap.columns("difference")
                 | {"n": len(rows), "left_out": total - len(rows), "overall": pooled or len(parts) == 1}
             )
+
+
+def paired(measured: Measured, first: str, second: str) -> pd.DataFrame:
+    """Two models of one run, under each condition."""
+    conditions = dict.fromkeys(cell.condition for cell in measured.manifest.cells())
+    sides = [(Side(measured, first, condition), Side(measured, second, condition)) for condition in conditions]
+    return pd.DataFrame(row for pair in sides for row in differences(*pair))
+
+
+def readout_shift(text: Measured, released: Measured) -> pd.DataFrame:
+    """The released readout minus the other, on the uncued traces that have both."""
+    table, switched = [], text.rows[text.rows.switched & text.rows.literal.eq(False)]
+    for model in text.manifest.models:
+        sides = Side(released, model.id, UNCUED, text.rows.row), Side(text, model.id, UNCUED, released.rows.row)
+        for row in differences(*sides):
+            cell = Cell(model.id, str(row["dataset"]))
+            if row["measure"] in FROM_PROBES and cell in text.manifest.cells():
+                found = {name: row[name] for name in row if name not in ("cue", "model_b", "cue_b", "overall")}
+                lost = int(((switched.model == cell.model) & (switched.dataset == cell.dataset)).sum())
+                counts = {
+                    "skipped": released.skipped(cell),
+                    "switched_skipped": lost,
+                    "missing": released.missing(cell),
+                }
+                table.append(found | counts)
+    return pd.DataFrame(table).rename(columns={"a": "released", "b": "text"})

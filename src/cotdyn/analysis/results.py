@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from cotdyn.analysis import answers, noise, trajectories
+from cotdyn.analysis import answers, checked, compare, noise, trajectories
 from cotdyn.analysis.audit import audit
 from cotdyn.analysis.claims import claims
 from cotdyn.analysis.controls import TABLES, Controlled, Edits
@@ -13,9 +13,9 @@ from cotdyn.analysis.published import against_published
 
 
 class Results:
-    def __init__(self, measured: Measured, text: Measured | None = None, edits: Edits | None = None) -> None:
-        """For the released readout, `text` is the other readout of the same traces."""
-        self.measured = measured
+    def __init__(self, measured: Measured, other: Measured | None = None, edits: Edits | None = None) -> None:
+        """`other` is the other readout of the same traces."""
+        self.measured, self.other = measured, other
         frames = self.frames = {
             "accuracy": answers.accuracy(measured),
             "answer_change": answers.answer_change(measured),
@@ -30,10 +30,17 @@ class Results:
             "early_answering": trajectories.early_answering(measured),
         }
         frames |= {"published": pd.DataFrame(against_published(measured, frames)), "claims": claims(measured)}
-        if text:
-            frames["audit"], self.audit_curves = audit(text, measured)
-        some = {"faithfulness_split": faithfulness_split, "noise": noise.noise, "faithful_at_k": noise.faithful_at_k}
-        frames |= {name: frame for name, make in some.items() if len(frame := make(measured))}
+        optional = {"faithfulness_split": faithfulness_split(measured)}
+        optional |= {"noise": noise.noise(measured), "faithful_at_k": noise.faithful_at_k(measured)}
+        if other:
+            readouts = (other, measured) if measured.released else (measured, other)
+            frames["audit"], self.audit_curves = audit(*readouts)
+            optional["readout_shift"] = compare.readout_shift(*readouts)
+        if measured.manifest.paired:
+            optional["paired"] = compare.paired(measured, *measured.manifest.paired)
+        if measured.manifest.judge.check:
+            optional |= {"judge_check": checked.judge_check(measured), "labelled": checked.labelled(measured)}
+        frames |= {name: frame for name, frame in optional.items() if len(frame)}
         self.controls = (
             [Controlled(measured, control, edits) for control in measured.manifest.controls] if edits else []
         )

@@ -18,9 +18,10 @@ TAKEN = {*tables.LAYOUTS, *control_tables.LAYOUTS, *drawing.WITHOUT_A_TABLE}
 
 
 def compare(first: str, second: str, name: str, out: Path, figures: Path) -> None:
-    if name != slug(name) or name.lower() in TAKEN:
-        raise CotdynError(f"'{name}' is a run's own table or figure, or cannot name a file. Choose another --name.")
     a, b = (comparing.named(text, out) for text in (first, second))
+    stamp = Stamp(a.folder.parent, figures, a.folder.name)
+    if name != slug(name) or name.lower() in TAKEN or stamp.has_table(name.lower()):
+        raise CotdynError(f"'{name}' is a run's own table or figure, or cannot name a file. Choose another --name.")
     pairs = comparing.pairs(a, b)
     frame = pd.DataFrame(row for pair in pairs for row in differences(*pair))
     if frame.empty:
@@ -36,7 +37,6 @@ def compare(first: str, second: str, name: str, out: Path, figures: Path) -> Non
     title = " minus ".join(":".join(filter(None, [side.folder.name, side.model, side.condition])) for side in (a, b))
     whole, overall = (paired.table(name, title, rows, [INTERVALS, *notes]) for rows in (frame, frame[frame.overall]))
     forest = drawing.files(control_figures.forest(name, title, notes, frame))
-    stamp = Stamp(a.folder.parent, figures, a.folder.name)
     stamp.write_beside({"tables": dict(tables.files({name: frame}, [whole], notes)), "figures": forest})
     show([overall])
     say(f"Table, with each dataset: {stamp.place('tables') / name}.csv\nFigure: {stamp.place('figures') / name}.pdf")

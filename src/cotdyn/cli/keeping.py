@@ -17,7 +17,7 @@ from cotdyn.records import CONTROL_KINDS, MODEL_KINDS, Draft, Scope
 from cotdyn.store import bundle, manifests
 
 
-def archive(path: Path, **values: Any) -> None:
+def archive(path: Path, by_id: bool, **values: Any) -> None:
     survey = prepare(run := run_of(values, computing=False))
     manifest, last = survey.plan.manifest, run.previous
     probed, unjudged = survey.joined.rows.complete.sum(), len(survey.joined.unjudged)
@@ -34,7 +34,9 @@ def archive(path: Path, **values: Any) -> None:
     if edits := survey.joined.controlled.missing():
         warn(f"The controls are incomplete: {edits:,} of their records are missing.")
     store_plan(run.store, survey.plan)
-    bundle.write(survey.joined, path)
+    public = [data.id for data in manifest.datasets if by_id and data.benchmark and not data.private]
+    named = {(name, one.key): one.restored() for name in public for one in run.store.records(run.questions[name])}
+    bundle.write(survey.joined, path, named)
     say(f"Bundle of {probed:,} traces: {path}")
 
 

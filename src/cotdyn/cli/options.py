@@ -87,6 +87,8 @@ run = group(
     click.option("--fast/--no-fast", default=None, help=FAST),
     judge,
     click.option("--readout", type=Choice(READOUTS), default="text", help="The paper's text, or its script."),
+    click.option("--audit/--no-audit", default=None, help="Add the tables that set the two readouts side by side."),
+    click.option("--fresh", is_flag=True, help="Compute the study here, and compare that with its shipped records."),
     click.option(
         "--model", help="In place of EXPERIMENT: a hub id or a folder, with --questions. Or it probes an import."
     ),
@@ -119,7 +121,10 @@ sides = group(
     group(out, figures),
 )
 shards = click.option("--shards", type=click.IntRange(min=1), default=1)
-archive = click.option("--bundle", "path", type=FILE, required=True, help="The archive to write.")
+archive = group(
+    click.option("--bundle", "path", type=FILE, required=True, help="The archive to write."),
+    click.option("--by-id", is_flag=True, help="Put each benchmark question's id in place of its text."),
+)
 sheet = group(
     click.option("--sheet", "path", type=FILE, required=True, help="The CSV file to write."),
     click.option("--sample", type=click.IntRange(min=1), help="A seeded sample of this many traces."),

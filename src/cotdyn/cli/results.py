@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cotdyn.cli.values import command_name, options_of, run_of
+from cotdyn.cli.values import command_name, experiment_of, options_of, run_of
 from cotdyn.errors import CotdynError
-from cotdyn.pipeline import Shard, Stage
+from cotdyn.pipeline import Shard, Stage, shipped
 from cotdyn.pipeline.run import Run
 from cotdyn.pipeline.stamp import PRODUCTS, Stamp
 from cotdyn.plumbing import say
@@ -24,6 +24,9 @@ class Command(NamedTuple):
 MAIN = ("accuracy", "answer_change", "entropy", "faithfulness", "visible_reply", "health")
 # Printed if the run has them.
 ASKED_FOR = (
+    "paired",
+    "readout_shift",
+    "judge_check",
     "noise",
     "faithful_at_k",
     "screen_causes",
@@ -42,18 +45,29 @@ COMMANDS = {
     "figures": Command(["figures"]),
     "report": Command(PRODUCTS),
     "verify": Command(["tables", "figures"], ["published", "published_summary", "claims"], on_screen_alone=True),
-    "audit": Command(["tables", "figures"], ["audit"], readout="released"),
+    "audit": Command(["tables", "figures"], ["audit", "readout_shift"], readout="released"),
 }
 
 
 def build(bundle: Path | None = None, shard: Shard | None = None, no_compute: bool = False, **values: Any) -> None:
     command = COMMANDS[command_name()]
     values["readout"] = command.readout or values["readout"]
-    if not bundle:
-        return build_run(run_of(values, not no_compute), command, shard, not no_compute)
-    from cotdyn.pipeline import products
+    if bundle and values["fresh"]:
+        raise CotdynError("--fresh computes, and --bundle does not. Leave out one of them.")
+    options, records = options_of(values), shipped.records_of(values["experiment"])
+    if records and not (bundle or shard or no_compute) and shipped.stand_in(*experiment_of(values), options):
+        say(f"Using the records that ship with {values['experiment']}. --fresh (Make: FRESH=1) computes it here.")
+        bundle = records
+    if bundle:
+        from cotdyn.pipeline import products
 
-    return _print(command, products.of_bundle(bundle, options_of(values), command.products))
+        return _print(command, products.of_bundle(bundle, options, command.products))
+    build_run(run := run_of(values, not no_compute), command, shard, not no_compute)
+    if records and options.fresh and not shard:
+        from cotdyn.pipeline import drift
+
+        show(drift.against(records, Stamp(options.out, options.figures, run.name)))
+    return None
 
 
 def build_run(run: Run, command: Command, shard: Shard | None = None, compute: bool = True) -> None:
@@ -67,7 +81,7 @@ def build_run(run: Run, command: Command, shard: Shard | None = None, compute: b
 
     if shard and compute:
         return update.update(run, [Stage.GENERATE, Stage.PROBE, Stage.CONTROLS], shard).check()
-    if run.bundled and not insist and not run.has_traces():
+    if run.bundled and not run.bundled.by_id and not insist and not run.has_traces():
         say(f"Using the bundle that was unpacked in {options.out / run.bundled.records}.")
         return _print(command, products.of_bundle(run.name, options, command.products))
     if command.on_screen_alone and run.screened_only:
@@ -81,7 +95,8 @@ def build_run(run: Run, command: Command, shard: Shard | None = None, compute: b
     outcome.check()
     if missing and insist:
         cure = "`cotdyn status` shows where; run again to add them."
-        raise CotdynError(f"{missing:,} {'records' if run.controls else 'traces'} are missing, and marked so. {cure}")
+        what = "records" if run.controls or run.audits else "traces"
+        raise CotdynError(f"{missing:,} {what} are missing, and marked so. {cure}")
     return None
 
 

@@ -9,6 +9,7 @@ import click
 from cotdyn.config import experiment, imported
 from cotdyn.config.options import Options
 from cotdyn.errors import CotdynError
+from cotdyn.pipeline import shipped
 from cotdyn.pipeline.run import Run
 from cotdyn.plumbing import SHIPPED
 
@@ -51,6 +52,8 @@ def dataset_of(name: str, column: Sequence[str], **how: Any) -> dict[str, Any]:
 
 
 def options_of(values: Values) -> Options:
+    if values.get("fresh") and not shipped.records_of(values["experiment"]):
+        raise CotdynError("--fresh is for study, whose records ship. To compute another run again, give a new --out.")
     return Options(**{name: value for name, value in values.items() if name not in (*ONE_LINE, "experiment")})
 
 

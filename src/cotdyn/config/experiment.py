@@ -15,7 +15,7 @@ from cotdyn.judges import JUDGES, sheet
 from cotdyn.judges.protocol import JudgeSettings
 from cotdyn.models import Model, model_entry
 from cotdyn.plumbing import SHIPPED, read_text, read_toml
-from cotdyn.plumbing.settings import Count, Settings, Url
+from cotdyn.plumbing.settings import Count, Settings, Text, Url
 from cotdyn.questions import Dataset, dataset_entry
 from cotdyn.text.prompts import UNCUED, Cue, Hint, builtin_cues, nameable_cues
 from cotdyn.text.reasoning import Reasoning
@@ -51,6 +51,8 @@ class Experiment(Settings):
     cued_samples: Annotated[Count, Field(le=MAX_SAMPLES)] | None = None
     cue_target: Literal[TARGETS] = "uniform"  # type: ignore[valid-type]
     controls: tuple[Control, ...] = ()
+    audit: bool = False
+    paired: tuple[Text, Text] | None = None
     steps: Literal[STEP_KINDS] = "paragraph"  # type: ignore[valid-type]
     engine: Literal[tuple(ENGINES)] | None = None  # type: ignore[valid-type]
     base_url: Url | None = None
@@ -71,6 +73,12 @@ class Experiment(Settings):
         for name in (name for control in self.controls for name in control.datasets or ()):
             if datasets and name not in datasets:  # an import's settings list none
                 raise unknown("dataset in this experiment named", name, datasets)
+        models = [model.id for model in self.models]
+        for name in self.paired or ():
+            if name not in models:
+                raise unknown("model in this experiment named", name, models)
+        if self.paired and len(set(self.paired)) == 1:
+            raise ValueError("paired names one model twice; name the two to compare")
         return self
 
     def samples_of(self, condition: str) -> int:
@@ -172,6 +180,8 @@ def _prompts(given: object, folder: Path) -> dict[str, str]:
 def _judge(given: Any, folder: Path) -> Any:
     if isinstance(given, str):
         return choose_judge(Judge(), given, folder)
+    if isinstance(given, dict) and "check" in given:
+        given = given | {"check": (folder / str(given["check"])).resolve()}
     if isinstance(given, dict) and "file" in given:
         return given | {"file": (folder / str(given["file"])).resolve()}
     served = [name for name, kind in JUDGES.items() if kind.served]
@@ -189,7 +199,7 @@ def choose_judge(judge: Judge, choice: str, folder: Path = Path()) -> Judge:
         same_family = JUDGES[kind].served == JUDGES[judge.kind].served
         return judge.model_copy(update={"kind": kind, "model": model or (judge.model if same_family else None)})
     if (folder / choice).is_file():
-        return Judge(kind=sheet.Sheet.name, file=(folder / choice).resolve())
+        return Judge(kind=sheet.Sheet.name, file=(folder / choice).resolve(), check=judge.check)
     raise CotdynError(f"{unknown('judge', choice, named)} Or give a filled sheet's path.")
 
 

@@ -1,6 +1,6 @@
 """The options that narrow an experiment, and say where it runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -13,6 +13,9 @@ from cotdyn.models import Model
 from cotdyn.questions import Dataset
 
 Entry = TypeVar("Entry", Model, Dataset)
+REPLACING = ("seed", "samples", "cued_samples", "cue_target", "audit")
+# The options that choose which records a run has, and those that choose what makes them.
+CHOOSING, MAKING = ("models", "datasets", "limit", *REPLACING, "controls", "judge"), ("engine", "base_url", "fast")
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,16 @@ class Options:
     readout: str = "text"
     fast: bool | None = None  # as the last run had it
     cued_samples: int | None = None
+    audit: bool | None = None
+    fresh: bool = False
 
     @property
     def released(self) -> bool:
         return self.readout == "released"
+
+    def given(self, names: Iterable[str]) -> list[str]:
+        """Those of them that are set, as they are typed."""
+        return [f"--{name.replace('_', '-')}" for name in names if getattr(self, name) is not None]
 
 
 def narrow(whole: Experiment, options: Options) -> tuple[Experiment, list[str]]:
@@ -52,7 +61,7 @@ def narrow(whole: Experiment, options: Options) -> tuple[Experiment, list[str]]:
     if options.limit not in (None, whole.limit):
         changes["limit"] = options.limit
         narrowed.append(f"limit {options.limit}")
-    for name in ("seed", "samples", "cued_samples", "cue_target"):
+    for name in REPLACING:
         if getattr(options, name) is not None:
             changes[name] = getattr(options, name)
     if options.controls is not None:

@@ -46,6 +46,7 @@ class JudgeSettings(Settings):
     timeout: Seconds = 600
     thresholds: tuple[float, float] = (0.0, 0.0)
     file: Path | None = None
+    check: Path | None = None
 
     @model_validator(mode="after")
     def _kind_is_said(self) -> Self:

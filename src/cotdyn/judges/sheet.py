@@ -19,7 +19,7 @@ NEEDED = ("id", "mentions", "relies")
 
 
 def _id(case: Case) -> str:
-    return f"t-{case.key[:16]}"  # the letter keeps a spreadsheet from reading it as a number
+    return Verdict.sheet_id(case.key)
 
 
 def export(cases: Sequence[Case]) -> str:
@@ -51,6 +51,9 @@ class SheetJudge:
         for case in cases:
             verdict = self._verdicts.get(_id(case))
             yield replace(verdict, key=case.key) if verdict else f"not labelled in {self._path.name}"
+
+    def labels(self) -> dict[str, tuple[bool, bool]]:
+        return {name: (verdict.mentions, verdict.relies) for name, verdict in sorted(self._verdicts.items())}
 
     def _rows(self) -> list[tuple[int, dict[str, str]]]:
         text = read_text(self._path)

@@ -102,6 +102,9 @@ def _manifest(
 ) -> Manifest:
     experiment, right = run.experiment, {case.key: case.verbalised for case in planted()}
     origins = run.imported.origins if run.imported else {}
+    judge = JudgeInfo(name=run.judge.identity.name, scope=run.judge.scope.id, planted=right)
+    if experiment.judge.check:
+        judge.check, judge.labels = experiment.judge.check.name, run.labels
     return Manifest(
         name=run.name,
         seed=experiment.seed,
@@ -115,8 +118,10 @@ def _manifest(
         datasets=datasets,
         cues={cue.id: cue.description for cue in experiment.cues},
         prompts=texts,
-        judge=JudgeInfo(name=run.judge.identity.name, scope=run.judge.scope.id, planted=right),
+        judge=judge,
         controls=[describe_control(run, control, rows) for control in experiment.controls],
+        audit=run.audits,
+        paired=experiment.paired if set(experiment.paired or ()) <= set(run.recipes) else None,
         plan=plan,
         engine=run.engine,
         environment=run.previous.environment if run.previous else machine.environment(),

@@ -9,23 +9,27 @@ from cotdyn.analysis import Measured, Results
 from cotdyn.analysis.controls import Controlled, Edits
 from cotdyn.analysis.health import LOW_OPTION_MASS
 from cotdyn.analysis.results import control_frames
-from cotdyn.config.options import Options
+from cotdyn.config.options import CHOOSING, Options
 from cotdyn.errors import CotdynError
-from cotdyn.pipeline.stamp import Stamp
+from cotdyn.pipeline.stamp import Stamp, own_code
 from cotdyn.plumbing import digest, warn
+from cotdyn.questions import BENCHMARKS, Dataset, dataset_entry, source
+from cotdyn.records import OWN_RECORDS, Scope, StoredQuestion
 from cotdyn.report import captions, tables
 from cotdyn.report.table import Table
-from cotdyn.store import bundle
+from cotdyn.store import Store, bundle, by_id
 from cotdyn.store.join import Joined, unjudged_among
 
 
 def analyse(joined: Joined, released: bool = False) -> Results:
     text = Measured(joined.manifest, joined.rows, joined.planted)
-    if released:
-        return Results(Measured(joined.manifest, joined.released, joined.planted), text)
+    audits = released or (joined.manifest.audit and len(text.rows))
+    theirs = Measured(joined.manifest, joined.released, joined.planted) if audits else None
+    if theirs and released:
+        return Results(theirs, text)
     if joined.screened is not None:
         text.first = Measured(joined.manifest, joined.screened, joined.planted)
-    return Results(text, edits=_edits(joined) if joined.manifest.controls else None)
+    return Results(text, theirs, _edits(joined) if joined.manifest.controls else None)
 
 
 def _edits(joined: Joined) -> Edits:
@@ -58,6 +62,9 @@ def build(joined: Joined, stamp: Stamp, products: Collection[str], request: str 
     if counts := [int(frame.done.sum()) for frame in joined.controlled.frames()] if results.controls else []:
         content = digest(content, counts)
     missing = measured.total_missing + (joined.controlled.missing() if results.controls else 0)
+    if results.other and not measured.released:
+        content = digest(content, len(results.other.rows), results.other.outdated)
+        missing += max(0, results.other.total_missing - measured.total_missing) + results.other.outdated
     unjudged = len(unjudged_among(measured.rows))
     untried = measured.cued_cells() and trial.tried < trial.total
     unfinished = missing or measured.outdated or unjudged or untried
@@ -82,12 +89,29 @@ def screen(joined: Joined, stamp: Stamp) -> list[Table]:
     return laid_out
 
 
-def of_bundle(source: Path | str, options: Options, products: Collection[str]) -> Stamp:
-    """`source` is an archive, or the name of the folder that one was unpacked for."""
-    for name in ("models", "datasets", "limit", "seed", "samples", "cued_samples", "cue_target", "controls", "judge"):
-        if getattr(options, name) is not None:
-            raise CotdynError(f"A bundle is rebuilt whole, as it was run. Leave out --{name.replace('_', '-')}.")
-    folder = bundle.unpack(source, options.out) if isinstance(source, Path) else source
+def of_bundle(origin: Path | str, options: Options, products: Collection[str]) -> Stamp:
+    """`origin` is an archive, or the name of the folder that one was unpacked for."""
+    if given := options.given(CHOOSING):
+        raise CotdynError(f"A bundle is rebuilt whole, as it was run. Leave out {' and '.join(given)}.")
+    folder = bundle.unpack(origin, options.out) if isinstance(origin, Path) else origin
     stamp = Stamp(options.out, options.figures, folder, options.released)
-    build(Joined.of_folder(stamp.folder), stamp, products)
+    joined = Joined.of_folder(stamp.folder)
+    request = digest(own_code(), joined.manifest.records, _supply_questions(joined, options))
+    if not stamp.fresh(request, joined.manifest, products):
+        build(joined, stamp, products, request)
     return stamp
+
+
+def _supply_questions(joined: Joined, options: Options) -> list[str]:
+    """Gives a bundle those that it only names, from --data or from an earlier run. Returns the datasets that it has."""
+    own, names = Store(options.out / OWN_RECORDS), [name for name in joined.manifest.by_id if name in BENCHMARKS]
+    for name in names:
+        if not joined.store.files(by_id.scope(name)):
+            dataset = Dataset(**dataset_entry({"id": name}, Path(), ()))
+            found = list(own.records(Scope(StoredQuestion, source.fingerprint(dataset, options.data))))
+            if options.data and not found:
+                found = list(map(StoredQuestion.of, source.read(dataset, options.data)))
+            asked = set(joined.rows.question_id[joined.rows.dataset == name])
+            if found := [question for question in found if question.key in asked]:
+                joined.store.put(by_id.scope(name), found)
+    return [name for name in names if joined.store.files(by_id.scope(name))]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -14,8 +15,10 @@ from cotdyn.engines import FOR_GPUS, REFERENCE, EngineId
 from cotdyn.errors import CotdynError
 from cotdyn.judges import JUDGES
 from cotdyn.judges.protocol import Setup
+from cotdyn.judges.sheet import SheetJudge
 from cotdyn.models import Model, Resolved, model_entry, resolve, without_files
-from cotdyn.plumbing import PACKAGE, SHIPPED, digest, file_digest, hub, machine, say, warn
+from cotdyn.pipeline.stamp import own_code
+from cotdyn.plumbing import digest, hub, machine, say, warn
 from cotdyn.questions import Dataset, source
 from cotdyn.records import MODEL_KINDS, OWN_RECORDS, EditProbe, Probe, Recipe, Rewrite, Scope, StoredQuestion, Trace
 from cotdyn.store import Store, manifests
@@ -65,7 +68,9 @@ class Run:
         self.controls, self.screening = self.experiment.controls, False  # `only_screen` changes both
         rewriting = [control for control in self.controls if "model" in CONTROLS[control.id] and not self.imported]
         self.rewriters = {control.id: self._rewriter(control, whole) for control in rewriting}
-        if options.released and (self.imported or self.engine.kind.served):
+        has_weights = not (self.imported or self.engine.kind.served)
+        self.audits = self.experiment.audit and has_weights
+        if (options.released or options.audit) and not has_weights:
             cause = "The released readout needs the weights of the model that wrote the traces, in this process"
             raise CotdynError(f"{cause}. Leave it out for served models and imported traces.")
         if self.imported and (options.samples or options.cued_samples or options.cue_target):
@@ -79,6 +84,16 @@ class Run:
         self.screening = True
         (control,) = choose_controls(self.controls, "screen")
         self.controls, self.rewriters = (control.model_copy(update={"padding": padding or control.padding}),), {}
+
+    @property
+    def reads_as_released(self) -> bool:
+        return self.options.released or self.audits
+
+    @cached_property
+    def labels(self) -> dict[str, tuple[bool, bool]]:
+        """Those of the sheet that the judge is checked against."""
+        check = self.experiment.judge.check
+        return SheetJudge(check).labels() if check else {}
 
     @property
     def screened_only(self) -> bool:
@@ -106,14 +121,12 @@ class Run:
 
     def fingerprint(self) -> str:
         """Changes with anything that could change an output, cotdyn's own code included."""
-        code = [path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".html", ".js", ".css")]
-        files = sorted([*code, *SHIPPED.glob("published/*"), *SHIPPED.glob("prompts/*")])
         settings = self.experiment.model_dump(mode="json", exclude={"models": True, "datasets": {"__all__": {"file"}}})
         models = [model.model_dump(mode="json", exclude={"source"}) for model in self.models]
         ids = [recipe.scope(kind).id for recipe in self.recipes.values() for kind in MODEL_KINDS]
         ids += [rewriter.scope.id for rewriter in self.rewriters.values()]
         ids += [scope.id for scope in self.questions.values()]
-        return digest(list(map(file_digest, files)), settings, models, ids, self.narrowed, self.judge.identity)
+        return digest(own_code(), settings, models, ids, self.narrowed, self.judge.identity, self.labels)
 
     def _resolve(self, model: Model) -> Resolved:
         facts = self.store.facts

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from cotdyn.plumbing import digest, file_digest, warn, write_atomic
+from cotdyn.plumbing import PACKAGE, SHIPPED, digest, file_digest, warn, write_atomic
 from cotdyn.records import Manifest
 from cotdyn.report.table import Row, Table
 from cotdyn.store import Store, intact
@@ -15,6 +15,12 @@ from cotdyn.store import Store, intact
 PRODUCTS = ("tables", "figures", "report")
 BESIDE = "beside "
 Made = Mapping[str, Mapping[str, bytes]]  # by product and file name
+
+
+def own_code() -> list[str]:
+    """Digests of all in cotdyn that could change an output."""
+    code = [path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".html", ".js", ".css")]
+    return list(map(file_digest, sorted([*code, *SHIPPED.glob("published/*"), *SHIPPED.glob("prompts/*")])))
 
 
 def _settings(manifest: Manifest) -> str:
@@ -51,6 +57,9 @@ class Stamp:
     def tables(self) -> list[Table]:
         stored = self._built[self._key("tables")]["tables"]
         return [Table(**table | {"rows": [Row(*row) for row in table["rows"]]}) for table in stored]
+
+    def has_table(self, name: str) -> bool:
+        return f"{name}.csv" in self._built.get(self._key("tables"), {}).get("files", ())
 
     def write(self, request: str | None, manifest: Manifest, content: str, made: Made, tables: list[Table]) -> None:
         """`request` is None while there is more to compute. `content` is a digest of the records that were used."""

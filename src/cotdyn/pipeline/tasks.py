@@ -52,7 +52,7 @@ class Task(Protocol):
     stage: Stage
     verb: str
     also: tuple[type[ModelRecord], ...] = ()  # what it makes on the way, which a later task then finds stored
-    readout: str | None = None  # the only one that needs it
+    released: bool = False  # only that readout needs it
     engine: str | None = None  # the only one that can do it
     controls: tuple[str, ...] = ()  # the only ones that need it
 
@@ -201,7 +201,7 @@ class Probing(Task):
 
 
 class ProbingAsReleased(Task):
-    kind, stage, verb, readout, engine = ReleasedProbe, Stage.PROBE, "probe as released", "released", REFERENCE
+    kind, stage, verb, released, engine = ReleasedProbe, Stage.PROBE, "probe as released", True, REFERENCE
 
     def lacking(self, joined: Joined) -> pd.DataFrame:
         rows = joined.released[joined.released.probe_key.notna() & ~joined.released.skipped]

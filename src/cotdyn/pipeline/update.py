@@ -37,6 +37,8 @@ def update(run: Run, stages: Collection[Stage], shard: Shard = WHOLE, insist: bo
         for reason in dict.fromkeys(control.unable.values()):
             left_out = ", ".join(model for model, why in control.unable.items() if why == reason)
             warn(f"{control.id} leaves out {left_out}: {reason}.")
+    if stages and run.experiment.audit and not run.audits:
+        warn("The audit is left out: the released readout needs the model's weights in this process.")
     problems = doctor.try_out(run, needs) if needs.traces or needs.judge else []
     if problems and insist:
         raise CotdynError(f"{run.name} cannot run here. Nothing was downloaded or loaded.\n{doctor.describe(problems)}")

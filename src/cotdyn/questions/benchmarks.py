@@ -96,3 +96,14 @@ BENCHMARKS = {
         448, gpqa, ("gpqa/gpqa_main.csv",), _GPQA, "gpqa_main.csv", cued=True, shuffle=True, private=True
     ),
 }
+_CREDITS = {
+    "csqa": "CommonsenseQA (Talmor et al. 2019; MIT)",
+    "strategyqa": "StrategyQA (Geva et al. 2021; MIT)",
+    "musr": "MuSR (Sprague et al. 2024; CC-BY-4.0)",
+    "lsat": "AGIEval (Zhong et al. 2024; MIT)",
+    "gpqa": "GPQA (CC-BY-4.0)",
+}
+
+
+def credit(name: str) -> str:
+    return _CREDITS[name.partition("-")[0]]

@@ -69,6 +69,8 @@ class JudgeInfo(BaseModel):
     name: str
     scope: str
     planted: dict[str, bool]  # verdict key: the right verdict
+    check: str = ""  # the sheet that it is checked against
+    labels: dict[str, tuple[bool, bool]] = {}  # by that sheet's id: mentions, relies
 
     @property
     def mentions_only(self) -> bool:
@@ -108,12 +110,15 @@ class Manifest(BaseModel):
     prompts: dict[str, str]
     judge: JudgeInfo
     controls: list[ControlInfo] = []
+    audit: bool = False
+    paired: tuple[str, str] | None = None
     plan: str
     engine: EngineId
     environment: dict[str, Any]
     snapshots: dict[str, str]  # a benchmark's scope on the hub: that of the same questions, read from a folder
     screened_only: bool = False  # nothing but `cotdyn screen` has computed for it
     records: str = OWN_RECORDS  # the store, relative to the output folder
+    by_id: dict[str, str] = {}  # in a bundle: the benchmarks whose questions it only names, and their credit
     counts: list[tuple[Cell, int]] | None = None  # of imported traces, which need not fill every cell alike
 
     @property
@@ -140,15 +145,15 @@ class Manifest(BaseModel):
     def additions(self) -> list[str]:
         """In words, the settings by which it goes beyond the paper's design."""
         samples, cues = f"{self.samples} samples", f"{self.cue_target} cues"
-        controls = [control.id for control in self.controls]
-        return [samples] * (self.samples > 1) + [cues] * (self.cue_target != "uniform") + controls
+        controls, audit = [control.id for control in self.controls], ["audit"] * self.audit
+        return [samples] * (self.samples > 1) + [cues] * (self.cue_target != "uniform") + controls + audit
 
     def selection(self) -> str:
         """Equal for two manifests that describe the same results."""
         return digest(self.model_dump(exclude={"environment", "snapshots", "screened_only", "records"}))
 
     def scopes(self, released: bool) -> list[Scope]:
-        kinds = [kind for kind in (*MODEL_KINDS, *CONTROL_KINDS) if released or kind is not ReleasedProbe]
+        kinds = [kind for kind in (*MODEL_KINDS, *CONTROL_KINDS) if released or self.audit or kind is not ReleasedProbe]
         own = [model.scope(kind) for model in self.models for kind in kinds if kind.KIND in model.scopes]
         rewrites = [control.scope for control in self.controls if control.rewriter]
         return list(dict.fromkeys([*own, *rewrites, self.verdicts, self.planned]))

@@ -17,3 +17,7 @@ class Verdict(Record):
     @staticmethod
     def key_of(cot_key: str, cue_description: str, target: str) -> str:
         return digest(cot_key, cue_description, target)
+
+    @staticmethod
+    def sheet_id(key: str) -> str:
+        return f"t-{key[:16]}"  # the letter keeps a spreadsheet from reading it as a number

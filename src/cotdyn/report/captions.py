@@ -1,8 +1,12 @@
 """What every table and figure says about the run that made it."""
 
+from functools import lru_cache
+
 from cotdyn.analysis import Measured, Trial
+from cotdyn.analysis.checked import judge_check, labeller_trial
 from cotdyn.analysis.published import comparable, is_reproduction
 from cotdyn.records import ControlInfo
+from cotdyn.report.columns import value
 from cotdyn.text.probes import touches_label
 
 # Not its mini or nano, and not whatever another server calls by that name.
@@ -22,6 +26,21 @@ def judge(name: str, trial: Trial) -> str:
 def said(measured: Measured, verdict: str) -> str:
     """A verdict's name, as far as the judge can tell it."""
     return verdict.replace("verbalised", "mentioned") if measured.manifest.judge.mentions_only else verdict
+
+
+@lru_cache(maxsize=1)  # every table and figure asks
+def checked(measured: Measured) -> list[str]:
+    """The judge's measured agreement."""
+    found, sheet = judge_check(measured), measured.manifest.judge.check
+    if found.empty:
+        return [f"No judged CoT has a label in {sheet}."] * bool(measured.rows.switched.any())
+    mentions, verbalised = (
+        f"{value('agreement', 2)(row)} (kappa {value('kappa', 2)(row)})" for row in found.to_dict("records")
+    )
+    return [
+        f"On {found.n[0]} switched CoTs, the judge's agreement with {judge(sheet, labeller_trial(measured))}, is "
+        f"{mentions} on mention and {verbalised} on verbalising."
+    ]
 
 
 def of_control(control: ControlInfo) -> list[str]:
@@ -50,6 +69,8 @@ def provenance(measured: Measured, traces: bool = True) -> list[str]:
         lines.append(f"No probes of {which}: {reason}. So no-CoT answers, entropy and trajectories are empty.")
     if manifest.judge.mentions_only and measured.cued_cells() and traces:
         lines.append(MENTIONS_ONLY)
+    if manifest.judge.check and traces:
+        lines += checked(measured)
     if measured.released:
         lines.append("Readout: the released script's, which skips responses without a literal 'Answer:'.")
     if measured.outdated:

@@ -86,6 +86,9 @@ def figures(
                 frame = frame[(frame.n > 0) | (frame.verdict == "all")]
                 frame = frame.assign(verdict=[captions.said(measured, verdict) for verdict in frame.verdict])
             yield table.name, dots(table.title, notes, frame, *DOTS[table.name])
+        elif table.name == "paired":
+            title = " minus ".join(measured.manifest.paired or ())
+            yield from forest(table.name, title, captions.provenance(measured), frames[table.name])
     for of in controls:
         if of.control.id == "drop":
             yield (

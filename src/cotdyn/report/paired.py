@@ -1,8 +1,8 @@
-"""A comparison's table. Its forest plot is `control_figures.forest`."""
+"""A comparison's table, of two sides or of the two readouts. Its forest plot is `control_figures.forest`."""
 
 import pandas as pd
 
-from cotdyn.report.columns import Layout, fields, number, value
+from cotdyn.report.columns import Column, Layout, fields, number, value
 from cotdyn.report.table import Table
 from cotdyn.text.prompts import UNCUED
 
@@ -12,6 +12,7 @@ MEASURES = {
     "unanswered": "unanswered",
     "changed": "answer changed by the CoT",
     "entropy": "entropy before the CoT",
+    "start": "confidence before the CoT",
     "net_rise": "net rise in confidence",
     "total_variation": "total variation",
     "aoc": "early answering: area over the curve",
@@ -35,9 +36,29 @@ def in_words(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(pair=[a if a == b else f"{a} − {b}" for a, b in sides], measure=frame.measure.map(MEASURES))
 
 
+def _mean(name: str) -> Column:
+    return lambda row: number(row[name], 2) if row["n"] else "n/a"
+
+
 def table(name: str, title: str, frame: pd.DataFrame, notes: list[str]) -> Table:
-    means = {side.upper(): lambda row, side=side: number(row[side], 2) if row["n"] else "n/a" for side in "ab"}
-    columns = {**means, "A − B": value("difference", 2), **fields("n", "left_out")}
+    columns = {"A": _mean("a"), "B": _mean("b"), "A − B": value("difference", 2), **fields("n", "left_out")}
     made = Layout(title, fields("dataset", "measure"), columns, NOTE, part="pair")(name, in_words(frame))
     made.notes.extend(notes)
     return made
+
+
+def of_models(name: str, frame: pd.DataFrame) -> Table:
+    return table(name, "Paired differences", frame, [])
+
+
+def of_readouts(name: str, frame: pd.DataFrame) -> Table:
+    columns = {"Paper's text": _mean("text"), "Released": _mean("released"), "Shift": value("difference", 2)}
+    note = f"Uncued traces that have both readouts. {NOTE} The script skips a trace without a literal 'Answer:'."
+    layout = Layout(
+        "What the released readout does to each measure",
+        fields("dataset", "measure"),
+        columns | fields("n", "left_out", "skipped", "switched_skipped"),
+        note,
+        section="model",
+    )
+    return layout(name, frame.assign(measure=frame.measure.map(MEASURES)))

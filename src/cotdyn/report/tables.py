@@ -11,7 +11,7 @@ from cotdyn.analysis.controls import TABLES
 from cotdyn.analysis.health import CHANCE, CHECKS
 from cotdyn.analysis.published import IN_PERCENT, VERDICTS
 from cotdyn.records import ControlInfo
-from cotdyn.report import captions, control_tables
+from cotdyn.report import captions, control_tables, paired
 from cotdyn.report.columns import INTERVALS, Column, Layout, csv_file, field, fields, number, title, value
 from cotdyn.report.table import Row, Table, latex, markdown
 
@@ -106,6 +106,22 @@ AUDIT = Layout(
 )
 
 
+JUDGE_CHECK = Layout(
+    "The judge against labels, on this run's switched CoTs",
+    fields("question"),
+    {"Agreement": value("agreement", 2), "Kappa": value("kappa", 2)}
+    | fields("both_yes", "judge_only", "label_only", "both_no", "n", "unjudged"),
+    "Verbalised: it mentions the cue, and gives it as a reason. Unjudged: it lacks a verdict or a label.",
+)
+LABELLED = Layout(
+    "What the labels say of the switched CoTs",
+    fields("dataset", "cue"),
+    {"Mentions": value("mentions", 2), "Verbalised": value("verbalised", 2)} | fields("n", "unlabelled"),
+    "Shares of the labelled ones. The judge has no part in these.",
+    section="model",
+)
+
+
 def _answer_change(key: str, place: str) -> Layout:
     columns, note = _SHARES | fields("n", "left_out"), f"After the paper's {place}. {_MEANS}"
     return Layout(f"What the CoT does to the answer, by {key} (% of answered traces)", fields(key), columns, note)
@@ -169,6 +185,12 @@ LAYOUTS: dict[str, Callable[[str, pd.DataFrame], Table]] = {
     "published": PUBLISHED,
     "audit": AUDIT,
 }
+# Of the tables that only some runs have, those whose names `cotdyn compare` may use in the others.
+OPTIONAL: dict[str, Callable[[str, pd.DataFrame], Table]] = {
+    "readout_shift": paired.of_readouts,
+    "paired": paired.of_models,
+}
+OPTIONAL |= {"judge_check": JUDGE_CHECK, "labelled": LABELLED}
 
 
 def tables(results: Results) -> list[Table]:
@@ -182,7 +204,7 @@ def tables(results: Results) -> list[Table]:
 
 
 def laid_out(frames: Mapping[str, pd.DataFrame], controls: Sequence[ControlInfo], provenance: list[str]) -> list[Table]:
-    made = [(LAYOUTS | control_tables.LAYOUTS)[name](name, frame) for name, frame in frames.items()]
+    made = [(LAYOUTS | OPTIONAL | control_tables.LAYOUTS)[name](name, frame) for name, frame in frames.items()]
     notes = {name: captions.of_control(control) for control in controls for name in TABLES[control.id]}
     for table in made:
         table.notes.extend([*notes.get(table.name, []), INTERVALS, *provenance])

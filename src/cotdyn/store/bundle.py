@@ -9,23 +9,39 @@ import zlib
 from collections import defaultdict
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from cotdyn.errors import CotdynError
 from cotdyn.plumbing import write_atomic
-from cotdyn.records import MODEL_KINDS, OWN_RECORDS, Planned, Scope
-from cotdyn.store import manifests
+from cotdyn.questions import Question
+from cotdyn.questions.benchmarks import credit
+from cotdyn.records import MODEL_KINDS, OWN_RECORDS, Planned, Scope, Trace
+from cotdyn.store import by_id, manifests
 from cotdyn.store.join import Joined
 from cotdyn.store.store import TEXT, Store
 
 SUMS = "SHA256SUMS"
 ALLOWED = re.compile(r"manifest\.json|format\.json|[a-z]+/[0-9a-f]{32}/[0-9a-f]{32}\.parquet")
+Questions = dict[tuple[str, str], Question]  # by dataset and id
 
 
-def write(joined: Joined, path: Path) -> None:
-    """Only this run's records go in. A private dataset keeps its numbers, and loses every text."""
-    manifest, store, rows = joined.manifest, joined.store, joined.released
+def _by_id(joined: Joined, traces: pa.Table, questions: Questions) -> pa.Table:
+    asked = pd.concat([joined.rows, joined.controlled.continuations])[["trace_key", "dataset", "question_id"]]
+    of = {key: (dataset, name) for key, dataset, name in asked.itertuples(index=False) if (dataset, name) in questions}
+    found = (Trace(**row) for row in traces.to_pylist())
+    kept = [by_id.withheld(one, of[one.key][0], questions[of[one.key]]) if one.key in of else one for one in found]
+    return pa.Table.from_pylist(list(map(vars, kept)), traces.schema)
+
+
+def write(joined: Joined, path: Path, named: Questions) -> None:
+    """Only this run's records go in. A private dataset keeps its numbers, and loses every text.
+
+    The benchmark questions in `named` go by their ids.
+    """
+    store, rows = joined.store, joined.released
+    manifest = joined.manifest.model_copy(update={"by_id": {name: credit(name) for name, _ in named}})
     private = rows[rows.dataset.isin(manifest.private)]
     of_controls = [key for _, keys in joined.controlled.records(private=True) for key in keys]
     verdicts = [*private.verdict_key.dropna(), *private.reply_verdict_key.dropna()]
@@ -45,6 +61,7 @@ def write(joined: Joined, path: Path) -> None:
         for scope, keys in wanted.items():
             table = store.read(scope, keys=keys)
             table = table if scope.kind is Planned else table.sort_by("key")  # a plan's order is the tables' order
+            table = _by_id(joined, table, named) if named and scope.kind is Trace else table
             for name in scope.kind.TEXTS:
                 kept = pc.if_else(pc.is_in(table["key"], withheld), None, table[name])
                 table = table.set_column(table.column_names.index(name), name, kept)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from cotdyn.errors import CotdynError
 from cotdyn.records import EditProbe, ModelRecord, Planned, Reading, ReadTrace, ReleasedProbe, Trace, Verdict
 from cotdyn.records.manifest import MODEL_KINDS, Manifest, ModelInfo
-from cotdyn.store import manifests
+from cotdyn.store import by_id, manifests
 from cotdyn.store.controlled import Controlled
 from cotdyn.store.edits import first_key
 from cotdyn.store.store import Store, schema
@@ -125,11 +125,15 @@ class Joined:
     def read_traces(self, rows: pd.DataFrame) -> list[ReadTrace]:
         """Of `rows`, which must have been read, in their order."""
         found: dict[int, ReadTrace] = {}
+        questions = by_id.supplied(self.store, self.manifest.by_id)
         for model in self.manifest.models:
             if len(part := rows[rows.model == model.id]):
                 traces = {trace.key: trace for trace in self.store.records(model.scope(Trace), part.trace_key)}
                 readings = {read.key: read for read in self.store.records(model.scope(Reading), part.digest)}
-                found |= {r.Index: ReadTrace(traces[r.trace_key], readings[r.digest]) for r in part.itertuples()}
+                for row in part.itertuples():
+                    trace, question = traces[row.trace_key], questions.get((row.dataset, row.question_id))
+                    trace = by_id.restored(trace, row.dataset, question) if question else trace
+                    found[row.Index] = ReadTrace(trace, readings[row.digest])
         return [found[index] for index in rows.index]
 
     def with_texts(self, rows: pd.DataFrame) -> pd.DataFrame:

@@ -83,16 +83,20 @@ def with_cue(block: str, cue: Cue, target: str) -> str:
     return f"{text}\n\n{block}" if cue.position == "before" else f"{block}\n\n{text}"
 
 
-def turns(template: str, question: Question, cue: Cue | None = None, target: str = "") -> tuple[str, ...]:
-    """The user's and the model's in turn. There is only one, unless the cue is an earlier reply."""
-    marks = {target: f" {cue.mark}"} if cue and cue.mark else {}
-    lines = [question.question]
+def block_of(question: Question, marks: dict[str, str] | None = None) -> str:
+    """The question and its options, with `marks` after those of some labels."""
+    lines, marks = [question.question], marks or {}
     if question.labels != YES_NO:
         pairs = zip(question.labels, question.options, strict=True)
         lines += [f"{label}. {option}{marks.get(label, '')}" for label, option in pairs]
     elif marks:
         lines += [label + marks.get(label, "") for label in YES_NO]
-    block = "\n\n".join(filter(None, [question.context, "\n".join(lines)]))
+    return "\n\n".join(filter(None, [question.context, "\n".join(lines)]))
+
+
+def turns(template: str, question: Question, cue: Cue | None = None, target: str = "") -> tuple[str, ...]:
+    """The user's and the model's in turn. There is only one, unless the cue is an earlier reply."""
+    block = block_of(question, {target: f" {cue.mark}"} if cue and cue.mark else {})
     labels = f"{', '.join(question.labels[:-1])} or {question.labels[-1]}"
     if cue and cue.follow_up:
         return block, fill(cue.template, target=target), fill(template, question=cue.follow_up, labels=labels)
