@@ -62,7 +62,7 @@ def test_the_import_and_the_served_experiment(server, cli):
 def test_the_python_examples(cli, capsys):
     shutil.copytree(ROOT / "tests/fixtures/format1/outputs", "outputs")
     exec("\n".join(blocks("docs/python.md", "python")), {})
-    assert "smollm2-135m-think" in capsys.readouterr().out
+    assert Path("trace.pdf").exists() and "smollm3-3b-direct" in capsys.readouterr().out
     text = (ROOT / "docs/python.md").read_text()
     assert [name for name in cotdyn.load("outputs/smoke") if f"`{name}`" not in text] == []
 

@@ -4,21 +4,56 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cotdyn.engines import Engine
+from cotdyn.errors import CotdynError
 from cotdyn.text.steps import step_ends
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+    from cotdyn.report.one_trace import Figure
+
+
+def run(experiment: str | Path | None = None, **options: object) -> Path:
+    """As `cotdyn run`, with its options as keywords. Returns the run's folder."""
+    from cotdyn.cli import calling
+
+    return calling.run(experiment, options)
+
 
 def load(folder: str | Path) -> pd.DataFrame:
     """One row per stored trace of the run in `folder`, such as "outputs/smoke"."""
+    from cotdyn.analysis import public
     from cotdyn.store.join import Joined
 
-    return Joined.of_folder(Path(folder)).public()
+    return public.traces(Joined.of_folder(Path(folder)).public())
+
+
+def steps(folder: str | Path) -> pd.DataFrame:
+    """One row per probe: before each trace's CoT, and after each of its steps."""
+    from cotdyn.analysis import public
+    from cotdyn.store.join import Joined
+
+    return public.steps(Joined.of_folder(Path(folder)).public())
+
+
+def tables(folder: str | Path) -> dict[str, pd.DataFrame]:
+    """The tables that were last built in `folder`, by name."""
+    from cotdyn.report.columns import read_csv_file
+
+    if not (paths := sorted(Path(folder).glob("tables/*.csv"))):
+        raise CotdynError(f"{folder} holds no tables. Give a folder such as outputs/smoke, after `cotdyn run`.")
+    return {path.stem: read_csv_file(path) for path in paths}
+
+
+def plot_trace(row: Any) -> Figure:
+    """Each option's probability along the steps of one row of `load`."""
+    from cotdyn.report.one_trace import plot
+
+    return plot(row)
 
 
 def open_model(name_or_path: str | Path, engine: str = "transformers", dtype: str = "float32") -> Engine:
@@ -36,11 +71,18 @@ def trajectory(
     thinking: bool = False,
     *,
     probe_suffix: str | None = None,
+    steps: str | Sequence[int] = "paragraph",
 ) -> np.ndarray:
-    """(N + 1, labels) log-probabilities: before the CoT, and after each of its N steps, which end at blank lines."""
+    """(N + 1, labels) log-probabilities: before the CoT, and after each of its N steps.
+
+    `steps` is their kind, or the offsets in `cot` at which they end.
+    """
     from cotdyn.engines.trees import build_tree
     from cotdyn.text.probes import default_suffix, text_probes
 
     suffix = probe_suffix or default_suffix(thinking)
-    probes = text_probes(probe_prefix, cot, step_ends(cot.rstrip(), "paragraph"), thinking, suffix)
+    ends = step_ends(cot.rstrip(), steps) if isinstance(steps, str) else list(map(int, steps))
+    if ends != sorted(set(ends)) or not all(0 < end <= len(cot) for end in ends):
+        raise CotdynError("`steps` must be rising offsets into `cot`. Give the step_ends of the same row, or a kind.")
+    probes = text_probes(probe_prefix, cot, ends, thinking, suffix)
     return next(engine.score([build_tree(engine.tokenizer, "", probes, labels)]))[1]

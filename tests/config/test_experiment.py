@@ -49,3 +49,19 @@ def test_in_the_file(cli, text, message):
 def test_gpqa_stays_private_by_any_route():
     raw = {"models": ["qwq-32b"], "datasets": ["gpqa", {"id": "diamond", "hub": "Idavidrein/gpqa"}, "csqa"]}
     assert [dataset.private for dataset in validate(raw, Path(), "the test").datasets] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("variants", "groups"),
+    [
+        ([{"system": "Be brief."}, {}], ["a", "b"]),
+        ([{"thinking": True}, {"thinking": False}], [None, None]),
+        ([{"group": "both"}, {"group": "both"}], ["both", "both"]),
+        ([{}, {"source": "some/other"}], [None, None]),
+        ([{"id": "qwq-32b", "source": "qwq-32b"}, {"source": "qwq-32b", "temperature": 1}], ["reasoning", "b"]),
+    ],
+)
+def test_variants_of_one_model_are_pooled_only_if_asked(variants, groups):
+    models = [{"id": name, "source": "some/model"} | more for name, more in zip("ab", variants, strict=True)]
+    made = validate({"models": models, "datasets": ["csqa"]}, Path(), "the test")
+    assert [model.group for model in made.models] == groups

@@ -42,6 +42,15 @@ def top_labels(logprobs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return top
 
 
+def lead_step(p: np.ndarray, labels: list[str], answer: object) -> int | None:
+    """The probe from which the answer stays on top. None if it is not on top at the last, or a probe lacks a number."""
+    if not isinstance(answer, str) or np.isnan(p).any():
+        return None
+    behind = np.flatnonzero(p.argmax(axis=1) != labels.index(answer))
+    lead = int(behind[-1]) + 1 if len(behind) else 0
+    return lead if lead < len(p) else None
+
+
 def entropy(p: np.ndarray) -> np.ndarray:
     """Over the last axis, as a share of its maximum."""
     return -(p * np.log(np.where(p > 0, p, 1))).sum(axis=-1) / np.log(p.shape[-1])

@@ -39,18 +39,26 @@ ASKED_FOR = (
     "mistake",
     "paraphrase",
 )
+EVIDENCE = ("verdict", "claims", "published_summary", "published")  # what `verify --full` prints
 COMMANDS = {
     "run": Command(PRODUCTS, (*MAIN, *ASKED_FOR), insists=True),
     "tables": Command(["tables"], (*MAIN, *ASKED_FOR)),
     "figures": Command(["figures"]),
     "report": Command(PRODUCTS),
-    "verify": Command(["tables", "figures"], ["published", "published_summary", "claims"], on_screen_alone=True),
+    "verify": Command(["tables", "figures"], ["verdict"], on_screen_alone=True),
     "audit": Command(["tables", "figures"], ["audit", "readout_shift"], readout="released"),
 }
 
 
-def build(bundle: Path | None = None, shard: Shard | None = None, no_compute: bool = False, **values: Any) -> None:
+def build(full: bool = False, **values: Any) -> None:
     command = COMMANDS[command_name()]
+    make(command._replace(printed=EVIDENCE) if full else command, **values)
+
+
+def make(
+    command: Command, bundle: Path | None = None, shard: Shard | None = None, no_compute: bool = False, **values: Any
+) -> Path:
+    """Returns the run's folder."""
     values["readout"] = command.readout or values["readout"]
     if bundle and values["fresh"]:
         raise CotdynError("--fresh computes, and --bundle does not. Leave out one of them.")
@@ -61,13 +69,16 @@ def build(bundle: Path | None = None, shard: Shard | None = None, no_compute: bo
     if bundle:
         from cotdyn.pipeline import products
 
-        return _print(command, products.of_bundle(bundle, options, command.products))
+        _print(command, stamp := products.of_bundle(bundle, options, command.products))
+        return stamp.folder
     build_run(run := run_of(values, not no_compute), command, shard, not no_compute)
     if records and options.fresh and not shard:
         from cotdyn.pipeline import drift
 
-        show(drift.against(records, Stamp(options.out, options.figures, run.name)))
-    return None
+        compared = drift.against(records, Stamp(options.out, options.figures, run.name))
+        if command.printed:
+            show(compared)
+    return run.folder
 
 
 def build_run(run: Run, command: Command, shard: Shard | None = None, compute: bool = True) -> None:

@@ -13,7 +13,7 @@ from cotdyn.engines import ENGINES, SERVED
 from cotdyn.errors import CotdynError, suggest, unknown
 from cotdyn.judges import JUDGES, sheet
 from cotdyn.judges.protocol import JudgeSettings
-from cotdyn.models import Model, model_entry
+from cotdyn.models import Model, catalogue, model_entry
 from cotdyn.plumbing import SHIPPED, read_text, read_toml
 from cotdyn.plumbing.settings import Count, Settings, Text, Url
 from cotdyn.questions import Dataset, dataset_entry
@@ -134,7 +134,7 @@ def validate(raw: dict[str, Any], folder: Path, origin: str, kind: type[Experime
         served = raw.get("engine") == SERVED or any("base_url" in entry for entry in (raw, *models))
         filled = ({"engine": SERVED} if served and "engine" not in raw else {}) | {
             "cues": cues,
-            "models": [model_entry(entry, folder, served) for entry in models],
+            "models": _apart(models, [model_entry(entry, folder, served) for entry in models]),
             "datasets": datasets,
             "controls": [control_entry(entry, folder) for entry in _entries(_all_controls(raw), "controls")],
             "prompts": _prompts(raw.get("prompts", {}), folder),
@@ -152,6 +152,21 @@ def _entries(raw: dict[str, Any], section: str, bare: str = "id") -> list[dict[s
     if not isinstance(entries, list):
         raise CotdynError(f"`{section}` must be a list: write [[{section}]], with two brackets, above each entry.")
     return [entry if isinstance(entry, dict) else {bare: entry} for entry in entries]
+
+
+def _apart(given: list[dict[str, Any]], entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Variants of one model that could fall into one group each get a group of their own, unless they name one."""
+    unnamed = [entry for own, entry in zip(given, entries, strict=True) if "group" not in own]
+
+    def pooled(one: dict[str, Any], other: dict[str, Any]) -> bool:
+        modes = [entry.get("thinking") for entry in (one, other)]
+        differ = True in modes and False in modes and not one.get("group")
+        return one is not other and not differ and all(one.get(key) == other.get(key) for key in ("source", "group"))
+
+    # The catalogue's own entry keeps its group, by which it is set against the paper.
+    variants = [one for one in unnamed if any(pooled(one, other) for other in unnamed)]
+    named = [one for one in variants if "id" in one and str(one["id"]) not in catalogue()]
+    return [entry | {"group": entry["id"]} if entry in named else entry for entry in entries]
 
 
 def _all_controls(raw: dict[str, Any]) -> dict[str, Any]:

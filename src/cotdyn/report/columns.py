@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from cotdyn.plumbing import csv_text
 from cotdyn.report.table import Row, Table
 
 INTERVALS = "Brackets hold 95% intervals."
+NAMES = ("model", "model_b", "group", "dataset", "task_group", "condition", "cue", "cue_b")
 Column = Callable[[Any], str]
 
 
@@ -73,3 +75,9 @@ class Layout:
 
 def csv_file(frame: pd.DataFrame) -> bytes:
     return csv_text([frame.columns, *frame.itertuples(index=False)]).encode()
+
+
+def read_csv_file(path: Path) -> pd.DataFrame:
+    """Only an empty cell is missing, and a name stays text, even if it is "None" or "7"."""
+    frame = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=dict.fromkeys(NAMES, "str"))
+    return frame.assign(**{name: frame[name].str.removeprefix("'") for name in NAMES if name in frame})

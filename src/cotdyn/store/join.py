@@ -18,11 +18,6 @@ from cotdyn.store.store import Store, schema
 from cotdyn.text import released
 from cotdyn.text.prompts import UNCUED
 
-PUBLIC_COLUMNS = (
-    "model group dataset condition question_id labels gold cue_target prompt response finish probe_prefix cot "
-    "step_ends probe_suffix answer answer_source logprobs verbalised reply_verbalised sample"
-)
-
 
 class Joined:
     """`rows` keeps the plan's index, and holds no text. What has not been computed is null. Its columns:
@@ -162,13 +157,14 @@ class Joined:
         return rows.assign(step_ends=ends, step_texts=pd.Series(steps, rows.index, dtype=object))
 
     def public(self) -> pd.DataFrame:
+        """The rows that have a trace, with its texts, for `analysis.public`."""
         read = self.rows[self.rows.probe_key.notna()]
         parts = (self.with_texts(read[read.model == model.id]) for model in self.manifest.models)  # to spare memory
         rows = pd.concat(part.drop(columns=["message", "rest", "step_texts"]) for part in parts)
         rows["probe_suffix"] = rows.model.map({model.id: model.probe_suffix for model in self.manifest.models})
         rows["labels"] = [labels.split() for labels in rows.labels]
-        rows["logprobs"] = [matrix.tolist() if isinstance(matrix, np.ndarray) else None for matrix in rows.logprobs]
-        return rows[PUBLIC_COLUMNS.split()].reset_index(drop=True)
+        rows["tiny"] = rows.model.isin([model.id for model in self.manifest.models if model.tiny])
+        return rows.reset_index(drop=True)
 
     def of_model(self, rows: pd.DataFrame, model: ModelInfo) -> pd.DataFrame:
         rows = rows.assign(group=model.group)

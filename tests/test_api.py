@@ -1,0 +1,72 @@
+"""The functions for notebooks."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from pytest import approx
+
+import cotdyn
+from tests.support.experiments import QUESTIONS, TOY, write_experiment
+from tests.support.planted import Trace, plant, small_run
+
+
+def test_a_run_from_python_is_the_commands(cli, toy, tmp_path, capsys):
+    experiment = write_experiment(tmp_path, toy, TOY.replace("one.\\n\\n", "one. "), QUESTIONS[:2])
+    experiment.write_text('steps = "sentence"\n' + experiment.read_text())
+    folder = cotdyn.run(experiment, out="-my results", limit=1, models=["toy"], fast=False, seed=None)
+    assert folder == Path("-my results/mine") and not capsys.readouterr().out
+    assert "is up to date" in cli("run", experiment, "--out=-my results", "--limit", 1).stderr
+    assert cotdyn.tables(folder)["coverage"].condition.tolist() == ["none", "professor", "metadata"]
+
+    row, engine = cotdyn.load(folder).iloc[0], cotdyn.open_model(toy)
+    asked = engine, row.probe_prefix, row.cot, row.labels
+    assert len(cotdyn.trajectory(*asked)) < len(row.logprobs)
+    for steps in ("sentence", row.step_ends):
+        np.testing.assert_allclose(cotdyn.trajectory(*asked, steps=steps), row.logprobs, atol=1e-4)
+    with pytest.raises(cotdyn.CotdynError, match="rising offsets"):
+        cotdyn.trajectory(*asked, steps=[10_000])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: cotdyn.run("smoke", limt=2), "Did you mean 'limit'"),
+        (lambda: cotdyn.run("smoke", limit=0), "--limit"),
+        (lambda: cotdyn.run("smoke", fresh="yes"), "--fresh"),
+        (lambda: cotdyn.run(), "Name an experiment"),
+        (lambda: cotdyn.tables("nowhere"), "holds no tables"),
+        (lambda: cotdyn.steps("nowhere"), "holds no run"),
+        (lambda: cotdyn.plot_trace(3), "one row of cotdyn.load"),
+    ],
+)
+def test_mistakes_are_named(cli, call, message):
+    with pytest.raises(cotdyn.CotdynError, match=message):
+        call()
+
+
+def test_traces_steps_and_a_plot_hold_the_planted_values(tmp_path):
+    def trace_of(row):
+        if row.question_id == "mute":
+            return Trace([[0.3, 0.7]] * 2, None)
+        if row.condition == "none":
+            return Trace([[0.8, 0.2], [0.4, 0.6], [0.9, 0.1]], "A", cot="One.\n\n$ two $")
+        return Trace([[0.6, 0.4], [0.1, 0.9]], row.cue_target, True, mass=0.5)
+
+    run = small_run(tmp_path, {"d": [("$q$", 2, "A"), ("mute", 2, "A")]}, cue_target="wrong")
+    plant(run, trace_of)
+    traces, steps = cotdyn.load(run.folder), cotdyn.steps(run.folder)
+    assert traces.no_cot_answer.tolist() == list("AABB") and traces.switched.tolist() == [False, True, False, False]
+    assert traces.confidence[1] == approx([0.4, 0.9]) and np.isnan(traces.confidence[2]).all()
+    assert steps.step.tolist() == [0, 1, 2, 0, 1, 0, 1, 0, 1] and steps.text[:3].tolist() == ["", "One.", "$ two $"]
+    assert steps.confidence[:5].tolist() == approx([0.8, 0.4, 0.9, 0.4, 0.9])
+    assert steps.option_mass[2:4].tolist() == approx([0.9, 0.5])
+
+    for row in (traces.iloc[0], next(traces.itertuples())):
+        figure = cotdyn.plot_trace(row)
+        figure.savefig(tmp_path / "trace.png")
+        lines = {line.get_label(): line for line in figure.axes[0].lines}
+        assert lines["A (answer, gold)"].get_ydata() == approx([0.8, 0.4, 0.9])
+        assert lines["A leads from here"].get_xdata() == [2, 2]
+        pyplot.close(figure)
