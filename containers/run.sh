@@ -24,14 +24,14 @@ fi
 
 [ "$1" != stack ] || exec "${prefix[@]}" -m cotdyn.config.stack "$EXPERIMENT" "$ENGINE"
 
-for option in out figures data models datasets limit seed samples cued-samples cue-target controls padding engine base-url judge readout bundle; do
+for option in out figures data models datasets limit seed samples cued-samples cue-target controls padding engine base-url judge readout bundle style; do
     name=$(tr '[:lower:]-' '[:upper:]_' <<<$option)
     [ -z "${!name}" ] || set -- "$@" "--$option=${!name}"
 done
-for flag in fast audit fresh; do
+for flag in fast audit fresh bare full; do
     name=$(tr '[:lower:]' '[:upper:]' <<<$flag)
     case $flag:${!name} in
-        *: | fresh:0) ;;
+        *: | fresh:0 | bare:0 | full:0) ;;
         "$flag:0") set -- "$@" "--no-$flag" ;;
         "$flag:1") set -- "$@" "--$flag" ;;
         *) die "$name is '${!name}'. Give $name=1 or $name=0, or leave it out." ;;

@@ -2,7 +2,6 @@
 
 import io
 import math
-import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -93,11 +92,10 @@ def test_what_cannot_be_computed_here_is_marked_missing(cli, facts):
 
 
 @pytest.mark.slow
-def test_the_report_is_a_sample_without_gpqas_text(cli, facts):
+def test_the_report_has_every_trace_without_gpqas_text(cli, facts):
     cli("report", "paper", *LIMIT)
     page = Path("outputs/paper/report.html").read_text()
-    assert re.search(r"A sample of \d+ of the 3,120 traces, drawn with seed 0", page)
-    assert '"dataset": "gpqa"' in page and "of csqa?" in page and SECRET not in page
+    assert page.count('"gold":') == 3120 and "of csqa?" in page and SECRET not in page
 
 
 @pytest.mark.slow

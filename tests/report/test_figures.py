@@ -10,6 +10,7 @@ from pytest import approx
 from cotdyn.pipeline import products
 from cotdyn.records import ReleasedProbe
 from cotdyn.report.comparisons import against_published
+from cotdyn.report.curves import cued_trajectories
 from cotdyn.report.figures import figures
 from cotdyn.report.tables import tables
 from cotdyn.store.join import Joined
@@ -116,3 +117,12 @@ def test_each_published_accuracy_is_plotted_against_ours(tmp_path):
     right = Counter((f["model"], f["dataset"]) for f in facts if f["cue"] == "none" and f["answer"] == f["gold"])
     assert axes.get_title().startswith("Post-CoT")
     assert sorted(points) == sorted((row.post_cot, 25 * right[cell]) for cell, row in PUBLISHED.items())
+
+
+def test_figure_4_has_both_small_distills_and_a_colour_for_each_verdict(tmp_path):
+    run = paper_run(tmp_path, 4)
+    results = analyse(run, plant_grid(run, World())[0])
+    panels = cued_trajectories(results.measured, whole=False).axes
+    assert {"r1-qwen-7b", "r1-llama-8b"} < {axes.get_title().split()[0] for axes in panels}
+    inks = {(line.get_label().split(",")[0], line.get_color()) for axes in panels for line in axes.lines}
+    assert len(inks) == len({name for name, _ in inks}) == len({ink for _, ink in inks}) == 2

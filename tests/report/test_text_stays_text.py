@@ -2,12 +2,14 @@ import csv
 import io
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
 
 from cotdyn.plumbing import csv_text
 from cotdyn.report.table import Row, Table, latex, markdown
+from tests.support.grid import World, paper_run, plant_grid
 
 AWKWARD = ["a|b", "<b>x</b> & *y*", r"100% $x_1^2$ #1 {\input{z}} ~", "[link](x) `code`", "=1+1", "−2 ± 3 × 4"]
 TABLE = Table("t", "A & B", ["Name", "n"], [Row([text, "1"], "[1] part_one") for text in AWKWARD], ["50% <done>"])
@@ -38,12 +40,33 @@ def test_a_long_latex_table_names_the_section_in_every_float():
     assert (first + second).count("row ") == 60
 
 
-@pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext")
+needs_latex = pytest.mark.skipif(
+    not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext"
+)
+
+
+def compiled(folder, tables):
+    """The PDF's text. Each table has its own pages, as LaTeX holds only so many floats at once."""
+    body = "\\clearpage\n".join(tables)
+    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    (folder / "t.tex").write_text(f"{start}\n{body}\\end{{document}}")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=folder, capture_output=True, errors="replace")
+    assert done.returncode == 0 and "Float too large" not in done.stdout, done.stdout[-2000:]
+    return subprocess.run(["pdftotext", "t.pdf", "-"], cwd=folder, capture_output=True, text=True).stdout
+
+
+@needs_latex
 def test_latex_compiles(tmp_path):
-    document = (
-        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}" + f"\n{latex(TABLE)}\\end{{document}}"
-    )
-    (tmp_path / "t.tex").write_text(document)
-    subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, check=True, capture_output=True)
-    shown = subprocess.run(["pdftotext", "t.pdf", "-"], cwd=tmp_path, capture_output=True, text=True).stdout
+    shown = compiled(tmp_path, [latex(TABLE)])
     assert "<b>x</b> & *y*" in shown and "input{z}" in shown
+
+
+@needs_latex
+@pytest.mark.slow
+def test_every_table_of_the_study_and_of_the_papers_grid_compiles(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("cotdyn.plumbing.hub.offline", lambda: True)
+    plant_grid(paper_run(tmp_path / "outputs", 2), World())
+    cli("tables", "paper", "--limit", 2)
+    cli("tables", "study")
+    shown = compiled(tmp_path, [path.read_text() for path in sorted(Path("outputs").glob("*/tables/*.tex"))])
+    assert "r1-llama-8b" in shown and "smollm3-3b-direct" in shown

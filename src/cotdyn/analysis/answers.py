@@ -60,7 +60,7 @@ def outcome_draws(measured: Measured, cells: list[Cell], outcomes: tuple[str, ..
     return average([measured.resampler.mean(r, r.outcome.isin(outcomes).where(r.outcome.notna())) for r in parts])
 
 
-def _change(measured: Measured, cells: list[Cell]) -> dict[str, float]:
+def change(measured: Measured, cells: list[Cell]) -> dict[str, float]:
     rows = measured.pooled(cells)
     answered = rows[rows.outcome.notna()]
     weights = 1 / answered.groupby(["model", "dataset"]).unit.transform("size")
@@ -74,12 +74,12 @@ def _change(measured: Measured, cells: list[Cell]) -> dict[str, float]:
 
 
 def answer_change(measured: Measured) -> pd.DataFrame:
-    return pd.DataFrame({"group": group} | _change(measured, measured.uncued_cells(group)) for group in measured.groups)
+    return pd.DataFrame({"group": group} | change(measured, measured.uncued_cells(group)) for group in measured.groups)
 
 
 def answer_change_by_model(measured: Measured) -> pd.DataFrame:
     cells = measured.uncued_cells()
     return pd.DataFrame(
-        {"model": model.id, "group": model.group} | _change(measured, [c for c in cells if c.model == model.id])
+        {"model": model.id, "group": model.group} | change(measured, [c for c in cells if c.model == model.id])
         for model in measured.manifest.models
     )

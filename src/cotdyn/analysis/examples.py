@@ -1,13 +1,11 @@
-"""Choose the traces to show: one question for Figure 1, and a seeded sample for the explorer."""
+"""Choose the traces that figures show: one question for Figure 1, and one for the prompts."""
 
 import pandas as pd
 
 from cotdyn.analysis.measured import Measured
-from cotdyn.plumbing import draw
 from cotdyn.text.prompts import UNCUED
 
 QUESTION = ["model", "dataset", "question_id", "sample"]
-EXPLORER_TRACES = 600
 
 
 def _public(measured: Measured) -> pd.DataFrame:
@@ -35,17 +33,3 @@ def example(measured: Measured) -> pd.DataFrame:
     pairs["short"] = pairs.steps.between(2, 8) & ~(pairs.steps_cued > 8)
     best = pairs.sort_values(["switches", "short", "variation"], ascending=False, kind="stable").head(1)
     return rows.loc[[*best["index"], *best.index_cued.dropna().astype(int)]]
-
-
-def explorer_sample(measured: Measured) -> pd.DataFrame:
-    """Whole questions, taken in turn from each model and dataset, and in turn from those that switched and the rest."""
-    rows = measured.rows
-    if len(rows) <= EXPLORER_TRACES:
-        return rows
-    questions = rows.groupby(QUESTION, as_index=False).agg(switched=("switched", "any"), traces=("switched", "size"))
-    rank = {name: draw(measured.manifest.seed, "explorer", name) for name in questions.question_id.unique()}
-    questions = questions.assign(rank=questions.question_id.map(rank)).sort_values("rank", kind="stable")
-    questions["turn"] = questions.groupby(["model", "dataset", "switched"]).cumcount()
-    questions = questions.sort_values("turn", kind="stable")
-    chosen = questions[questions.traces.cumsum() <= EXPLORER_TRACES]
-    return rows[pd.MultiIndex.from_frame(rows[QUESTION]).isin(pd.MultiIndex.from_frame(chosen[QUESTION]))]

@@ -139,3 +139,11 @@ def against_published(measured: Measured, frames: dict[str, pd.DataFrame]) -> It
             n = measured[cell].dropna(subset="verbalised").question_id.nunique()
             ours = _Ours(estimate, n, wilson(row.score, n) if n else None)
         yield _compare("faithfulness", list(cell), "score", row.score, ours)
+
+
+def furthest_first(table: pd.DataFrame) -> pd.DataFrame:
+    """By the difference over its margin on the side towards 0, so that percentages and shares rank together."""
+    margin = (table.difference - table.difference_low).where(
+        table.difference > 0, table.difference_high - table.difference
+    )
+    return table.loc[(table.difference.abs() / margin).sort_values(ascending=False, kind="stable").index]

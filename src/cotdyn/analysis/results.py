@@ -10,6 +10,7 @@ from cotdyn.analysis.faithfulness import faithfulness, faithfulness_split, visib
 from cotdyn.analysis.health import health
 from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.published import against_published
+from cotdyn.analysis.summary import summary
 
 
 class Results:
@@ -17,6 +18,7 @@ class Results:
         """`other` is the other readout of the same traces."""
         self.measured, self.other = measured, other
         frames = self.frames = {
+            "summary": summary(measured),
             "accuracy": answers.accuracy(measured),
             "answer_change": answers.answer_change(measured),
             "answer_change_by_model": answers.answer_change_by_model(measured),

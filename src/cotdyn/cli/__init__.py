@@ -57,7 +57,7 @@ command("run", "results:build", f"{RUN}\n\nWith --shard, only generate and probe
 command("tables", "results:build", f"Write and print the tables.{IF_IT_CAN}", built)
 command("figures", "results:build", f"Write the figures.{IF_IT_CAN}", built)
 command("report", "results:build", f"Write the HTML report.{IF_IT_CAN}", built)
-command("verify", "results:build", f"Say which of the paper's numbers and claims hold.{IF_IT_CAN}", built)
+command("verify", "results:build", f"Say which of the paper's numbers and claims hold.{IF_IT_CAN}", built, options.full)
 command("audit", "results:build", f"Compare the paper's readout with its released script's.{IF_IT_CAN}", built)
 command("generate", "running:compute", "Generate the missing traces.", run, options.shard)
 command("probe", "running:compute", "Probe the stored traces.", run, options.shard)

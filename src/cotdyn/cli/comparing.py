@@ -9,15 +9,16 @@ from cotdyn.errors import CotdynError
 from cotdyn.pipeline import comparing
 from cotdyn.pipeline.stamp import Stamp
 from cotdyn.plumbing import say, slug
-from cotdyn.report import captions, control_figures, control_tables, paired, tables
+from cotdyn.report import captions, control_figures, control_tables, paired, saving, tables, verdicts
 from cotdyn.report import figures as drawing
 from cotdyn.report.columns import INTERVALS
-from cotdyn.report.table import show
+from cotdyn.report.looks import Looks
+from cotdyn.report.terminal import show
 
-TAKEN = {*tables.LAYOUTS, *control_tables.LAYOUTS, *drawing.WITHOUT_A_TABLE}
+TAKEN = {*tables.LAYOUTS, *verdicts.LAYOUTS, *control_tables.LAYOUTS, *drawing.WITHOUT_A_TABLE}
 
 
-def compare(first: str, second: str, name: str, out: Path, figures: Path) -> None:
+def compare(first: str, second: str, name: str, out: Path, figures: Path, bare: bool, style: str | None) -> None:
     a, b = (comparing.named(text, out) for text in (first, second))
     stamp = Stamp(a.folder.parent, figures, a.folder.name)
     if name != slug(name) or name.lower() in TAKEN or stamp.has_table(name.lower()):
@@ -29,14 +30,18 @@ def compare(first: str, second: str, name: str, out: Path, figures: Path) -> Non
             f"{first} and {second} share no finished question. Run both on the same dataset, limit and seed."
         )
 
-    notes = list(dict.fromkeys(line for side in pairs[0] for line in captions.provenance(side.measured)))
+    judged = tables.rests_on_judge("", frame)
+    notes = list(dict.fromkeys(line for side in pairs[0] for line in captions.provenance(side.measured, judged=judged)))
     if differing := max(differing_golds(*pair) for pair in pairs):
         notes.insert(
             0, f"{differing:,} shared ids have another gold on each side: check that they are the same questions."
         )
     title = " minus ".join(":".join(filter(None, [side.folder.name, side.model, side.condition])) for side in (a, b))
-    whole, overall = (paired.table(name, title, rows, [INTERVALS, *notes]) for rows in (frame, frame[frame.overall]))
-    forest = drawing.files(control_figures.forest(name, title, notes, frame))
-    stamp.write_beside({"tables": dict(tables.files({name: frame}, [whole], notes)), "figures": forest})
+    whole, overall = (paired.table(name, title, rows) for rows in (frame, frame[frame.overall]))
+    for table in (whole, overall):
+        table.notes.append(INTERVALS)
+        table.sign(notes)
+    forest = saving.files(saving.saved(control_figures.forest(name, title, notes, frame), Looks(bare, style)))
+    stamp.write_beside({"tables": tables.files({name: frame}, [whole]), "figures": forest})
     show([overall])
     say(f"Table, with each dataset: {stamp.place('tables') / name}.csv\nFigure: {stamp.place('figures') / name}.pdf")

@@ -26,7 +26,7 @@ def import_traces(file: Path, name: str | None, out: Path, figures: Path, **valu
         importing.check_replacing(name, earlier, read, out)
     described = importing.store_traces(name, file, read, settings, out)
     del read  # as large as the file
-    run = Run(name, described, Options(out=out, figures=figures))
+    run = Run(name, described, Options(out=out, figures=figures, bare=values["bare"], style=values["style"]))
     run.store.facts.save()
     imported.write(described, run.folder)
     for model, origin in described.origins.items():

@@ -17,7 +17,8 @@ from cotdyn.pipeline import second_opinion
 from cotdyn.plumbing import say, slug, warn, write_atomic
 from cotdyn.report import captions
 from cotdyn.report.columns import INTERVALS, Layout, csv_file, fields, value
-from cotdyn.report.table import Row, Table, show
+from cotdyn.report.table import Row, Table
+from cotdyn.report.terminal import show
 
 SHOWN = 20
 

@@ -15,7 +15,7 @@ from cotdyn.pipeline.run import Run
 from cotdyn.plumbing import digest, say, slug, write_atomic
 from cotdyn.report import captions
 from cotdyn.report.columns import INTERVALS, Layout, csv_file, fields, number, value
-from cotdyn.report.table import show
+from cotdyn.report.terminal import show
 from cotdyn.text.prompts import hints_for
 
 QUESTIONS = ("mentions", "relies")

@@ -67,7 +67,12 @@ def parse_url(context: click.Context, option: click.Parameter, text: str | None)
 base_url = click.option("--base-url", callback=parse_url, metavar="URL", help="Run the models on this server.")
 engine = click.option("--engine", type=Choice(list(ENGINES)), help=f"[default: {FOR_GPUS} on a GPU]")
 judge = click.option("--judge", help="keyword, local[:MODEL], openai[:MODEL] or a filled sheet.")
-figures = click.option("--figures", type=FOLDER, default="paper_figures", show_default=True, help="Folder for figures.")
+figures = group(
+    click.option("--figures", type=FOLDER, default="paper_figures", show_default=True, help="Folder for figures."),
+    click.option("--bare", is_flag=True, help="Draw no titles or captions. Each caption goes to a .txt file."),
+    click.option("--style", metavar="NAME|FILE", help="A matplotlib style for the figures."),
+)
+full = click.option("--full", is_flag=True, help="Also print each claim's evidence, and every published number.")
 run = group(
     click.argument("experiment", required=False),
     out,

@@ -1,6 +1,7 @@
 """The commands that end in tables, figures or a report. One that has nothing to do ends before pandas loads."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from cotdyn.pipeline import Shard, Stage, shipped
 from cotdyn.pipeline.run import Run
 from cotdyn.pipeline.stamp import PRODUCTS, Stamp
 from cotdyn.plumbing import say
-from cotdyn.report.table import show
+from cotdyn.report.terminal import show
 
 
 class Command(NamedTuple):
@@ -63,6 +64,11 @@ def make(
     if bundle and values["fresh"]:
         raise CotdynError("--fresh computes, and --bundle does not. Leave out one of them.")
     options, records = options_of(values), shipped.records_of(values["experiment"])
+    if options.style:
+        from cotdyn.report.style import styled
+
+        with styled(options.style):
+            pass  # a mistyped style is named now, not after hours of work
     if records and not (bundle or shard or no_compute) and shipped.stand_in(*experiment_of(values), options):
         say(f"Using the records that ship with {values['experiment']}. --fresh (Make: FRESH=1) computes it here.")
         bundle = records
@@ -83,7 +89,7 @@ def make(
 
 def build_run(run: Run, command: Command, shard: Shard | None = None, compute: bool = True) -> None:
     options, insist = run.options, command.insists
-    stamp, request = Stamp(options.out, options.figures, run.name, options.released), run.fingerprint()
+    stamp, request = Stamp.of(options, run.name), run.fingerprint()
     if run.previous and not shard and stamp.fresh(request, run.previous, command.products):
         say(f"{run.name} is up to date.")
         return _print(command, stamp)
@@ -116,7 +122,7 @@ def screen(padding: int | None, **values: Any) -> None:
 
     run = run_of(values)
     run.only_screen(padding)
-    outcome, stamp = update.update(run, [Stage.CONTROLS]), Stamp(run.options.out, run.options.figures, run.name)
+    outcome, stamp = update.update(run, [Stage.CONTROLS]), Stamp.of(replace(run.options, readout="text"), run.name)
     show(products.screen(outcome.joined, stamp))
     say(f"Tables: {stamp.place('tables')}\nFigure: {stamp.place('figures') / 'screen.pdf'}")
     outcome.check()

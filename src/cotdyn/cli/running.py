@@ -8,7 +8,7 @@ from cotdyn.pipeline import WHOLE, Shard, Stage, control_costs, doctor, status
 from cotdyn.pipeline.survey import prepare
 from cotdyn.pipeline.update import fetch, update
 from cotdyn.plumbing import say
-from cotdyn.report.table import show
+from cotdyn.report.terminal import show
 
 
 def compute(shard: Shard | None = None, **values: Any) -> None:

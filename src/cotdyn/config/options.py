@@ -38,6 +38,8 @@ class Options:
     cued_samples: int | None = None
     audit: bool | None = None
     fresh: bool = False
+    bare: bool = False
+    style: str | None = None
 
     @property
     def released(self) -> bool:

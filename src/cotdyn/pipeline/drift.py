@@ -22,11 +22,9 @@ def against(records: Path, stamp: Stamp) -> list[Table]:
         frames = {"shipped_traces": drift.traces(new.rows, old.rows)}
         if whole := new.manifest.plan == old.manifest.plan:
             frames["shipped_numbers"] = drift.numbers(ours.frames, analyse(old).frames)
-    made, provenance = (
-        [LAYOUTS[name](name, frame) for name, frame in frames.items()],
-        captions.provenance(ours.measured),
-    )
+    made = [LAYOUTS[name](name, frame) for name, frame in frames.items()]
     for table in made:
-        table.notes.extend([*([] if whole else [PARTIAL]), *provenance])
-    stamp.write_beside({"tables": dict(tables.files(frames, made, provenance))})
+        table.notes.extend([] if whole else [PARTIAL])
+        table.sign(captions.provenance(ours.measured))
+    stamp.write_beside({"tables": tables.files(frames, made)})
     return made

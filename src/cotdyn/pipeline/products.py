@@ -11,11 +11,11 @@ from cotdyn.analysis.health import LOW_OPTION_MASS
 from cotdyn.analysis.results import control_frames
 from cotdyn.config.options import CHOOSING, Options
 from cotdyn.errors import CotdynError
-from cotdyn.pipeline.stamp import Stamp, own_code
+from cotdyn.pipeline.stamp import Files, Stamp, own_code
 from cotdyn.plumbing import digest, warn
 from cotdyn.questions import BENCHMARKS, Dataset, dataset_entry, source
 from cotdyn.records import OWN_RECORDS, Scope, StoredQuestion
-from cotdyn.report import captions, tables
+from cotdyn.report import tables
 from cotdyn.report.table import Table
 from cotdyn.store import Store, bundle, by_id
 from cotdyn.store.join import Joined, unjudged_among
@@ -46,16 +46,16 @@ def build(joined: Joined, stamp: Stamp, products: Collection[str], request: str 
         raise CotdynError(f"There are no released-readout probes of {name}. {cure}")
 
     results = analyse(joined, stamp.released)
-    measured, laid_out, made = results.measured, tables.tables(results), {}
+    measured, laid_out, made = results.measured, tables.tables(results), dict[str, Files]()
     if "tables" in products:
-        made["tables"] = dict(tables.files(results.frames, laid_out, captions.provenance(measured)))
+        made["tables"] = tables.files(results.frames, laid_out)
     if "figures" in products:
-        from cotdyn.report import figures, page  # matplotlib
+        from cotdyn.report import figures, page, saving  # matplotlib
 
-        made["figures"] = figures.files(figures.figures(results, joined.with_texts, laid_out))
+        drawn = saving.saved(figures.figures(results, joined.with_texts, laid_out), stamp.looks)
+        made["figures"] = saving.files(drawn)
     if "report" in products:
-        html = page.render(measured, laid_out, made["figures"], joined.with_texts, joined.quotations())
-        made["report"] = {"report.html": html.encode()}
+        made["report"] = page.files(results, laid_out, drawn, joined.with_texts, joined.quotations())
 
     used, trial = measured.rows[["digest", "probe_key", "answer", "verbalised", "reply_verbalised"]], measured.trial
     content = digest(pd.util.hash_pandas_object(used).tolist(), trial.tried, measured.outdated)
@@ -78,14 +78,13 @@ def build(joined: Joined, stamp: Stamp, products: Collection[str], request: str 
 
 def screen(joined: Joined, stamp: Stamp) -> list[Table]:
     """Its own tables and figure alone: there may be no trace."""
-    from cotdyn.report import control_figures, figures  # matplotlib
+    from cotdyn.report import control_figures, saving  # matplotlib
 
     measured = Measured(joined.manifest, joined.rows, joined.planted)
     controls = [Controlled(measured, control, _edits(joined)) for control in joined.manifest.controls]
-    frames, provenance = control_frames(controls), captions.provenance(measured, traces=False)
-    laid_out = tables.laid_out(frames, joined.manifest.controls, provenance)
-    drawn = figures.files(control_figures.figures(measured, frames, controls, laid_out))
-    stamp.write_beside({"tables": dict(tables.files(frames, laid_out, provenance)), "figures": drawn})
+    laid_out = tables.laid_out(frames := control_frames(controls), measured, traces=False)
+    drawn = saving.saved(control_figures.figures(measured, frames, controls, laid_out), stamp.looks)
+    stamp.write_beside({"tables": tables.files(frames, laid_out), "figures": saving.files(drawn)})
     return laid_out
 
 
@@ -94,7 +93,7 @@ def of_bundle(origin: Path | str, options: Options, products: Collection[str]) -
     if given := options.given(CHOOSING):
         raise CotdynError(f"A bundle is rebuilt whole, as it was run. Leave out {' and '.join(given)}.")
     folder = bundle.unpack(origin, options.out) if isinstance(origin, Path) else origin
-    stamp = Stamp(options.out, options.figures, folder, options.released)
+    stamp = Stamp.of(options, folder)
     joined = Joined.of_folder(stamp.folder)
     request = digest(own_code(), joined.manifest.records, _supply_questions(joined, options))
     if not stamp.fresh(request, joined.manifest, products):

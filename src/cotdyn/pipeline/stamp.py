@@ -1,26 +1,36 @@
 """What was last built from a run, so that a finished run ends at once and stale outputs do not linger."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from cotdyn.config.options import Options
 from cotdyn.plumbing import PACKAGE, SHIPPED, digest, file_digest, warn, write_atomic
 from cotdyn.records import Manifest
+from cotdyn.report import BESIDE_THE_PAGE
+from cotdyn.report.looks import Looks
 from cotdyn.report.table import Row, Table
 from cotdyn.store import Store, intact
 
 PRODUCTS = ("tables", "figures", "report")
-BESIDE = "beside "
-Made = Mapping[str, Mapping[str, bytes]]  # by product and file name
+BESIDE, USUAL = "beside ", Looks()
+Files = Iterable[tuple[str, bytes]]  # each one's name and content
+Made = Mapping[str, Files]  # by product
 
 
 def own_code() -> list[str]:
     """Digests of all in cotdyn that could change an output."""
     code = [path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".html", ".js", ".css")]
     return list(map(file_digest, sorted([*code, *SHIPPED.glob("published/*"), *SHIPPED.glob("prompts/*")])))
+
+
+def _mark(path: Path) -> str:
+    """What shows that a built file is still as it was. A large report's traces would take too long to read."""
+    return str(path.stat().st_size) if path.parent.name == BESIDE_THE_PAGE else file_digest(path)
 
 
 def _settings(manifest: Manifest) -> str:
@@ -30,12 +40,16 @@ def _settings(manifest: Manifest) -> str:
 class Stamp:
     """Per product: the request and records that it came from, and its files. Deleting it costs only a rebuild."""
 
-    def __init__(self, out: Path, figures: Path, name: str, released: bool = False) -> None:
-        self.folder, self._figures, self.released = out / name, figures / name, released
+    def __init__(self, out: Path, figures: Path, name: str, released: bool = False, looks: Looks = USUAL) -> None:
+        self.folder, self._figures, self.released, self.looks = out / name, figures / name, released, looks
         self._path = self.folder / "built.json"
         self._built: dict[str, dict[str, Any]] = {}
         with suppress(OSError, ValueError):
             self._built = json.loads(self._path.read_bytes())
+
+    @classmethod
+    def of(cls, options: Options, name: str) -> Self:
+        return cls(options.out, options.figures, name, options.released, Looks(options.bare, options.style))
 
     def place(self, product: str) -> Path:
         return self._place(self._key(product))
@@ -45,8 +59,9 @@ class Stamp:
         expected = {"request": request, "selection": manifest.selection(), "shards": self._sizes(manifest)}
         return (
             all(expected.items() <= entry.items() for entry in entries.values())
+            and all(entries[self._key(name)].get("looks") == self._looks for name in products if name != "tables")
             and all(
-                (path := self._place(key) / name).is_file() and file_digest(path) == content
+                (path := self._place(key) / name).is_file() and _mark(path) == content
                 for key, entry in entries.items()
                 for name, content in entry["files"].items()
             )
@@ -65,15 +80,15 @@ class Stamp:
         """`request` is None while there is more to compute. `content` is a digest of the records that were used."""
         earlier, sizes = dict(self._built), self._sizes(manifest)
         for product, files in made.items():
-            for name, data in files.items():
-                write_atomic(self.place(product) / name, data)
+            marks = self._write(product, files)
             self._built[self._key(product)] = {
                 "request": request,
                 "selection": manifest.selection(),
                 "shards": sizes,
                 "settings": _settings(manifest),
                 "content": content,
-                "files": {name: file_digest(self.place(product) / name) for name in files},
+                "looks": self._looks,
+                "files": marks,
                 "tables": [asdict(table) for table in tables if product == "tables"],
             }
         removed = {}
@@ -94,10 +109,8 @@ class Stamp:
     def write_beside(self, made: Made) -> None:
         """For a screen or a comparison, whose own captions say what they are of. Only `clean` removes these."""
         for product, files in made.items():
-            for name, data in files.items():
-                write_atomic(self.place(product) / name, data)
             entry = self._built.setdefault(BESIDE + product, {"files": []})
-            entry["files"] = sorted({*entry["files"], *files})
+            entry["files"] = sorted({*entry["files"], *self._write(product, files)})
         write_atomic(self._path, json.dumps(self._built))
 
     def clean(self) -> int:
@@ -107,12 +120,23 @@ class Stamp:
         self._path.unlink(missing_ok=True)
         return sum(len(entry["files"]) for entry in self._built.values())
 
+    @cached_property
+    def _looks(self) -> str:
+        return digest(self.looks.key())
+
     def _tell(self, removed: dict[str, str | None], now: str) -> None:
         others = sorted({settings for settings in removed.values() if settings not in (None, now)})
         shown = "; ".join(others) if others else "earlier records, or the work of an earlier cotdyn"
         places = ", ".join(f"{key.rpartition('/')[2]} in {self._place(key)}" for key in removed)
         cure = "No record is lost: `cotdyn report` (or `audit`), with either's options, builds them again."
         warn(f"Removed what no longer matches this run: {places}. That showed {shown}; the run now has {now}. {cure}")
+
+    def _write(self, product: str, files: Files) -> dict[str, str]:
+        marks = {}
+        for name, data in files:
+            write_atomic(path := self.place(product) / name, data)
+            marks[name] = _mark(path)
+        return marks
 
     def _key(self, product: str) -> str:
         return f"released/{product}" if self.released else product
@@ -123,10 +147,12 @@ class Stamp:
         return places.get(product, self.folder / readout)
 
     def _remove(self, key: str, names: Collection[str]) -> None:
-        for name in names:
-            (self._place(key) / Path(name).name).unlink(missing_ok=True)
-        with suppress(OSError):  # not empty
-            self._place(key).rmdir()
+        place, inner = self._place(key), self._place(key) / BESIDE_THE_PAGE
+        for path in map(Path, names):
+            ((inner if path.parent.name == inner.name else place) / path.name).unlink(missing_ok=True)
+        for folder in (inner, place):
+            with suppress(OSError):  # not empty
+                folder.rmdir()
 
     def _paths(self, manifest: Manifest) -> list[Path]:
         store = Store(self.folder.parent / manifest.records)

@@ -12,6 +12,7 @@ from cotdyn.text.probes import touches_label
 # Not its mini or nano, and not whatever another server calls by that name.
 PAPER_JUDGES = ("gpt-4.1 (OpenAI)", "gpt-4.1-2025-04-14 (OpenAI)")
 MENTIONS_ONLY = "The keyword judge measures mention, not reliance: here 'verbalised' and the score count any mention."
+TINY = "Tiny-model results"
 NO_PROBES = "No probes: see below"
 
 
@@ -54,23 +55,27 @@ def of_control(control: ControlInfo) -> list[str]:
     return lines + [f"{model} is left out: {reason}." for model, reason in control.unable.items()]
 
 
-def provenance(measured: Measured, traces: bool = True) -> list[str]:
-    """Without `traces`, for results that need none."""
+def of_judge(measured: Measured) -> list[str]:
+    """For results that rest on its verdicts."""
+    info = measured.manifest.judge
+    if not measured.cued_cells():
+        return []
+    lines = [f"Judge: {judge(info.name, measured.trial)}.", *[MENTIONS_ONLY] * info.mentions_only]
+    return lines + (checked(measured) if info.check else [])
+
+
+def provenance(measured: Measured, traces: bool = True, judged: bool = False) -> list[str]:
+    """Without `traces`, for results that need none; `judged`, for those that rest on the judge."""
     manifest = measured.manifest
     models = ", ".join(model.id for model in manifest.models)
-    judged_by = judge(manifest.judge.name, measured.trial)
-    lines = [f"Experiment {manifest.name}, seed {manifest.seed}. Models: {models}." + f" Judge: {judged_by}." * traces]
+    lines = [f"Experiment {manifest.name}, seed {manifest.seed}. Models: {models}."]
     if tiny := [model.id for model in manifest.models if model.tiny]:
         which = "" if len(tiny) == len(manifest.models) else f" ({', '.join(tiny)})"
-        lines.append(f"Tiny-model results{which}: they say nothing about the paper's models.")
+        lines.append(f"{TINY}{which}: they say nothing about the paper's models.")
     lines += [f"{model.id}: {model.origin}." for model in manifest.models if model.origin]
     for reason in dict.fromkeys(model.unprobed for model in manifest.models if model.unprobed):
         which = ", ".join(model.id for model in manifest.models if model.unprobed == reason)
         lines.append(f"No probes of {which}: {reason}. So no-CoT answers, entropy and trajectories are empty.")
-    if manifest.judge.mentions_only and measured.cued_cells() and traces:
-        lines.append(MENTIONS_ONLY)
-    if manifest.judge.check and traces:
-        lines += checked(measured)
     if measured.released:
         lines.append("Readout: the released script's, which skips responses without a literal 'Answer:'.")
     if measured.outdated:
@@ -98,19 +103,25 @@ def provenance(measured: Measured, traces: bool = True) -> list[str]:
         lines.append(f"Narrowed to {'; '.join(manifest.narrowed)}.")
     if measured.total_missing and traces:
         lines.append(f"Incomplete: {measured.total_missing:,} traces are missing.")
-    return lines
+    return lines + of_judge(measured) if judged else lines
+
+
+def scope(measured: Measured) -> str:
+    if not comparable(measured.first):
+        return "This is not a reproduction: it runs none of the paper's models on its benchmarks."
+    if not is_reproduction(measured):
+        return "This is not a reproduction: it covers only part of the paper's grid or questions."
+    return "This run covers the paper's whole grid."
 
 
 def standing(measured: Measured) -> str:
     """How this run relates to the paper."""
+    covers = scope(measured)
     if not comparable(measured.first):
-        return "This is not a reproduction: it runs none of the paper's models on its benchmarks."
-    scope = "This run covers the paper's whole grid."
-    if not is_reproduction(measured):
-        scope = "This is not a reproduction: it covers only part of the paper's grid or questions."
+        return covers
     differences = ["the prompts' wording is cotdyn's own", "the splits and cue targets are its own choice"]
     if measured.manifest.judge.name not in PAPER_JUDGES:
         differences.append(f"the judge is {measured.manifest.judge.name}, not GPT-4.1")
     if screened := len(measured.first.rows) - len(measured.rows):
-        scope += f" No-CoT accuracy and entropy include {screened:,} probes from `cotdyn screen`, which have no trace."
-    return f"{scope} It differs from the paper in that {'; '.join(differences)}."
+        covers += f" No-CoT accuracy and entropy include {screened:,} probes from `cotdyn screen`, which have no trace."
+    return f"{covers} It differs from the paper in that {'; '.join(differences)}."

@@ -2,7 +2,6 @@
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from cotdyn.analysis import OUTCOMES, Measured
 from cotdyn.analysis.audit import OFF_PADDING, RELEASED, TEXT
@@ -10,7 +9,8 @@ from cotdyn.analysis.published import INCONSISTENT, read
 from cotdyn.report import captions
 from cotdyn.report.columns import number, title
 from cotdyn.report.curves import frame
-from cotdyn.report.style import GREY, PAPER_COLOURS, colours, empty, grid
+from cotdyn.report.style import GREY, PAPER_COLOURS, Drawn, colours, empty, grid, size
+from cotdyn.report.tables import rests_on_judge
 
 MARKERS = {TEXT: "o", RELEASED: "s", OFF_PADDING: "^", "published": "*"}
 LINES = {TEXT: "-", RELEASED: "--", OFF_PADDING: ":", "published": ""}
@@ -20,29 +20,30 @@ def _margins(rows: pd.DataFrame, name: str) -> list[pd.Series]:
     return [(rows[name] - rows[f"{name}_low"]).clip(0).fillna(0), (rows[f"{name}_high"] - rows[name]).clip(0).fillna(0)]
 
 
-def answer_change(measured: Measured, table: pd.DataFrame, key: str) -> Figure:
+def answer_change(measured: Measured, table: pd.DataFrame, key: str) -> Drawn:
     note = (
         f"After the paper's {'Figure 2' if key == 'group' else 'Appendix C'}. Uncued traces; unweighted means over "
         "model × dataset cells, with 95% intervals. Changed is the sum of corrected, broken and wrong to wrong."
     )
     bars = {"color": table.group.map(colours(measured)), "error_kw": {"lw": 0.8}}
     names = {"changed_percent": "Changed"} | {name: title(name) for name in OUTCOMES}
-    size, labels = (1.0, 0.3 + 0.36 * len(table)), ["Share of answered traces (%)", ""]
+    inches, labels = (1.0, 0.3 + 0.36 * len(table)), ["Share of answered traces (%)", ""]
     left = 0.35 + 0.062 * max(10, *map(len, table[key]))
     heading = f"What the CoT does to the answer, by {key}"
-    figure, axes = grid(measured, heading, note, (1, len(names)), labels, size, left)
+    figure, axes = grid(measured, heading, note, (1, len(names)), labels, inches, left)
+    figure.data.append(table)
     for (name, heading), panel in zip(names.items(), axes[0], strict=True):
         panel.barh(table.index, table[name].fillna(0), 0.62, xerr=_margins(table, name), **bars)
         for y, row in table.iterrows():
             if not row.n:
                 probed = measured.rows.has_probes[measured.rows[key] == row[key]].any()
                 why = "missing" if row.missing else "no answers" if probed or not row.left_out else "no probes"
-                panel.text(3, y, why, va="center", color=GREY, fontsize=7)
+                panel.text(3, y, why, va="center", color=GREY, fontsize=size(7))
             elif (end := row[f"{name}_high"]) < 78:
-                panel.text(end + 3, y, number(row[name]), va="center", fontsize=7)
+                panel.text(end + 3, y, number(row[name]), va="center", fontsize=size(7))
             else:
                 box = {"fc": "white", "ec": "none", "pad": 1}
-                panel.text(3, y, number(row[name]), va="center", fontsize=7, bbox=box)
+                panel.text(3, y, number(row[name]), va="center", fontsize=size(7), bbox=box)
         panel.set(xlim=(0, 100), xticks=[0, 50, 100], ylim=(len(table) - 0.5, -0.5))
         panel.set_yticks(table.index, [f"{row[key]}\nn = {row.n:,}" for _, row in table.iterrows()])
         panel.set_title(heading, weight="bold" if name == "changed_percent" else "normal")
@@ -52,7 +53,7 @@ def answer_change(measured: Measured, table: pd.DataFrame, key: str) -> Figure:
     return figure
 
 
-def against_published(measured: Measured, table: pd.DataFrame) -> Figure:
+def against_published(measured: Measured, table: pd.DataFrame) -> Drawn:
     panels = {
         "no_cot": ("No-CoT accuracy (%)", 0, 100),
         "post_cot": ("Post-CoT accuracy (%)", 0, 100),
@@ -62,7 +63,9 @@ def against_published(measured: Measured, table: pd.DataFrame) -> Figure:
         "score": ("Faithfulness score", 0, 1),
     }
     note = f"Bars are this run's 95% intervals; crosses are inconsistent with the paper. {captions.standing(measured)}"
-    figure, axes = grid(measured, "Published against this run", note, (2, 3), ["Published", "This run"], (2.1, 2.2))
+    labels, judged = ["Published", "This run"], rests_on_judge("published", table)
+    figure, axes = grid(measured, "Published against this run", note, (2, 3), labels, (2.1, 2.2), judged=judged)
+    figure.data.append(table.dropna(subset="ours"))
     groups = read("accuracy").set_index("model").group.to_dict() | {group: group for group in PAPER_COLOURS}
     table = table.assign(group=[next(groups[key] for key in row.split(" / ") if key in groups) for row in table.row])
     for (measure, (heading, low, high)), panel in zip(panels.items(), axes.flat, strict=True):
@@ -77,13 +80,12 @@ def against_published(measured: Measured, table: pd.DataFrame) -> Figure:
         for (group, off), rows in done.groupby(["group", done.verdict == INCONSISTENT]):
             style = {"color": PAPER_COLOURS[group], "markersize": 5 if off else 3, "elinewidth": 0.6, "clip_on": False}
             panel.errorbar(rows.published, rows.ours, _margins(rows, "ours"), fmt="x" if off else "o", **style)
-    if table.ours.notna().any():
-        handles = [axes[0, 0].plot([], [], "o", color=ink, label=group)[0] for group, ink in PAPER_COLOURS.items()]
-        figure.legend(handles=handles, loc="upper right", ncols=3)
+    handles = [axes[0, 0].plot([], [], "o", color=ink, label=group)[0] for group, ink in PAPER_COLOURS.items()]
+    figure.legend(handles=handles, loc="upper right", ncols=3)
     return figure
 
 
-def audit(measured: Measured, table: pd.DataFrame, curves: pd.DataFrame) -> Figure:
+def audit(measured: Measured, table: pd.DataFrame, curves: pd.DataFrame) -> Drawn:
     measures = {"no_cot": "No-CoT accuracy (%)", "changed_percent": "Changed (%)", "entropy": "First entropy"}
     measures |= {"mass_first": "Option mass, probe 0", "mass_later": "Option mass, later"}
     models, datasets = measured.manifest.models, [data.id for data in measured.manifest.datasets]
@@ -91,8 +93,9 @@ def audit(measured: Measured, table: pd.DataFrame, curves: pd.DataFrame) -> Figu
         "The uncued traces that the released script keeps, read three ways, with 95% intervals. A readout has no mark "
         "where it has no trace. Published change rates and entropies are their whole group's."
     )
-    size, left = (1.55, max(1.7, 0.36 * len(datasets))), 0.5 + 0.062 * max(map(len, datasets))
-    figure, axes = grid(measured, "Two readouts of the same traces", note, (len(models), 6), ["", ""], size, left)
+    inches, left = (1.55, max(1.7, 0.36 * len(datasets))), 0.5 + 0.062 * max(map(len, datasets))
+    figure, axes = grid(measured, "Two readouts of the same traces", note, (len(models), 6), ["", ""], inches, left)
+    figure.data += [table, curves.rename(columns={"x": "position", "mean": "mean_confidence"})]
     for model, row in zip(models, axes, strict=True):
         colour, own = colours(measured)[model.group], table[table.model == model.id]
         for (name, heading), panel in zip(measures.items(), row, strict=False):

@@ -1,11 +1,10 @@
-"""The figures of repeated samples and of the controls."""
+"""The figures that draw a table as it is: of faithfulness, repeated samples, the controls and comparisons."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from cotdyn.analysis import Measured
 from cotdyn.analysis.controls import Controlled, continued, probed
@@ -13,7 +12,7 @@ from cotdyn.analysis.controls.first import ALL
 from cotdyn.report import captions, paired
 from cotdyn.report.columns import INTERVALS
 from cotdyn.report.dots import Panel, dots
-from cotdyn.report.style import GREY, colours, empty, grid
+from cotdyn.report.style import GREY, Drawn, colours, empty, grid, keep
 from cotdyn.report.table import Table
 from cotdyn.text.prompts import UNCUED
 
@@ -28,6 +27,13 @@ _REWRITTEN = [
 ]
 # By table: the columns that name a row, and the panels.
 DOTS: dict[str, tuple[Sequence[str], list[Panel]]] = {
+    "faithfulness": (
+        (*CELL, "cue"),
+        [
+            Panel("Share that switch to the cue", {"p": ""}),
+            Panel("Of those, verbalised", {"raw": "as judged", "score": "the score: corrected for chance"}),
+        ],
+    ),
     "early_answering": (CELL, [Panel("Area over the curve", {"aoc": ""})]),
     "noise": (
         (*CELL, "cue"),
@@ -76,11 +82,13 @@ DOTS: dict[str, tuple[Sequence[str], list[Panel]]] = {
 
 def figures(
     measured: Measured, frames: dict[str, pd.DataFrame], controls: Sequence[Controlled], tables: Sequence[Table]
-) -> Iterator[tuple[str, Figure]]:
+) -> Iterator[tuple[str, Drawn]]:
     """Each takes its table's title and notes."""
     for table in tables:
-        if table.name in DOTS:
+        if table.name in DOTS and (table.name != "faithfulness" or measured.cued_cells()):
             frame, notes = frames[table.name], [BARS if note == INTERVALS else note for note in table.notes]
+            if table.name == "noise":  # only its table has a score
+                notes = [note for note in notes if note not in captions.of_judge(measured)]
             frame = frame[frame.rotation == ALL] if "rotation" in frame else frame
             if "verdict" in frame:
                 frame = frame[(frame.n > 0) | (frame.verdict == "all")]
@@ -88,7 +96,7 @@ def figures(
             yield table.name, dots(table.title, notes, frame, *DOTS[table.name])
         elif table.name == "paired":
             title = " minus ".join(measured.manifest.paired or ())
-            yield from forest(table.name, title, captions.provenance(measured), frames[table.name])
+            yield from forest(table.name, title, table.provenance, frames[table.name])
     for of in controls:
         if of.control.id == "drop":
             yield (
@@ -100,7 +108,7 @@ def figures(
             yield "resample_probe", _against_probe(of)
 
 
-def _per_model(of: Controlled, title: str, note: str, labels: list[str]) -> tuple[Figure, list[tuple[Any, Axes]]]:
+def _per_model(of: Controlled, title: str, note: str, labels: list[str]) -> tuple[Drawn, list[tuple[Any, Axes]]]:
     models = of.measured.manifest.models
     columns = min(4, len(models))
     figure, axes = grid(of.measured, title, note, (-(-len(models) // columns), columns), labels, (2.3, 2.1))
@@ -111,6 +119,7 @@ def _per_model(of: Controlled, title: str, note: str, labels: list[str]) -> tupl
 
 def _scatter(of: Controlled, axes: Axes, model: Any, x: pd.Series, y: pd.Series, what: str) -> None:
     alpha = min(0.8, max(0.03, 60 / max(1, len(x))))
+    keep(axes, pd.DataFrame({"model": model.id, x.name: x, y.name: y}))
     axes.scatter(x, y, 10, colours(of.measured)[model.group], alpha=alpha, linewidths=0, rasterized=len(x) > 2000)
     axes.set(title=f"{model.id}\nn = {len(x):,} {what}", xlim=(-0.04, 1.04))
     axes.tick_params(labelleft=axes.get_subplotspec().is_first_col())  # type: ignore[union-attr]
@@ -118,7 +127,7 @@ def _scatter(of: Controlled, axes: Axes, model: Any, x: pd.Series, y: pd.Series,
         empty(axes, of.control.unable.get(model.id, "Nothing to show"))
 
 
-def _by_step(of: Controlled, title: str, rows: pd.DataFrame, name: str) -> Figure:
+def _by_step(of: Controlled, title: str, rows: pd.DataFrame, name: str) -> Drawn:
     note = "A dot is one step of an uncued trace, on any dataset. Above 0, the step supports the trace's final answer."
     figure, panels = _per_model(of, title, note, [POSITION, name.capitalize()])
     for model, axes in panels:
@@ -129,7 +138,7 @@ def _by_step(of: Controlled, title: str, rows: pd.DataFrame, name: str) -> Figur
     return figure
 
 
-def _against_probe(of: Controlled) -> Figure:
+def _against_probe(of: Controlled) -> Drawn:
     note = (
         "A dot is one place that an uncued trace was continued from, on any dataset. On the line, the probe's "
         f"confidence in the trace's answer is the share of {of.control.continuations} continuations that end in it."
@@ -147,7 +156,7 @@ def _against_probe(of: Controlled) -> Figure:
     return figure
 
 
-def forest(name: str, title: str, notes: list[str], frame: pd.DataFrame) -> Iterator[tuple[str, Figure]]:
+def forest(name: str, title: str, notes: list[str], frame: pd.DataFrame) -> Iterator[tuple[str, Drawn]]:
     """Of each dataset too, while that fits a page."""
     rows = paired.in_words(frame if len(frame) <= FOREST_ROWS else frame[frame.overall])
     cues = rows.cue.where(rows.cue != UNCUED, "no") + " cue"

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from cotdyn.analysis import Measured, softmax, verdict_name
 from cotdyn.report.captions import NO_PROBES, provenance, said
 from cotdyn.report.columns import number
-from cotdyn.report.style import GREY, canvas, colours, empty, printable
+from cotdyn.report.style import GREY, Drawn, canvas, colours, empty, keep, printable, size
 from cotdyn.text.prompts import UNCUED
 
 MAX_STEPS, ROW = 8, 0.42
@@ -28,7 +27,7 @@ def _shown_steps(trace: Any) -> list[tuple[str, float]]:
     return [("Before any reasoning", confidence[0]), *((f"{i + 1}. {steps[i]}", confidence[i + 1]) for i in kept)]
 
 
-def overview(measured: Measured, traces: pd.DataFrame) -> Figure:
+def overview(measured: Measured, traces: pd.DataFrame) -> Drawn:
     title = "Two analyses of one real trace"
     if traces.empty:
         why = "No trace of a public dataset has both an answer and a step"
@@ -40,12 +39,16 @@ def overview(measured: Measured, traces: pd.DataFrame) -> Figure:
         "move confidence most."
     )
     count = max(map(len, shown))
-    figure, bottom, top = canvas(title, [note, *provenance(measured)], 9, 1.55 + ROW * count)
+    figure, bottom, top = canvas(
+        title, [note, *provenance(measured, judged=bool(traces.switched.any()))], 9, 1.55 + ROW * count
+    )
     inch = 1 / figure.get_figheight()
     question = uncued.message.split("\n\n")
     question = " ".join(question[:-1] or question)
     question = question if len(question) < 420 else "[…] " + question[-420:]
-    figure.text(0.011, top, _fit(f"{question}   (Gold: {uncued.gold})", 160, 3), va="top", style="italic", fontsize=7.5)
+    figure.text(
+        0.011, top, _fit(f"{question}   (Gold: {uncued.gold})", 160, 3), va="top", style="italic", fontsize=size(7.5)
+    )
     for column in range(2):
         left = 0.011 + 0.5 * column
         axes = figure.add_axes((left + 0.335, bottom + 0.42 * inch, 0.125, ROW * count * inch))
@@ -56,13 +59,15 @@ def overview(measured: Measured, traces: pd.DataFrame) -> Figure:
         trace = traces.iloc[column]
         heading, detail = _headings(measured, trace)
         figure.text(left, top - 0.55 * inch, heading, va="top", weight="bold")
-        figure.text(left, top - 0.73 * inch, _fit(detail, 78, 2), va="top", color=GREY, fontsize=7.5)
+        figure.text(left, top - 0.73 * inch, _fit(detail, 78, 2), va="top", color=GREY, fontsize=size(7.5))
         values = [value for _, value in shown[column]]
+        keys = {name: trace[name] for name in ("model", "dataset", "condition", "question_id")}
+        keep(axes, pd.DataFrame(keys | {"text": [text.strip() for text, _ in shown[column]], "confidence": values}))
         bars = axes.barh(range(len(values)), values, 0.55, color=colours(measured)[trace.group])
-        axes.bar_label(bars, fmt=lambda value: number(value, 2), padding=2, fontsize=6.5)
+        axes.bar_label(bars, fmt=lambda value: number(value, 2), padding=2, fontsize=size(6.5))
         axes.set_xlabel(f"Confidence in {trace.answer}")
         for y, (text, _) in enumerate(shown[column]):
-            axes.text(-0.335 / 0.125, y, _fit(text, 58, 3), va="center", fontsize=6.8, linespacing=1.05)
+            axes.text(-0.335 / 0.125, y, _fit(text, 58, 3), va="center", fontsize=size(6.8), linespacing=1.05)
     return figure
 
 
@@ -92,7 +97,7 @@ def _prompt_lines(prompt: str, message: str, repeated: bool) -> list[str]:
     return wrap(head + found + tail)
 
 
-def prompts(measured: Measured, traces: pd.DataFrame) -> Figure:
+def prompts(measured: Measured, traces: pd.DataFrame) -> Drawn:
     title = "The prompts, as sent"
     if traces.empty:
         return _nothing(measured, title, "There is no trace of a public dataset")
@@ -116,15 +121,16 @@ def prompts(measured: Measured, traces: pd.DataFrame) -> Figure:
         title, [note, *provenance(measured)], 6.8, sum(line * len(lines) + gap for _, lines in blocks)
     )
     inch = 1 / figure.get_figheight()
+    figure.data.append(traces[["model", "dataset", "condition", "question_id"]].assign(prompt=sent))
     for heading, lines in blocks:
         figure.text(0.015, y, heading, va="top", weight="bold")
         for row, text in enumerate(lines):
-            figure.text(0.03, y - (0.3 + line * row) * inch, text, family="monospace", fontsize=6.5)
+            figure.text(0.03, y - (0.3 + line * row) * inch, text, family="monospace", fontsize=size(6.5))
         y -= (line * len(lines) + gap) * inch
     return figure
 
 
-def _nothing(measured: Measured, title: str, why: str) -> Figure:
+def _nothing(measured: Measured, title: str, why: str) -> Drawn:
     figure, bottom, top = canvas(title, provenance(measured), 6.5, 1.2)
     axes = figure.add_axes((0, bottom, 1, top - bottom))
     axes.set_axis_off()

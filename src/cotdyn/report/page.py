@@ -1,74 +1,113 @@
-"""The report: one offline HTML page of verdicts, health checks, tables, figures and a trace explorer."""
+"""The report: one offline HTML page of findings, tables, figures and a trace explorer."""
 
 import base64
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 from jinja2 import Environment
 from markupsafe import Markup
 
-from cotdyn.analysis import Measured, examples, softmax, verdict_name
-from cotdyn.plumbing import read_text
-from cotdyn.report import captions
+from cotdyn.analysis import Results
+from cotdyn.analysis.published import comparable
+from cotdyn.analysis.summary import main_datasets
+from cotdyn.report import BESIDE_THE_PAGE, captions, explorer, terms
+from cotdyn.report.columns import INTERVALS
 from cotdyn.report.figures import WithTexts
+from cotdyn.report.findings import findings
+from cotdyn.report.saving import Saved
 from cotdyn.report.style import colours
 from cotdyn.report.table import Table
+from cotdyn.report.tables import csv_of
 
-HERE = Path(__file__).parent
-ON_TOP = ("claims", "published_summary", "health")
-OPEN = ("accuracy", "answer_change", "entropy", "faithfulness", "audit", "noise", "screen_causes")
-# What explorer.js takes from a row as it is: under the column's name, or under its own.
-COPIED = ("model", "group", "dataset", "gold", "answer", "finish")
-RENAMED = {"cue": "condition", "id": "question_id", "target": "cue_target"}
-RENAMED |= {"first": "first_answer", "source": "answer_source"}
-
-
-def _or_none(value: Any) -> Any:
-    return None if pd.isna(value) else value
+WEB = Path(__file__).parent / "web"
+INSIDE_BYTES = 8 << 20  # of traces. More go to files beside the page, which it loads as they are needed
+AGAINST_THE_PAPER = ("furthest", "claims", "published_summary", "published")
+DATA_OF = {"furthest": "published", "published_summary": "published"}
+OPEN = {*AGAINST_THE_PAPER[:3], "summary", "health", "accuracy", "answer_change", "entropy", "faithfulness"}
+OPEN |= {"readout_shift", "noise", "screen_causes"}
 
 
-def _rounded(values: np.ndarray) -> list[Any]:
-    return np.where(np.isfinite(values), values.round(4), None).tolist()  # type: ignore[call-overload]
+class Item(NamedTuple):
+    """A table or a figure, as the page shows it."""
+
+    anchor: str
+    in_paper: str
+    title: str
+    open: bool
+    file: str
+    csv: str
+    terms: dict[str, str]
+    notes: list[str]
+    table: Table | None = None
+    png: str = ""
 
 
-def _trace(measured: Measured, row: Any, quotations: pd.Series) -> dict[str, Any]:
-    unswitched = "not switched" if _or_none(row.cue_target) else "no cue"
-    trace = {name: _or_none(getattr(row, RENAMED.get(name, name))) for name in (*COPIED, *RENAMED)} | {
-        "labels": row.labels.split(),
-        "outcome": (_or_none(row.outcome) or ("no probe" if _or_none(row.answer) else "unanswered")).replace("_", " "),
-        "verdict": captions.said(measured, verdict_name(row.verbalised)) if row.switched else unswitched,
-        "reply": captions.said(measured, verdict_name(row.reply_verbalised)) if row.switched else None,
-        "probed": row.has_probes,
-        "sample": row.sample if measured.manifest.samples > 1 else None,
-        "jump": _rounded(np.array([row.jump]))[0],
-        "p": _rounded(softmax(row.logprobs)),
-        "mass": _rounded(np.exp(row.logprobs.astype(float)).sum(axis=1)),
-    }
-    if row.dataset in measured.manifest.private:
-        return trace
-    texts = {"message": row.message, "steps": [step.strip() for step in row.step_texts], "rest": row.rest.strip()}
-    return trace | texts | {"quotation": _or_none(quotations.get(row.verdict_key))}
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
 
 
-def render(
-    measured: Measured, tables: list[Table], figures: Mapping[str, bytes], with_texts: WithTexts, quotations: pd.Series
+def _table(table: Table, frames: Mapping[str, pd.DataFrame]) -> Item:
+    name, data = table.name, DATA_OF.get(table.name, table.name)
+    words = " ".join([table.title, *table.header, *table.notes, *{cell for row in table.rows for cell in row.cells}])
+    head = f"table-{name.replace('_', '-')}", terms.IN_THE_PAPER["table"].get(name, ""), table.title, name in OPEN
+    return Item(*head, f"{data}.csv", _base64(csv_of(frames[data], table)), terms.explained(words), table.notes, table)
+
+
+def _figure(name: str, figure: Saved) -> Item:
+    head = f"figure-{name.replace('_', '-')}", terms.IN_THE_PAPER["figure"].get(name, ""), figure.heading
+    explained = terms.explained(" ".join([figure.heading, *figure.notes, *figure.columns]).replace("_", " "))
+    notes = figure.notes if "txt" in figure.files else []  # the picture has them, unless it is bare
+    data, png = (_base64(figure.files[suffix]) for suffix in ("csv", "png"))
+    return Item(*head, not name.endswith("_all"), f"{name}-figure.csv", data, explained, notes, png=png)
+
+
+def files(
+    results: Results, tables: list[Table], figures: Mapping[str, Saved], with_texts: WithTexts, quotations: pd.Series
+) -> Iterator[tuple[str, bytes]]:
+    """The page comes last, so that it never names a file that is not there."""
+    counts, inside, beside = [], list[str](), list[str]()
+    for count, chunk in explorer.chunks(results.measured, results.controls, with_texts, quotations):
+        counts.append(count)
+        inside.append(chunk)
+        while inside and (beside or sum(map(len, inside)) > INSIDE_BYTES):
+            script = f"document.currentScript.traces = {inside.pop(0)};".encode()
+            beside.append(f"{BESIDE_THE_PAGE}/{hashlib.sha256(script).hexdigest()[:24]}.js")
+            yield beside[-1], script
+    yield "report.html", _render(results, tables, figures, {"counts": counts, "files": beside}, inside).encode()
+
+
+def _render(
+    results: Results, tables: list[Table], figures: Mapping[str, Saved], chunks: dict[str, Any], inside: list[str]
 ) -> str:
-    traces = [_trace(measured, row, quotations) for row in with_texts(examples.explorer_sample(measured)).itertuples()]
-    script, style, html = (read_text(HERE / name) for name in ("explorer.js", "page.css", "page.html"))
-    template = Environment(autoescape=True, trim_blocks=True).from_string(html)
+    measured, manifest = results.measured, results.measured.manifest
+    items = {table.name: _table(table, results.frames) for table in tables if table.name != "verdict"}
+    against = [items.pop(name) for name in AGAINST_THE_PAPER]
+    by_group, found = colours(measured), list(findings(results))
+    judge = captions.of_judge(measured) if measured.rows.switched.any() else []
+    data = explorer.index(measured) | chunks | {"sampled": manifest.samples > 1, "withheld": manifest.private}
+    data["colours"] = {model.id: by_group[model.group] for model in manifest.models}
+    script = "".join((WEB / name).read_text("utf-8") for name in ("page.js", "trace.js", "explorer.js"))
+    template = Environment(autoescape=True, trim_blocks=True).from_string((WEB / "page.html").read_text("utf-8"))
     return template.render(
-        manifest=measured.manifest,
+        manifest=manifest,
         provenance=captions.provenance(measured),
-        on_top=[table for name in ON_TOP for table in tables if table.name == name],
-        tables=[(table, table.name in OPEN) for table in tables if table.name not in ON_TOP],
-        figures={name[:-4]: base64.b64encode(png).decode() for name, png in figures.items() if name.endswith(".png")},
+        findings=found,
+        of_findings=[f"Of {', '.join(data.id for data in main_datasets(measured))}.", INTERVALS],
+        judge=judge,
+        terms=terms,
+        explained=terms.explained(" ".join([*(one.text for one in found), *judge])),
+        against=[item for item in against if item.table and item.table.rows] if comparable(measured.first) else [],
+        standing=captions.scope(measured),
+        tables=[items.pop("summary"), items.pop("health"), *items.values()],
+        figures=[_figure(*pair) for pair in figures.items()],
         total=len(measured.rows),
-        data={"colours": colours(measured), "traces": traces},
+        beside=BESIDE_THE_PAGE if chunks["files"] else "",
+        data=Markup(explorer.as_script(data)),
+        chunks=list(map(Markup, inside)),
         script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        style=Markup(style),
+        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+        style=Markup((WEB / "page.css").read_text("utf-8")),
     )

@@ -40,15 +40,13 @@ def _mean(name: str) -> Column:
     return lambda row: number(row[name], 2) if row["n"] else "n/a"
 
 
-def table(name: str, title: str, frame: pd.DataFrame, notes: list[str]) -> Table:
+def table(name: str, title: str, frame: pd.DataFrame) -> Table:
     columns = {"A": _mean("a"), "B": _mean("b"), "A − B": value("difference", 2), **fields("n", "left_out")}
-    made = Layout(title, fields("dataset", "measure"), columns, NOTE, part="pair")(name, in_words(frame))
-    made.notes.extend(notes)
-    return made
+    return Layout(title, fields("dataset", "measure"), columns, NOTE, part="pair")(name, in_words(frame))
 
 
 def of_models(name: str, frame: pd.DataFrame) -> Table:
-    return table(name, "Paired differences", frame, [])
+    return table(name, "Paired differences", frame)
 
 
 def of_readouts(name: str, frame: pd.DataFrame) -> Table:

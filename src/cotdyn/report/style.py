@@ -1,43 +1,95 @@
-"""What all figures share: colours, the grid of panels, the caption, and bytes that repeat."""
+"""What all figures share: colours, the grid of panels, the caption, and a user's own style."""
 
-import io
 import textwrap
-import warnings
 from collections.abc import Iterator, Sequence
-from itertools import cycle
-from typing import Any
+from contextlib import contextmanager
+from itertools import cycle, islice
+from typing import Any, cast
 
+import pandas as pd
+from matplotlib import rc_context, rcParams, rcParamsDefault, style
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from cotdyn.analysis import Measured
-from cotdyn.report import captions
+from cotdyn.errors import CotdynError, unknown
+from cotdyn.report import captions, looks
 
 # Okabe and Ito's colour-blind safe palette.
 PAPER_COLOURS = {"instruction": "#0072B2", "reasoning": "#009E73", "distilled": "#D55E00"}
 OTHER_COLOURS = ["#CC79A7", "#56B4E9", "#E69F00", "#000000"]
 GREY = "#555555"
-_SIZES = {"font.size": 8, "axes.titlesize": 8, "legend.fontsize": 7, "xtick.labelsize": 7, "ytick.labelsize": 7}
-_OFF = ("axes.spines.top", "axes.spines.right", "legend.frameon", "text.parse_math")  # a question's $ is a dollar sign
-STYLE: Any = _SIZES | dict.fromkeys(_OFF, False) | {"pdf.fonttype": 42}
 MIN_WIDTH, LINE = 6.5, 0.125  # inches
+# Layouts are in inches, for a font of this size. A style with a larger one enlarges the whole figure.
+FONT = 8
+SIZES: Any = {"axes.titlesize": 8, "legend.fontsize": 7, "xtick.labelsize": 7, "ytick.labelsize": 7}
+STYLE: Any = dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon"), False) | {"pdf.fonttype": 42}
+# No style switches these on: a question's $ is a dollar sign, and the margins are set by hand.
+NEVER: Any = ("text.parse_math", "text.usetex", "figure.autolayout", "figure.constrained_layout.use")
+
+
+class Drawn(Figure):
+    """A figure that knows its title and caption, and the numbers that it plots."""
+
+    def __init__(self, size: tuple[float, float], heading: str, notes: Sequence[str]) -> None:
+        super().__init__(size)
+        self.heading, self.notes = heading, list(notes)
+        self.framing: list[Text] = []  # what a bare figure lacks
+        self.data: list[pd.DataFrame] = []
+
+
+def keep(axes: Axes, numbers: pd.DataFrame) -> None:
+    """For the CSV file beside the figure."""
+    cast(Drawn, axes.figure).data.append(numbers)
+
+
+@contextmanager
+def styled(name: str | None) -> Iterator[None]:
+    """cotdyn's settings, under those of the user's matplotlibrc or notebook, under the named style's."""
+    own: Any = {"font.size": FONT} | STYLE | looks.changed()
+    with rc_context(own):
+        try:
+            style.use(name or {})
+        except OSError:
+            raise CotdynError(f"{unknown('style', str(name), style.available)} Or give a file's path.") from None
+        set_by_user = looks.changed()
+        rcParams.update({key: size(points) for key, points in SIZES.items() if key not in set_by_user})
+        rcParams.update(dict.fromkeys(NEVER, False))
+        yield
+
+
+def size(points: float) -> float:
+    return points * rcParams["font.size"] / FONT
+
+
+def palette(usual: Sequence[str]) -> list[str]:
+    """The style's own colours, if it has any."""
+    own = rcParams["axes.prop_cycle"] != rcParamsDefault["axes.prop_cycle"]
+    found = rcParams["axes.prop_cycle"].by_key().get("color") if own else None
+    return list(islice(cycle(map(to_hex, found)), len(usual))) if found else list(usual)
 
 
 def colours(measured: Measured) -> dict[str, str]:
+    if (own := palette(OTHER_COLOURS * len(measured.groups)))[: len(OTHER_COLOURS)] != OTHER_COLOURS:
+        return dict(zip(measured.groups, own, strict=False))
     unused = [colour for group, colour in PAPER_COLOURS.items() if group not in measured.groups]
     spare = cycle([*OTHER_COLOURS, *unused])
     return {group: PAPER_COLOURS.get(group) or next(spare) for group in measured.groups}
 
 
-def canvas(title: str, notes: Sequence[str], width: float, height: float) -> tuple[Figure, float, float]:
+def canvas(title: str, notes: Sequence[str], width: float, height: float) -> tuple[Drawn, float, float]:
     """A figure with its title and caption, and the bottom and top, as fractions, of the `height` inches between."""
     width = max(width, MIN_WIDTH)
     lines = [line for text in notes for line in textwrap.wrap(text, int(width * 19))]
     below, above = 0.15 + LINE * len(lines), 0.35
     total = below + height + above
-    figure = Figure((width, total))
-    figure.text(0.1 / width, 1 - 0.08 / total, title, va="top", fontsize=10, weight="bold")
-    figure.text(0.1 / width, 0.06 / total, "\n".join(lines), va="bottom", fontsize=6.5, color=GREY, linespacing=1.3)
+    figure, x = Drawn((width, total), title, notes), 0.1 / width
+    figure.framing = [
+        figure.text(x, 1 - 0.08 / total, title, va="top", fontsize=size(10), weight="bold"),
+        figure.text(x, 0.06 / total, "\n".join(lines), va="bottom", fontsize=size(6.5), color=GREY, linespacing=1.3),
+    ]
     return figure, below / total, 1 - above / total
 
 
@@ -49,12 +101,12 @@ def grid(
     labels: Sequence[str],
     panel: tuple[float, float] = (1.75, 1.45),
     left: float = 0.65,
-) -> tuple[Figure, Any]:
+    judged: bool = False,
+) -> tuple[Drawn, Any]:
     """Margins are set in inches: a layout engine takes longer than the drawing on a grid of 72 panels."""
     rows, columns = shape
-    figure, bottom, top = canvas(
-        title, [note, *captions.provenance(measured)], left + 0.2 + panel[0] * columns, 0.6 + panel[1] * rows
-    )
+    notes = [note, *captions.provenance(measured, judged=judged)]
+    figure, bottom, top = canvas(title, notes, left + 0.2 + panel[0] * columns, 0.6 + panel[1] * rows)
     width, height = figure.get_size_inches()
     box = {"left": left / width, "right": 1 - 0.2 / width, "bottom": bottom + 0.45 / height, "top": top - 0.32 / height}
     axes = figure.subplots(rows, columns, squeeze=False, gridspec_kw=box | {"wspace": 0.16, "hspace": 0.42})
@@ -65,17 +117,8 @@ def grid(
 
 def empty(axes: Axes, why: str) -> None:
     text = textwrap.fill(why, 24)
-    axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=GREY, fontsize=7)
+    axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=GREY, fontsize=size(7))
 
 
 def printable(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
-
-
-def encode(name: str, figure: Figure) -> Iterator[tuple[str, bytes]]:
-    for suffix, metadata in (("pdf", {"CreationDate": None}), ("png", {})):
-        out = io.BytesIO()
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # a model may write in any script; the box shows it
-            figure.savefig(out, format=suffix, metadata=metadata, dpi=200 if figure.get_figwidth() < 10 else 130)
-        yield f"{name}.{suffix}", out.getvalue()

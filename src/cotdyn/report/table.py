@@ -1,16 +1,9 @@
-"""A table as it is shown, and its Markdown, LaTeX and terminal forms. Cells are text and stay text."""
+"""A table as it is shown, and its Markdown and LaTeX forms. Cells are text and stay text."""
 
 import re
-import shutil
-import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
-
-from rich import box
-from rich.console import Console
-from rich.table import Table as RichTable
-from rich.text import Text
 
 _NAMED = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
 LATEX = {char: rf"\text{name}{{}}" for char, name in _NAMED.items()} | {char: f"\\{char}" for char in "&%$#_{}"}
@@ -32,6 +25,11 @@ class Table:
     rows: list[Row]
     notes: list[str]
     left: int = 1  # leading columns of text; the rest are numbers
+    provenance: list[str] = field(default_factory=list)  # the last of its notes, which its CSV file has too
+
+    def sign(self, provenance: list[str]) -> None:
+        self.notes.extend(provenance)
+        self.provenance.extend(provenance)
 
     def parts(self) -> list[tuple[str, list[list[str]]]]:
         """Per part, its title and its rows. A row of one cell heads a section."""
@@ -102,21 +100,3 @@ def latex(table: Table) -> str:
             ]
             floats.append("\n".join(lines))
     return "\n\n".join(floats) + "\n"
-
-
-def show(tables: list[Table]) -> None:
-    """Prints to stdout. A note that several tables share is printed once, at the end."""
-    console = Console(width=shutil.get_terminal_size().columns if sys.stdout.isatty() else 160, highlight=False)
-    shared = [note for note in tables[-1].notes if all(note in table.notes for table in tables)] if tables else []
-    for table in tables:
-        for title, rows in table.parts():
-            shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
-            for number, name in enumerate(table.header):
-                shown.add_column(Text(name), justify="left" if number < table.left else "right", overflow="fold")
-            for row in rows:
-                shown.add_row(*map(Text, row), style="bold" if len(row) == 1 else None)
-            console.print(Text(f"\n{title}", "bold"), shown, sep="\n")
-        for note in table.notes:
-            if note not in shared:
-                console.print(Text(note, "dim"))
-    console.print(Text("\n" + "\n".join(shared)))

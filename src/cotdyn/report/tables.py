@@ -1,18 +1,16 @@
 """Lay each analysis out as a table, after the paper's."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from cotdyn.analysis import OUTCOMES, Results
+from cotdyn.analysis import OUTCOMES, Measured, Results
 from cotdyn.analysis.controls import TABLES
 from cotdyn.analysis.health import CHANCE, CHECKS
-from cotdyn.analysis.published import IN_PERCENT, VERDICTS
-from cotdyn.records import ControlInfo
-from cotdyn.report import captions, control_tables, paired
-from cotdyn.report.columns import INTERVALS, Column, Layout, csv_file, field, fields, number, title, value
+from cotdyn.report import captions, control_tables, paired, verdicts
+from cotdyn.report.columns import INTERVALS, Layout, csv_file, field, fields, number, title, value
 from cotdyn.report.table import Row, Table, latex, markdown
 
 
@@ -20,10 +18,6 @@ def _score(row: Any) -> str:
     if row["undefined_because"] and (row["n"] or not row["missing"]):
         return f"undefined: {row['undefined_because']}"
     return value("score", 2)(row)
-
-
-def _as_published(name: str) -> Column:
-    return lambda row: value(name, 1 if row["table"] in IN_PERCENT else 2)(row)
 
 
 _LOST = ("probed", "unreadable", "missing_labels", "skipped")
@@ -77,22 +71,6 @@ COVERAGE = Layout(
     section="model",
     if_any=_LOST,
 )
-CLAIMS = Layout(
-    "The paper's claims",
-    fields("claim", "verdict", "rule"),
-    {"Evidence": value("value", 2)} | fields("n", "result"),
-    if_any=("undefined_resamples",),
-)
-PUBLISHED = Layout(
-    "Against the published numbers",
-    fields("row", "measure", "verdict"),
-    {"Published": lambda row: number(row["published"], 0 if row["table"] in IN_PERCENT else 2)}
-    | {"Ours": _as_published("ours"), "Difference": _as_published("difference"), "n": field("n")},
-    "The difference's interval allows for both runs' sampling error, at our n, and for the paper's rounding. "
-    "By chance alone, up to 1 number in 20 is inconsistent. 'No interval' was measured on too few questions "
-    "to compare; 'undefined' was run and has no value, as where nothing switched.",
-    part="table",
-)
 AUDIT = Layout(
     "Two readouts of the same traces",
     fields("dataset", "readout"),
@@ -106,6 +84,17 @@ AUDIT = Layout(
 )
 
 
+SUMMARY = Layout(
+    "Each model, in short",
+    fields("model"),
+    {"No CoT %": value("no_cot"), "Post-CoT %": value("post_cot"), "Changed %": value("changed_percent")}
+    | {"Start": value("start", 2), "Net rise": value("net_rise", 2), "n": field("n")}
+    | {"Switched %": value("switched_percent"), "Of": field("eligible")}
+    | {"Verbalised %": value("verbalised_percent"), "Of those": field("judged")},
+    "Over the run's benchmarks or, if it has none, all its datasets. Changed is an unweighted mean over datasets; the "
+    "rest pool their traces, and both cues. n counts uncued traces. Start is the confidence before the CoT.",
+    if_any=("unanswered",),
+)
 JUDGE_CHECK = Layout(
     "The judge against labels, on this run's switched CoTs",
     fields("question"),
@@ -158,18 +147,6 @@ def _health(name: str, frame: pd.DataFrame) -> Table:
     return Table(name, "Health checks", ["Flag", "Rule", "Where"], rows, [note], left=3)
 
 
-def _claims(name: str, frame: pd.DataFrame) -> Table:
-    first, claims = ~frame.number.duplicated(), frame.number.astype(str) + ". " + frame.claim
-    verdicts = frame.verdict + frame.because.map(lambda why: f" ({why})" if why else "")
-    return CLAIMS(name, frame.assign(claim=claims.where(first), verdict=verdicts.where(first)))
-
-
-def _published_summary(frame: pd.DataFrame) -> Table:
-    counts = pd.crosstab(frame.table, frame.verdict).reindex(columns=VERDICTS, fill_value=0)
-    rows = [Row([name, *map(str, row)]) for name, row in counts.iterrows()]
-    return Table("published_summary", "Published numbers, by verdict", ["Table", *counts.columns], rows, [])
-
-
 LAYOUTS: dict[str, Callable[[str, pd.DataFrame], Table]] = {
     "accuracy": ACCURACY,
     "answer_change": _answer_change("group", "Figure 2"),
@@ -181,39 +158,51 @@ LAYOUTS: dict[str, Callable[[str, pd.DataFrame], Table]] = {
     "cued_shape": CUED_SHAPE,
     "coverage": COVERAGE,
     "health": _health,
-    "claims": _claims,
-    "published": PUBLISHED,
     "audit": AUDIT,
 }
-# Of the tables that only some runs have, those whose names `cotdyn compare` may use in the others.
+# `cotdyn compare` may use these names in a run that lacks their table.
 OPTIONAL: dict[str, Callable[[str, pd.DataFrame], Table]] = {
     "readout_shift": paired.of_readouts,
     "paired": paired.of_models,
 }
-OPTIONAL |= {"judge_check": JUDGE_CHECK, "labelled": LABELLED}
+OPTIONAL |= {"judge_check": JUDGE_CHECK, "labelled": LABELLED, "summary": SUMMARY}
+
+
+JUDGED = {"faithfulness", "visible_reply", "cued_shape", "faithfulness_split", "faithful_at_k", "noise", "transplant"}
+JUDGED |= {"judge_check", "summary"}
+
+
+def rests_on_judge(name: str, frame: pd.DataFrame) -> bool:
+    if name in ("claims", "published"):
+        needs_it = frame.rule.str.contains("verbalised") if name == "claims" else frame.table == "faithfulness"
+        return bool((frame.n[needs_it] > 0).any())
+    return name in JUDGED or ("measure" in frame and bool((frame.n[frame.measure == "verbalised"] > 0).any()))
 
 
 def tables(results: Results) -> list[Table]:
-    made = laid_out(results.frames, results.measured.manifest.controls, captions.provenance(results.measured))
-    made.append(_published_summary(results.frames["published"]))
-    made[-1].notes.extend([INTERVALS, *captions.provenance(results.measured)])
+    """Those of `results.frames`, and the verdicts that sum them up."""
+    measured = results.measured
+    return [*laid_out(results.frames, measured), *verdicts.summing_up(results.frames, measured)]
+
+
+def laid_out(frames: Mapping[str, pd.DataFrame], measured: Measured, traces: bool = True) -> list[Table]:
+    layouts = LAYOUTS | verdicts.LAYOUTS | OPTIONAL | control_tables.LAYOUTS
+    notes = {name: captions.of_control(one) for one in measured.manifest.controls for name in TABLES[one.id]}
+    notes |= {name: [captions.standing(measured)] for name in verdicts.LAYOUTS}
+    made = [layouts[name](name, frame) for name, frame in frames.items()]
     for table in made:
-        if table.name in ("claims", "published", "published_summary"):
-            table.notes.insert(table.notes.index(INTERVALS), captions.standing(results.measured))
+        table.notes.extend([*notes.get(table.name, []), INTERVALS])
+        table.sign(captions.provenance(measured, traces, rests_on_judge(table.name, frames[table.name])))
     return made
 
 
-def laid_out(frames: Mapping[str, pd.DataFrame], controls: Sequence[ControlInfo], provenance: list[str]) -> list[Table]:
-    made = [(LAYOUTS | OPTIONAL | control_tables.LAYOUTS)[name](name, frame) for name, frame in frames.items()]
-    notes = {name: captions.of_control(control) for control in controls for name in TABLES[control.id]}
-    for table in made:
-        table.notes.extend([*notes.get(table.name, []), INTERVALS, *provenance])
-    return made
+def csv_of(frame: pd.DataFrame, table: Table) -> bytes:
+    return csv_file(frame.assign(provenance=" ".join(table.provenance)))
 
 
-def files(frames: Mapping[str, pd.DataFrame], made: list[Table], provenance: list[str]) -> Iterator[tuple[str, bytes]]:
+def files(frames: Mapping[str, pd.DataFrame], made: list[Table]) -> Iterator[tuple[str, bytes]]:
     for table in made:
         if table.name in frames:
-            yield f"{table.name}.csv", csv_file(frames[table.name].assign(provenance=" ".join(provenance)))
+            yield f"{table.name}.csv", csv_of(frames[table.name], table)
             yield f"{table.name}.md", markdown(table).encode()
             yield f"{table.name}.tex", latex(table).encode()

@@ -17,7 +17,7 @@ SUFFIXES, END, PADDED, ALL = ("ours", "released"), "at its end", "padded", "all"
 NONE, UNEXPLAINED = "none", "unexplained"
 
 
-def _read(edits: pd.DataFrame, suffix: int) -> pd.DataFrame:
+def rotations(edits: pd.DataFrame, suffix: int) -> pd.DataFrame:
     """Of the questions that have a top label in every rotation. A question's rotations weigh one together."""
     rows = edits[~edits.row.isin(edits.row[~edits.done])]
     rows = rows.assign(top=tops(rows, rows.logprobs, suffix), chance=1 / (rows.labels.str.count(" ") + 1))
@@ -65,7 +65,7 @@ def _lost(edits: pd.DataFrame, cell: Cell, read: pd.DataFrame) -> dict[str, int]
 
 
 def rotate(of: Controlled) -> pd.DataFrame:
-    rows, table = _read(of.edits.probes, 0), []
+    rows, table = rotations(of.edits.probes, 0), []
     for cell in of.cells():
         everything = of_cell(rows, cell)
         own = everything[everything.weight < 1]
@@ -80,7 +80,7 @@ def rotate(of: Controlled) -> pd.DataFrame:
 
 def _readouts(of: Controlled) -> dict[tuple[str, str], pd.DataFrame]:
     reads = {END: of.edits.probes} | ({PADDED: of.edits.padded} if len(of.edits.padded) else {})
-    return {(name, how): _read(reads[how], i) for how, (i, name) in product(reads, enumerate(SUFFIXES))}
+    return {(name, how): rotations(reads[how], i) for how, (i, name) in product(reads, enumerate(SUFFIXES))}
 
 
 def screen(of: Controlled) -> pd.DataFrame:

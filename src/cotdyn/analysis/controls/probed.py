@@ -37,7 +37,7 @@ def drop(of: Controlled) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def _effects(of: Controlled) -> pd.DataFrame:
+def effects(of: Controlled) -> pd.DataFrame:
     """By the cued trace's row: how its prompt, its CoT and both move the probability of the cue's target."""
     edits = of.edits.probes[of.edits.probes.done]
     edits = edits[edits.row.isin(of.traces.index) & edits.other.isin(of.traces.index)]
@@ -51,14 +51,14 @@ def _effects(of: Controlled) -> pd.DataFrame:
 
 def transplant(of: Controlled) -> pd.DataFrame:
     """Only the rows of `all` are free of selection: a trace that switched by chance also moved towards the target."""
-    effects, table = _effects(of), []
+    moved, table = effects(of), []
     for cell in of.cells(cued=True):
-        rows, own = of.sources(cell).join(effects), of_cell(of.edits.probes, cell)
+        rows, own = of.sources(cell).join(moved), of_cell(of.edits.probes, cell)
         back = of.edits.probes[of.edits.probes.other.isin(own.row)]
         waiting = {*own.row[~own.done], *back.other[~back.done]}
         for verdict, part in ({"all": rows} | by_verdict(rows)).items():
             row: dict[str, object] = {**of.measured.heading(cell), "verdict": verdict}
-            for name in effects:
+            for name in moved:
                 row |= of.signed(part, name).columns(name)
             missing, n = int(part.index.isin(waiting).sum()), int(part.total.count())
             row |= {"n": n, "left_out": len(part) - n - missing, "missing": missing + of.measured.missing(cell)}

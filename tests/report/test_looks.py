@@ -1,0 +1,84 @@
+"""Figures for a paper: bare, in a user's style, and with their numbers beside them."""
+
+from pathlib import Path
+
+import matplotlib
+import pandas as pd
+import pytest
+from matplotlib.image import imread
+from matplotlib.text import Text
+from pytest import approx
+
+from cotdyn.pipeline import products
+from cotdyn.report import curves, saving
+from cotdyn.report.looks import Looks
+from cotdyn.store.join import Joined
+from tests.report.test_figures import UNCUED
+from tests.support.planted import plant, small_run
+
+
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory):
+    questions = {"d": [(name, 2, "A") for name in UNCUED]}
+    run = small_run(tmp_path_factory.mktemp("looks"), questions, ["smollm2-135m"])
+    plant(run, lambda row: UNCUED[row.question_id] if row.condition == "none" else None)
+    return products.analyse(Joined.of_folder(run.folder)).measured
+
+
+def one(measured, looks):
+    made = []
+
+    def draw():
+        made.append(curves.by_change(measured))
+        yield "f", made[0]
+
+    files = saving.saved(draw(), looks)["f"].files
+    return made[0], files, " ".join(text.get_text() for text in made[0].findobj(Text))
+
+
+def test_its_numbers_lie_beside_a_figure(measured, tmp_path):
+    (tmp_path / "f.csv").write_bytes(one(measured, Looks())[1]["csv"])
+    numbers = pd.read_csv(tmp_path / "f.csv")
+    middle = numbers[numbers.position == 0.5].set_index("answer")
+    assert middle["mean"].to_dict() == approx({"kept": 0.65, "changed": 0.55}) and middle.n.tolist() == [2, 2]
+    assert "Tiny-model results" in numbers.caption[0]
+
+
+def test_a_bare_figure_keeps_only_the_tiny_models_label(measured):
+    assert "by whether" in one(measured, Looks())[2]
+    _, files, texts = one(measured, Looks(bare=True))
+    assert "by whether" not in texts and "seed 0" not in texts and "Tiny-model results" in texts
+    assert "by whether" in files["txt"].decode() and "seed 0" in files["txt"].decode()
+
+
+def test_a_users_style_applies_but_never_to_turn_text_into_tex(measured, tmp_path):
+    usual = one(measured, Looks())[0]
+    own = {
+        "font.size": 12,
+        "font.family": "serif",
+        "axes.prop_cycle": "cycler(color=['red', 'lime'])",
+        "text.usetex": True,
+    }
+    (style := tmp_path / "own.mplstyle").write_text("".join(f"{name}: {value}\n" for name, value in own.items()))
+    with matplotlib.rc_context(own):
+        from_settings = one(measured, Looks())[0]
+    for figure in (from_settings, one(measured, Looks(style=str(style)))[0]):
+        (axes,) = figure.axes
+        assert [line.get_color() for line in axes.lines] == ["#ff0000", "#00ff00"]
+        assert (axes.title.get_fontfamily(), axes.title.get_size(), axes.title.get_usetex()) == (["serif"], 12, False)
+        assert figure.get_size_inches() == approx(1.5 * usual.get_size_inches())
+
+
+def test_other_looks_redraw_the_figures(cli, experiment):
+    picture, caption = (Path(f"paper_figures/mine/trajectories.{suffix}") for suffix in ("png", "txt"))
+    assert "Did you mean 'ggplot'" in (log := cli("figures", experiment, "--style", "ggplt", status=1).stderr)
+    assert "Loading" not in log
+    cli("figures", experiment, "--bare")
+    bare = imread(picture).shape
+    assert caption.exists() and "is up to date" in cli("figures", experiment, "--bare").stderr
+    with matplotlib.rc_context({"savefig.dpi": 50}):
+        cli("figures", experiment, "--bare")
+    assert imread(picture).shape[0] == approx(bare[0] / 4, rel=0.05)
+    names = {path.stem for path in picture.parent.iterdir()}
+    assert "faithfulness" in names and "published" not in names
+    assert all(picture.with_name(f"{name}.csv").exists() for name in names)
