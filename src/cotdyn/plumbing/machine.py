@@ -1,5 +1,6 @@
 """What this machine has: GPUs, cores, memory and packages. Nothing heavy is imported to find out."""
 
+import ctypes
 import os
 import platform
 import re
@@ -100,6 +101,12 @@ def share_cores() -> None:
     """
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "300")
+
+
+def release_memory() -> None:
+    """glibc keeps freed blocks of up to 32 MB for later. Those of a cache that has outgrown them come to gigabytes."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
 @cache

@@ -6,6 +6,8 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
+from cotdyn.plumbing import machine
+
 MAX_IDLE = 4
 
 
@@ -95,6 +97,7 @@ class Cache:
         """A layer at a time, so that growing takes little more memory than the result."""
         spans = [(entry.start, start, len(entry.tokens)) for entry, start in starts.items()]
         sources, targets = (torch.cat([torch.arange(s[i], s[i] + s[2]) for s in spans]) for i in (0, 1))
+        outgrown = any(old.is_cpu and old.shape[2] != self.capacity for old in self._tensors.values())
         for name, old in self._tensors.items():
             sources, targets = sources.to(old.device), targets.to(old.device)
             if old.shape[2] != self.capacity:
@@ -103,6 +106,8 @@ class Cache:
                 self._tensors[name].index_copy_(2, targets, old.index_select(2, sources))
         for entry, start in starts.items():
             entry.start = start
+        if outgrown:
+            machine.release_memory()
 
     def _empty(self, like: Tensor) -> Tensor:
         return like.new_empty(1, like.shape[1], self.capacity, like.shape[3])
