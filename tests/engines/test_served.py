@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import cotdyn
-from tests.support.compare import assert_same_results
+from tests.support.compare import PROBED, assert_same_results
 from tests.support.experiments import TOY, append, computed, edit, table, write_questions
 from tests.support.server import CUT, ENDLESS, HANG, KEY, completion, error
 
@@ -82,7 +82,7 @@ def test_the_completions_route_gives_the_local_engines_results(server, cli, expe
     cli("tables", experiment, "--out", "local")
     assert "toy: served as m." in cli("tables", experiment, *SERVED).stdout
     ours, theirs = cotdyn.load("outputs/mine"), cotdyn.load("local/mine")
-    assert ours.drop(columns="logprobs").equals(theirs.drop(columns="logprobs"))
+    assert ours.drop(columns=PROBED).equals(theirs.drop(columns=PROBED))
     np.testing.assert_allclose(*(np.concatenate([np.ravel(m) for m in t.logprobs]) for t in (ours, theirs)), atol=1e-4)
     assert set(server.keys) == {f"Bearer {KEY}"} and "127.0.0.1" not in Path("outputs/mine/manifest.json").read_text()
     assert "needs the weights" in cli("audit", experiment, *SERVED, status=1).stderr

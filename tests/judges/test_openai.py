@@ -139,7 +139,7 @@ def test_a_verdict_is_paid_for_once_and_a_refusal_is_retried(server, cli, experi
     assert computed(cli("tables", experiment, "--judge", "openai").stderr) == {"judge": refused.switched.sum()}
     cli("report", experiment, "--judge", "openai")
     assert len(server.requests) == table("faithfulness").verbalised.sum() == refused.switched.sum()
-    assert '"quotation": "First one"' in Path("outputs/mine/report.html").read_text()
+    assert '"quotation":"First one"' in Path("outputs/mine/report.html").read_text()
 
     (scope,) = Path("outputs/cache/verdicts").iterdir()
     raw = Store(Path("outputs/cache")).read(Scope(Verdict, scope.name))["raw"].to_pylist()

@@ -18,9 +18,11 @@ from tests.support.experiments import QUESTIONS, TOY, append, computed, edit, mo
 from tests.support.models import CHATML, random_model, reencode
 
 FIGURES = "overview answer_change answer_change_by_model trajectories trajectories_all entropy cued_trajectories"
-FIGURES += " cued_trajectories_all prompts published early_answering"
+FIGURES += " cued_trajectories_all prompts faithfulness trajectories_by_change early_answering"
 COLUMNS = "model group dataset condition question_id labels gold cue_target prompt response finish probe_prefix cot"
 COLUMNS += " step_ends probe_suffix answer answer_source logprobs verbalised reply_verbalised sample"
+COLUMNS += " no_cot_answer confidence switched tiny"
+JUDGED = "summary faithfulness faithfulness_split visible_reply cued_shape report"
 
 
 def test_three_families_from_questions_to_report(cli, experiment, toy, tmp_path):
@@ -31,10 +33,11 @@ def test_three_families_from_questions_to_report(cli, experiment, toy, tmp_path)
     assert "Accuracy (%)" in result.stdout and "generate" not in result.stdout
     assert "Option mass is low" in result.stderr
     assert {path.name for path in Path("paper_figures/mine").iterdir()} == {
-        f"{name}.{kind}" for name in FIGURES.split() for kind in ("pdf", "png")
+        f"{name}.{kind}" for name in FIGURES.split() for kind in ("pdf", "png", "csv")
     }
     for path in [*Path("outputs/mine/tables").iterdir(), Path("outputs/mine/report.html")]:
-        assert all(words in path.read_text() for words in ("Tiny-model results", "Experiment mine", "keyword")), path
+        assert all(words in path.read_text() for words in ("Tiny-model results", "Experiment mine")), path
+        assert ("keyword judge" in path.read_text()) == (path.stem in JUDGED.split()), path
 
     traces = cotdyn.load("outputs/mine")
     assert (list(traces), len(traces)) == (COLUMNS.split(), 36)

@@ -7,12 +7,14 @@ import pandas as pd
 
 import cotdyn
 
+PROBED = ["logprobs", "confidence"]  # the second follows from the first
+
 
 def assert_same_results(first, second, tolerance=1e-4):
     """Texts, answers and counts are equal; other numbers agree within `tolerance`."""
     ours, theirs = cotdyn.load(first), cotdyn.load(second)
     assert len(ours) > 0
-    pd.testing.assert_frame_equal(ours.drop(columns="logprobs"), theirs.drop(columns="logprobs"))
+    pd.testing.assert_frame_equal(ours.drop(columns=PROBED), theirs.drop(columns=PROBED))
     for a, b in zip(ours.logprobs, theirs.logprobs, strict=True):
         np.testing.assert_allclose(a, b, atol=tolerance, rtol=0)
     names = [sorted(path.name for path in Path(folder).glob("tables/*.csv")) for folder in (first, second)]

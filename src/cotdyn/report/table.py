@@ -8,7 +8,8 @@ from typing import NamedTuple
 _NAMED = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
 LATEX = {char: rf"\text{name}{{}}" for char, name in _NAMED.items()} | {char: f"\\{char}" for char in "&%$#_{}"}
 LATEX |= {"[": "{[}", "]": "{]}", "*": "{*}", "±": r"$\pm$", "−": "$-$", "×": r"$\times$", "\n": " "}
-LATEX_LINES, WRAP = 40, 45  # lines in a float, and characters in a line of a wrapped column
+LATEX_LINES = 42  # in a float, with its caption
+WRAP, CAPTION_WRAP = 45, 70  # characters in a line of a wrapped column, and of a caption
 
 
 class Row(NamedTuple):
@@ -59,14 +60,14 @@ def markdown(table: Table) -> str:
     return "\n\n".join([*blocks, *map(text, table.notes)]) + "\n"
 
 
-def _floats(rows: list[list[str]]) -> list[list[list[str]]]:
-    """Rows in groups that fit a page. A group that begins inside a section repeats its heading."""
+def _floats(rows: list[list[str]], room: int) -> list[list[list[str]]]:
+    """Rows in groups of at most `room` lines. A group that begins inside a section repeats its heading."""
     groups: list[list[list[str]]] = [[]]
     heading, lines = list[list[str]](), 0
     for row in rows:
         height, is_heading = 1 + max(map(len, row)) // WRAP, len(row) == 1
         heading = [row] if is_heading else heading
-        if lines + height > (LATEX_LINES - 1 if is_heading else LATEX_LINES):
+        if lines + height > room - is_heading:
             groups.append([] if is_heading else list(heading))
             lines = len(groups[-1])
         groups[-1].append(row)
@@ -82,7 +83,8 @@ def latex(table: Table) -> str:
     longest = [max((len(row.cells[column]) for row in table.rows), default=0) for column in range(table.left)]
     columns = "".join("p{6.5cm}" if length > WRAP else "l" for length in longest) + "r" * (width - table.left)
     for title, rows in table.parts():
-        for number, group in enumerate(_floats(rows)):
+        room = max(LATEX_LINES // 3, LATEX_LINES - 1 - len(" ".join([title, *table.notes])) // CAPTION_WRAP)
+        for number, group in enumerate(_floats(rows, room)):
             body: list[str] = []
             for row in group:
                 if len(row) == 1:
