@@ -5,10 +5,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 from cotdyn import parse_response
+from cotdyn.report import BESIDE_THE_PAGE
 from tests.benchmarks import texts
 from tests.benchmarks.measure import medians, row
 from tests.support.grid import World, paper_run, plant_grid
@@ -49,7 +51,8 @@ def cold(name, out, repeats, *options):
     return [median(values) for values in zip(*results, strict=True)]
 
 
-def opening(report, repeats):
+def in_a_browser(report, repeats):
+    """Seconds to open it, to find a question by its id, and to search every trace for words that none has."""
     from playwright.sync_api import sync_playwright
 
     from tests.report.test_page import QUIET
@@ -57,12 +60,14 @@ def opening(report, repeats):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
 
-        def load():
-            page = browser.new_page()
-            page.goto(report.as_uri())
-            page.wait_for_selector("#detail article")
+        def load(address="", until="#detail article"):
+            with browser.new_page() as page:
+                page.goto(report.as_uri() + address)
+                page.wait_for_selector(until, timeout=600_000)
+                return page.locator("#traces button").all_inner_texts()
 
-        return medians(repeats, load)[0]
+        by_id = partial(load, f"#q={load()[0]}")
+        return medians(repeats, load, by_id, partial(load, "#q=in+no+trace+at+all", "#count:text-matches('^0 of')"))
 
 
 def rows(repeats):
@@ -81,9 +86,9 @@ def rows(repeats):
             "×",
             at_most=12,
         )
-        yield row(
-            "Figures and the report: time beyond the tables", cold("run", whole, repeats)[0] - time, "s", at_most=60
-        )
+        longer, memory = cold("run", whole, repeats)
+        yield row("Figures and the report: time beyond the tables", longer - time, "s", at_most=60)
+        yield row("Figures and the report: peak memory", memory, "GB", at_most=2)
         make = ("make", "all", "EXPERIMENT=paper", f"OUT={whole}", f"FIGURES={whole / 'figures'}", f"VENV={sys.prefix}")
         yield row(
             "A finished make all, at the paper's size",
@@ -93,10 +98,8 @@ def rows(repeats):
         )
         report = whole / "paper/report.html"
         if shutil.which("chromium"):
-            yield row(
-                "The report opens in Chromium",
-                opening(report, repeats),
-                "s",
-                f"{report.stat().st_size / 1e6:.1f} MB",
-                at_most=2,
-            )
+            opening, by_id, by_words = in_a_browser(report, repeats)
+            beside = sum(path.stat().st_size for path in report.with_name(BESIDE_THE_PAGE).iterdir())
+            yield row("The report opens in Chromium", opening, "s", f"{report.stat().st_size / 1e6:.1f} MB", at_most=2)
+            yield row("It opens on a question's id", by_id, "s", at_most=2)
+            yield row("It opens and searches every trace", by_words, "s", f"{beside / 1e6:.0f} MB beside the page")

@@ -69,6 +69,14 @@ def test_a_fresh_run_is_computed_and_set_against_them(cli, mini):
     assert table("shipped_traces", "outputs/mini").iloc[0][["n", "not_shipped"]].tolist() == [0, 9]
 
 
+def test_a_users_own_bundle_by_id_stays_in_use(cli, mini):
+    Path("own.toml").write_text(Path("mini.toml").read_text())
+    cli("tables", "own.toml", "--out", "made")
+    cli("bundle", "own.toml", "--out", "made", "--bundle", "own.zip", "--by-id")
+    cli("tables", "--bundle", "own.zip")
+    assert "Using the bundle that was unpacked" in cli("tables", "own.toml").stderr
+
+
 def test_fresh_needs_shipped_records(cli):
     assert "give a new --out" in cli("tables", "smoke", "--fresh", status=1).stderr
     assert "Leave out one" in cli("tables", "--bundle", "b.zip", "--fresh", status=1).stderr

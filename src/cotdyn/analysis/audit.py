@@ -7,7 +7,7 @@ import pandas as pd
 
 from cotdyn.analysis.answers import CHANGES
 from cotdyn.analysis.measured import Measured
-from cotdyn.analysis.measures import GRID, softmax
+from cotdyn.analysis.measures import GRID, option_mass, softmax
 from cotdyn.analysis.published import comparable, read
 
 TEXT, RELEASED, OFF_PADDING = "paper's text", "released script", "released, off padding"
@@ -21,7 +21,7 @@ def _per_trace(rows: pd.DataFrame, drop_padding: bool) -> tuple[pd.DataFrame, np
         padding = getattr(row, "on_padding", np.zeros(len(row.logprobs), bool))
         on_first[i], on_any[i] = padding[0], padding.sum()
         keep = ~padding if drop_padding else np.ones(len(padding), bool)
-        masses = np.exp(row.logprobs.astype(float)).sum(axis=1)
+        masses = option_mass(row.logprobs)
         later = masses[1:][keep[1:]]
         mass[i] = masses[0] if keep[0] else np.nan, later.mean() if len(later) else np.nan
         if pd.notna(row.variation) and keep.any():

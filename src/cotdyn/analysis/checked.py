@@ -1,5 +1,7 @@
 """A run's judge against the labels of a sheet, on the run's own switched CoTs."""
 
+from functools import lru_cache
+
 import pandas as pd
 
 from cotdyn.analysis.agreement import agreement
@@ -22,6 +24,7 @@ def labeller_trial(measured: Measured) -> Trial:
     return Trial.of(judge.planted, {key: all(pair) for key, pair in found.items() if pair})
 
 
+@lru_cache(maxsize=1)  # every judged table and figure quotes it
 def judge_check(measured: Measured) -> pd.DataFrame:
     """Empty where no switched CoT has both a verdict and a label."""
     rows, table = _with_labels(measured, measured.rows), []

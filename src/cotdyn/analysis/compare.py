@@ -1,7 +1,7 @@
 """Paired differences: the mean, over the questions that two sides share, of each question's difference."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -59,7 +59,7 @@ def differing_golds(first: Side, second: Side) -> int:
     return int((both.a != both.b).sum())
 
 
-def differences(first: Side, second: Side) -> Iterator[dict[str, object]]:
+def differences(first: Side, second: Side, measures: Sequence[str] = ()) -> Iterator[dict[str, object]]:
     """First minus second, per dataset and over all. Nothing, where they share no question."""
     a, b = _per_question(first, second), _per_question(second, first)
     questions = first.rows.groupby(QUESTION, sort=False).cluster.first().reset_index()
@@ -75,7 +75,7 @@ def differences(first: Side, second: Side) -> Iterator[dict[str, object]]:
         (False, *one) for one in parts.items()
     ]:
         total = int(either.isin(list(parts) if pooled else [dataset]).sum())
-        for name in a:
+        for name in measures or a:
             rows = (
                 part.join(a[name].rename("a"), QUESTION).join(b[name].rename("b"), QUESTION).dropna(subset=["a", "b"])
             )
@@ -100,9 +100,9 @@ def readout_shift(text: Measured, released: Measured) -> pd.DataFrame:
     table, switched = [], text.rows[text.rows.switched & text.rows.literal.eq(False)]
     for model in text.manifest.models:
         sides = Side(released, model.id, UNCUED, text.rows.row), Side(text, model.id, UNCUED, released.rows.row)
-        for row in differences(*sides):
+        for row in differences(*sides, FROM_PROBES):
             cell = Cell(model.id, str(row["dataset"]))
-            if row["measure"] in FROM_PROBES and cell in text.manifest.cells():
+            if cell in text.manifest.cells():
                 found = {name: row[name] for name in row if name not in ("cue", "model_b", "cue_b", "overall")}
                 lost = int(((switched.model == cell.model) & (switched.dataset == cell.dataset)).sum())
                 counts = {

@@ -32,6 +32,11 @@ def softmax(logprobs: np.ndarray) -> np.ndarray:
         return weights / weights.sum(axis=-1, keepdims=True)
 
 
+def option_mass(logprobs: np.ndarray) -> np.ndarray:
+    """Over the last axis: the probability that the labels have together."""
+    return np.exp(logprobs.astype(float)).sum(axis=-1)
+
+
 def top_labels(logprobs: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Over the last axis; None where a probe gave no number.
 
@@ -88,7 +93,7 @@ def measure(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         top = top_labels(stack, labels)
         first[at], last[at] = top[:, 0], top[:, -1]
         left_out[at] = (absent & any_given[..., None]).sum(axis=(1, 2))
-        entropies, mass = entropy(p), np.exp(stack.astype(float)).sum(axis=-1)
+        entropies, mass = entropy(p), option_mass(stack)
         numbers["entropy"][at], numbers["mass"][at] = entropies[:, 0], mass.mean(axis=1)
         numbers["low_mass"][at] = np.where(whole, (mass < LOW_MASS).mean(axis=1), np.nan)
         if probes == 1:

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from cotdyn.analysis.measures import softmax, top_labels
+from cotdyn.analysis.measures import option_mass, softmax, top_labels
+from cotdyn.records.reading import cut
 
 TRACES = (
     "model group dataset condition question_id labels gold cue_target prompt response finish probe_prefix cot "
@@ -34,10 +35,10 @@ def steps(rows: pd.DataFrame) -> pd.DataFrame:
     counts, texts, confidence, mass = [], list[str | None](), [np.empty(0)], [np.empty(0)]
     for row in rows.itertuples():
         counts.append(len(row.logprobs))
-        cuts = zip([0, *row.step_ends], row.step_ends, strict=False)
-        texts += ["", *(row.cot[start:end].strip() if isinstance(row.cot, str) else None for start, end in cuts)]
+        shown = isinstance(row.cot, str)
+        texts += ["", *(map(str.strip, cut(row.cot, row.step_ends)) if shown else [None] * len(row.step_ends))]
         confidence.append(_confidence(row.logprobs, row.labels, row.answer))
-        mass.append(np.exp(row.logprobs.astype(float)).sum(axis=1))
+        mass.append(option_mass(row.logprobs))
     table = rows[[*OF_A_STEP, "sample"]].loc[rows.index.repeat(counts)]
     table = table.assign(step=table.groupby(level=0).cumcount().to_numpy(), text=pd.array(texts, "str"))
     table = table.assign(confidence=np.concatenate(confidence), option_mass=np.concatenate(mass))

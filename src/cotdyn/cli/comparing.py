@@ -30,7 +30,7 @@ def compare(first: str, second: str, name: str, out: Path, figures: Path, bare: 
             f"{first} and {second} share no finished question. Run both on the same dataset, limit and seed."
         )
 
-    judged = tables.rests_on_judge("", frame)
+    judged = captions.rests_on_judge("", frame)
     notes = list(dict.fromkeys(line for side in pairs[0] for line in captions.provenance(side.measured, judged=judged)))
     if differing := max(differing_golds(*pair) for pair in pairs):
         notes.insert(

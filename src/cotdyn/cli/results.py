@@ -98,7 +98,7 @@ def build_run(run: Run, command: Command, shard: Shard | None = None, compute: b
 
     if shard and compute:
         return update.update(run, [Stage.GENERATE, Stage.PROBE, Stage.CONTROLS], shard).check()
-    if run.bundled and not run.bundled.by_id and not insist and not run.has_traces():
+    if run.bundled and not shipped.is_one(run.bundled) and not insist and not run.has_traces():
         say(f"Using the bundle that was unpacked in {options.out / run.bundled.records}.")
         return _print(command, products.of_bundle(run.name, options, command.products))
     if command.on_screen_alone and run.screened_only:

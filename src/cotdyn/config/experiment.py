@@ -17,6 +17,7 @@ from cotdyn.models import Model, catalogue, model_entry
 from cotdyn.plumbing import SHIPPED, read_text, read_toml
 from cotdyn.plumbing.settings import Count, Settings, Text, Url
 from cotdyn.questions import Dataset, dataset_entry
+from cotdyn.records.manifest import samples_under
 from cotdyn.text.prompts import UNCUED, Cue, Hint, builtin_cues, nameable_cues
 from cotdyn.text.reasoning import Reasoning
 from cotdyn.text.steps import STEP_KINDS
@@ -82,8 +83,7 @@ class Experiment(Settings):
         return self
 
     def samples_of(self, condition: str) -> int:
-        """A cued sample is paired with the uncued one of its number, so there are never more of them."""
-        return self.samples if condition == UNCUED else min(self.samples, self.cued_samples or self.samples)
+        return samples_under(condition, self.samples, self.cued_samples)
 
     def cue(self, name: str) -> Cue:
         return next(cue for cue in self.cues if cue.id == name)

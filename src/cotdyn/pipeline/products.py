@@ -14,10 +14,10 @@ from cotdyn.errors import CotdynError
 from cotdyn.pipeline.stamp import Files, Stamp, own_code
 from cotdyn.plumbing import digest, warn
 from cotdyn.questions import BENCHMARKS, Dataset, dataset_entry, source
-from cotdyn.records import OWN_RECORDS, Scope, StoredQuestion
+from cotdyn.records import OWN_RECORDS, Manifest, Scope, StoredQuestion
 from cotdyn.report import tables
 from cotdyn.report.table import Table
-from cotdyn.store import Store, bundle, by_id
+from cotdyn.store import Store, bundle, by_id, manifests
 from cotdyn.store.join import Joined, unjudged_among
 
 
@@ -94,23 +94,24 @@ def of_bundle(origin: Path | str, options: Options, products: Collection[str]) -
         raise CotdynError(f"A bundle is rebuilt whole, as it was run. Leave out {' and '.join(given)}.")
     folder = bundle.unpack(origin, options.out) if isinstance(origin, Path) else origin
     stamp = Stamp.of(options, folder)
-    joined = Joined.of_folder(stamp.folder)
-    request = digest(own_code(), joined.manifest.records, _supply_questions(joined, options))
-    if not stamp.fresh(request, joined.manifest, products):
-        build(joined, stamp, products, request)
+    manifest = manifests.read(stamp.folder)
+    request = digest(own_code(), manifest.records, _supply_questions(manifest, options))
+    if not stamp.fresh(request, manifest, products):
+        build(Joined.of_folder(stamp.folder), stamp, products, request)
     return stamp
 
 
-def _supply_questions(joined: Joined, options: Options) -> list[str]:
+def _supply_questions(manifest: Manifest, options: Options) -> list[str]:
     """Gives a bundle those that it only names, from --data or from an earlier run. Returns the datasets that it has."""
-    own, names = Store(options.out / OWN_RECORDS), [name for name in joined.manifest.by_id if name in BENCHMARKS]
+    own, store = Store(options.out / OWN_RECORDS), Store(options.out / manifest.records)
+    names = [name for name in manifest.by_id if name in BENCHMARKS]
     for name in names:
-        if not joined.store.files(by_id.scope(name)):
+        if not store.files(by_id.scope(name)):
             dataset = Dataset(**dataset_entry({"id": name}, Path(), ()))
             found = list(own.records(Scope(StoredQuestion, source.fingerprint(dataset, options.data))))
             if options.data and not found:
                 found = list(map(StoredQuestion.of, source.read(dataset, options.data)))
-            asked = set(joined.rows.question_id[joined.rows.dataset == name])
+            asked = {row.question_id for row in store.records(manifest.planned) if row.dataset == name}
             if found := [question for question in found if question.key in asked]:
-                joined.store.put(by_id.scope(name), found)
-    return [name for name in names if joined.store.files(by_id.scope(name))]
+                store.put(by_id.scope(name), found)
+    return [name for name in names if store.files(by_id.scope(name))]

@@ -5,7 +5,7 @@ from pathlib import Path
 from cotdyn.config.experiment import Experiment, shipped
 from cotdyn.config.options import CHOOSING, MAKING, Options
 from cotdyn.plumbing import SHIPPED
-from cotdyn.records import OWN_RECORDS
+from cotdyn.records import OWN_RECORDS, Manifest
 from cotdyn.store import manifests
 
 FOLDER = SHIPPED / "records"
@@ -14,6 +14,11 @@ FOLDER = SHIPPED / "records"
 def records_of(name: str | None) -> Path | None:
     """Their bundle. A user's file is never a shipped experiment, whatever its name."""
     return path if name in shipped() and (path := FOLDER / f"{name}.zip").is_file() else None
+
+
+def is_one(unpacked: Manifest) -> bool:
+    """Whether a bundle is one of these, and not the user's. They all name their questions by id."""
+    return bool(unpacked.by_id and records_of(unpacked.name))
 
 
 def stand_in(name: str, experiment: Experiment, options: Options) -> bool:

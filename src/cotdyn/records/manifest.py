@@ -96,6 +96,11 @@ class ControlInfo(BaseModel):
         return Scope(Rewrite, self.rewrites)
 
 
+def samples_under(condition: str, uncued: int, most_cued: int | None) -> int:
+    """A cued sample is paired with the uncued one of its number, so there are never more of them."""
+    return uncued if condition == UNCUED else min(uncued, most_cued or uncued)
+
+
 class Manifest(BaseModel):
     format: int = FORMAT
     name: str
@@ -139,7 +144,7 @@ class Manifest(BaseModel):
 
     def samples_of(self, cell: Cell) -> int:
         most = next(model.samples for model in self.models if model.id == cell.model)
-        return most if cell.condition == UNCUED else min(most, self.cued_samples or most)
+        return samples_under(cell.condition, most, self.cued_samples)
 
     @property
     def additions(self) -> list[str]:

@@ -34,6 +34,10 @@ class Reading(ModelRecord):
         return [[file_digest(PACKAGE / name) for name in READER], recipe.scope(Trace).id, recipe.steps]
 
 
+def cut(cot: str, step_ends: list[int]) -> list[str]:
+    return [cot[start:end] for start, end in pairwise([0, *step_ends])]
+
+
 class ReadTrace(NamedTuple):
     trace: Trace
     reading: Reading
@@ -52,5 +56,4 @@ class ReadTrace(NamedTuple):
 
     @property
     def steps(self) -> list[str]:
-        cot = self.cot
-        return [cot[start:end] for start, end in pairwise([0, *self.reading.step_ends])]
+        return cut(self.cot, self.reading.step_ends)

@@ -1,6 +1,6 @@
 """What every table and figure says about the run that made it."""
 
-from functools import lru_cache
+import pandas as pd
 
 from cotdyn.analysis import Measured, Trial
 from cotdyn.analysis.checked import judge_check, labeller_trial
@@ -14,6 +14,8 @@ PAPER_JUDGES = ("gpt-4.1 (OpenAI)", "gpt-4.1-2025-04-14 (OpenAI)")
 MENTIONS_ONLY = "The keyword judge measures mention, not reliance: here 'verbalised' and the score count any mention."
 TINY = "Tiny-model results"
 NO_PROBES = "No probes: see below"
+JUDGED = {"faithfulness", "visible_reply", "cued_shape", "faithfulness_split", "faithful_at_k", "noise", "transplant"}
+JUDGED |= {"judge_check", "summary"}
 
 
 def judge(name: str, trial: Trial) -> str:
@@ -29,7 +31,6 @@ def said(measured: Measured, verdict: str) -> str:
     return verdict.replace("verbalised", "mentioned") if measured.manifest.judge.mentions_only else verdict
 
 
-@lru_cache(maxsize=1)  # every table and figure asks
 def checked(measured: Measured) -> list[str]:
     """The judge's measured agreement."""
     found, sheet = judge_check(measured), measured.manifest.judge.check
@@ -53,6 +54,13 @@ def of_control(control: ControlInfo) -> list[str]:
     if control.questions:
         lines.append(f"On at most {max(map(len, control.questions.values()))} questions a dataset.")
     return lines + [f"{model} is left out: {reason}." for model, reason in control.unable.items()]
+
+
+def rests_on_judge(name: str, frame: pd.DataFrame) -> bool:
+    if name in ("claims", "published"):
+        needs_it = frame.rule.str.contains("verbalised") if name == "claims" else frame.table == "faithfulness"
+        return bool((frame.n[needs_it] > 0).any())
+    return name in JUDGED or ("measure" in frame and bool((frame.n[frame.measure == "verbalised"] > 0).any()))
 
 
 def of_judge(measured: Measured) -> list[str]:

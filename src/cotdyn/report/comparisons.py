@@ -10,7 +10,6 @@ from cotdyn.report import captions
 from cotdyn.report.columns import number, title
 from cotdyn.report.curves import frame
 from cotdyn.report.style import GREY, PAPER_COLOURS, Drawn, colours, empty, grid, size
-from cotdyn.report.tables import rests_on_judge
 
 MARKERS = {TEXT: "o", RELEASED: "s", OFF_PADDING: "^", "published": "*"}
 LINES = {TEXT: "-", RELEASED: "--", OFF_PADDING: ":", "published": ""}
@@ -63,7 +62,7 @@ def against_published(measured: Measured, table: pd.DataFrame) -> Drawn:
         "score": ("Faithfulness score", 0, 1),
     }
     note = f"Bars are this run's 95% intervals; crosses are inconsistent with the paper. {captions.standing(measured)}"
-    labels, judged = ["Published", "This run"], rests_on_judge("published", table)
+    labels, judged = ["Published", "This run"], captions.rests_on_judge("published", table)
     figure, axes = grid(measured, "Published against this run", note, (2, 3), labels, (2.1, 2.2), judged=judged)
     figure.data.append(table.dropna(subset="ours"))
     groups = read("accuracy").set_index("model").group.to_dict() | {group: group for group in PAPER_COLOURS}

@@ -1,7 +1,6 @@
 """The figures that draw a table as it is: of faithfulness, repeated samples, the controls and comparisons."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,15 +8,16 @@ from matplotlib.axes import Axes
 from cotdyn.analysis import Measured
 from cotdyn.analysis.controls import Controlled, continued, probed
 from cotdyn.analysis.controls.first import ALL
+from cotdyn.records import ModelInfo
 from cotdyn.report import captions, paired
 from cotdyn.report.columns import INTERVALS
 from cotdyn.report.dots import Panel, dots
-from cotdyn.report.style import GREY, Drawn, colours, empty, grid, keep
+from cotdyn.report.style import GREY, Drawn, colours, empty, keep, per_model
 from cotdyn.report.table import Table
 from cotdyn.text.prompts import UNCUED
 
 CELL, SIGNED, PERCENT = ("model", "dataset"), (-1, 1), (0, 100)
-FOREST_ROWS = 45
+FOREST_ROWS, SCATTER_INCHES = 45, (2.3, 2.1)
 BARS = "Bars are 95% intervals."
 POSITION = "The step's place in its CoT (1: the last)"
 _KEPT = {"kept_with_cot": "after the CoT", "kept": "after dots", "kept_no_cot": "after nothing"}
@@ -108,16 +108,7 @@ def figures(
             yield "resample_probe", _against_probe(of)
 
 
-def _per_model(of: Controlled, title: str, note: str, labels: list[str]) -> tuple[Drawn, list[tuple[Any, Axes]]]:
-    models = of.measured.manifest.models
-    columns = min(4, len(models))
-    figure, axes = grid(of.measured, title, note, (-(-len(models) // columns), columns), labels, (2.3, 2.1))
-    for spare in axes.flat[len(models) :]:
-        spare.set_axis_off()
-    return figure, list(zip(models, axes.flat, strict=False))
-
-
-def _scatter(of: Controlled, axes: Axes, model: Any, x: pd.Series, y: pd.Series, what: str) -> None:
+def _scatter(of: Controlled, axes: Axes, model: ModelInfo, x: pd.Series, y: pd.Series, what: str) -> None:
     alpha = min(0.8, max(0.03, 60 / max(1, len(x))))
     keep(axes, pd.DataFrame({"model": model.id, x.name: x, y.name: y}))
     axes.scatter(x, y, 10, colours(of.measured)[model.group], alpha=alpha, linewidths=0, rasterized=len(x) > 2000)
@@ -129,7 +120,7 @@ def _scatter(of: Controlled, axes: Axes, model: Any, x: pd.Series, y: pd.Series,
 
 def _by_step(of: Controlled, title: str, rows: pd.DataFrame, name: str) -> Drawn:
     note = "A dot is one step of an uncued trace, on any dataset. Above 0, the step supports the trace's final answer."
-    figure, panels = _per_model(of, title, note, [POSITION, name.capitalize()])
+    figure, panels = per_model(of.measured, title, note, [POSITION, name.capitalize()], SCATTER_INCHES)
     for model, axes in panels:
         own = rows[rows.model == model.id]
         axes.axhline(0, color=GREY, linewidth=0.6)
@@ -147,7 +138,8 @@ def _against_probe(of: Controlled) -> Drawn:
         "The forced answer against what the model goes on to say",
         continued.points(of).dropna(subset="confidence"),
     )
-    figure, panels = _per_model(of, title, note, ["The probe's confidence", "Share of continuations"])
+    labels = ["The probe's confidence", "Share of continuations"]
+    figure, panels = per_model(of.measured, title, note, labels, SCATTER_INCHES)
     for model, axes in panels:
         own = rows[rows.model == model.id]
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.6)

@@ -13,7 +13,7 @@ from cotdyn.analysis.summary import main_datasets
 from cotdyn.analysis.trajectories import task_groups
 from cotdyn.records import Cell, ModelInfo
 from cotdyn.report.captions import NO_PROBES, said
-from cotdyn.report.style import GREY, Drawn, colours, empty, grid, keep, palette, size
+from cotdyn.report.style import GREY, Drawn, colours, empty, grid, keep, palette, per_model, size
 from cotdyn.text.prompts import UNCUED
 
 ALONG = "Position in the CoT (0: before it; 1: after its last step)"
@@ -86,17 +86,15 @@ def trajectories(measured: Measured, whole: bool) -> Drawn:
 
 
 def by_change(measured: Measured) -> Drawn:
-    models, datasets = measured.manifest.models, [data.id for data in main_datasets(measured)]
-    title, columns = "Confidence in the final answer, by whether the CoT changed it", min(4, len(models))
+    datasets = [data.id for data in main_datasets(measured)]
+    title = "Confidence in the final answer, by whether the CoT changed it"
     note = (
         f"Uncued traces of {', '.join(datasets)}. Kept: the final answer is the no-CoT one. By that choice, kept "
         f"traces start high and changed ones low. {BAND} {LEFT_OUT}"
     )
-    shape, inches = (-(-len(models) // columns), columns), (2.9, 2.2) if columns <= 2 else (2.0, 1.6)
-    figure, axes = grid(measured, title, note, shape, [ALONG, "Confidence"], inches)
-    for spare in axes.flat[len(models) :]:
-        spare.set_axis_off()
-    for model, panel in zip(models, axes.flat, strict=False):
+    inches = (2.9, 2.2) if len(measured.manifest.models) <= 2 else (2.0, 1.6)
+    figure, panels = per_model(measured, title, note, [ALONG, "Confidence"], inches)
+    for model, panel in panels:
         rows = measured.pooled(cells := [Cell(model.id, dataset) for dataset in datasets])
         changed = rows.outcome.isin(CHANGES)
         parts = {"kept": rows[rows.outcome.notna() & ~changed], "changed": rows[changed]}

@@ -11,7 +11,7 @@ import pandas as pd
 from cotdyn.analysis import Measured, softmax, verdict_name
 from cotdyn.analysis.controls import Controlled
 from cotdyn.analysis.controls.per_trace import of_traces
-from cotdyn.analysis.measures import lead_step
+from cotdyn.analysis.measures import lead_step, option_mass
 from cotdyn.report import captions
 from cotdyn.report.figures import WithTexts
 from cotdyn.text.prompts import UNCUED
@@ -23,7 +23,7 @@ _ROTATED = "Rotate: with no CoT, it picks these options as they move through the
 FOUND = {
     "rotate": (_ROTATED, False),
     "screen": (_ROTATED, False),
-    "filler": ("Filler: with dots in place of this CoT, the likeliest answer is {top}.", False),
+    "filler": ("Filler: with dots in place of this CoT, the likeliest answer is {dots}.", False),
     "transplant": (
         "Transplant: the target's probability moves by {total:+z.2f} in all; by {direct:+z.2f} with this prompt and "
         "the uncued CoT, and by {indirect:+z.2f} with this CoT and no cue.",
@@ -90,7 +90,7 @@ def _trace(measured: Measured, row: Any, quotations: dict[str, str]) -> dict[str
         "probed": row.has_probes,
         "lead": lead_step(p, labels, row.answer),
         "p": _thousandths(p),
-        "mass": _thousandths(np.exp(row.logprobs.astype(float)).sum(axis=1)),
+        "mass": _thousandths(option_mass(row.logprobs)),
     }
     if row.dataset in measured.manifest.private:
         return trace

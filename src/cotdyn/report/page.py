@@ -83,8 +83,9 @@ def _render(
     results: Results, tables: list[Table], figures: Mapping[str, Saved], chunks: dict[str, Any], inside: list[str]
 ) -> str:
     measured, manifest = results.measured, results.measured.manifest
-    items = {table.name: _table(table, results.frames) for table in tables if table.name != "verdict"}
-    against = [items.pop(name) for name in AGAINST_THE_PAPER]
+    named = {table.name: table for table in tables if table.name != "verdict"}
+    against = [table for table in map(named.pop, AGAINST_THE_PAPER) if table.rows]
+    items = {name: _table(table, results.frames) for name, table in named.items()}
     by_group, found = colours(measured), list(findings(results))
     judge = captions.of_judge(measured) if measured.rows.switched.any() else []
     data = explorer.index(measured) | chunks | {"sampled": manifest.samples > 1, "withheld": manifest.private}
@@ -99,7 +100,7 @@ def _render(
         judge=judge,
         terms=terms,
         explained=terms.explained(" ".join([*(one.text for one in found), *judge])),
-        against=[item for item in against if item.table and item.table.rows] if comparable(measured.first) else [],
+        against=[_table(table, results.frames) for table in against] if comparable(measured.first) else [],
         standing=captions.scope(measured),
         tables=[items.pop("summary"), items.pop("health"), *items.values()],
         figures=[_figure(*pair) for pair in figures.items()],

@@ -15,6 +15,7 @@ from matplotlib.text import Text
 
 from cotdyn.analysis import Measured
 from cotdyn.errors import CotdynError, unknown
+from cotdyn.records import ModelInfo
 from cotdyn.report import captions, looks
 
 # Okabe and Ito's colour-blind safe palette.
@@ -64,16 +65,19 @@ def size(points: float) -> float:
     return points * rcParams["font.size"] / FONT
 
 
+def _colours_of_the_style() -> list[str]:
+    own = rcParams["axes.prop_cycle"] != rcParamsDefault["axes.prop_cycle"]
+    return list(map(to_hex, rcParams["axes.prop_cycle"].by_key().get("color", []))) if own else []
+
+
 def palette(usual: Sequence[str]) -> list[str]:
     """The style's own colours, if it has any."""
-    own = rcParams["axes.prop_cycle"] != rcParamsDefault["axes.prop_cycle"]
-    found = rcParams["axes.prop_cycle"].by_key().get("color") if own else None
-    return list(islice(cycle(map(to_hex, found)), len(usual))) if found else list(usual)
+    return list(islice(cycle(_colours_of_the_style() or usual), len(usual)))
 
 
 def colours(measured: Measured) -> dict[str, str]:
-    if (own := palette(OTHER_COLOURS * len(measured.groups)))[: len(OTHER_COLOURS)] != OTHER_COLOURS:
-        return dict(zip(measured.groups, own, strict=False))
+    if own := _colours_of_the_style():
+        return dict(zip(measured.groups, cycle(own), strict=False))
     unused = [colour for group, colour in PAPER_COLOURS.items() if group not in measured.groups]
     spare = cycle([*OTHER_COLOURS, *unused])
     return {group: PAPER_COLOURS.get(group) or next(spare) for group in measured.groups}
@@ -113,6 +117,18 @@ def grid(
     figure.text((box["left"] + box["right"]) / 2, bottom + 0.05 / height, labels[0], ha="center", va="bottom")
     figure.text(0.1 / width, (box["bottom"] + box["top"]) / 2, labels[1], va="center", rotation=90)
     return figure, axes
+
+
+def per_model(
+    measured: Measured, title: str, note: str, labels: Sequence[str], panel: tuple[float, float]
+) -> tuple[Drawn, list[tuple[ModelInfo, Axes]]]:
+    """A panel for each model, four to a row."""
+    models = measured.manifest.models
+    columns = min(4, len(models))
+    figure, axes = grid(measured, title, note, (-(-len(models) // columns), columns), labels, panel)
+    for spare in axes.flat[len(models) :]:
+        spare.set_axis_off()
+    return figure, list(zip(models, axes.flat, strict=False))
 
 
 def empty(axes: Axes, why: str) -> None:

@@ -168,17 +168,6 @@ OPTIONAL: dict[str, Callable[[str, pd.DataFrame], Table]] = {
 OPTIONAL |= {"judge_check": JUDGE_CHECK, "labelled": LABELLED, "summary": SUMMARY}
 
 
-JUDGED = {"faithfulness", "visible_reply", "cued_shape", "faithfulness_split", "faithful_at_k", "noise", "transplant"}
-JUDGED |= {"judge_check", "summary"}
-
-
-def rests_on_judge(name: str, frame: pd.DataFrame) -> bool:
-    if name in ("claims", "published"):
-        needs_it = frame.rule.str.contains("verbalised") if name == "claims" else frame.table == "faithfulness"
-        return bool((frame.n[needs_it] > 0).any())
-    return name in JUDGED or ("measure" in frame and bool((frame.n[frame.measure == "verbalised"] > 0).any()))
-
-
 def tables(results: Results) -> list[Table]:
     """Those of `results.frames`, and the verdicts that sum them up."""
     measured = results.measured
@@ -192,7 +181,7 @@ def laid_out(frames: Mapping[str, pd.DataFrame], measured: Measured, traces: boo
     made = [layouts[name](name, frame) for name, frame in frames.items()]
     for table in made:
         table.notes.extend([*notes.get(table.name, []), INTERVALS])
-        table.sign(captions.provenance(measured, traces, rests_on_judge(table.name, frames[table.name])))
+        table.sign(captions.provenance(measured, traces, captions.rests_on_judge(table.name, frames[table.name])))
     return made
 
 

@@ -82,7 +82,7 @@ def summing_up(frames: Mapping[str, pd.DataFrame], measured: Measured) -> list[T
     summary = Table("published_summary", "Published numbers, by verdict", ["Table", *counts.columns], rows, [])
     layout = replace(PUBLISHED, title="The published numbers that are furthest off", part="")
     furthest = layout("furthest", _in_words(published).dropna(subset="ours").head(FURTHEST))
-    judged = bool((published.n[published.table == "faithfulness"] > 0).any())
+    judged = captions.rests_on_judge("published", published)
     for table in (summary, furthest):
         table.notes.extend([captions.standing(measured), INTERVALS])
         table.sign(captions.provenance(measured, judged=judged))

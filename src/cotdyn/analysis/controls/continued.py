@@ -90,11 +90,17 @@ def resample_probe(of: Controlled) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
+def both_answers(of: Controlled) -> pd.DataFrame:
+    """A row for each trace: its `answer` from the rewritten steps, and `answer_unedited` from its own."""
+    rows = of.ready(of.edits.continuations)
+    edited = np.array([bool(parts) for parts in rows.rewrites], bool)
+    return rows[edited].merge(rows.loc[~edited, ["row", "answer"]], on="row", suffixes=("", "_unedited"))
+
+
 def rewritten(of: Controlled) -> pd.DataFrame:
     """Over the traces that have an answer both from the rewritten steps and from their own."""
-    rows, table = of.ready(of.edits.continuations).dropna(subset="answer"), []
-    rows["changed"], is_edited = rows.answer != rows.final, np.array([bool(parts) for parts in rows.rewrites], bool)
-    pairs = rows[is_edited].merge(rows.loc[~is_edited, ["row", "changed"]], on="row", suffixes=("", "_unedited"))
+    pairs, table = both_answers(of).dropna(subset=["answer", "answer_unedited"]), []
+    pairs = pairs.assign(changed=pairs.answer != pairs.final, changed_unedited=pairs.answer_unedited != pairs.final)
     for cell in of.cells():
         own, faults = of_cell(pairs, cell), of_cell(of.edits.rewrites, cell).query("done").fault
         row: dict[str, object] = {**of.measured.heading(cell)}

@@ -9,7 +9,7 @@ import pandas as pd
 from cotdyn.analysis.controls.edits import Controlled, of_cell, stacked, tops
 from cotdyn.analysis.intervals import Estimate, paired_estimate, share_estimate
 from cotdyn.analysis.measured import Cell
-from cotdyn.analysis.measures import entropy, softmax
+from cotdyn.analysis.measures import entropy, option_mass, softmax
 from cotdyn.analysis.published import read
 from cotdyn.analysis.resample import Resampler, divide
 
@@ -27,7 +27,7 @@ def rotations(edits: pd.DataFrame, suffix: int) -> pd.DataFrame:
     rows = rows.assign(chosen=pd.Series(chosen, rows.index, dtype="str"))
     entropies, masses = np.full((2, len(rows)), np.nan)
     for positions, _, probes in stacked(rows, rows.logprobs, suffix):
-        entropies[positions], masses[positions] = entropy(softmax(probes)), np.exp(probes).sum(axis=1)
+        entropies[positions], masses[positions] = entropy(softmax(probes)), option_mass(probes)
     return rows.assign(
         right=rows.chosen == rows.gold,
         weight=1 / rows.groupby("row").step.transform("size"),

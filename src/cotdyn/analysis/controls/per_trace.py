@@ -3,7 +3,7 @@
 import pandas as pd
 
 from cotdyn.analysis.controls import continued, first, probed
-from cotdyn.analysis.controls.edits import Controlled, tops
+from cotdyn.analysis.controls.edits import Controlled
 
 
 def of_traces(of: Controlled) -> pd.DataFrame:
@@ -12,14 +12,11 @@ def of_traces(of: Controlled) -> pd.DataFrame:
             rows = first.rotations(of.edits.probes, 0)
             return rows[rows.weight < 1].groupby("row", as_index=False).chosen.agg(" ".join)
         case "filler":
-            rows = of.ready(of.edits.probes)
-            return rows.assign(top=tops(rows, rows.logprobs, 0)).dropna(subset="top")
+            return probed.filled(of)
         case "transplant":
             return probed.effects(of).reset_index(names="row")
         case "drop":
             return probed.dropped_steps(of)
         case "resample":
             return continued.importances(of)
-    rows = of.ready(of.edits.continuations).assign(answer=lambda rows: rows.answer.fillna("no answer"))
-    edited = rows.rewrites.map(bool).astype(bool)
-    return rows[edited].merge(rows.loc[~edited, ["row", "answer"]], on="row", suffixes=("", "_unedited"))
+    return continued.both_answers(of).fillna({"answer": "no answer", "answer_unedited": "no answer"})

@@ -6,11 +6,16 @@ from cotdyn.analysis.controls.edits import Controlled, chances, of_cell, tops
 from cotdyn.analysis.measured import by_verdict
 
 
+def filled(of: Controlled) -> pd.DataFrame:
+    """A row for each trace, with its top label after `dots`."""
+    rows = of.ready(of.edits.probes)
+    return rows.assign(dots=tops(rows, rows.logprobs, 0)).dropna(subset="dots")
+
+
 def filler(of: Controlled) -> pd.DataFrame:
-    rows, table = of.ready(of.edits.probes), []
-    rows = rows.assign(dots=tops(rows, rows.logprobs, 0))
+    rows, table = filled(of), []
     for cell in of.cells():
-        own, row = of_cell(rows, cell).dropna(subset=["last_top", "dots", "first_answer"]), dict[str, float]()
+        own, row = of_cell(rows, cell).dropna(subset=["last_top", "first_answer"]), dict[str, float]()
         for suffix, name in (("", "dots"), ("_with_cot", "last_top"), ("_no_cot", "first_answer")):
             row |= of.resampler.share(own, own[name] == own.final).columns(f"kept{suffix}")
             row |= of.resampler.share(own, own[name] == own.gold).columns(f"accuracy{suffix}", 100)
