@@ -1,4 +1,4 @@
-"""The docs' examples run, and their tables and links are complete."""
+"""The docs' example files and programs run, and their tables and links are complete."""
 
 import re
 import shutil
@@ -10,17 +10,9 @@ import cotdyn
 from cotdyn.analysis.claims import CLAIMS
 from cotdyn.config.choices import CONTROLS
 from cotdyn.config.experiment import SECTIONS, Experiment
+from tests.support.docs import PAGES, ROOT, blocks
 from tests.support.experiments import edit, table
 from tests.support.server import completion
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "REPRODUCE.md", *sorted(ROOT.glob("docs/**/*.md"))]
-
-
-def blocks(page, language):
-    found = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
-    assert found
-    return found
 
 
 def test_the_experiment_file_and_the_starter(cli, toy):

@@ -71,7 +71,7 @@ def test_a_fresh_run_is_computed_and_set_against_them(cli, mini):
 
 def test_a_users_own_bundle_by_id_stays_in_use(cli, mini):
     Path("own.toml").write_text(Path("mini.toml").read_text())
-    cli("tables", "own.toml", "--out", "made")
+    cli("tables", "own.toml", *DATA, "--out", "made")
     cli("bundle", "own.toml", "--out", "made", "--bundle", "own.zip", "--by-id")
     cli("tables", "--bundle", "own.zip")
     assert "Using the bundle that was unpacked" in cli("tables", "own.toml").stderr
