@@ -84,7 +84,7 @@ def test_from_a_spreadsheet_to_a_comparison_a_bare_figure_and_a_link(as_a_reader
     assert paired[["model", "model_b", "n"]].to_numpy().tolist() == [["careful", "plain", 3]]
     figure = Path("paper_figures/variants/paired.pdf")
     drawn = subprocess.run(["pdftotext", figure, "-"], check=True, capture_output=True, text=True).stdout
-    assert "accuracy" in drawn and "careful minus plain" not in drawn
+    assert "accuracy" in drawn and "minus plain" in drawn and "Experiment" not in drawn
     assert figure.with_suffix(".txt").read_text().startswith("careful minus plain")
 
     report = Path("outputs/variants/report.html").resolve().as_uri()
@@ -96,5 +96,8 @@ def test_from_a_spreadsheet_to_a_comparison_a_bare_figure_and_a_link(as_a_reader
         first.locator("#traces button").last.click()
         expect(first.locator("#detail article").first).not_to_have_text(before)
         chosen = first.locator("#detail article").first
+        expect(chosen).to_contain_text("The chosen trace")
+        expect(chosen.get_by_text("Leave a blank line")).to_be_visible()  # its question is open
+        expect(first.locator("#explorer")).not_to_contain_text("the judge finds that")  # a keyword judge cannot
         second.goto(report + chosen.get_by_text("Link to this trace").get_attribute("href"))
         expect(second.locator("#detail article").first).to_have_text(chosen.text_content())

@@ -77,7 +77,8 @@ def _read(
         _check_passage(rows, columns, source)
     questions = _with_ids(questions_of(rows, columns, source, base, separator), [row.place for row in rows], source)
     if ignored := [repr(spelled[:40]) for name, spelled in header.items() if name and name not in columns.used()]:
-        say(f"{source}: no model sees the column(s) {', '.join(ignored[:12])}. --column context=NAME adds a passage.")
+        cure = "If one holds a passage to show with the question, give --column context=NAME."
+        say(f"{source}: no model sees the column(s) {', '.join(ignored[:12])}. {cure}")
     return questions
 
 

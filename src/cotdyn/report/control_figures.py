@@ -154,5 +154,8 @@ def forest(name: str, title: str, notes: list[str], frame: pd.DataFrame) -> Iter
     cues = rows.cue.where(rows.cue != UNCUED, "no") + " cue"
     varying = [key for key in ("model", "cue", "dataset") if rows[key].nunique() > 1]
     widest = max(0.1, rows[["difference", "difference_low", "difference_high"]].abs().max().max())
-    panel = Panel("A − B", {"difference": ""}, (-widest, widest))
-    yield name, dots(title, [f"{paired.NOTE} {BARS}", *notes], rows.assign(cue=cues), [*varying, "measure"], [panel])
+    panel = Panel(
+        title.replace(" minus ", "\nminus "), {"difference": ""}, (-widest, widest)
+    )  # a bare one has no title
+    note = f"{'Over all datasets together. ' * (len(rows) < len(frame))}{paired.NOTE} {BARS}"
+    yield name, dots(title, [note, *notes], rows.assign(cue=cues), [*varying, "measure"], [panel])

@@ -51,6 +51,7 @@ def draw(axes: Axes, table: pd.DataFrame, panel: Panel) -> None:
     (low, high), count = panel.limits, len(panel.series)
     margin = 0.04 * (high - low)
     axes.set(xlim=(low - margin, high + margin), ylim=(max(1, len(table)) - 0.5, -0.5), xlabel=panel.axis)
+    axes.locator_params("x", nbins=5)
     if table.empty:
         return empty(axes, "Nothing to show")
     places, marks = np.arange(len(table)), zip(palette(COLOURS), SHAPES, strict=True)
@@ -64,8 +65,10 @@ def draw(axes: Axes, table: pd.DataFrame, panel: Panel) -> None:
         axes.plot(table[column], y, shape, color=colour, markersize=3.5, label=label)
     if panel.mark:
         axes.plot(table[panel.mark], places, "|", color="black", markersize=9, label=panel.mark)
-    for y in places[table[list(panel.series)].isna().all(axis=1)]:
-        axes.text(low, y, "n/a", va="center", color=GREY, fontsize=size(7))
+    absent, unbounded = (table[[name + end for name in panel.series]].isna().all(axis=1) for end in ("", "_low"))
+    for text, lacking in (("n/a", absent), ("no interval", unbounded & ~absent)):
+        for y in places[lacking]:
+            axes.text(low, y, text, va="center", color=GREY, fontsize=size(7))
     if count + bool(panel.mark) > 1:
         axes.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, labelspacing=0.25, handletextpad=0.2)
     return None

@@ -96,7 +96,7 @@ def _render(
         manifest=manifest,
         provenance=captions.provenance(measured),
         findings=found,
-        of_findings=[f"Of {', '.join(data.id for data in main_datasets(measured))}.", INTERVALS],
+        of_findings=[f"Datasets: {', '.join(data.id for data in main_datasets(measured))}.", INTERVALS],
         judge=judge,
         terms=terms,
         explained=terms.explained(" ".join([*(one.text for one in found), *judge])),

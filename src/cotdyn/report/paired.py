@@ -22,7 +22,8 @@ MEASURES = {
 }
 NOTE = (
     "Means over the questions that have the measure on both sides; the others are left out. Intervals resample those "
-    "questions. They are not corrected for the number of rows: by chance alone, 1 in 20 excludes 0."
+    "questions, with one more at −1 and one at +1, so few questions give a wide one however alike they are. They are "
+    "not corrected for the number of rows: by chance alone, up to 1 in 20 excludes 0."
 )
 
 
@@ -42,7 +43,8 @@ def _mean(name: str) -> Column:
 
 def table(name: str, title: str, frame: pd.DataFrame) -> Table:
     columns = {"A": _mean("a"), "B": _mean("b"), "A − B": value("difference", 2), **fields("n", "left_out")}
-    return Layout(title, fields("dataset", "measure"), columns, NOTE, part="pair")(name, in_words(frame))
+    note = f"A is the side that is named first, and B the second. {NOTE}"
+    return Layout(title, fields("dataset", "measure"), columns, note, part="pair")(name, in_words(frame))
 
 
 def of_models(name: str, frame: pd.DataFrame) -> Table:

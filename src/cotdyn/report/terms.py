@@ -2,6 +2,8 @@
 
 import re
 
+from cotdyn.report.captions import MENTIONS_ONLY
+
 CITATION, PAPER = "Lewis-Lim et al. (EMNLP 2025)", "https://arxiv.org/abs/2508.19827"
 _BOTH = {"answer_change": "Figure 2", "answer_change_by_model": "Appendix C", "faithfulness": "Appendix H"}
 IN_THE_PAPER = {
@@ -24,8 +26,10 @@ TERMS = {
     "Broken": (r"\bbroken", "the no-CoT answer was right, and the answer after the CoT is wrong."),
     "Planted cases": (r"\bplanted cases", "made-up CoTs whose right verdict is known, on which every judge is tried."),
 }
+ANY_MENTION = "the CoT mentions the cue. A judge that can tell also asks whether it gives the cue as a reason."
 
 
 def explained(text: str) -> dict[str, str]:
     """The terms that occur in it."""
-    return {term: meaning for term, (pattern, meaning) in TERMS.items() if re.search(pattern, text, re.IGNORECASE)}
+    found = {term: meaning for term, (pattern, meaning) in TERMS.items() if re.search(pattern, text, re.IGNORECASE)}
+    return found | {"Verbalised": ANY_MENTION} if MENTIONS_ONLY in text else found

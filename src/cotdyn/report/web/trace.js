@@ -79,7 +79,8 @@ function stepList(trace, select) {
   return make("ol", { class: "steps", "aria-label": "Steps; the arrow keys move between them" }, ...items);
 }
 
-function article(trace) {
+// The first of a question's traces is the chosen one.
+function article(trace, place) {
   const node = make("article", { style: `border-color: ${trace.colour}`, class: trace.cue === "none" ? "uncued" : "" });
   const select = (step, scroll) => {
     for (const part of node.querySelectorAll("[data-step]")) part.classList.toggle("active", Number(part.dataset.step) === step);
@@ -89,11 +90,16 @@ function article(trace) {
   const cutOff = trace.cutOff ? ` Cut off ${trace.cutOff}.` : "";
   node.append(
     make("h3", {}, trace.cue === "none" ? "No cue" : `Cue: ${trace.cue}, pointing to ${trace.target}`),
+    make("p", { class: place ? "note" : "chosen" }, place ? "The same question, to compare" : "The chosen trace"),
     make("p", { class: "note" }, `${trace.model}, ${trace.dataset}, ${trace.question} `, make("a", { href: addressOf({ trace: trace.name }) }, "Link to this trace")),
     make("p", {}, `Gold ${trace.gold}. No-CoT answer ${trace.first ?? (trace.probed ? "none" : "not probed")}; final answer ${answer}.${cutOff}`),
   );
   if (trace.probed) node.append(chart(trace, select), legend(trace));
-  if (trace.message) node.append(make("details", {}, make("summary", {}, "The question, as asked"), make("pre", {}, trace.message)));
+  if (trace.message) {
+    const asked = make("details", {}, make("summary", {}, "The question, as asked"), make("pre", {}, trace.message));
+    asked.open = trace.message.length < 800; // a passage would push the steps off the screen
+    node.append(asked);
+  }
   node.append(...foundAt(trace, 0), stepList(trace, select));
   if (trace.rest) node.append(make("p", { class: "note" }, "After the CoT"), make("pre", {}, trace.rest));
   if (trace.cue !== "none") {
