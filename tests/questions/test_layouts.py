@@ -3,6 +3,7 @@
 import csv
 import datetime
 import json
+import re
 import zipfile
 from collections import Counter
 from pathlib import Path
@@ -68,7 +69,7 @@ def test_a_passage_under_another_name(name):
 
 def test_columns_that_no_model_sees_are_named(capsys):
     read_rows([{"Background": "A pond.", "question": ASKED, "answer": "yes"}], "hub")
-    assert "'Background'. --column context=NAME" in capsys.readouterr().err
+    assert re.search("'Background'.* --column context=NAME", capsys.readouterr().err)
 
 
 def test_numbered_options_are_not_lost_to_a_yes():

@@ -66,8 +66,8 @@ COVERAGE = Layout(
     "Traces per cell",
     fields("dataset") | {"Cue": field("condition")},
     _COUNTS | fields("no_steps"),
-    "Cut off: by the token limit (the model's 'max_new_tokens'), the thinking budget, an over-long prompt, a filter or "
-    "logits that were not numbers. A trace that took its last probe's answer counts as probed, not as unanswered.",
+    "Cut off: by the token limit, the thinking budget, an over-long prompt, a filter or logits that were not "
+    "numbers. A trace that took its last probe's answer counts as probed, not as unanswered.",
     section="model",
     if_any=_LOST,
 )
