@@ -1,7 +1,6 @@
 """The docs' commands, as they are typed there. A toy model stands in for SmolLM2."""
 
 import csv
-import shutil
 import subprocess
 from itertools import takewhile
 from pathlib import Path
@@ -9,11 +8,11 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from cotdyn.cli import main
 from cotdyn.config import experiment
-from tests.report.test_page import QUIET
+from tests.support.browser import chromium
 from tests.support.docs import PAGES, ROOT, blocks, commands
 from tests.support.experiments import TOY, edit, model_section, table
 
@@ -88,8 +87,7 @@ def test_from_a_spreadsheet_to_a_comparison_a_bare_figure_and_a_link(as_a_reader
     assert figure.with_suffix(".txt").read_text().startswith("careful minus plain")
 
     report = Path("outputs/variants/report.html").resolve().as_uri()
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+    with chromium() as browser:
         first, second = browser.new_page(), browser.new_page()
         first.goto(report)
         before = first.locator("#detail article").first.text_content()

@@ -53,12 +53,9 @@ def cold(name, out, repeats, *options):
 
 def in_a_browser(report, repeats):
     """Seconds to open it, to find a question by its id, and to search every trace for words that none has."""
-    from playwright.sync_api import sync_playwright
+    from tests.support.browser import chromium
 
-    from tests.report.test_page import QUIET
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+    with chromium() as browser:
 
         def load(address="", until="#detail article"):
             with browser.new_page() as page:

@@ -3,7 +3,6 @@
 import csv
 import datetime
 import json
-import re
 import zipfile
 from collections import Counter
 from pathlib import Path
@@ -69,7 +68,8 @@ def test_a_passage_under_another_name(name):
 
 def test_columns_that_no_model_sees_are_named(capsys):
     read_rows([{"Background": "A pond.", "question": ASKED, "answer": "yes"}], "hub")
-    assert re.search("'Background'.* --column context=NAME", capsys.readouterr().err)
+    cure = "If one holds a passage to show with the question, give --column context=NAME"
+    assert f"'Background'. {cure}" in capsys.readouterr().err
 
 
 def test_numbered_options_are_not_lost_to_a_yes():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import cotdyn
 from cotdyn.pipeline import products
@@ -15,12 +15,12 @@ from cotdyn.report import explorer
 from cotdyn.report import page as the_page
 from cotdyn.store.join import Joined
 from tests.support import doubles
+from tests.support.browser import chromium
 from tests.support.grid import SECRET, World, paper_run, plant_grid
 from tests.support.planted import Trace, plant, small_run
 
 pytestmark = pytest.mark.browser
 HOSTILE = '</script><script>document.title = "ran"</script><img src="picture.png"><!--'
-QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 def trace_of(row):
@@ -60,8 +60,8 @@ def large(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture

@@ -154,8 +154,7 @@ def forest(name: str, title: str, notes: list[str], frame: pd.DataFrame) -> Iter
     cues = rows.cue.where(rows.cue != UNCUED, "no") + " cue"
     varying = [key for key in ("model", "cue", "dataset") if rows[key].nunique() > 1]
     widest = max(0.1, rows[["difference", "difference_low", "difference_high"]].abs().max().max())
-    panel = Panel(
-        title.replace(" minus ", "\nminus "), {"difference": ""}, (-widest, widest)
-    )  # a bare one has no title
+    axis = title.replace(" minus ", "\nminus ")  # it names the sides, as a bare figure has no title
+    panel = Panel(axis, {"difference": ""}, (-widest, widest))
     note = f"{'Over all datasets together. ' * (len(rows) < len(frame))}{paired.NOTE} {BARS}"
     yield name, dots(title, [note, *notes], rows.assign(cue=cues), [*varying, "measure"], [panel])
