@@ -26,7 +26,7 @@ def git_url(checkout):
 
 
 @pytest.mark.parametrize("requirement", [wheel, git_url])
-def test_smoke_runs_from_any_folder(requirement, tmp_path):
+def test_smoke_and_the_study_run_from_any_folder(requirement, tmp_path):
     checkout, venv, elsewhere = copy_checkout(tmp_path / "checkout"), tmp_path / "venv", tmp_path / "some folder"
     run(sys.executable, "-m", "venv", venv)
     pins = ROOT / "containers/requirements/cpu.txt"
@@ -38,6 +38,8 @@ def test_smoke_runs_from_any_folder(requirement, tmp_path):
     run(*command, cwd=elsewhere, env=environment(PYTHONPATH=""))
     assert "smollm2-135m" in (elsewhere / "outputs/smoke/tables/accuracy.csv").read_text()
     assert list((elsewhere / "paper_figures/smoke").glob("*.pdf"))
+    run(venv / "bin/cotdyn", "tables", "study", cwd=elsewhere, env=environment(PYTHONPATH="", HF_HUB_OFFLINE="1"))
+    assert "smollm3-3b-direct" in (elsewhere / "outputs/study/tables/accuracy.csv").read_text()
     shutil.rmtree(venv)  # over a gigabyte, and pytest keeps its last three runs
 
 
@@ -64,9 +66,12 @@ def test_inspects_logs_are_imported_with_the_extra_and_no_torch(tmp_path):
     shutil.rmtree(venv)
 
 
-def test_a_bundle_rebuilds_the_same_tables_without_torch(reference, tmp_path):
+def test_a_bundle_and_the_study_rebuild_the_same_tables_without_torch(reference, tmp_path):
     checkout, bundle = copy_checkout(tmp_path / "checkout"), tmp_path / "run.zip"
     run("make", "bundle", *TWO_QUESTIONS, f"BUNDLE={bundle}", f"OUT={reference.parent}", cwd=checkout)
     run("make", "tables", f"BUNDLE={bundle}", cwd=checkout)
+    run("make", "tables", "EXPERIMENT=study", cwd=checkout)
     assert not list(checkout.glob(".venv/lib/*/site-packages/torch"))
     assert contents(checkout / "outputs/smoke/tables") == contents(reference / "tables") != {}
+    run(sys.executable, "-m", "cotdyn", "tables", "study", cwd=tmp_path)
+    assert contents(checkout / "outputs/study/tables") == contents(tmp_path / "outputs/study/tables") != {}
