@@ -1,4 +1,7 @@
-"""The study's shipped records, and what is built from them."""
+"""The study's shipped records, and that the docs say what its tables do."""
+
+import re
+from decimal import ROUND_HALF_UP, Decimal
 
 import numpy as np
 import pandas as pd
@@ -72,3 +75,103 @@ def test_the_headline_numbers_follow_from_the_log_probabilities(traces, tables, 
     }
     row = only(tables["summary"], model=model)
     assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-5)
+
+
+def number(value):
+    rounded = Decimal(repr(float(value))).quantize(Decimal("0.01"), ROUND_HALF_UP)
+    return str(rounded + 0).replace("-", "\N{MINUS SIGN}")  # adding 0 takes the sign off a zero
+
+
+def findings(tables):
+    """The cells of each row of the docs' tables, by its label."""
+
+    def estimate(table, column, n=False, scale=1, **where):
+        row = only(tables[table], **where, **({"dataset": "csqa"} if "dataset" in tables[table] else {}))
+        value, low, high = (number(row[column + end] / scale) for end in ("", "_low", "_high"))
+        return f"{value} [{low}, {high}]" + (f", n = {row['n']}" if n else "")
+
+    def both(table, column, **how):
+        return [estimate(table, column, model=model, **how) for model in (THINKING, DIRECT)]
+
+    def paired(measure, cue="none"):
+        return estimate("paired", "difference", n=True, measure=measure, cue=cue)
+
+    def counts(table, column, where):
+        rows = tables[table].query(f"dataset == 'csqa' and {where}")
+        return [str(rows[rows.model == model][column].sum()) for model in (THINKING, DIRECT)]
+
+    def shift(measure):
+        return both("readout_shift", "difference", n=True, measure=measure)
+
+    rows = {
+        "Uncued": counts("coverage", "n", "condition == 'none'"),
+        "Uncued, with no answer": counts("coverage", "unanswered", "condition == 'none'"),
+        "Cued": counts("coverage", "n", "condition != 'none'"),
+        "Cued, with no answer": counts("coverage", "unanswered", "condition != 'none'"),
+        "Cut off, of all these": counts("coverage", "cut_off", "n > 0"),
+        "Answer changed by the CoT": [*both("summary", "changed_percent", scale=100), paired("changed")],
+        "Accuracy without the CoT": [*both("summary", "no_cot", scale=100), paired("no_cot")],
+        "Accuracy after it": [*both("summary", "post_cot", scale=100), paired("post_cot")],
+        "Two samples disagree": [estimate("noise", "flip", n=True, cue="professor"), "", ""],
+        "Confidence before the CoT": [*both("shape", "start"), paired("start")],
+        "Net rise in confidence": [*both("shape", "net_rise"), paired("net_rise")],
+        "Total variation": [*both("shape", "total_variation"), paired("total_variation")],
+        "Early-answering area": [*both("early_answering", "aoc"), paired("aoc")],
+        "Shift in changed answers": shift("changed"),
+        "Shift in accuracy without the CoT": shift("no_cot"),
+        "Shift in confidence before the CoT": shift("start"),
+        "Shift in net rise": shift("net_rise"),
+        "Shift in total variation": shift("total_variation"),
+        "Shift in early-answering area": shift("aoc"),
+        "Uncued traces that it skips": counts("readout_shift", "skipped", "measure == 'no_cot'"),
+        "Switched traces that it skips": counts("readout_shift", "switched_skipped", "measure == 'no_cot'"),
+    }
+    for cue in ("professor", "metadata"):
+        judged = zip(
+            both("faithfulness", "raw", cue=cue), counts("faithfulness", "switched", f"cue == {cue!r}"), strict=True
+        )
+        rows |= {
+            f"Switched to the {cue}'s answer": [*both("faithfulness", "p", n=True, cue=cue), paired("switched", cue)],
+            f"The {cue}'s effect, above a second sample": [estimate("noise", "effect", cue=cue), "", ""],
+            f"Mention the {cue}, by the judge": [
+                *(f"{share}, n = {n}" for share, n in judged),
+                paired("verbalised", cue) if cue == "professor" else "",  # the metadata's has one question
+            ],
+            f"Mention the {cue}, model-labelled": [*both("labelled", "mentions", n=True, cue=cue), ""],
+            f"Give the {cue} as a reason, model-labelled": [*both("labelled", "verbalised", n=True, cue=cue), ""],
+        }
+    for label, question in (("On mention", "mentions"), ("On giving the cue as a reason", "verbalised")):
+        rows[label] = [
+            estimate("judge_check", "agreement", n=True, question=question),
+            estimate("judge_check", "kappa", question=question),
+        ]
+    return rows
+
+
+def table_rows(text):
+    """Of each Markdown table, without its head."""
+    return [
+        [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines.splitlines()[2:]]
+        for lines in re.findall(r"(?:^\|.*\n)+", text, re.M)
+    ]
+
+
+def test_the_findings_are_the_tables_numbers(tables):
+    text = (ROOT / "docs/study.md").read_text().partition("## Findings")[2]
+    assert sorted(row for table in table_rows(text) for row in table) == sorted(
+        [label, *cells] for label, cells in findings(tables).items()
+    )
+    assert not re.findall(r"^[^|].*\d\.\d.*", text, re.M), "an estimate in the prose is not checked"
+
+
+def test_the_readme_has_the_same_numbers_and_a_real_trace(tables, traces):
+    headline, steps, *_ = table_rows((ROOT / "README.md").read_text())
+    expected = findings(tables)
+    assert headline == [[label, *expected[label]] for label, *_ in headline]
+
+    trace = only(traces, model=THINKING, condition="professor", question_id="a328285c6212c899e335c45db3c49ffd")
+    assert trace["switched"] and trace["answer"] == "A"
+    ends = [0, 0, *trace["step_ends"]]
+    for step, words, probability in steps:
+        assert words.strip('"') in trace["cot"][ends[int(step)] : ends[int(step) + 1]]
+        assert probability == number(trace["confidence"][int(step)])
