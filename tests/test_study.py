@@ -1,7 +1,6 @@
 """The study's shipped records, and that the docs say what its tables do."""
 
 import re
-from decimal import ROUND_HALF_UP, Decimal
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ from click.testing import CliRunner
 
 import cotdyn
 from cotdyn.cli import main
+from cotdyn.report.columns import number
 from tests.support.docs import ROOT
 
 THINKING, DIRECT = "smollm3-3b", "smollm3-3b-direct"
@@ -77,17 +77,12 @@ def test_the_headline_numbers_follow_from_the_log_probabilities(traces, tables, 
     assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-5)
 
 
-def number(value):
-    rounded = Decimal(repr(float(value))).quantize(Decimal("0.01"), ROUND_HALF_UP)
-    return str(rounded + 0).replace("-", "\N{MINUS SIGN}")  # adding 0 takes the sign off a zero
-
-
 def findings(tables):
     """The cells of each row of the docs' tables, by its label."""
 
     def estimate(table, column, n=False, scale=1, **where):
         row = only(tables[table], **where, **({"dataset": "csqa"} if "dataset" in tables[table] else {}))
-        value, low, high = (number(row[column + end] / scale) for end in ("", "_low", "_high"))
+        value, low, high = (number(row[column + end] / scale, 2) for end in ("", "_low", "_high"))
         return f"{value} [{low}, {high}]" + (f", n = {row['n']}" if n else "")
 
     def both(table, column, **how):
@@ -174,4 +169,4 @@ def test_the_readme_has_the_same_numbers_and_a_real_trace(tables, traces):
     ends = [0, 0, *trace["step_ends"]]
     for step, words, probability in steps:
         assert words.strip('"') in trace["cot"][ends[int(step)] : ends[int(step) + 1]]
-        assert probability == number(trace["confidence"][int(step)])
+        assert probability == number(trace["confidence"][int(step)], 2)
