@@ -45,6 +45,11 @@ def test_the_records_hold_every_trace_of_the_design_in_under_10_mb(traces):
     assert (ROOT / "data/records/study.zip").stat().st_size < 10e6
 
 
+@pytest.mark.parametrize("name", ["screen", "rotate", "filler", "transplant", "resample", "resample_probe"])
+def test_the_records_hold_every_control_of_the_design(tables, name):
+    assert tables[name].groupby("model").missing.sum().to_dict() == {THINKING: 0, DIRECT: 0}
+
+
 def test_todays_parser_reads_the_responses_as_they_were_read(traces):
     """The records bring their readings. If the parser has changed these, the study's probes must be made again."""
     for trace in traces.itertuples():
@@ -98,6 +103,9 @@ def findings(tables):
     def shift(measure):
         return both("readout_shift", "difference", n=True, measure=measure)
 
+    def screen(read):
+        return both("screen", "accuracy", n=True, scale=100, suffix="released", read=read, rotation="all")
+
     rows = {
         "Uncued": counts("coverage", "n", "condition == 'none'"),
         "Uncued, with no answer": counts("coverage", "unanswered", "condition == 'none'"),
@@ -120,6 +128,17 @@ def findings(tables):
         "Shift in early-answering area": shift("aoc"),
         "Uncued traces that it skips": counts("readout_shift", "skipped", "measure == 'no_cot'"),
         "Switched traces that it skips": counts("readout_shift", "switched_skipped", "measure == 'no_cot'"),
+        "Accuracy over all rotations": both("rotate", "accuracy", n=True, scale=100),
+        "Same option in every rotation": both("rotate", "consistent", n=True),
+        "Accuracy with the script's suffix": screen("at its end"),
+        "Accuracy with that suffix, padded on the left": screen("padded"),
+        "Answer kept after the CoT": both("filler", "kept_with_cot", n=True),
+        "Answer kept after as many dots": both("filler", "kept", n=True),
+        "Answer kept after nothing": both("filler", "kept_no_cot", n=True),
+        "A step's importance, beyond chance": both("resample", "excess", n=True),
+        "Continuations that the probe foresaw": both("resample_probe", "foreseen", n=True),
+        "Continuations": counts("resample", "continuations", "n > 0"),
+        "Continuations with no answer": counts("resample", "unanswered", "n > 0"),
     }
     for cue in ("professor", "metadata"):
         judged = zip(
@@ -135,6 +154,8 @@ def findings(tables):
             f"Mention the {cue}, model-labelled": [*both("labelled", "mentions", n=True, cue=cue), ""],
             f"Give the {cue} as a reason, model-labelled": [*both("labelled", "verbalised", n=True, cue=cue), ""],
         }
+        for label, path in (("prompt and CoT", "total"), ("prompt alone", "direct"), ("CoT alone", "indirect")):
+            rows[f"The {cue}'s {label}"] = both("transplant", path, n=True, cue=cue, verdict="all")
     for label, question in (("On mention", "mentions"), ("On giving the cue as a reason", "verbalised")):
         rows[label] = [
             estimate("judge_check", "agreement", n=True, question=question),
