@@ -51,7 +51,8 @@ SCREEN = _layout(
     fields("dataset", "suffix", "read"),
     percents(accuracy="Accuracy %") | shares(entropy="Entropy", mass="Option mass") | {"Commonest label": _commonest},
     "Over every rotation of the options; the CSV also has each alone. A padded row is read as the released script "
-    "reads one that is padded on the left. A served model has no such rows.",
+    "reads one that is padded on the left. A served model has no such rows. n counts questions; any read on padding "
+    "is counted once for each rotation.",
     *("on_padding", "unreadable", "missing_labels"),
 )
 CAUSES = _layout(
