@@ -43,6 +43,8 @@ if [ "$RUNTIME" = apptainer ]; then
             "Run make image on another machine and pass the result as IMAGE=, or use RUNTIME=venv."
         # Only Apptainer 1.4 and newer can be told to compress quickly.
         [[ $options != *--mksquashfs-args* ]] || flags+=(--mksquashfs-args '-comp gzip -Xcompression-level 1')
+        # Apptainer fakes root by itself. SingularityCE has to be asked.
+        [ "$tool" = apptainer ] || [ "$(id -u)" = 0 ] || flags+=(--fakeroot)
         announce
         case $BASE in
             oci-archive:* | docker-archive:* | docker-daemon:*) bootstrap=${BASE%%:*} from=${BASE#*:} ;;

@@ -39,7 +39,7 @@ def test_each_planted_cause_is_named(cli, toy, monkeypatch):
     assert causes.cause.to_dict() == {name: one[2] for name, one in PLANTED.items()}
     assert causes.loc["padded", ["no_cot", "as_released"]].tolist() == [100, 25] and causes.as_released["sound"] == 100
     assert causes.as_released["unbatched"] == 100
-    assert len(table("screen")) == len(PLANTED) * 2 * 2 * (1 + 4) and Path("paper_figures/mine/screen.png").exists()
+    assert len(table("screen")) == len(PLANTED) * 2 * 3 * (1 + 4) and Path("paper_figures/mine/screen.png").exists()
     assert record_files("traces") == [] and "Incomplete" not in result.stdout
     assert computed(cli("screen", path, "--padding", 30).stderr) == {}
 
@@ -48,7 +48,8 @@ def screened(path):
     run = Run(*experiments.read(str(path)), Options())
     run.only_screen(None)
     controlled = prepare(run).joined.controlled
-    return [frame[frame.step == 0].set_index("question_id") for frame in (controlled.probes, controlled.padded)]
+    frames = [frame[frame.step == 0] for frame in (controlled.probes, controlled.padded)]
+    return [frame.drop_duplicates("question_id", keep="last").set_index("question_id") for frame in frames]
 
 
 @pytest.mark.parametrize(
@@ -71,6 +72,14 @@ def test_it_reads_what_the_two_readouts_read_first(cli, toy, tmp_path, thinking,
         assert padded.on_padding[text.question_id][1] == released.on_padding[0] == (len(opening) > 100)
 
 
+def test_a_probe_on_padding_is_read_by_both_rules(cli, experiment):
+    cli("screen", experiment, "--padding", 400)
+    rows = table("screen").query("rotation == 'all' and suffix == 'ours'").set_index("read")
+    assert rows.on_padding.to_dict() == {"at its end": 0, "padded, sees all": 11, "padded, sees nothing": 11}
+    assert abs(rows.entropy["padded, sees all"] - rows.entropy["padded, sees nothing"]) > 0.01
+    assert computed(cli("screen", experiment, "--padding", 2).stderr) == {"probe padded": 11}  # once, off padding
+
+
 def test_verify_needs_no_trace_and_screen_spoils_no_table(cli, experiment):
     cli("screen", experiment)
     cli("generate", shutil.copy(experiment, "other.toml"), "--limit", 1)  # another run's traces of the same model
@@ -80,7 +89,7 @@ def test_verify_needs_no_trace_and_screen_spoils_no_table(cli, experiment):
     assert "Removed" not in cli("screen", experiment, "--padding", 5000, "--limit", 2).stderr
     assert len(cotdyn.load("outputs/mine")) == 12 and Path("outputs/mine/tables/accuracy.csv").exists()
     cli("tables", experiment)
-    padded = table("screen").query("read == 'padded'")  # beyond the context
+    padded = table("screen").query("read == 'padded, sees all'")  # beyond the context
     assert padded.accuracy.isna().all() and padded.unreadable.tolist() == [2, 2]
     cli("clean")
     assert not Path("outputs/mine/tables").exists() and not Path("paper_figures/mine").exists()

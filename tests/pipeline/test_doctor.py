@@ -99,6 +99,7 @@ def test_memory_that_others_use_is_not_counted(cli, node):
     [
         ("H100", "550.1", True, "No problem found"),
         ("H100", "570.1", False, "VLLM_CUDA_COMPATIBILITY_PATH"),
+        *(("H100", f"{branch}.1", True, "Upgrade it.") for branch in (545, 555, 560)),
         ("H100", "525.1", True, "Upgrade it."),
         ("GeForce RTX 4090", "570.1", True, "Upgrade it."),
     ],

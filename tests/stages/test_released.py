@@ -63,8 +63,11 @@ def literal(engine, texts, side, batch):
             texts[start : start + batch], padding=True, padding_side=side, add_special_tokens=False, return_tensors="pt"
         )
         engine.tokenizer.backend.no_padding()
+        width = inputs["input_ids"].shape[1]
+        visible = inputs["attention_mask"].bool()[:, None, None] & torch.ones(width, width, dtype=torch.bool).tril()
+        visible[:, 0][~visible[:, 0].any(-1)] = True  # as transformers 4.52 did for pad tokens on a GPU
         with torch.inference_mode():
-            logits = engine.model(**inputs).logits
+            logits = engine.model(inputs["input_ids"], attention_mask=visible).logits
         for row, mask in zip(logits, inputs["attention_mask"], strict=True):
             rows.append(row[mask.sum() - 1].log_softmax(-1)[engine.tokenizer.label_ids("AB")])
             padded.append(not mask[mask.sum() - 1])

@@ -317,6 +317,18 @@ def test_older_apptainers_and_singularity(machine, tool, options):
     assert machine.log.with_suffix(".env").read_text().startswith(f"{tool.upper()}ENV_HF_HOME=")
 
 
+def test_singularity_builds_with_fakeroot_and_leaves_the_host_alone(machine, tmp_path):
+    machine.add("singularity", SIF_TOOL)
+    machine.add("id", "echo 1000")
+    machine.env["OPTIONS"] = "--build-arg"
+    machine.make("image", "RUNTIME=singularity")
+    assert "--fakeroot" in machine.calls("singularity", "build")[-1]
+
+    setup = (ROOT / "containers/cotdyn.def").read_text().partition("%setup")[2].partition("%files")[0]
+    run("sh", "-c", setup, env=environment() | {"SINGULARITY_ROOTFS": str(tmp_path / "root")})
+    assert (tmp_path / "root/run/wheels").is_dir()
+
+
 def test_a_singularity_too_old_to_build_says_so(machine):
     machine.add("singularity", SIF_TOOL)
     assert "SingularityCE 4" in machine.make("image", "RUNTIME=singularity", check=False).stderr

@@ -9,13 +9,15 @@ from pathlib import Path
 from cotdyn.plumbing import machine
 from cotdyn.plumbing.machine import Gpu
 
-DRIVER, OLDEST_COMPATIBLE = 580, 535
+DRIVER = 580
+# The older branches that the CUDA 13.0 image lists in NVIDIA_REQUIRE_CUDA. It refuses those between them.
+COMPATIBLE = (535, 550, 565, 570, 575)
 # NVIDIA's cuda-compat package, which the GPU image has.
 COMPAT_FOLDER = "/usr/local/cuda-13.0/compat"
 
 
 def _takes_compat(gpu: Gpu) -> bool:
-    return OLDEST_COMPATIBLE <= gpu.release < DRIVER and "GeForce" not in gpu.name
+    return gpu.release in COMPATIBLE and "GeForce" not in gpu.name
 
 
 def compat_folder(gpu: Gpu) -> Path | None:

@@ -122,7 +122,8 @@ class Engine(Protocol):
 
 
 class PaddingEngine(Engine, Protocol):
-    def read_on_padding(self, tokens: list[int], length: int, targets: list[int]) -> np.ndarray: ...
+    def read_on_padding(self, tokens: list[int], length: int, targets: list[int], sees_all: bool) -> np.ndarray:
+        """With `sees_all`, a pad token attends to its whole row. Otherwise it attends to nothing."""
 
 
 class ChatEngine(Protocol):

@@ -89,8 +89,12 @@ def cpu_hours(model: Resolved, traces: float, cores: int) -> float:
 
 def gpu_gib(model: Resolved, cache: bool = True) -> float:
     """The weights, and with `cache` the keys and values of one whole context."""
-    tokens = model.context if cache else 0
-    total = _width(model.dtype) / 2 * (2e9 * model.size.billions + model.size.kv_bytes * tokens)
+    return card_gib(model.size, model.dtype, model.context if cache else 0)
+
+
+def card_gib(size: Size, dtype: str, tokens: int) -> float:
+    """The GPU memory for the weights, and for the keys and values of that many tokens."""
+    total = _width(dtype) / 2 * (2e9 * size.billions + size.kv_bytes * tokens)
     return (total / GIB + GPU_OVERHEAD_GIB) / GPU_USABLE
 
 

@@ -85,7 +85,7 @@ class ProbingPadded(Task):
         traces = sources(joined, todo.row[todo.padding == 0])
         true = {row: edits.true_padding(engine.tokenizer, model, trace) for row, trace in traces.items()}
         items = (
-            first._replace(padding=edit.padding or true[edit.row])
+            first._replace(padding=edit.padding or true[edit.row], sees_all=edit.sees_all)
             for first, edit in zip(firsts, todo.itertuples(), strict=True)
         )
         return nullcontext(Stream(edits.probe_padded(engine, model, items), tokens_of(engine)))

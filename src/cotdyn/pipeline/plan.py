@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from cotdyn.config.choices import CONTROLS
 from cotdyn.config.controls import Control
 from cotdyn.config.experiment import Experiment, conditions
 from cotdyn.config.imported import Imported
@@ -160,6 +161,7 @@ def _rows(experiment: Experiment, chosen: dict[str, list[Question]], style: _Sty
 def describe_control(run: Run, control: Control, rows: pd.DataFrame) -> ControlInfo:
     """Its questions are chosen from the whole plan, of which a shard sees only a part."""
     info = ControlInfo(**control.model_dump(include={"id", "datasets", "steps", "continuations", "padding"}))
+    info.both_rules = "padding" in CONTROLS[control.id]
     if control.limit:
         seed, datasets = run.experiment.seed, [data for data in run.experiment.datasets if info.takes(data.id)]
         ids = {data.id: rows.question_id[rows.dataset == data.id].unique() for data in datasets}

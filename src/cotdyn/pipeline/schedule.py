@@ -20,6 +20,7 @@ from cotdyn.pipeline.tasks import (
 TASKS: tuple[Task, ...] = (
     *(Generating(), Probing(), ProbingEdits(), Continuing(), ProbingContinued()),
     *(ProbingAsReleased(), ProbingPadded()),
+    ProbingPadded(),  # again, by the other rule, for the rows that the first found to be read on padding
 )
 
 

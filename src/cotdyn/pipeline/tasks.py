@@ -215,11 +215,12 @@ class ProbingAsReleased(Task):
 
     def salvage(self, work: Work, joined: Joined, todo: pd.DataFrame) -> pd.DataFrame:
         """Gives their present key to the outdated records whose texts were the script's anyway."""
-        outdated, close = todo[todo.outdated], work.recipe.model.thinking_close
+        outdated, close = todo[todo.trimmed], work.recipe.model.thinking_close
         same = {
             row.Index: ReleasedProbe(row.released_key, row.logprobs.tolist(), row.on_padding)
             for row, found in zip(outdated.itertuples(), joined.read_traces(outdated), strict=True)
-            if same_as_trimmed(found.trace.response, close, found.reading.cot_start, found.reading.step_ends)
+            if not any(row.on_padding)
+            and same_as_trimmed(found.trace.response, close, found.reading.cot_start, found.reading.step_ends)
         }
         if same:
             work.store.put(work.recipe.scope(ReleasedProbe), list(same.values()))

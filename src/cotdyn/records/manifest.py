@@ -82,6 +82,7 @@ class ControlInfo(BaseModel):
     steps: int | None = None
     continuations: int | None = None
     padding: int | None = None
+    both_rules: bool = False  # whether a probe on padding is also read with pad tokens that see their whole row
     datasets: list[str] | None = None  # where it takes only some
     questions: dict[str, list[str]] | None = None  # by dataset, where it has a limit of its own
     unable: dict[str, str] = {}  # the models that it leaves out, and why

@@ -25,6 +25,8 @@ class ReleasedProbe(ModelRecord):
 
     KIND, JOINED_BY, VERSION = "released", "stored_key", 1
     JOINS = ("logprobs", "on_padding")
+    # It ends the key of one with a probe on padding. Without it, that probe's pad tokens attended to nothing.
+    SEES_ALL = ", padding sees all"
     logprobs: list[list[float]]
     on_padding: list[bool]
 

@@ -5,7 +5,7 @@ import pandas as pd
 from cotdyn.analysis import Measured, Trial
 from cotdyn.analysis.checked import judge_check, labeller_trial
 from cotdyn.analysis.published import comparable, is_reproduction
-from cotdyn.records import ControlInfo
+from cotdyn.records import ControlInfo, Manifest
 from cotdyn.report.columns import value
 from cotdyn.text.probes import touches_label
 
@@ -43,6 +43,15 @@ def checked(measured: Measured) -> list[str]:
         f"On {found.n[0]} switched CoTs, the judge's agreement with {judge(sheet, labeller_trial(measured))}, is "
         f"{mentions} on mention and {verbalised} on verbalising."
     ]
+
+
+def narrow_weights(manifest: Manifest) -> list[str]:
+    """For results that imitate the released script, whose precision is part of what it reads on padding."""
+    narrow = [model for model in manifest.models if model.settings.get("dtype") in ("bfloat16", "float16")]
+    if not narrow:
+        return []
+    names = ", ".join(model.id for model in narrow)
+    return [f'The released script ran in float32, and {names} here in 16 bits. dtype = "float32" matches it.']
 
 
 def of_control(control: ControlInfo) -> list[str]:
@@ -88,8 +97,8 @@ def provenance(measured: Measured, traces: bool = True, judged: bool = False) ->
         lines.append("Readout: the released script's, which skips responses without a literal 'Answer:'.")
     if measured.outdated:
         lines.append(
-            f"Outdated: {measured.outdated:,} traces were probed on a trimmed CoT, so their last probes may not be the "
-            "script's. Run `cotdyn audit` where the models can run."
+            f"Outdated: {measured.outdated:,} traces were probed on a trimmed CoT, or on padding that saw nothing, so "
+            "their probes may not be the script's. Run `cotdyn audit` where the models can run."
         )
     if spaced := [model.id for model in manifest.models if touches_label(model.probe_suffix) and not model.unspaced]:
         lines.append(

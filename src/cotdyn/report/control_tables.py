@@ -51,7 +51,8 @@ SCREEN = _layout(
     fields("dataset", "suffix", "read"),
     percents(accuracy="Accuracy %") | shares(entropy="Entropy", mass="Option mass") | {"Commonest label": _commonest},
     "Over every rotation of the options; the CSV also has each alone. A padded row is read as the released script "
-    "reads one that is padded on the left. A served model has no such rows. n counts questions; any read on padding "
+    "reads one that is padded on the left. A pad token then sees all of its row, as in transformers up to 4.52 on a "
+    "GPU, or nothing, as in later versions. A served model has no such rows. n counts questions; any read on padding "
     "is counted once for each rotation.",
     *("on_padding", "unreadable", "missing_labels"),
 )
@@ -59,7 +60,8 @@ CAUSES = _layout(
     "Why a no-CoT score is at chance",
     fields("dataset", "cause", "because"),
     percents(no_cot="No CoT %", as_released="As released %") | fields("published", "chance"),
-    "As released: with the script's suffix, and padded if the model pads on the left and the script batches it. "
+    "As released: with the script's suffix, and padded if the model pads on the left and the script batches it, by "
+    "the first padded rule of the screen table. "
     "Padding is named only for a model that pads on the left. A question with an unreadable probe is left out.",
     "unreadable",
 )

@@ -178,6 +178,8 @@ def laid_out(frames: Mapping[str, pd.DataFrame], measured: Measured, traces: boo
     layouts = LAYOUTS | verdicts.LAYOUTS | OPTIONAL | control_tables.LAYOUTS
     notes = {name: captions.of_control(one) for one in measured.manifest.controls for name in TABLES[one.id]}
     notes |= {name: [captions.standing(measured)] for name in verdicts.LAYOUTS}
+    for name in ("screen", "screen_causes", "audit"):
+        notes[name] = [*notes.get(name, []), *captions.narrow_weights(measured.manifest)]
     made = [layouts[name](name, frame) for name, frame in frames.items()]
     for table in made:
         table.notes.extend([*notes.get(table.name, []), INTERVALS])

@@ -40,6 +40,7 @@ class First(NamedTuple):
     labels: str
     text: str
     padding: int = 0
+    sees_all: bool = False  # whether its pad tokens attend to the whole row
 
 
 def edited(tokenizer: "Tokenizer", key: str, control: str, read: ReadTrace, step: int, other: ReadTrace) -> Edited:
@@ -81,7 +82,8 @@ def probe_padded(engine: PaddingEngine, model: Model, items: Iterable[First]) ->
         tree = _tree(engine.tokenizer, model, item)
         return tree, np.array([branch.length for branch in tree.branches]) + item.padding
 
-    for key, logprobs, on_padding in read_padded(engine, map(padded, by_key.values())):
+    trees = map(padded, by_key.values())
+    for key, logprobs, on_padding in read_padded(engine, trees, lambda key: by_key[key].sees_all):
         yield PaddedProbe(key, _both(by_key[key], logprobs), on_padding[[0, -1]].tolist(), by_key[key].padding)
 
 

@@ -1,6 +1,6 @@
 """Probe traces: by the paper's text, or as the authors' released script does."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import starmap
 from typing import TYPE_CHECKING
@@ -45,8 +45,9 @@ def _released_tree(tokenizer: "Tokenizer", model: Model, trace: Trace) -> tuple[
 
 def probe_as_released(engine: PaddingEngine, model: Model, traces: Iterable[Trace]) -> Iterator[ReleasedProbe]:
     trees = (_released_tree(engine.tokenizer, model, one) for one in sorted(traces, key=lambda trace: trace.prompt))
-    for key, logprobs, on_padding in read_padded(engine, trees):
-        yield ReleasedProbe(key, logprobs.tolist(), on_padding.tolist())
+    for key, logprobs, on_padding in read_padded(engine, trees, sees_all=lambda key: True):
+        stored_key = key + ReleasedProbe.SEES_ALL if on_padding.any() else key
+        yield ReleasedProbe(stored_key, logprobs.tolist(), on_padding.tolist())
 
 
 class BothReadouts:
@@ -78,11 +79,12 @@ class BothReadouts:
 
 
 def read_padded(
-    engine: PaddingEngine, trees: Iterable[tuple[Tree, np.ndarray]]
+    engine: PaddingEngine, trees: Iterable[tuple[Tree, np.ndarray]], sees_all: Callable[[str], bool]
 ) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Takes trees, each with its branches' padded lengths. Gives their log-probabilities, and which are on padding.
 
     The script reads a row of length l at index l - 1. Padded on the left to L, that is after 2l - L tokens.
+    `sees_all` says, by a tree's key, whether its pad tokens attend to their whole row.
     """
     started: dict[str, tuple[Tree, np.ndarray, np.ndarray]] = {}
 
@@ -97,7 +99,9 @@ def read_padded(
         logprobs = np.full((len(padded), len(whole.targets)), np.nan, np.float32)
         logprobs[~on_padding] = scored
         for i in np.flatnonzero(on_padding & (padded <= engine.context)):
-            logprobs[i] = engine.read_on_padding(whole.tokens(whole.branches[i]), int(padded[i]), whole.targets)
+            logprobs[i] = engine.read_on_padding(
+                whole.tokens(whole.branches[i]), int(padded[i]), whole.targets, sees_all(key)
+            )
         yield key, logprobs, on_padding
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from cotdyn.plumbing import digest
 from cotdyn.records import ControlInfo, EditProbe, Manifest, ModelRecord, PaddedProbe, Probe, Reading, Scope, Trace
 from cotdyn.store import edits
 from cotdyn.store.edits import Edit
@@ -29,7 +30,16 @@ class Controlled:
 
     @cached_property
     def padded(self) -> pd.DataFrame:
-        return self._with(PaddedProbe, self._planned(edits.padded))
+        """A row that turns out to be read on padding gets a second edit, whose pad tokens see the whole row."""
+        planned = self._planned(edits.padded)
+        first = self._with(PaddedProbe, planned)
+        controls = [control.id for control in self._manifest.controls if control.both_rules]
+        read = first[first.done & first.control.isin(controls)]
+        landed = planned.loc[[index for index, both in read.on_padding.items() if any(both)]]
+        if landed.empty:
+            return first
+        again = landed.assign(key=[digest(key, "sees all") for key in landed.key], sees_all=True)
+        return pd.concat([first, self._with(PaddedProbe, again)], ignore_index=True)
 
     @cached_property
     def chosen_steps(self) -> pd.DataFrame:
@@ -85,7 +95,9 @@ class Controlled:
         manifest, rows = self._manifest, self._joined.rows
         found = [(control.id, *edit) for control in manifest.controls for edit in planner(manifest, control, rows)]
         planned = pd.DataFrame(found, columns=["control", *Edit._fields])
-        return planned.astype({"row": int, "step": int, "other": int, "key": "str"}).join(rows[OF_THE_ROW], on="row")
+        return planned.astype({"row": int, "step": int, "other": int, "key": "str", "sees_all": bool}).join(
+            rows[OF_THE_ROW], on="row"
+        )
 
     def _with(self, kind: type[ModelRecord], planned: pd.DataFrame) -> pd.DataFrame:
         parts = [self._joined.join(planned[planned.model == model.id], model, kind) for model in self._manifest.models]

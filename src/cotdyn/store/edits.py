@@ -30,6 +30,7 @@ class Edit(NamedTuple):
     seed: int = 0
     temperature: float = 0
     rewrites: tuple[tuple[int, str], ...] = ()  # each step that is replaced, and its rewrite's key
+    sees_all: bool = False  # whether pad tokens attend to the whole row
 
 
 def concerned(control: ControlInfo, rows: pd.DataFrame) -> pd.DataFrame:

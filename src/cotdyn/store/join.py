@@ -66,20 +66,26 @@ class Joined:
         """The same rows with the released script's `logprobs`, and its `on_padding`, `skipped` and keys.
 
         The script skips a response without a literal "Answer:", and scores musr-op over A to E. Format 1 also holds
-        probes of the trimmed CoT. One stands in, marked `outdated`, until a machine with the model replaces it.
+        probes of the `trimmed` CoT, and probes on padding that saw nothing. One stands in, marked `outdated`, until a
+        machine with the model replaces it.
         """
         rows = self.rows.drop(columns="logprobs")
         rows["labels"] = rows.labels.mask(rows.dataset == "musr-op", "A B C D E")
         rows["skipped"] = rows.literal.astype("boolean").eq(False).fillna(False).astype(bool)
         rows["released_key"] = (rows.digest + rows.labels).mask(rows.skipped)
-        parts = []
-        for model in self.manifest.models:
-            part, stored = rows[rows.model == model.id], list(self.store.keys(model.scope(ReleasedProbe)))
-            trimmed_key = (part.probe_key + part.labels).mask(part.skipped)
-            outdated = ~part.released_key.isin(stored) & trimmed_key.isin(stored)
-            part = part.assign(outdated=outdated, stored_key=part.released_key.mask(outdated, trimmed_key))
-            parts.append(self.join(part, model, ReleasedProbe))
+        parts = [self._with_released(rows[rows.model == model.id], model) for model in self.manifest.models]
         return pd.concat(parts).assign(complete=lambda rows: rows.logprobs.notna())
+
+    def _with_released(self, rows: pd.DataFrame, model: ModelInfo) -> pd.DataFrame:
+        stored = list(self.store.keys(model.scope(ReleasedProbe)))
+        padded_key = rows.released_key + ReleasedProbe.SEES_ALL
+        sees_all = padded_key.isin(stored)
+        key = rows.released_key.mask(sees_all, padded_key)
+        trimmed_key = (rows.probe_key + rows.labels).mask(rows.skipped)
+        trimmed = ~key.isin(stored) & trimmed_key.isin(stored)
+        rows = self.join(rows.assign(trimmed=trimmed, stored_key=key.mask(trimmed, trimmed_key)), model, ReleasedProbe)
+        landed = rows.on_padding.dropna().map(any).reindex(rows.index, fill_value=False).astype(bool)
+        return rows.assign(outdated=trimmed | (landed & ~sees_all))
 
     @cached_property
     def controlled(self) -> Controlled:
@@ -146,9 +152,9 @@ class Joined:
                 continue
             rest = read.trace.response[read.reading.cot_end :]
             texts.append(vars(read.trace) | {"probe_prefix": read.probe_prefix, "cot": read.cot, "rest": rest})
-            if "outdated" not in rows:
+            if "trimmed" not in rows:
                 steps.append(read.steps)
-            elif row.outdated:
+            elif row.trimmed:
                 steps.append(released.merged(read.steps))
             else:
                 steps.append(released.steps(read.trace.response, closes[row.model]))

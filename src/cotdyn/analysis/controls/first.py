@@ -13,7 +13,12 @@ from cotdyn.analysis.measures import entropy, option_mass, softmax
 from cotdyn.analysis.published import read
 from cotdyn.analysis.resample import Resampler, divide
 
-SUFFIXES, END, PADDED, ALL = ("ours", "released"), "at its end", "padded", "all"
+SUFFIXES = ("ours", "released")
+ALL = "all"
+# How a row is read. A pad token sees its whole row in transformers up to 4.52 on a GPU, and nothing in later versions.
+END = "at its end"
+SEES_ALL = "padded, sees all"
+SEES_NOTHING = "padded, sees nothing"
 NONE, UNEXPLAINED = "none", "unexplained"
 
 
@@ -78,21 +83,32 @@ def rotate(of: Controlled) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def _readouts(of: Controlled) -> dict[tuple[str, str], pd.DataFrame]:
-    reads = {END: of.edits.probes} | ({PADDED: of.edits.padded} if len(of.edits.padded) else {})
+def _reads(of: Controlled) -> dict[str, pd.DataFrame]:
+    """The edits of each way to read a row. Off padding, one edit serves both rules."""
+    reads = {END: of.edits.probes}
+    padded = of.edits.padded
+    if len(padded) and of.control.both_rules:
+        reads[SEES_ALL] = padded.drop_duplicates(["row", "step"], keep="last")
+    if len(padded):
+        reads[SEES_NOTHING] = padded[~padded.sees_all]
+    return reads
+
+
+def _readouts(reads: dict[str, pd.DataFrame]) -> dict[tuple[str, str], pd.DataFrame]:
     return {(name, how): rotations(reads[how], i) for how, (i, name) in product(reads, enumerate(SUFFIXES))}
 
 
 def screen(of: Controlled) -> pd.DataFrame:
-    table, readouts = [], _readouts(of)
-    for cell, ((suffix, how), rows) in product(of.cells(), readouts.items()):
+    table = []
+    reads = _reads(of)
+    for cell, ((suffix, how), rows) in product(of.cells(), _readouts(reads).items()):
         own = of_cell(rows, cell)
-        lost = _lost(of.edits.padded if how == PADDED else of.edits.probes, cell, own)
+        lost = _lost(reads[how], cell, own)
         for rotation, part in [(ALL, own), *((str(by), part.assign(weight=1.0)) for by, part in own.groupby("step"))]:
             row = of.measured.heading(cell) | {"suffix": suffix, "read": how, "rotation": rotation} | _summary(of, part)
             for name in ("entropy", "mass"):
                 row |= of.resampler.measure(part, name).columns(name)
-            padding = part.pad_tokens.mean() if how == PADDED else math.nan
+            padding = math.nan if how == END else part.pad_tokens.mean()
             table.append(row | {"pad_tokens": padding, "on_padding": int(part.landed.sum())} | lost)
     return pd.DataFrame(table)
 
@@ -124,8 +140,10 @@ def _cause(resampler: Resampler, found: dict[tuple[str, str], pd.DataFrame], pad
     rows, reasons = found[best, END], {}
     if _collapses(resampler, rows, found[other, END]):
         reasons["suffix"] = f"accuracy collapses with {'our' if other == 'ours' else 'the released'} suffix"
-    if padding and (best, PADDED) in found and _collapses(resampler, rows, found[best, PADDED]):
-        reasons[padding] = "accuracy collapses in a left-padded row"
+    rules = [rule for rule in (SEES_ALL, SEES_NOTHING) if padding and (best, rule) in found]
+    if collapsing := [rule for rule in rules if _collapses(resampler, rows, found[best, rule])]:
+        only = "" if collapsing == rules else f", only as '{collapsing[0]}'"
+        reasons[padding] = f"accuracy collapses in a left-padded row{only}"
     if reasons:
         return " and ".join(reasons), "; ".join(reasons.values())
     if _picks_one(resampler, rows):
@@ -137,19 +155,23 @@ def _cause(resampler: Resampler, found: dict[tuple[str, str], pd.DataFrame], pad
 
 def causes(of: Controlled) -> pd.DataFrame:
     """`no_cot` and `as_released` are of the options as asked, like the published number beside them."""
-    table, readouts, manifest = [], _readouts(of), of.measured.manifest
+    table = []
+    manifest = of.measured.manifest
+    reads = _reads(of)
+    readouts = _readouts(reads)
+    as_released = SEES_ALL if SEES_ALL in reads else SEES_NOTHING
     models, published = {model.id: model for model in manifest.models}, read("accuracy").set_index(["model", "dataset"])
     benchmarks = [data.id for data in manifest.datasets if data.benchmark]
     for cell in of.cells():
         found, model = {key: of_cell(rows, cell) for key, rows in readouts.items()}, models[cell.model]
-        lost = [_lost(of.edits.padded if how == PADDED else of.edits.probes, cell, found[s, how]) for s, how in found]
+        lost = [_lost(reads[how], cell, found[s, how]) for s, how in found]
         counts = {name: max(one[name] for one in lost) for name in ("unreadable", "missing")}
         ours, pads_left = found["ours", END], model.settings["released_padding"] == "left"
         batched = model.settings["released_batch_size"] > 1
         padding = "" if not pads_left else "padding" if batched else "padding, if batched"
         cause, because = _cause(of.resampler, found, padding) if len(ours) and not counts["missing"] else ("", "")
         row: dict[str, object] = {**of.measured.heading(cell), "cause": cause, "because": because}
-        theirs = found.get(("released", PADDED if pads_left and batched else END), ours.iloc[:0])
+        theirs = found.get(("released", as_released if pads_left and batched else END), ours.iloc[:0])
         for name, rows in (("no_cot", ours[ours.step == 0]), ("as_released", theirs[theirs.step == 0])):
             row |= of.resampler.share(rows, rows.right).columns(name, 100)
         row["published"] = published.no_cot[cell[:2]] if model.as_published and cell.dataset in benchmarks else math.nan

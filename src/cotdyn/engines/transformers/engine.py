@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self, cast
 
@@ -10,22 +11,31 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM, GenerationConfig
 
-from cotdyn.engines.protocol import Branch, Completion, Pull, Request, Scored, Tally, Tree
+from cotdyn.engines.protocol import Completion, Pull, Request, Scored, Tally, Tree
+from cotdyn.engines.transformers import trial
 from cotdyn.engines.transformers.attention import PACKED, Layout, MaskedLayout
 from cotdyn.engines.transformers.batch import Batch
 from cotdyn.engines.transformers.cache import Cache
 from cotdyn.engines.transformers.flash import FlashLayout, suits_flash
 from cotdyn.engines.transformers.jobs import Scoring
-from cotdyn.engines.transformers.layers import float32_head, last_mlp_only_at, use_onednn
+from cotdyn.engines.transformers.layers import float32_head, head_only_at, last_mlp_only_at, use_onednn
 from cotdyn.engines.transformers.padded import PADDED_ROWS, generate_padded
 from cotdyn.engines.transformers.scheduler import Scheduler, logprobs_of
-from cotdyn.models import Model
-from cotdyn.models.costs import CPU_ROWS, GPU_ROWS, cache_bytes
+from cotdyn.engines.transformers.unmasking import UNMASKED
+from cotdyn.models import Model, Size, inspect
+from cotdyn.models.costs import CPU_ROWS, GPU_ROWS, cache_bytes, card_gib
 from cotdyn.models.tokenizer import Tokenizer
 from cotdyn.plumbing import machine, warn
 
 PASS_TOKENS, FLASH_PASS_TOKENS = 1024, 8192
-TRIAL = "One, two, three, four, five, six, seven."
+
+
+def _fits_one_card(entry: Model) -> bool:
+    """Cards that share a model take turns, so one that holds it with a whole context is as fast, and safer."""
+    size = entry.size or Size(**inspect(entry)["size"])
+    needed = card_gib(size, entry.dtype or "float32", entry.context or 0)
+    free, _ = torch.cuda.mem_get_info(0)
+    return needed <= free / machine.GIB
 
 
 class TransformersEngine:
@@ -47,9 +57,11 @@ class TransformersEngine:
     @classmethod
     def load(cls, entry: Model) -> Self:
         tokenizer = Tokenizer(folder := entry.folder())
-        placement = {"device_map": "auto"} if torch.cuda.device_count() > 1 else {}
+        cards = torch.cuda.device_count()
+        splits = cards > 1 and not _fits_one_card(entry)
+        placement = {"device_map": "auto"} if splits else {}
         model = AutoModelForCausalLM.from_pretrained(folder, dtype=entry.dtype, **placement)
-        return cls(model.cuda() if torch.cuda.device_count() == 1 else model, tokenizer, entry.context)
+        return cls(model.cuda() if cards and not splits else model, tokenizer, entry.context)
 
     def close(self) -> None:
         del self.model
@@ -62,11 +74,14 @@ class TransformersEngine:
     def score(self, trees: Iterable[Tree]) -> Iterator[Scored]:
         return cast(Iterator[Scored], self._run(partial(next, iter(trees), None), self.pass_tokens))
 
-    def read_on_padding(self, tokens: list[int], length: int, targets: list[int]) -> np.ndarray:
+    def read_on_padding(self, tokens: list[int], length: int, targets: list[int], sees_all: bool) -> np.ndarray:
         """The row, padded on the left to `length` and read at its unpadded length: the released script, literally."""
         padding = length - len(tokens)
         mask = torch.tensor([[0] * padding + [1] * len(tokens)], device=self.model.device)
-        logits = self._plain([self.tokenizer.pad_id] * padding + tokens, len(tokens) - 1, attention_mask=mask)
+        row = [self.tokenizer.pad_id] * padding + tokens
+        usual = self._config._attn_implementation
+        with self._attention(UNMASKED if sees_all and usual == "sdpa" else usual):  # no other kind lifted its mask
+            logits = self._plain(row, len(tokens) - 1, attention_mask=mask)
         return logprobs_of(logits, targets)[0]
 
     def cache_tokens(self) -> int:
@@ -82,13 +97,8 @@ class TransformersEngine:
     def forward(self, batch: Batch, cache: Cache) -> Tensor:
         parts, layout = ([batch.tokens], [batch.positions], batch.reads), self._layout(batch, cache, self.model.device)
         ids, positions, keep = (torch.tensor(part, dtype=torch.long, device=self.model.device) for part in parts)
-        usual, self._config._attn_implementation = self._config._attn_implementation, PACKED
-        try:
-            with last_mlp_only_at(self.model, keep):
-                output = self.model(ids, position_ids=positions, use_cache=False, logits_to_keep=keep, layout=layout)
-            return output.logits[0]
-        finally:
-            self._config._attn_implementation = usual
+        with self._attention(PACKED), last_mlp_only_at(self.model, keep), head_only_at(self.model, keep):
+            return self.model(ids, position_ids=positions, use_cache=False, layout=layout).logits[0]
 
     def reencode(self, tree: Tree, rows: list[int]) -> np.ndarray:
         texts = [tree.tokens(tree.branches[row]) for row in rows]
@@ -115,9 +125,19 @@ class TransformersEngine:
     @torch.inference_mode()
     def _plain(self, tokens: list[int], read: int, **options: Any) -> Tensor:
         ids, keep = (torch.tensor(values, device=self.model.device) for values in ([tokens], [read]))
-        logits = self.model(input_ids=ids, use_cache=False, logits_to_keep=keep, **options).logits[0]
+        with head_only_at(self.model, keep):
+            logits = self.model(input_ids=ids, use_cache=False, **options).logits[0]
         self.tally.read += len(tokens)
-        return logits if len(logits) == 1 else logits[keep]  # some models ignore logits_to_keep
+        return logits if len(logits) == 1 else logits[[read]]  # some models multiply by the head's weights themselves
+
+    @contextmanager
+    def _attention(self, name: str) -> Iterator[None]:
+        usual = self._config._attn_implementation
+        self._config._attn_implementation = name
+        try:
+            yield
+        finally:
+            self._config._attn_implementation = usual
 
     @property
     def _head_dim(self) -> int:
@@ -149,14 +169,19 @@ class TransformersEngine:
 
     def _passes_trial(self) -> bool:
         """Whether a packed pass gives what plain ones do."""
-        tokens = self.tokenizer.encode(TRIAL)
-        tree = Tree("", tokens, [Branch(2, tokens[5:8]), Branch(len(tokens), [])], tokens)
-        batch, cache, job = Batch(PASS_TOKENS), Cache(0), Scoring(tree, len(tokens))
-        job.entry, _ = cache.open([], len(tokens))
-        job.plan(batch)
+
+        def packed(tree: Tree) -> np.ndarray:
+            batch = Batch(PASS_TOKENS)
+            cache = Cache(0)
+            job = Scoring(tree, len(tree.trunk))
+            job.entry, _ = cache.open([], len(tree.trunk))
+            job.plan(batch)
+            return logprobs_of(self.forward(batch, cache), tree.targets)
+
+        def plain(tree: Tree) -> np.ndarray:
+            return self.reencode(tree, list(range(len(tree.branches))))
+
         try:
-            packed = logprobs_of(self.forward(batch, cache), tokens)
+            return trial.passes(self.tokenizer.encode(trial.TEXT), packed, plain, self.model.dtype == torch.float32)
         except (TypeError, AttributeError, IndexError):  # it calls its attention, or its MLP, in a way of its own
             return False
-        tolerance = 1e-3 if self.model.dtype == torch.float32 else 1.0
-        return len(packed) == 2 and np.allclose(packed, self.reencode(tree, job.rows), atol=tolerance, equal_nan=True)

@@ -86,3 +86,14 @@ def last_mlp_only_at(model: Any, rows: Tensor) -> Iterator[None]:
 
     with mlp.register_forward_pre_hook(narrow), mlp.register_forward_hook(widen):
         yield
+
+
+@contextmanager
+def head_only_at(model: Any, rows: Tensor) -> Iterator[None]:
+    """The model's own `logits_to_keep` cannot do this: on several cards, it stays on the first."""
+
+    def narrow(_: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+        return inputs[0][:, rows.to(inputs[0].device)]
+
+    with model.get_output_embeddings().register_forward_pre_hook(narrow):
+        yield
