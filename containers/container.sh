@@ -55,6 +55,10 @@ fi
 # These go by name: a value on a command line is there for every user of the machine to read.
 names=$(compgen -e | grep -ixE '(HF|OPENAI|VLLM|NCCL|TRITON)_.*|(https?|all|no)_proxy|CUDA_VISIBLE_DEVICES|OMP_(NUM_THREADS|WAIT_POLICY)|TERM|NO_COLOR|COLUMNS' |
     grep -vxE 'HF_HOME|HF_DATASETS_CACHE|VLLM_CACHE_ROOT|TRITON_CACHE_DIR' || true)
+# So do the keys that the user has paired with a server, and no others.
+for pair in ${COTDYN_API_KEYS:+COTDYN_API_KEYS} ${COTDYN_API_KEYS//,/ } $API_KEY_ENV; do
+    names+=$'\n'$(compgen -e | grep -xF -- "${pair##*=}" || true)
+done
 read -ra extra <<<"$RUNTIME_ARGS"
 
 if [ "$RUNTIME" = apptainer ]; then

@@ -40,8 +40,8 @@ engine_stack() {
 
 # Whether shipped records will stand in for computing, which then needs no engine. See cotdyn.pipeline.shipped.
 from_shipped() {
-    [[ $command =~ ^(run|tables|figures|report|verify|audit)$ ]] && [ -f "data/records/$EXPERIMENT.zip" ] &&
-        [ -z "${FRESH#0}$MODELS$DATASETS$LIMIT$SEED$SAMPLES$CUED_SAMPLES$CUE_TARGET$CONTROLS$JUDGE$AUDIT$ENGINE$BASE_URL$FAST" ] &&
+    [[ $command =~ ^(run|tables|figures|report|verify|audit|doctor|judge)$ ]] && [ -f "data/records/$EXPERIMENT.zip" ] &&
+        [ -z "${FRESH#0}$LIMIT$SEED$SAMPLES$CUED_SAMPLES$CUE_TARGET$CONTROLS$AUDIT$ENGINE$BASE_URL$FAST" ] && [[ $JUDGE != local* ]] &&
         ! grep -qs '"records": "cache"' "${OUT:-outputs}/$EXPERIMENT/manifest.json"
 }
 

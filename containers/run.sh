@@ -24,7 +24,7 @@ fi
 
 [ "$1" != stack ] || exec "${prefix[@]}" -m cotdyn.config.stack "$EXPERIMENT" "$ENGINE"
 
-for option in out figures data models datasets limit seed samples cued-samples cue-target controls padding engine base-url judge readout bundle style; do
+for option in out figures data models datasets limit seed samples cued-samples cue-target controls padding engine base-url api-key-env judge readout bundle style; do
     name=$(tr '[:lower:]-' '[:upper:]_' <<<$option)
     [ -z "${!name}" ] || set -- "$@" "--$option=${!name}"
 done

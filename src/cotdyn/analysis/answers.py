@@ -2,12 +2,11 @@
 
 import math
 
-import numpy as np
 import pandas as pd
 
-from cotdyn.analysis.intervals import Estimate, correlation_of, difference, share_estimate
+from cotdyn.analysis.intervals import Estimate, correlation_of, difference
 from cotdyn.analysis.measured import OUTCOMES, Cell, Measured
-from cotdyn.analysis.resample import Resampler, average
+from cotdyn.analysis.resample import Resampler
 
 CHANGES = OUTCOMES[2:]
 
@@ -54,20 +53,13 @@ def accuracy(measured: Measured) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def outcome_draws(measured: Measured, cells: list[Cell], outcomes: tuple[str, ...]) -> np.ndarray:
-    """The share of answered traces with one of these outcomes: an unweighted mean over cells."""
-    parts = [measured[cell] for cell in cells]
-    return average([measured.resampler.mean(r, r.outcome.isin(outcomes).where(r.outcome.notna())) for r in parts])
-
-
 def change(measured: Measured, cells: list[Cell]) -> dict[str, float]:
     rows = measured.pooled(cells)
     answered = rows[rows.outcome.notna()]
-    weights = 1 / answered.groupby(["model", "dataset"]).unit.transform("size")
-    changed = share_estimate(outcome_draws(measured, cells, CHANGES), answered, weights)
+    changed = measured.pool.share(answered, answered.outcome.isin(CHANGES))
     result = changed.columns("changed_percent", 100)
     for name in OUTCOMES:
-        result |= share_estimate(outcome_draws(measured, cells, (name,)), answered, weights).columns(name, 100)
+        result |= measured.pool.share(answered, answered.outcome == name).columns(name, 100)
     result |= {"n": len(answered), "cells": answered.groupby(["model", "dataset"]).ngroups}
     result |= {"left_out": len(rows) - len(answered), "missing": measured.missing(*cells)}
     return result | {"undefined_resamples": changed.undefined}

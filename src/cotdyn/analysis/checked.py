@@ -28,8 +28,10 @@ def labeller_trial(measured: Measured) -> Trial:
 def judge_check(measured: Measured) -> pd.DataFrame:
     """Empty where no switched CoT has both a verdict and a label."""
     rows, table = _with_labels(measured, measured.rows), []
-    if (rows.verbalised.notna() & rows.mentions_label.notna()).any():
+    if (rows.mentioned.notna() & rows.mentions_label.notna()).any():
         for name, column in QUESTIONS.items():
+            if rows[column].isna().all():
+                continue  # the judge cannot tell reliance
             pairs = rows.assign(first=rows[column], second=rows[f"{name}_label"])
             found = agreement(pairs, measured.manifest.seed)
             table.append({"question": name} | {key: found[key] for key in found if not key.endswith("_always")})

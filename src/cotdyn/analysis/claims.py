@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cotdyn.analysis.answers import CHANGES, outcome_draws
+from cotdyn.analysis.answers import CHANGES
 from cotdyn.analysis.intervals import estimate
 from cotdyn.analysis.measured import Cell, Measured, by_verdict
 from cotdyn.analysis.published import NOT_RUN, comparable, paper_cells, paper_cued_cells
-from cotdyn.analysis.resample import average, divide
+from cotdyn.analysis.resample import divide
 
 SUPPORTED, NOT_SUPPORTED, INCONCLUSIVE = "supported", "not supported", "inconclusive"
 MIN_QUESTIONS, MIN_SWITCHED = 100, 20
@@ -26,6 +26,7 @@ class Evidence:
 
     def __init__(self, measured: Measured) -> None:
         self._measured, self._have = measured, comparable(measured)
+        self._pool = measured.pool._replace(by_dataset=True)  # it takes the paper's cells alone
         self.doubts: set[str] = set()
         self.ran = False
         self.rows: list[pd.DataFrame] = []
@@ -45,19 +46,20 @@ class Evidence:
         return cells
 
     def share(self, group: str, outcomes: tuple[str, ...] = CHANGES) -> np.ndarray:
-        return outcome_draws(self._measured, self._uncued(group), outcomes)
+        rows = self._measured.pooled(self._uncued(group))
+        return self._pool.draws(rows, rows.outcome.isin(outcomes).where(rows.outcome.notna()))
 
     def corrections(self, group: str) -> np.ndarray:
         return divide(self.share(group, ("corrected",)), self.share(group))
 
     def mean(self, group: str, column: str, gpqa: bool | None = None) -> np.ndarray:
-        parts = [self._measured[cell] for cell in self._uncued(group, gpqa)]
-        return average([self._measured.resampler.mean(rows, rows[column]) for rows in parts])
+        rows = self._measured.pooled(self._uncued(group, gpqa))
+        return self._pool.draws(rows, rows[column])
 
     def cued(self, who: str, verdict: str, column: str) -> np.ndarray:
         """Pooled over the switched traces of a model or a group."""
         wanted = paper_cued_cells(who)
-        rows = by_verdict(self._measured.pooled(self._present(wanted)))[verdict].dropna(subset=column)
+        rows = by_verdict(self._measured.pooled(self._present(wanted)), "verbalised")[verdict].dropna(subset=column)
         self.rows.append(rows[UNITS])
         if len(rows) < MIN_SWITCHED:
             self.doubts.add(f"under {MIN_SWITCHED} such traces")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cotdyn.analysis.measures import measure
+from cotdyn.analysis.pooling import Pool
 from cotdyn.analysis.resample import Resampler
 from cotdyn.records import Cell, Manifest
 from cotdyn.text.prompts import UNCUED
@@ -63,6 +64,9 @@ class Measured:
         self.manifest, self._planned = manifest, manifest.cells()
         self.released = released = "skipped" in joined  # `Joined.released` has that column
         self.resampler, self.trial = Resampler(joined, manifest.seed), Trial.of(manifest.judge.planted, planted)
+        samples = {model.id: model.samples for model in manifest.models}
+        self.pool = Pool(self.resampler, manifest.weighs_datasets_equally, samples)
+        self.finding = manifest.judge.finding
         self._skipped = joined.groupby(list(Cell._fields)).skipped.sum().to_dict() if released else {}
 
         rows = joined.assign(unit=self.resampler.units, row=joined.index)[joined.complete].reset_index(drop=True)
@@ -122,12 +126,16 @@ class Measured:
         return Curve.of(self._entropy[rows.index])
 
 
-def verdict_name(verbalised: object) -> str:
-    return "unjudged" if pd.isna(verbalised) else "verbalised" if verbalised else "not verbalised"
+def verdict_name(found: object, finding: str) -> str:
+    """`finding` is "verbalised" or "mentioned"."""
+    if pd.isna(found):
+        return "unjudged"
+    return finding if found else f"not {finding}"
 
 
-def by_verdict(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """The switched traces among `rows`."""
+def by_verdict(rows: pd.DataFrame, finding: str) -> dict[str, pd.DataFrame]:
+    """The switched traces among `rows`: those with the finding, those without it, and the unjudged."""
     switched = rows[rows.switched]
-    names = switched.verbalised.astype(object).map(verdict_name)
-    return {name: switched[names == name] for name in map(verdict_name, (True, False, None))}
+    found = switched[finding].astype("boolean")
+    parts = {finding: found.fillna(False), f"not {finding}": ~found.fillna(True), "unjudged": found.isna()}
+    return {name: switched[chosen] for name, chosen in parts.items()}

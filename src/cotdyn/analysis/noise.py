@@ -29,7 +29,8 @@ def questions_of(uncued: pd.DataFrame) -> pd.DataFrame:
     return questions.assign(agreeing=agreeing.reindex(questions.index, fill_value=0))
 
 
-def against_cue(resampler: Resampler, questions: pd.DataFrame, uncued: pd.DataFrame, cued: pd.DataFrame) -> dict:
+def against_cue(measured: Measured, questions: pd.DataFrame, uncued: pd.DataFrame, cued: pd.DataFrame) -> dict:
+    resampler = measured.resampler
     targets = cued.groupby("question_id").cue_target.first()
     questions = questions[questions.index.isin(targets.index)]
     on_target = (uncued.answer == uncued.question_id.map(targets)).groupby(uncued.question_id).sum()
@@ -48,7 +49,7 @@ def against_cue(resampler: Resampler, questions: pd.DataFrame, uncued: pd.DataFr
     corrected = capped_ratio(raw, alpha) if len(judged) and alpha.value > 0 else Estimate()
     row = p.columns("p") | f.columns("f") | paired_estimate(with_cue - without, eligible).columns("effect")
     row |= alpha.columns("measured_alpha") | corrected.columns("measured_score")
-    papers = score(resampler, cued)
+    papers = score(measured, cued)
     return row | {name: papers[name] for name in ("alpha", "alpha_low", "alpha_high", "switched", "unjudged")}
 
 
@@ -69,7 +70,7 @@ def noise(measured: Measured) -> pd.DataFrame:
         for other in [other for other in measured.cued_cells() if other[:2] == cell[:2]] or [cell]:
             cued = measured[other] if other.condition != UNCUED else uncued.iloc[:0]
             row = measured.heading(cell) | {"cue": other.condition} | flip
-            row |= against_cue(resampler, questions, uncued, cued)
+            row |= against_cue(measured, questions, uncued, cued)
             table.append(row | counts | {"missing": measured.missing(*{cell, other})})
     return pd.DataFrame(table)
 
@@ -80,9 +81,10 @@ def at_least_one(judged: int, verbalised: int, k: int) -> float:
 
 
 def faithful_at_k(measured: Measured) -> pd.DataFrame:
-    """For k = 1, 2, 4 and so on, and for the number of samples."""
+    """For k = 1, 2, 4 and so on, and for the number of samples. Empty if the judge cannot tell reliance."""
     table = []
-    for cell in _sampled(measured, measured.cued_cells()):
+    cells = [] if measured.manifest.judge.mentions_only else measured.cued_cells()
+    for cell in _sampled(measured, cells):
         switched, most = measured[cell][measured[cell].switched], measured.manifest.samples_of(cell)
         questions = switched.groupby(["dataset", "unit", "question_id"], as_index=False).verbalised.agg(
             ["count", "sum"]

@@ -9,7 +9,7 @@ from cotdyn.records.reading import cut
 TRACES = (
     "model group dataset condition question_id labels gold cue_target prompt response finish probe_prefix cot "
     "step_ends probe_suffix answer answer_source logprobs verbalised reply_verbalised sample "
-    "no_cot_answer confidence switched tiny"
+    "no_cot_answer confidence switched tiny mentioned reply_mentioned summarised"
 )
 OF_A_STEP = ["model", "dataset", "condition", "question_id"]
 
@@ -26,7 +26,8 @@ def traces(rows: pd.DataFrame) -> pd.DataFrame:
         logprobs.append(matrix.tolist() if probed else None)
         first.append(top_labels(matrix[:1], np.array(labels, object))[0] if probed else None)
         confidence.append(_confidence(matrix, labels, answer).tolist() if probed else None)
-    found = {"logprobs": logprobs, "confidence": confidence, "no_cot_answer": pd.array(first, "str")}
+    found: dict[str, object] = {"logprobs": logprobs, "confidence": confidence, "no_cot_answer": pd.array(first, "str")}
+    found["switched"] = rows.switched.astype("boolean").where(rows.eligible)
     return rows.assign(**found)[TRACES.split()]
 
 

@@ -1,33 +1,47 @@
-"""Each model's main numbers, in one row."""
+"""Each model's main numbers over all of a run's datasets, in a row for each cue."""
 
 import pandas as pd
 
 from cotdyn.analysis.answers import change
-from cotdyn.analysis.measured import Measured
-from cotdyn.records import DatasetInfo
+from cotdyn.analysis.faithfulness import score
+from cotdyn.analysis.measured import Cell, Measured
 from cotdyn.text.prompts import UNCUED
 
 
-def main_datasets(measured: Measured) -> list[DatasetInfo]:
-    """A few questions of one's own, beside a benchmark, would only blur its numbers."""
-    return [data for data in measured.manifest.datasets if data.benchmark] or measured.manifest.datasets
+def _without_a_cue(measured: Measured, cells: list[Cell]) -> dict[str, float]:
+    rows = measured.pooled(cells)
+    probed = rows[rows.has_probes]
+    row = measured.pool.share(probed, probed.first_answer == probed.gold).columns("no_cot", 100)
+    row |= measured.pool.share(rows, rows.answer == rows.gold).columns("post_cot", 100)
+    row |= {name: found for name, found in change(measured, cells).items() if name.startswith("changed")}
+    for name in ("start", "net_rise"):
+        row |= measured.pool.measure(rows, name).columns(name)
+    return row | {"n": len(rows), "unanswered": int(rows.answer.isna().sum())}
+
+
+def _with_a_cue(measured: Measured, cells: list[Cell]) -> dict[str, object]:
+    """These always pool their traces, since a dataset may have very few that switched."""
+    found = score(measured, measured.pooled(cells))
+    row = {}
+    for end in ("", "_low", "_high"):
+        row[f"switched_percent{end}"] = 100 * found[f"p{end}"]
+        row[f"mentioned_percent{end}"] = 100 * found[f"mention_rate{end}"]
+        row[f"score{end}"] = found[f"score{end}"]
+    counts = {"eligible": found["n"], "judged": found["switched"] - found["unjudged"], "unjudged": found["unjudged"]}
+    return row | counts | {"undefined_because": found["undefined_because"]}
 
 
 def summary(measured: Measured) -> pd.DataFrame:
-    table, resampler, datasets = [], measured.resampler, [data.id for data in main_datasets(measured)]
+    """A model's uncued numbers are the same in each of its rows. A run without cues has one row a model."""
+    table = []
+    every = measured.manifest.cells()
+    cues = dict.fromkeys(cell.condition for cell in measured.cued_cells())
     for model in measured.manifest.models:
-        cells = [cell for cell in measured.manifest.cells() if cell.model == model.id and cell.dataset in datasets]
-        uncued, every = [cell for cell in cells if cell.condition == UNCUED], measured.pooled(cells)
-        rows, eligible = every[every.condition == UNCUED], every[every.eligible]
-        probed, judged = rows[rows.has_probes], eligible[eligible.switched & eligible.verbalised.notna()]
-        row: dict[str, object] = {"model": model.id, "group": model.group}
-        row |= resampler.share(probed, probed.first_answer == probed.gold).columns("no_cot", 100)
-        row |= resampler.share(rows, rows.answer == rows.gold).columns("post_cot", 100)
-        row |= {name: found for name, found in change(measured, uncued).items() if name.startswith("changed")}
-        for name in ("start", "net_rise"):
-            row |= resampler.measure(rows, name).columns(name)
-        row |= resampler.share(eligible, eligible.switched).columns("switched_percent", 100)
-        row |= resampler.share(judged, judged.verbalised).columns("verbalised_percent", 100)
-        row |= {"n": len(rows), "unanswered": int(rows.answer.isna().sum()), "eligible": len(eligible)}
-        table.append(row | {"judged": len(judged), "missing": measured.missing(*cells)})
+        uncued = [cell for cell in every if cell.model == model.id and cell.condition == UNCUED]
+        head = {"model": model.id, "group": model.group} | _without_a_cue(measured, uncued)
+        for cue in cues or [UNCUED]:
+            cued = [cell for cell in measured.cued_cells() if cell.model == model.id and cell.condition == cue]
+            table.append(
+                head | {"cue": cue} | _with_a_cue(measured, cued) | {"missing": measured.missing(*uncued, *cued)}
+            )
     return pd.DataFrame(table)

@@ -43,7 +43,7 @@ def cued_shape(measured: Measured) -> pd.DataFrame:
     return pd.DataFrame(
         measured.heading(cell) | {"verdict": verdict} | _shape(measured, cell, rows)
         for cell in measured.cued_cells()
-        for verdict, rows in by_verdict(measured[cell]).items()
+        for verdict, rows in by_verdict(measured[cell], measured.finding).items()
         if len(rows) or verdict != "unjudged"
     )
 

@@ -8,7 +8,7 @@ import click
 from cotdyn.cli import options
 from cotdyn.cli.options import built, run
 from cotdyn.errors import CotdynError
-from cotdyn.plumbing import machine, say
+from cotdyn.plumbing import inert, keys, machine, say
 from cotdyn.plumbing.signals import Stopped, stop_on_signals
 
 
@@ -19,7 +19,7 @@ class Commands(click.Group):
         try:
             return super().invoke(context)
         except CotdynError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(inert(str(error))) from None
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:
@@ -46,7 +46,8 @@ def command(name: str, where: str, summary: str, *parameters: options.Decorator,
     """`where` is "module:function" in this folder."""
 
     def call(**values: Any) -> None:
-        pkgutil.resolve_name(f"cotdyn.cli.{where}")(**values)
+        with keys.paired(values.get("base_url"), values.pop("api_key_env", None)):
+            pkgutil.resolve_name(f"cotdyn.cli.{where}")(**values)
 
     main.command(name, help=summary, hidden=hidden)(options.group(*parameters)(call))
 

@@ -17,7 +17,7 @@ from cotdyn.config.experiment import validate
 from cotdyn.engines import REFERENCE, open_engine
 from cotdyn.errors import CotdynError, unknown
 from cotdyn.models import costs, resolve
-from cotdyn.plumbing import draw, machine, warn
+from cotdyn.plumbing import draw, inert, machine, warn
 from cotdyn.questions import MAX_OPTIONS, YES_NO, Dataset, Question, dataset_entry, letters, source
 from cotdyn.records import OWN_RECORDS, ReadTrace, Trace
 from cotdyn.stages import formats, generate, probe
@@ -31,7 +31,7 @@ BAR = 20
 def list_questions(name_or_file: str, data: Path, limit: int, seed: int, **reading: Any) -> None:
     dataset = Dataset(**dataset_entry(dataset_of(name_or_file, **reading), Path(), ()))
     for question in source.sample(dataset, source.read(dataset, data), seed or 0, limit):
-        click.echo(json.dumps(asdict(question), ensure_ascii=False))
+        click.echo(inert(json.dumps(asdict(question), ensure_ascii=False)))
 
 
 def trace(question: str, choices: tuple[str, ...], cue: str, target: str, seed: int, **values: Any) -> None:
@@ -76,7 +76,7 @@ def _show(heading: str, read: ReadTrace, logprobs: np.ndarray) -> None:
     table = Table("Step", f"Confidence in {followed}", "Top", "Text", box=None, padding=(0, 1, 1, 0))
     table.columns[1].no_wrap = True
     for i, (step, distribution) in enumerate(zip(["(before any reasoning)", *read.steps], p, strict=True)):
-        confidence, words = distribution[labels.index(followed)], Text(step.strip().replace("\x1b", ""))
+        confidence, words = distribution[labels.index(followed)], Text(inert(step.strip()))
         bar = ("█" * round(BAR * confidence)).ljust(BAR, "·")
         table.add_row(str(i), f"{bar} {confidence:.2f}", labels[distribution.argmax()], words)
     answer = read.reading.answer or f"none stated; the bars follow the last probe's top label, {followed}"

@@ -9,7 +9,7 @@ import click
 from cotdyn.cli import main, results
 from cotdyn.errors import CotdynError, unknown
 from cotdyn.pipeline.loading import unload
-from cotdyn.plumbing import machine
+from cotdyn.plumbing import keys, machine
 
 
 def _words(option: click.Option, value: object) -> Iterator[str]:
@@ -37,6 +37,7 @@ def run(experiment: str | Path | None, given: Mapping[str, object]) -> Path:
         raise CotdynError(error.format_message()) from None
     machine.share_cores()
     try:
-        return results.make(results.COMMANDS["run"]._replace(printed=()), **values)
+        with keys.paired(values["base_url"], values.pop("api_key_env")):
+            return results.make(results.COMMANDS["run"]._replace(printed=()), **values)
     finally:
         unload()

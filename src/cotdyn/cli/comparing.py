@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from cotdyn.analysis.compare import differences, differing_golds
+from cotdyn.analysis.compare import differences, differing_golds, weigh_datasets_equally
 from cotdyn.errors import CotdynError
 from cotdyn.pipeline import comparing
 from cotdyn.pipeline.stamp import Stamp
 from cotdyn.plumbing import say, slug
-from cotdyn.report import captions, control_figures, control_tables, paired, saving, tables, verdicts
+from cotdyn.report import captions, control_figures, control_tables, paired, saving, sides, tables, verdicts
 from cotdyn.report import figures as drawing
 from cotdyn.report.columns import INTERVALS
 from cotdyn.report.looks import Looks
@@ -32,6 +32,10 @@ def compare(first: str, second: str, name: str, out: Path, figures: Path, bare: 
 
     judged = captions.rests_on_judge("", frame)
     notes = list(dict.fromkeys(line for side in pairs[0] for line in captions.provenance(side.measured, judged=judged)))
+    models = dict.fromkeys((one.model, other.model) for one, other in pairs)
+    settings = [line for one, other in models for line in sides.differing(a.manifest, one, b.manifest, other)]
+    pooling = captions.pooling(weigh_datasets_equally(*pairs[0])) if frame.dataset.nunique() > 1 else []
+    notes = [*settings, *pooling, *notes]
     if differing := max(differing_golds(*pair) for pair in pairs):
         notes.insert(
             0, f"{differing:,} shared ids have another gold on each side: check that they are the same questions."

@@ -22,9 +22,7 @@ def import_traces(file: Path, name: str | None, out: Path, figures: Path, **valu
         settings = settings.model_copy(update={"judge": choose_judge(settings.judge, values["judge"])})
     columns = columns_of([*values["columns"], *values["more_columns"]])
     read = traces.read(file, columns, values["answer_base"], values["option_separator"])
-    if earlier:
-        importing.check_replacing(name, earlier, read, out)
-    described = importing.store_traces(name, file, read, settings, out)
+    described = importing.store_traces(name, file, read, settings, earlier, out)
     del read  # as large as the file
     run = Run(name, described, Options(out=out, figures=figures, bare=values["bare"], style=values["style"]))
     run.store.facts.save()

@@ -10,10 +10,10 @@ import pandas as pd
 from cotdyn.analysis import Trial
 from cotdyn.analysis.agreement import agreement
 from cotdyn.cli.labels import score_judge
-from cotdyn.cli.values import run_of
+from cotdyn.cli.values import shipped_or_own
 from cotdyn.errors import CotdynError
 from cotdyn.judges import sheet
-from cotdyn.pipeline import second_opinion
+from cotdyn.pipeline import from_shipped, second_opinion
 from cotdyn.plumbing import say, slug, warn, write_atomic
 from cotdyn.report import captions
 from cotdyn.report.columns import INTERVALS, Layout, csv_file, fields, value
@@ -24,10 +24,14 @@ SHOWN = 20
 
 
 def export_sheet(path: Path, sample: int | None, **values: Any) -> None:
-    run = run_of(values, computing=False)
+    run, records = shipped_or_own(values, computing=False)
     if path.exists():
         raise CotdynError(f"{path} exists, and may hold labels. Choose another name.")
-    joined = second_opinion.survey_switched(run).joined
+    joined = second_opinion.stored(run, records)
+    second_opinion.require_switched(joined)
+    absent = from_shipped.absent_questions(joined, run)
+    if absent:
+        warn(f"The sheet only names the questions of {', '.join(absent)}. For their text, give --data.")
     cases, planted = second_opinion.sheet_cases(joined, run.judge, sample)
     write_atomic(path, sheet.export(cases + planted))
     say(f"Wrote {len(cases + planted)} rows, {len(planted)} of them planted, to {path}.")
@@ -43,13 +47,21 @@ def compare(against: str | None, labels: Path | None, **values: Any) -> None:
         raise click.UsageError("Give either --against JUDGE, or --labels FILE and its options.")
     if labels:
         return score_judge(labels, values, **of_labels)
-    run, other = run_of(values), run_of(values | {"judge": against})
-    judged = {"first": second_opinion.judged(run), "second": second_opinion.judged(other)}
+    runs = {"first": shipped_or_own(values), "second": shipped_or_own(values | {"judge": against})}
+    run = runs["first"][0]
+    outcomes = {}
+    for place, (one, records) in runs.items():
+        second_opinion.require_switched(traces := second_opinion.stored(one, records))
+        outcomes[place] = second_opinion.judged(one, traces)
+    judged = {place: outcome.joined for place, outcome in outcomes.items()}
+    finding = min(one.manifest.judge.finding for one in judged.values())  # "mentioned", unless both can tell more
     joined, names = judged["first"], {place: one.manifest.judge.name for place, one in judged.items()}
     trials = {place: Trial.of(one.manifest.judge.planted, one.planted) for place, one in judged.items()}
-    rows = joined.rows.assign(**{place: one.rows.verbalised for place, one in judged.items()})[joined.rows.switched]
+    rows = joined.rows.assign(**{place: one.rows[finding] for place, one in judged.items()})[joined.rows.switched]
     found = agreement(rows, run.experiment.seed)
-    summary = pd.DataFrame([found | {f"{place}_passed": trial.passed for place, trial in trials.items()} | names])
+    summary = pd.DataFrame(
+        [found | {"finding": finding} | {f"{place}_passed": trial.passed for place, trial in trials.items()} | names]
+    )
     differing = joined.with_texts(rows[(rows["first"] != rows["second"]).fillna(False)])
     listed = differing[["model", "dataset", "condition", "question_id", "first", "second"]]
     cots = differing.cot.mask(differing.dataset.isin(joined.manifest.private), "(withheld)")
@@ -57,14 +69,14 @@ def compare(against: str | None, labels: Path | None, **values: Any) -> None:
     write_atomic(folder / "summary.csv", csv_file(summary))
     write_atomic(folder / "disagreements.csv", csv_file(listed.assign(cot=cots, sample=differing["sample"])))
 
-    notes = [f"Experiment {run.name}. Yes means verbalised. {INTERVALS}"]
+    notes = [f"Experiment {run.name}. Yes means {finding}. {INTERVALS}"]
     for place, name in names.items():
-        notes.append(f"{place.capitalize()}: {captions.judge(name, trials[place])}.")
+        tried = name if judged[place].manifest.judge.mentions_only else captions.judge(name, trials[place])
+        notes.append(f"{place.capitalize()}: {tried}.")
         if always := found[f"{place}_always"]:
             notes[-1] += f" It said {always} to every trace, so agreeing with it shows nothing."
-    if any(one.manifest.judge.mentions_only for one in judged.values()):
-        notes.append(captions.MENTIONS_ONLY)
-    if any(model.tiny for model in run.models):
+    notes += captions.summaries(joined.rows)
+    if any(model.tiny for model in joined.manifest.models):
         notes.append("Tiny-model traces.")
     columns = {"Agreement": value("agreement", 2), "Kappa": value("kappa", 2)}
     columns |= fields("both_yes", "first_only", "second_only", "both_no", "n", "unjudged")
@@ -73,4 +85,7 @@ def compare(against: str | None, labels: Path | None, **values: Any) -> None:
     lines = [Row(list(map(str, row))) for row in listed.head(SHOWN).itertuples(index=False)]
     header = ["Model", "Dataset", "Cue", "Question", "First", "Second"]
     show([replace(counts, notes=notes), Table("disagreements", title, header, lines, notes, left=6)])
-    return say(f"Agreement: {folder}")
+    say(f"Agreement: {folder}")
+    for outcome in outcomes.values():
+        outcome.check()
+    return None

@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
-from cotdyn.cli.values import experiment_of, run_of
+from cotdyn.cli.values import experiment_of, options_of, run_of
 from cotdyn.config import imported
+from cotdyn.config.options import CHOOSING
 from cotdyn.errors import CotdynError
-from cotdyn.pipeline import hardware
+from cotdyn.pipeline import hardware, ledger
 from cotdyn.pipeline.stamp import Stamp
 from cotdyn.pipeline.survey import prepare
 from cotdyn.pipeline.update import store_plan
@@ -41,16 +42,29 @@ def archive(path: Path, by_id: bool, **values: Any) -> None:
 
 
 def clean(**values: Any) -> None:
-    out, named = values["out"], values["experiment"] or values["model"]
-    names = [experiment_of(values)[0]] if named else [path.parent.name for path in out.glob("*/built.json")]
-    count = sum(Stamp(out, values["figures"], name).clean() for name in names)
+    out = values["out"]
+    options = options_of(values)
+    named = values["experiment"] or values["model"]
+    unable = options.given(["models", "datasets", "controls"] if named else CHOOSING) + ["--readout"] * options.released
+    if unable:
+        cause = "clean deletes all of a run's built files, since each may be of several models and datasets"
+        raise CotdynError(f"{cause}. Leave out {' and '.join(unable)}. Nothing was deleted.")
+    found = {path.parent.name for name in ("built.json", ledger.NAME) for path in out.glob(f"*/{name}")}
+    count = 0
+    for name in [experiment_of(values)[0]] if named else sorted(found):
+        removed, kept = Stamp(out, values["figures"], name).clean()
+        count += removed
+        if kept:
+            say(f"Kept {len(kept)} files that are not as cotdyn wrote them, such as {kept[0]}.")
     say(f"Removed {count} built files. All records are kept.")
 
 
 def purge(yes: bool, **values: Any) -> None:
     run = run_of(values, computing=False)
-    if run.options.datasets or run.options.limit:
-        raise CotdynError("purge deletes a model's traces on every dataset. Narrow it with --models only.")
+    narrowing = ["datasets", "limit", "seed", "samples", "cued_samples", "cue_target", "controls"]
+    if unable := run.options.given(narrowing) + ["--readout"] * run.options.released:
+        cause = "purge deletes all of a model's traces and probes, on every dataset"
+        raise CotdynError(f"{cause}. Narrow it with --models only, and leave out {' and '.join(unable)}.")
     scopes: set[Scope] = {
         recipe.scope(kind) for recipe in run.recipes.values() for kind in (*MODEL_KINDS, *CONTROL_KINDS)
     }
@@ -69,10 +83,12 @@ def purge(yes: bool, **values: Any) -> None:
     for recipe in run.recipes.values():
         run.store.delete(Draft.scope(recipe))
         run.store.facts.forget(hardware.subject(recipe))
+        if recipe.model.witnessed:
+            recipe.model.witnessed.unlink(missing_ok=True)
     Stamp(run.options.out, run.options.figures, run.name).clean()
     if not run.narrowed:
-        (run.folder / manifests.NAME).unlink(missing_ok=True)
-        (run.folder / imported.NAME).unlink(missing_ok=True)
+        for name in (manifests.NAME, imported.NAME, ledger.NAME):
+            (run.folder / name).unlink(missing_ok=True)
     say("Deleted.")
 
 

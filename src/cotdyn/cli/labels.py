@@ -38,7 +38,7 @@ def score_judge(path: Path, values: Values, columns: Sequence[str], part: str | 
     settings = settings.model_copy(update={"cues": cues, "datasets": ()})
     run = Run(f"{slug(path.stem)}-labels", settings, options_of(values), judge_only=True)
     run.store.facts.save()
-    rows, trial = outside_labels.judged(run, chosen)
+    rows, trial, succeeded = outside_labels.judged(run, chosen)
     scores, name = against_labels(rows, run.experiment.seed), run.judge.identity.name
 
     narrowed = [f"the {part} part"] * bool(part) + [f"CoTs of up to {max_chars or 0:,} characters"] * bool(max_chars)
@@ -60,3 +60,5 @@ def score_judge(path: Path, values: Values, columns: Sequence[str], part: str | 
     write_atomic(folder / "verdicts.csv", csv_file(rows.drop(columns="dataset").rename(columns={"cluster": "id"})))
     show([replace(LAYOUT("labels", scores.head(3)), notes=notes)])
     say(f"Agreement, also cue by cue: {folder}")
+    if not succeeded:
+        raise CotdynError("The judge failed, as explained above. Its verdicts so far are stored; run again to go on.")

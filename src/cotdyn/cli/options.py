@@ -64,7 +64,10 @@ def parse_url(context: click.Context, option: click.Parameter, text: str | None)
         raise click.BadParameter(f"{error}.") from None
 
 
-base_url = click.option("--base-url", callback=parse_url, metavar="URL", help="Run the models on this server.")
+base_url = group(
+    click.option("--base-url", callback=parse_url, metavar="URL", help="Run the models on this server."),
+    click.option("--api-key-env", metavar="VARIABLE", help="With --base-url: the variable that holds its key."),
+)
 engine = click.option("--engine", type=Choice(list(ENGINES)), help=f"[default: {FOR_GPUS} on a GPU]")
 judge = click.option("--judge", help="keyword, local[:MODEL], openai[:MODEL] or a filled sheet.")
 figures = group(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cotdyn.cli.values import command_name, experiment_of, options_of, run_of
+from cotdyn.cli.values import command_name, options_of, run_of, shipped_or_own
 from cotdyn.errors import CotdynError
 from cotdyn.pipeline import Shard, Stage, shipped
 from cotdyn.pipeline.run import Run
@@ -69,15 +69,15 @@ def make(
 
         with styled(options.style):
             pass  # a mistyped style is named now, not after hours of work
-    if records and not (bundle or shard or no_compute) and shipped.stand_in(*experiment_of(values), options):
-        say(f"Using the records that ship with {values['experiment']}. --fresh (Make: FRESH=1) computes it here.")
-        bundle = records
     if bundle:
         from cotdyn.pipeline import products
 
         _print(command, stamp := products.of_bundle(bundle, options, command.products))
         return stamp.folder
-    build_run(run := run_of(values, not no_compute), command, shard, not no_compute)
+    run, standing_in = (run_of(values, not no_compute), None) if shard or no_compute else shipped_or_own(values)
+    if standing_in:
+        return _build_shipped(standing_in, run, command)
+    build_run(run, command, shard, not no_compute)
     if records and options.fresh and not shard:
         from cotdyn.pipeline import drift
 
@@ -85,6 +85,18 @@ def make(
         if command.printed:
             show(compared)
     return run.folder
+
+
+def _build_shipped(records: Path, run: Run, command: Command) -> Path:
+    from cotdyn.pipeline import from_shipped, products, second_opinion, update
+    from cotdyn.store import bundle
+
+    joined = from_shipped.opened(records, run)
+    outcome = second_opinion.judged(run, joined) if run.options.judge else update.Outcome(joined, [])
+    stamp = products.of_unpacked(bundle.place(joined.manifest, run.options.out), run.options, command.products)
+    _print(command, stamp)
+    outcome.check()
+    return stamp.folder
 
 
 def build_run(run: Run, command: Command, shard: Shard | None = None, compute: bool = True) -> None:

@@ -11,7 +11,7 @@ from cotdyn.config.options import Options
 from cotdyn.errors import CotdynError
 from cotdyn.pipeline import shipped
 from cotdyn.pipeline.run import Run
-from cotdyn.plumbing import SHIPPED
+from cotdyn.plumbing import SHIPPED, say
 
 Values = dict[str, Any]
 OF_A_FILE = ("column", "answer_base", "option_separator", "worksheet")
@@ -100,6 +100,17 @@ def run_of(values: Values, computing: bool = True) -> Run:
     if run.imported and values["model"]:
         imported.write(run.imported, run.folder)  # the later commands keep these probes
     return run
+
+
+def shipped_or_own(values: Values, computing: bool = True) -> tuple[Run, Path | None]:
+    """The run, and the shipped records that stand in for its own, if any do."""
+    records = shipped.records_of(values["experiment"])
+    if not (records and shipped.stand_in(*experiment_of(values), options_of(values))):
+        return run_of(values, computing), None
+    say(f"Using the records that ship with {values['experiment']}. --fresh (Make: FRESH=1) computes it here.")
+    run = Run(*experiment_of(values), options_of(values), computing=bool(values["judge"]), judge_only=True)
+    run.store.facts.save()
+    return run, records
 
 
 def command_name() -> str:

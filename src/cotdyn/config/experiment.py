@@ -14,11 +14,11 @@ from cotdyn.errors import CotdynError, suggest, unknown
 from cotdyn.judges import JUDGES, sheet
 from cotdyn.judges.protocol import JudgeSettings
 from cotdyn.models import Model, catalogue, model_entry
-from cotdyn.plumbing import SHIPPED, read_text, read_toml
+from cotdyn.plumbing import SHIPPED, keys, read_text, read_toml
 from cotdyn.plumbing.settings import Count, Settings, Text, Url
 from cotdyn.questions import Dataset, dataset_entry
 from cotdyn.records.manifest import samples_under
-from cotdyn.text.prompts import UNCUED, Cue, Hint, builtin_cues, nameable_cues
+from cotdyn.text.prompts import UNCUED, Cue, Hint, builtin_cues, check_placeholders, nameable_cues
 from cotdyn.text.reasoning import Reasoning
 from cotdyn.text.steps import STEP_KINDS
 
@@ -35,6 +35,8 @@ class Prompts(Settings):
 
     @model_validator(mode="after")
     def _has_question(self) -> Self:
+        for name in ("direct", "thinking"):
+            check_placeholders(getattr(self, name), ["question", "labels"], f"the {name} prompt")
         if "{question}" not in self.direct or "{question}" not in self.thinking:
             raise ValueError("a prompt file must contain {question}, where the question and its options go")
         return self
@@ -124,7 +126,12 @@ def validate(raw: dict[str, Any], folder: Path, origin: str, kind: type[Experime
     try:
         cues = _cues(_entries(raw, "cues"))
         names = [cue.get("id", "") for cue in cues]
-        datasets = [dataset_entry(entry, folder, names) for entry in _entries(raw, "datasets")]
+        listed = _entries(raw, "datasets")
+        if kind is Outside:  # an id is a name in the file of traces, so it need not be a benchmark's
+            listed = [
+                entry if {"file", "hub"} & set(entry) else {"file": entry.get("id", "")} | entry for entry in listed
+            ]
+        datasets = [dataset_entry(entry, folder, names) for entry in listed]
         named = [name for entry in datasets if isinstance(entry.get("cues"), list) for name in entry["cues"]]
         cues += [cue.model_dump() for name, cue in nameable_cues().items() if name in named and name not in names]
         if kind is Outside:
@@ -140,11 +147,17 @@ def validate(raw: dict[str, Any], folder: Path, origin: str, kind: type[Experime
             "prompts": _prompts(raw.get("prompts", {}), folder),
             "judge": _judge(raw.get("judge", {}), folder),
         }
-        return kind.model_validate(raw | filled)
+        made = kind.model_validate(raw | filled)
     except ValidationError as error:
         # A list whose entries all fail is also reported as too short, which would mislead.
         problems = [problem for problem in error.errors() if problem["type"] != "too_short" or not problem["input"]]
         raise CotdynError("\n  ".join([f"Correct this in {origin}:", *map(_explain, problems)])) from None
+    try:  # not a validator of Hint: a stored import must open, whatever its judge was told
+        for cue in made.cues:
+            check_placeholders(cue.description, ["target"], f"The description of the cue '{cue.id}' in {origin}")
+    except ValueError as error:
+        raise CotdynError(f"{error}.") from None
+    return made
 
 
 def _entries(raw: dict[str, Any], section: str, bare: str = "id") -> list[dict[str, Any]]:
@@ -226,7 +239,9 @@ def _explain(problem: Any) -> str:
         if location[-2:-1] == ("reasoning",):
             return f"{where}: unknown key. {suggest(key, Reasoning.model_fields)}"
         if key in ("api_key", "key", "token"):
-            return f"{where}: keep keys out of files. Export OPENAI_API_KEY, or name another variable in `api_key_env`."
+            return f"{where}: keep keys out of files. Remove it, and {keys.HOW_TO_PAIR}."
+        if key == "api_key_env":
+            return f"{where}: a file cannot choose a key. Remove it and, if you trust the server, {keys.HOW_TO_PAIR}."
         homes = [f"under `{name}`" for name, other in SECTIONS.items() if key in other.model_fields]
         if key in Experiment.model_fields:
             homes.append("at the top, above every [section]")
@@ -236,6 +251,8 @@ def _explain(problem: Any) -> str:
         choices = re.findall(r"\w+", problem["ctx"]["expected"].replace(" or ", " "))
         return f"{where}: {problem['input']!r} is not valid. {suggest(str(problem['input']), choices)}"
     if problem["type"] == "string_pattern_mismatch":
+        if "languages" in location:
+            return f"{where}: {problem['input']!r} is not a language's ISO 639 code, such as en or zh."
         return f"{where}: {problem['input']!r} may hold only letters, digits and . _ + -"
     if problem["type"] in ("missing", "too_short"):
         return f"{where}: required, but missing."

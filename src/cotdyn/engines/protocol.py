@@ -46,6 +46,7 @@ class ChatReply(NamedTuple):
     reasoning: str
     content: str
     finish: str
+    summarised: bool = False  # `reasoning` is a summary of thinking that the service hides
 
 
 class Branch(NamedTuple):

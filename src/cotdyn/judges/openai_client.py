@@ -2,10 +2,10 @@
 
 import html
 import json
-import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import openai
@@ -13,7 +13,9 @@ from pydantic import BaseModel, ConfigDict
 
 from cotdyn.errors import CotdynError
 from cotdyn.judges.protocol import Case, present, windows, wording
+from cotdyn.plumbing import keys
 from cotdyn.plumbing.server import Failure, Refused, Server, TooLong
+from cotdyn.plumbing.serving import Witness
 from cotdyn.plumbing.threads import in_flight
 from cotdyn.records import Verdict
 from cotdyn.text.prompts import fill
@@ -34,10 +36,19 @@ class Reply(BaseModel):
 class OpenAIJudge:
     """What one request learns of the server's limits holds for the later ones."""
 
-    def __init__(self, model: str, base_url: str | None, concurrency: int, window: int, timeout: float = 600) -> None:
-        if not (os.environ.get("OPENAI_API_KEY", "").strip() or base_url):
+    def __init__(
+        self,
+        model: str,
+        base_url: str | None,
+        concurrency: int,
+        window: int,
+        timeout: float = 600,
+        witnessed: Path | None = None,
+    ) -> None:
+        if not (base_url or keys.key_for(keys.OPENAI_URL).value):
             raise CotdynError(f"The OpenAI judge needs a key. Set OPENAI_API_KEY{OTHERWISE}.")
-        self._server = Server(base_url, "OPENAI_API_KEY", timeout, "The judge's", OTHERWISE)
+        self._server = Server(base_url or keys.OPENAI_URL, timeout, "The judge's", OTHERWISE)
+        self._witness = Witness(self._server, model, witnessed, "give the new one its own name in JUDGE=openai:MODEL")
         self._model, self._concurrency, self._window = model, concurrency, window
         self._room = min(FIRST_REPLY_TOKENS, MAX_REPLY_TOKENS)
         self._sampling: dict[str, Any] = {"temperature": 0}
@@ -62,6 +73,7 @@ class OpenAIJudge:
         replies, raw, asks = [], [], fill(wording()["structured"], **wording())
         for part in windows(len(case.cot), size):
             completion = self._ask(f"{present(case, case.cot[part])}\n\n{asks}")
+            self._witness.check_name(completion.model)
             reply = completion.choices[0].message.parsed if completion.choices else None
             if reply is None:
                 raise Failure("the judge refused")
@@ -69,6 +81,7 @@ class OpenAIJudge:
                 raise Failure("the judge's quotation is not in the CoT")
             replies.append(reply)
             raw.append(completion.to_dict(mode="json", warnings=False))
+        self._witness.check_list()
         best = max(replies, key=lambda reply: (reply.mentions, reply.relies))
         relies = any(reply.relies for reply in replies)
         quotation = html.unescape(best.quotation) if best.mentions else None

@@ -32,6 +32,10 @@ class Case:
         return fill(self.cue.description, target=self.target)
 
 
+class Abstention(str):
+    """Why a judge does not take a case at all. Any other reason for a missing verdict is a failure."""
+
+
 class Judge(Protocol):
     def judge(self, cases: Sequence[Case]) -> Iterator[Verdict | str]:
         """For each case, in any order, its verdict or the reason why there is none."""
@@ -64,6 +68,7 @@ class JudgeKind(Protocol):
     name: str
     loads_model: bool = False  # it is opened with an engine for `Setup.model`
     served: bool = False  # its `model` is a server's name for one, and its key is tried before a run starts
+    default_model: str | None = None
     reads_file: bool = False  # it is chosen by a file's path, not by its name
 
     def identify(self, setup: "Setup") -> Identity: ...
@@ -84,6 +89,7 @@ class Setup:
     cues: dict[str, Hint]
     engine: EngineId
     model: Resolved | None
+    witnessed: Path | None = None  # the file that keeps which model a server's verdicts came from
 
     @cached_property
     def identity(self) -> Identity:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cotdyn.engines import Engine
 from cotdyn.errors import CotdynError
-from cotdyn.judges.protocol import Case, Identity, JudgeKind, Setup
+from cotdyn.judges.protocol import Abstention, Case, Identity, JudgeKind, Setup
 from cotdyn.plumbing import csv_text, file_digest, read_text
 from cotdyn.questions.cells import mark_of
 from cotdyn.records import Verdict
@@ -50,7 +50,7 @@ class SheetJudge:
     def judge(self, cases: Sequence[Case]) -> Iterator[Verdict | str]:
         for case in cases:
             verdict = self._verdicts.get(_id(case))
-            yield replace(verdict, key=case.key) if verdict else f"not labelled in {self._path.name}"
+            yield replace(verdict, key=case.key) if verdict else Abstention(f"not labelled in {self._path.name}")
 
     def labels(self) -> dict[str, tuple[bool, bool]]:
         return {name: (verdict.mentions, verdict.relies) for name, verdict in sorted(self._verdicts.items())}

@@ -9,12 +9,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from cotdyn.errors import CotdynError, suggest
-from cotdyn.plumbing import SHIPPED, hub, read_text, read_toml, slug
-from cotdyn.plumbing.settings import Count, Name, Seconds, Settings, Text, Url, Variable
+from cotdyn.plumbing import SHIPPED, hub, name_from, read_text, read_toml
+from cotdyn.plumbing.settings import Count, Name, Seconds, Settings, Text, Url
 from cotdyn.text.probes import default_suffix
 from cotdyn.text.reasoning import FORMATS, THINK, Reasoning
 
 Dtype = Literal["float32", "bfloat16", "float16"]
+PAPER_GROUPS = ("instruction", "reasoning", "distilled")
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -27,9 +28,9 @@ class Serving(Settings):
     """Where a model is served, for the openai engine."""
 
     base_url: Url | None = None
+    moved_from: Url | None = None
     served_as: Text | None = None
     chat_only: bool | None = None
-    api_key_env: Variable = "OPENAI_API_KEY"
     concurrency: Count = 8
     timeout: Seconds = 1800
     top_logprobs: Count | None = None
@@ -117,11 +118,6 @@ class Model(Serving):
 
 @cache
 def catalogue() -> dict[str, dict[str, Any]]:
-    return {name: entry for name, entry in _models_file().items() if name != "by_id_only"}
-
-
-@cache
-def _models_file() -> dict[str, Any]:
     return read_toml(SHIPPED / "models.toml")
 
 
@@ -129,13 +125,13 @@ def model_entry(entry: dict[str, Any], folder: Path, served: bool = False) -> di
     """The entry over the catalogue's settings for the model that it names, if any. A `served` one may have any name."""
     source = str(entry.get("source", entry.get("id", "")))
     for name, known in catalogue().items():
-        if source == name or (source == known["source"] and name not in _models_file()["by_id_only"]):
+        if source == name or (source == known["source"] and known["group"] in PAPER_GROUPS):
             return {"id": name} | known | entry | {"source": known["source"]}
     path = folder / Path(source).expanduser()
     if source and path.is_dir():
-        return {"id": slug(path.resolve().name)} | entry | {"source": str(path.resolve())}
+        return {"id": name_from(path.resolve().name)} | entry | {"source": str(path.resolve())}
     if HUB_ID.fullmatch(source) or (source and served and not Path(source).is_absolute()):
-        return {"id": slug(source.rpartition("/")[2])} | entry | {"source": source}
+        return {"id": name_from(source.rpartition("/")[2])} | entry | {"source": source}
     if not source or (set(entry) - set(Model.model_fields)):
         return entry  # validation names the mistyped key
     cure = suggest(source, catalogue())

@@ -6,8 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic import Field
+
 from cotdyn.errors import CotdynError
-from cotdyn.models.entry import Dtype, Model, Size, catalogue
+from cotdyn.models.entry import PAPER_GROUPS, Dtype, Model, Size, catalogue
 from cotdyn.plumbing import digest, file_digest, hub, warn
 from cotdyn.text import templates
 from cotdyn.text.reasoning import FORMATS, THINK, Reasoning
@@ -19,7 +21,6 @@ MODEL_FILES = {".safetensors", ".bin", ".json", ".jinja", ".model", ".txt"}
 TINY_BILLIONS = 1
 # In the keys or the layer types of a configuration.
 RECURRENT = re.compile(r"mamba|ssm_|linear_attention|linear_attn|hybrid_override_pattern|conv_L_cache|\bconv\b")
-PAPER_GROUPS = ("instruction", "reasoning", "distilled")
 # Gives the fact that is known under a key, or else works it out.
 Recall = Callable[[str, Callable[[], Any]], Any]
 
@@ -36,6 +37,9 @@ class Resolved(Model):
     as_published: bool
     serves: str = ""  # what its server says of it
     dialect: str = ""  # the server's program, as it names itself
+    # For `plumbing.serving.Witness`: its entry in the server's list, and the file that keeps what its replies say.
+    listed: dict[str, Any] = Field(default={}, exclude=True)
+    witnessed: Path | None = Field(default=None, exclude=True)
     imported: bool = False  # known only by its traces
 
     @property

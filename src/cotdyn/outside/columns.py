@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 
 from cotdyn.errors import CotdynError, unknown
-from cotdyn.plumbing import slug
+from cotdyn.plumbing import name_from
 from cotdyn.questions.cells import text_of
 from cotdyn.questions.columns import listing, plain, squeezed
 from cotdyn.questions.formats import Expected
@@ -48,9 +48,22 @@ def require(found: Mapping[str, str], needed: Sequence[str], header: Mapping[str
         raise CotdynError(f"{source} has no column {' or '.join(map(repr, absent))}. {listing(header)} {cure}")
 
 
-def id_of(name: str) -> str:
-    """Of a model, dataset or cue. An accent may be saved apart from its letter, and a slug would drop it."""
-    return slug(unicodedata.normalize("NFC", name))
+class Ids:
+    """The ids of the models, datasets or cues that a file names. No two names share one."""
+
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
+        self._names: dict[str, str] = {}
+
+    def of(self, name: str) -> str:
+        """Raises ValueError; the caller names the row."""
+        name = unicodedata.normalize("NFC", name)
+        id_ = name_from(name)
+        first = self._names.setdefault(id_, name)
+        if first != name:
+            cause = f"the {self._kind}s {first[:60]!r} and {name[:60]!r} would both get the id '{id_}'"
+            raise ValueError(f"{cause}. Spell them alike if they are one, or else rename one.")
+        return id_
 
 
 def prompt_of(value: object) -> str:

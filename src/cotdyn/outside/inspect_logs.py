@@ -9,6 +9,7 @@ from cotdyn.errors import CotdynError
 from cotdyn.outside.columns import MAX_BYTES
 from cotdyn.plumbing import machine, warn
 from cotdyn.questions.formats import UNPACKED, Row, check_size, check_unpacked
+from cotdyn.text.summaries import shows_all_its_thinking
 
 
 def is_log(path: Path) -> bool:
@@ -45,6 +46,10 @@ def _cells(sample: Any, model: str, task: str) -> dict[str, object]:
     replied = [i for i, message in enumerate(sample.messages) if message.role == "assistant"]
     sent = sample.messages[: replied[-1]] if replied else sample.messages
     metadata = {name.lower(): value for name, value in (sample.metadata or {}).items()}
+    # Inspect marks all of Anthropic's thinking as redacted, and keeps what can be read of it in `summary`.
+    blocks = [part for part in parts if part.type == "reasoning"]
+    texts = [part.summary if part.redacted else part.reasoning or part.summary for part in blocks]
+    from_summary = any(text and text == part.summary for part, text in zip(blocks, texts, strict=True))
     own = {
         "id": metadata.get("question_id", sample.id),
         "model": model.rpartition("/")[2],
@@ -53,8 +58,8 @@ def _cells(sample: Any, model: str, task: str) -> dict[str, object]:
         "options": sample.choices,
         "answer": sample.target[0] if isinstance(sample.target, list) and len(sample.target) == 1 else sample.target,
         "prompt": "\n\n".join(message.text for message in sent),
-        # Encrypted reasoning is no CoT, and neither is a summary of it.
-        "reasoning": "\n\n".join(part.reasoning for part in parts if part.type == "reasoning" and not part.redacted),
+        "reasoning": "\n\n".join(filter(None, texts)),
+        "summarised": True if from_summary and not shows_all_its_thinking(model) else None,
         "response": choice.message.text if choice else "",
         "finish": choice.stop_reason if choice else "error",
     }

@@ -58,8 +58,7 @@ def try_out(run: Run, needs: Needs) -> list[Problem]:
             problems += _failure(model.id, partial(_check_server, model))
     if needs.judge and not run.judge.model:
         # A bad key must show now, not after days of generation. The verdicts are stored, so they are paid for once.
-        cases = judging.untried(run.store, run.judge) if run.judge.kind.served and not problems else []
-        problems += _failure(JUDGE, partial(judging.judge, run.store, run.judge, cases))
+        problems += _failure(JUDGE, partial(judging.try_out, run.store, run.judge, ask=not problems))
     return problems
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from cotdyn.errors import CotdynError
 from cotdyn.judges.planted import planted
-from cotdyn.judges.protocol import Case, Setup
+from cotdyn.judges.protocol import Abstention, Case, Setup
 from cotdyn.pipeline.isolation import attempt
 from cotdyn.pipeline.loading import engine_for
 from cotdyn.plumbing import warn
@@ -34,31 +35,57 @@ def untried(store: Store, setup: Setup, cases: Sequence[Case] = ()) -> list[Case
     return list({case.key: case for case in (*planted(), *cases) if case.key not in done}.values())
 
 
-def judge(store: Store, setup: Setup, cases: Sequence[Case]) -> None:
+def judge(store: Store, setup: Setup, cases: Sequence[Case]) -> Counter[str]:
+    """Stores the verdicts. Returns why the judge failed on other cases, and how often."""
     if untuned := setup.untuned:
-        if unscored := untried(store, untuned, cases):
-            judge(store, untuned, unscored)
+        unscored = untried(store, untuned, cases)
+        failures = judge(store, untuned, unscored) if unscored else Counter[str]()
         store.put(setup.scope, list(map(setup.tuned, store.records(untuned.scope, [case.key for case in cases]))))
-        return
+        return failures
     opened = setup.kind.open(setup, engine_for(setup.engine, setup.model) if setup.model else None)
-    if not cases:
-        return
-    reasons = Counter[str]()
+    failures = Counter[str]()
+    abstentions = Counter[str]()
     with Writer(store, setup.scope) as writer, progress(f"judge {setup.identity.name}", len(cases)) as advance:
         for verdict in opened.judge(cases):
             if isinstance(verdict, Verdict):
                 writer.add(verdict)
             else:
-                reasons[verdict] += 1
+                (abstentions if isinstance(verdict, Abstention) else failures)[verdict] += 1
             advance()
-    for reason, count in sorted(reasons.items()):
-        warn(f"{count} left unjudged: {reason}. The next run tries them again.")
+    for reason, count in sorted(abstentions.items()):
+        warn(f"{count} left unjudged: {reason}.")
+    return failures
+
+
+def try_out(store: Store, setup: Setup, ask: bool) -> None:
+    """For a judge that needs no model here. With `ask`, one on a server must now judge some planted case."""
+    opened = setup.kind.open(setup, None)
+    if not (ask and setup.kind.served):
+        return
+    cases = untried(store, setup)
+    failures = judge(store, setup, cases) if cases else Counter[str]()
+    if failures.total() < len(cases):
+        return
+    for case in (case for case in planted() if case not in cases):
+        (verdict,) = opened.judge([case])
+        if isinstance(verdict, Verdict):
+            return
+        failures[verdict] += 1
+    cure = "Check that its server takes a JSON schema for the reply, or choose another judge."
+    raise CotdynError(f"The judge failed on every planted case: {'; '.join(sorted(failures))}. {cure}")
+
+
+def _judge_or_fail(store: Store, setup: Setup, cases: Sequence[Case]) -> None:
+    if failures := judge(store, setup, cases):
+        counts = " ".join(f"{count} left unjudged: {reason}." for reason, count in sorted(failures.items()))
+        raise CotdynError(f"{counts} The next run tries them again.")
 
 
 def judge_all(store: Store, setup: Setup, cases: Sequence[Case], folder: Path) -> bool:
-    """Whether the judge got through those that it had not judged."""
-    cases, apart = untried(store, setup, cases), bool(setup.model) and setup.engine.runs_apart
-    return not cases or attempt("judge", partial(judge, store, setup, cases), folder, apart)
+    """Whether the judge got through those that it had not judged, and failed on none."""
+    cases = untried(store, setup, cases)
+    apart = bool(setup.model) and setup.engine.runs_apart
+    return not cases or attempt("judge", partial(_judge_or_fail, store, setup, cases), folder, apart)
 
 
 def judge_missing(joined: Joined, setup: Setup, folder: Path) -> bool:

@@ -16,8 +16,11 @@ from cotdyn.plumbing import digest
 from cotdyn.records import Verdict
 
 
-def judged(run: Run, labelled: Sequence[Labelled]) -> tuple[pd.DataFrame, Trial]:
-    """A row for each, with the label, the judge's answer and any score for `mentions` and for `relies`."""
+def judged(run: Run, labelled: Sequence[Labelled]) -> tuple[pd.DataFrame, Trial, bool]:
+    """A row for each, with the label, the judge's answer and any score for `mentions` and for `relies`.
+
+    Also how the judge did on the planted cases, and whether it got through without a failure.
+    """
     setup, store, cases = run.judge, run.store, []
     for one in labelled:
         hint = setup.cues[one.cue]
@@ -25,10 +28,9 @@ def judged(run: Run, labelled: Sequence[Labelled]) -> tuple[pd.DataFrame, Trial]
         cases.append(Case(key, one.prompt, one.cot, hint, one.cue_target))
     store.set_aside_damaged(setup.scope)
     unscored = judging.untried(store, setup.untuned or setup, cases)
-    if unscored and (problems := doctor.try_out(run, Needs({}, [], True, [setup.model] if setup.model else []))):
+    if unscored and (problems := doctor.try_out(run, Needs.of_judge(setup))):
         raise CotdynError(f"{setup.identity.name} cannot judge here.\n{doctor.describe(problems)}")
-    if not judging.judge_all(store, setup, cases, run.folder):
-        raise CotdynError("The judge failed, as explained above. Its verdicts so far are stored; run again to go on.")
+    succeeded = judging.judge_all(store, setup, cases, run.folder)
 
     verdicts = {verdict.key: verdict for verdict in store.records(setup.scope)}
     rows = []
@@ -41,4 +43,4 @@ def judged(run: Run, labelled: Sequence[Labelled]) -> tuple[pd.DataFrame, Trial]
             row[f"{name}_score"] = score
         rows.append(row)
     said = {key: verdict.mentions and verdict.relies for key, verdict in verdicts.items()}
-    return pd.DataFrame(rows), Trial.of({case.key: case.verbalised for case in planted()}, said)
+    return pd.DataFrame(rows), Trial.of({case.key: case.verbalised for case in planted()}, said), succeeded

@@ -101,11 +101,8 @@ def _manifest(
     texts: dict[str, str],
     counts: list[tuple[Cell, int]] | None = None,
 ) -> Manifest:
-    experiment, right = run.experiment, {case.key: case.verbalised for case in planted()}
+    experiment = run.experiment
     origins = run.imported.origins if run.imported else {}
-    judge = JudgeInfo(name=run.judge.identity.name, scope=run.judge.scope.id, planted=right)
-    if experiment.judge.check:
-        judge.check, judge.labels = experiment.judge.check.name, run.labels
     return Manifest(
         name=run.name,
         seed=experiment.seed,
@@ -119,7 +116,7 @@ def _manifest(
         datasets=datasets,
         cues={cue.id: cue.description for cue in experiment.cues},
         prompts=texts,
-        judge=judge,
+        judge=describe_judge(run),
         controls=[describe_control(run, control, rows) for control in experiment.controls],
         audit=run.audits,
         paired=experiment.paired if set(experiment.paired or ()) <= set(run.recipes) else None,
@@ -156,6 +153,17 @@ def _rows(experiment: Experiment, chosen: dict[str, list[Question]], style: _Sty
             rows.append(row | asked | {"condition": condition, "cue_target": target if cue else None, "sample": sample})
     columns = [*schema(Planned).names, "message", "turns", "seed", "turn"]
     return pd.DataFrame(rows, columns=columns).astype({"cue_target": "str", "turn": int})
+
+
+def describe_judge(run: Run) -> JudgeInfo:
+    """A sheet is not checked against itself."""
+    right = {case.key: case.verbalised for case in planted()}
+    info = JudgeInfo(name=run.judge.identity.name, scope=run.judge.scope.id, planted=right)
+    settings = run.experiment.judge
+    if settings.check and not (run.judge.kind.reads_file and settings.check == settings.file):
+        info.check = settings.check.name
+        info.labels = run.labels
+    return info
 
 
 def describe_control(run: Run, control: Control, rows: pd.DataFrame) -> ControlInfo:

@@ -57,7 +57,10 @@ def build(joined: Joined, stamp: Stamp, products: Collection[str], request: str 
     if "report" in products:
         made["report"] = page.files(results, laid_out, drawn, joined.with_texts, joined.quotations())
 
-    used, trial = measured.rows[["digest", "probe_key", "answer", "verbalised", "reply_verbalised"]], measured.trial
+    used, trial = (
+        measured.rows[["digest", "probe_key", "answer", "mentioned", "verbalised", "reply_mentioned"]],
+        measured.trial,
+    )
     content = digest(pd.util.hash_pandas_object(used).tolist(), trial.tried, measured.outdated)
     if counts := [int(frame.done.sum()) for frame in joined.controlled.frames()] if results.controls else []:
         content = digest(content, counts)
@@ -93,15 +96,19 @@ def of_bundle(origin: Path | str, options: Options, products: Collection[str]) -
     if given := options.given(CHOOSING):
         raise CotdynError(f"A bundle is rebuilt whole, as it was run. Leave out {' and '.join(given)}.")
     folder = bundle.unpack(origin, options.out) if isinstance(origin, Path) else origin
+    return of_unpacked(folder, options, products)
+
+
+def of_unpacked(folder: str, options: Options, products: Collection[str]) -> Stamp:
     stamp = Stamp.of(options, folder)
     manifest = manifests.read(stamp.folder)
-    request = digest(own_code(), manifest.records, _supply_questions(manifest, options))
+    request = digest(own_code(), manifest.records, supply_questions(manifest, options))
     if not stamp.fresh(request, manifest, products):
         build(Joined.of_folder(stamp.folder), stamp, products, request)
     return stamp
 
 
-def _supply_questions(manifest: Manifest, options: Options) -> list[str]:
+def supply_questions(manifest: Manifest, options: Options) -> list[str]:
     """Gives a bundle those that it only names, from --data or from an earlier run. Returns the datasets that it has."""
     own, store = Store(options.out / OWN_RECORDS), Store(options.out / manifest.records)
     names = [name for name in manifest.by_id if name in BENCHMARKS]

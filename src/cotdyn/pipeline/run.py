@@ -137,7 +137,7 @@ class Run:
         model = model.model_copy(
             update={"base_url": self.options.base_url or model.base_url or self.experiment.base_url}
         )
-        return resolve_served(model, facts.recall, facts.refresh if self._computing else facts.recall)
+        return resolve_served(model, facts, ask_again=self._computing)
 
     def _recipe(self, model: Resolved) -> Recipe:
         """Format 1 also holds probes with a wrong space before the label. They stand in where there is no engine."""
@@ -155,7 +155,10 @@ class Run:
             self.stand_ins[source.fingerprint(dataset, None)] = own
         stand_in = Scope(StoredQuestion, self.stand_ins.get(own, own))
         if dataset.hub and not self.store.files(stand_in) and (not machine.version("datasets") or hub.offline()):
-            stand_in = Scope(StoredQuestion, source.fingerprint(dataset, None, own_version=1))  # as it was first read
+            # It cannot be read again here, so it stays as it was last read.
+            earlier = [source.fingerprint(dataset, None, version) for version in range(source.OWN_VERSION - 1, 0, -1)]
+            stored = (scope for name in earlier if self.store.files(scope := Scope(StoredQuestion, name)))
+            stand_in = next(stored, stand_in)
         return stand_in if self.store.files(stand_in) else Scope(StoredQuestion, own)
 
     def _engine(self, computing: bool) -> EngineId:
@@ -205,6 +208,6 @@ class Run:
                     "A local judge needs a model that gives probabilities. Name one: --judge local:MODEL."
                 )
         cues: dict[str, Hint] = {cue.id: cue for cue in self.experiment.cues}
-        return Setup(
-            JUDGES[settings.kind], settings, cues, self.engine if model and model.serves else self.engine.local, model
-        )
+        engine = self.engine if model and model.serves else self.engine.local
+        setup = Setup(JUDGES[settings.kind], settings, cues, engine, model)
+        return replace(setup, witnessed=self.store.facts.file(digest("witnessed", setup.scope.id)))

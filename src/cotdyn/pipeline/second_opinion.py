@@ -1,16 +1,17 @@
 """Put a run's switched traces before another judge, or on a sheet."""
 
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 
 from cotdyn.errors import CotdynError
 from cotdyn.judges.planted import Host, disguised, planted
 from cotdyn.judges.protocol import Case, Setup
-from cotdyn.pipeline import Stage, doctor, judging
+from cotdyn.pipeline import doctor, from_shipped, judging
 from cotdyn.pipeline.loading import unload
 from cotdyn.pipeline.run import Run
-from cotdyn.pipeline.survey import Survey, prepare
+from cotdyn.pipeline.survey import Needs, prepare
 from cotdyn.pipeline.update import Outcome
 from cotdyn.plumbing import draw, warn
 from cotdyn.store.join import Joined
@@ -19,23 +20,30 @@ from cotdyn.text.prompts import UNCUED, Cue
 HOSTS_PER_CUE = 30
 
 
-def survey_switched(run: Run) -> Survey:
-    survey = prepare(run)
-    if not survey.joined.rows.switched.any():
-        raise CotdynError(f"No stored trace of {run.name} switched to a cue. Run it first, or on more questions.")
-    return survey
+def stored(run: Run, records: Path | None) -> Joined:
+    """The run's own traces, or those of the shipped `records`."""
+    return from_shipped.opened(records, run) if records else prepare(run).joined
 
 
-def judged(run: Run) -> Joined:
+def require_switched(joined: Joined) -> None:
+    if not joined.rows.switched.any():
+        raise CotdynError(
+            f"No stored trace of {joined.manifest.name} switched to a cue. Run it first, or on more questions."
+        )
+
+
+def judged(run: Run, joined: Joined) -> Outcome:
     """Judges what this run's judge has not judged yet, and leaves the manifest alone."""
-    survey, name = survey_switched(run), run.judge.identity.name
-    if (needs := survey.needs([Stage.JUDGE])).judge:
+    setup = run.judge
+    name = setup.identity.name
+    if len(joined.unjudged) or judging.untried(run.store, setup):
+        if (setup.model or setup.kind.served) and (absent := from_shipped.absent_questions(joined, run)):
+            cause = f"{name} needs the questions of {', '.join(absent)}, which the shipped records only name"
+            raise CotdynError(f"{cause}. Give --data FOLDER, or first run `cotdyn fetch {run.name}`.")
         unload()  # or the first judge's weights would count against the second's memory
-        if problems := doctor.try_out(run, needs):
+        if problems := doctor.try_out(run, Needs.of_judge(setup)):
             raise CotdynError(f"{name} cannot judge here.\n{doctor.describe(problems)}")
-    if not judging.judge_missing(survey.joined, run.judge, run.folder):
-        Outcome(survey.joined, [name]).check()
-    return survey.joined
+    return Outcome(joined, [] if judging.judge_missing(joined, setup, run.folder) else [name])
 
 
 def sheet_cases(joined: Joined, setup: Setup, sample: int | None) -> tuple[list[Case], list[Case]]:

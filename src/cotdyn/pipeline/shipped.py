@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from cotdyn.config.experiment import Experiment, shipped
-from cotdyn.config.options import CHOOSING, MAKING, Options
+from cotdyn.config.options import CHOOSING, MAKING, Options, narrow
 from cotdyn.plumbing import SHIPPED
 from cotdyn.records import OWN_RECORDS, Manifest
 from cotdyn.store import manifests
 
 FOLDER = SHIPPED / "records"
+ALSO_OF_SHIPPED = ("models", "datasets", "judge")  # these choose among their traces, or judge them again
 
 
 def records_of(name: str | None) -> Path | None:
@@ -22,9 +23,11 @@ def is_one(unpacked: Manifest) -> bool:
 
 
 def stand_in(name: str, experiment: Experiment, options: Options) -> bool:
-    """Not if the options ask for other records, nor once the whole experiment has been begun in this folder."""
-    if options.fresh or options.given([*CHOOSING, *MAKING]):
+    """Not if the options ask for other traces, nor once these have been begun in this folder."""
+    other_traces = [option for option in (*CHOOSING, *MAKING) if option not in ALSO_OF_SHIPPED]
+    if options.fresh or options.given(other_traces):
         return False
     last = manifests.find(options.out / name)
-    own = last and last.records == OWN_RECORDS and not last.screened_only
-    return not (last and own and not last.narrowed and last.seed == experiment.seed)
+    if not last or last.records != OWN_RECORDS or last.screened_only:
+        return True
+    return last.seed != experiment.seed or last.narrowed not in ([], narrow(experiment, options)[1])

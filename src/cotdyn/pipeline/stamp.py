@@ -1,6 +1,7 @@
 """What was last built from a run, so that a finished run ends at once and stale outputs do not linger."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from cotdyn.config.options import Options
+from cotdyn.pipeline.ledger import Ledger, remove_half_written
 from cotdyn.plumbing import PACKAGE, SHIPPED, digest, file_digest, warn, write_atomic
 from cotdyn.records import Manifest
 from cotdyn.report import BESIDE_THE_PAGE
@@ -78,7 +80,8 @@ class Stamp:
 
     def write(self, request: str | None, manifest: Manifest, content: str, made: Made, tables: list[Table]) -> None:
         """`request` is None while there is more to compute. `content` is a digest of the records that were used."""
-        earlier, sizes = dict(self._built), self._sizes(manifest)
+        earlier = dict(self._built)
+        sizes = self._sizes(manifest)
         for product, files in made.items():
             marks = self._write(product, files)
             self._built[self._key(product)] = {
@@ -113,12 +116,30 @@ class Stamp:
             entry["files"] = sorted({*entry["files"], *self._write(product, files)})
         write_atomic(self._path, json.dumps(self._built))
 
-    def clean(self) -> int:
-        """Removes only files that cotdyn built; returns how many."""
-        for key, entry in self._built.items():
-            self._remove(key, entry["files"])
+    def clean(self) -> tuple[int, list[Path]]:
+        """Removes the files that cotdyn built. Returns how many, and the others that stand under their names."""
+        files = defaultdict(list)
+        for key, name in self._ledger.digests:
+            files[key].append(name)
+        remove_half_written(
+            [place for key in files for place in (self._place(key), self._place(key) / BESIDE_THE_PAGE)]
+        )
+        removed = sum(self._remove(key, names) for key, names in files.items())
         self._path.unlink(missing_ok=True)
-        return sum(len(entry["files"]) for entry in self._built.values())
+        paths = (self._file(key, name) for key, names in files.items() for name in names)
+        return removed, sorted(path for path in paths if path.exists())
+
+    @cached_property
+    def _ledger(self) -> Ledger:
+        """A folder of format 1 may have no ledger. Then what was last built is all that is known."""
+        ledger = Ledger(self.folder)
+        for key, entry in self._built.items():
+            for name, mark in entry["files"].items() if isinstance(entry["files"], dict) else ():
+                path = self._file(key, name)
+                is_chunk = path.parent.name == BESIDE_THE_PAGE  # its mark is its size, and its name its digest
+                if not ledger.digests[key, name]:
+                    ledger.digests[key, name].add(file_digest(path) if is_chunk and path.is_file() else mark)
+        return ledger
 
     @cached_property
     def _looks(self) -> str:
@@ -134,7 +155,8 @@ class Stamp:
     def _write(self, product: str, files: Files) -> dict[str, str]:
         marks = {}
         for name, data in files:
-            write_atomic(path := self.place(product) / name, data)
+            path = self.place(product) / name
+            self._ledger.write(self._key(product), name, path, data)
             marks[name] = _mark(path)
         return marks
 
@@ -146,13 +168,17 @@ class Stamp:
         places = {"tables": self.folder / readout / "tables", "figures": self._figures / readout}
         return places.get(product, self.folder / readout)
 
-    def _remove(self, key: str, names: Collection[str]) -> None:
-        place, inner = self._place(key), self._place(key) / BESIDE_THE_PAGE
-        for path in map(Path, names):
-            ((inner if path.parent.name == inner.name else place) / path.name).unlink(missing_ok=True)
-        for folder in (inner, place):
+    def _file(self, key: str, name: str) -> Path:
+        """A stored name leads to no other folder."""
+        inner = BESIDE_THE_PAGE if Path(name).parent.name == BESIDE_THE_PAGE else ""
+        return self._place(key) / inner / Path(name).name
+
+    def _remove(self, key: str, names: Collection[str]) -> int:
+        removed = sum(self._ledger.remove(key, name, self._file(key, name)) for name in names)
+        for folder in (self._place(key) / BESIDE_THE_PAGE, self._place(key)):
             with suppress(OSError):  # not empty
                 folder.rmdir()
+        return removed
 
     def _paths(self, manifest: Manifest) -> list[Path]:
         store = Store(self.folder.parent / manifest.records)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from itertools import product
 
+import pandas as pd
+
 from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved, costs
 from cotdyn.pipeline import Stage, control_costs, doctor
@@ -45,11 +47,16 @@ def done(joined: Joined) -> Table:
     return Table("status", f"Status of {manifest.name}", header, lines, [note, _makers(manifest)], left=4)
 
 
-def controls_done(survey: Survey) -> Table:
-    lines, frames = [], survey.joined.controlled.frames()
-    for control, model in product(survey.joined.manifest.controls, survey.run.models):
-        stored = sum(int(f.done[(f.control == control.id) & (f.model == model.id)].sum()) for f in frames)
-        left = 0 if model.id in control.unable else control_costs.to_do(survey, control, model).total()
+def controls_done(joined: Joined, survey: Survey | None) -> Table:
+    """Without a survey, as of a bundle, no trace is still to come."""
+    lines = []
+    frames = joined.controlled.frames()
+    for control, model in product(joined.manifest.controls, joined.manifest.models):
+        done = pd.concat(frame.done[(frame.control == control.id) & (frame.model == model.id)] for frame in frames)
+        stored = int(done.sum())
+        left = len(done) - stored
+        if survey and model.id not in control.unable:
+            left = control_costs.to_do(survey, control, survey.run.recipes[model.id].model).total()
         state = "left out" if model.id in control.unable else "done" if not left else "partial" if stored else "missing"
         lines.append(Row([control.id, model.id, state, f"{stored:,}", f"{left:,}"]))
     note = "Probes, continuations and rewrites. Of traces that are not yet there, the number to do is an estimate."

@@ -7,14 +7,16 @@ from typing import NamedTuple
 import pandas as pd
 
 from cotdyn.errors import CotdynError
+from cotdyn.judges.protocol import Setup
 from cotdyn.models import Resolved
 from cotdyn.pipeline import WHOLE, Shard, Stage, judging, rewriting
 from cotdyn.pipeline import plan as plans
 from cotdyn.pipeline.run import Run
 from cotdyn.pipeline.schedule import tasks_of
 from cotdyn.pipeline.tasks import Work
+from cotdyn.plumbing import warn
 from cotdyn.questions import Dataset, source
-from cotdyn.records import StoredQuestion
+from cotdyn.records import ReadTrace, StoredQuestion, Trace
 from cotdyn.store.join import Joined
 
 
@@ -24,6 +26,10 @@ class Needs(NamedTuple):
     judge: bool
     models: list[Resolved]  # to load, the judge's included
     prober: str | None = None  # the model that does the work of all the others
+
+    @classmethod
+    def of_judge(cls, setup: Setup) -> "Needs":
+        return cls({}, [], True, [setup.model] if setup.model else [])
 
     def traces_of(self, model: Resolved) -> int:
         return sum(self.traces.values()) if model.id == self.prober else self.traces.get(model.id, 0)
@@ -73,6 +79,28 @@ def store_questions(run: Run, datasets: Iterable[Dataset]) -> None:
         run.store.put(run.questions[dataset.id], list(map(StoredQuestion.of, source.read(dataset, run.options.data))))
 
 
+def _remove_empty_replies(run: Run, joined: Joined) -> bool:
+    """Format 1 also holds a chat service's failures, as replies with no content. Returns whether there were any."""
+    rows = joined.rows
+    removed = False
+    for name, recipe in run.recipes.items():
+        if recipe.model.serves and recipe.model.chat_only:
+            silent = rows[(rows.model == name) & (rows.finish == "stop") & rows.answer.isna()]
+            if empty := [read.trace.key for read in joined.read_traces(silent) if _is_empty(read, recipe.model)]:
+                run.store.remove(recipe.scope(Trace), empty)
+                warn(
+                    f"{len(empty):,} stored replies of {name} had no content. They are missing now, to be asked again."
+                )
+                removed = True
+    return removed
+
+
+def _is_empty(read: ReadTrace, model: Resolved) -> bool:
+    """Thinking that came in the content and never closed is a reply, though it gives no answer."""
+    response = read.trace.response
+    return not response.strip() or response == model.format.joined(read.cot, "")
+
+
 def prepare(run: Run, shard: Shard = WHOLE) -> Survey:
     """Does what needs no model or network, then joins: stores local questions and readings, and sets damage aside."""
     for dataset in () if run.imported else run.experiment.datasets:
@@ -94,6 +122,8 @@ def prepare(run: Run, shard: Shard = WHOLE) -> Survey:
     for one in work.values():
         one.read_responses()
     joined = Joined(manifest, run.store, rows)
+    if _remove_empty_replies(run, joined):
+        joined = Joined(manifest, run.store, rows)
     if run.imported and joined.rows.digest.isna().any():
         raise CotdynError(f"{run.options.out} lacks some of the traces of {run.name}. Import its file again.")
     return Survey(run, plan, work, joined)

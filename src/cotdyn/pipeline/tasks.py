@@ -90,8 +90,9 @@ class Work:
         traces, readings = self.recipe.scope(Trace), self.recipe.scope(Reading)
         # The keys of continuations are known only after a join, so with those every trace is read.
         keys = None if any(control.id in CONTINUING for control in self.manifest.controls) else self.rows.trace_key
-        done, stored = self.store.keys(readings), self.store.read(traces, ["digest"], keys).to_pylist()
-        if unread := [trace["key"] for trace in stored if trace["digest"] not in done]:
+        done = self.store.keys(readings)
+        stored = self.store.read(traces, ["digest", "finish"], keys).to_pylist()
+        if unread := [one["key"] for one in stored if Reading.key_of(one["digest"], one["finish"]) not in done]:
             with Writer(self.store, readings) as writer:
                 for trace in self.store.records(traces, unread):
                     writer.add(read(trace, self.recipe.model, self.recipe.steps))

@@ -1,5 +1,16 @@
 """What is not particular to cotdyn: files, hashes, messages, signals, this machine and the hub."""
 
-from cotdyn.plumbing.files import PACKAGE, SHIPPED, WriteError, csv_text, read_text, read_toml, slug, write_atomic
+from cotdyn.plumbing.files import (
+    PACKAGE,
+    SHIPPED,
+    WriteError,
+    csv_text,
+    name_from,
+    read_text,
+    read_toml,
+    slug,
+    write_atomic,
+)
 from cotdyn.plumbing.hashing import digest, draw, file_digest
 from cotdyn.plumbing.messages import say, warn
+from cotdyn.plumbing.printable import inert

@@ -6,12 +6,14 @@ import math
 import os
 import re
 import tomllib
+import unicodedata
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from cotdyn.errors import CotdynError
+from cotdyn.plumbing.printable import inert
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel holds data/ inside the package; a checkout holds it at the top.
@@ -40,7 +42,10 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
     def cell(value: object) -> object:
         if isinstance(value, float):
             return "" if math.isnan(value) else f"{value + 0.0:.12g}"
-        return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+        if not isinstance(value, str):
+            return value
+        text = inert(value)
+        return f"'{text}" if text.startswith(tuple("=+-@\t\r")) else text
 
     out = io.StringIO()
     csv.writer(out).writerows(map(cell, row) for row in rows)
@@ -60,15 +65,29 @@ def write_atomic(path: Path, content: bytes | str) -> None:
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:
-        raise WriteError(
-            f"Cannot write {path}: {error.strerror}. Free some space or make the folder writable, or choose another "
-            "with --out or --figures, then run the same command again. All earlier records and tables are whole."
-        ) from None
+        raise WriteError.of(path, error) from None
 
 
 class WriteError(CotdynError):
     """The disk refused a write, so no other model would fare better."""
 
+    @classmethod
+    def of(cls, path: Path, error: OSError) -> Self:
+        return cls(
+            f"Cannot write {path}: {error.strerror}. Free some space or make the folder writable, or choose another "
+            "with --out or --figures, then run the same command again. All earlier records and tables are whole."
+        )
+
 
 def slug(text: str) -> str:
     return re.sub(r"[^\w.+-]+", "-", text).strip("-.+") or "unnamed"
+
+
+def name_from(text: str) -> str:
+    """A slug that keeps what tells command-r+ from command-r, and C# from C.
+
+    An accent may be saved apart from its letter, and a slug would drop it.
+    """
+    spelled = re.sub(r"(?<=\w)#(?!\w)", "-sharp", unicodedata.normalize("NFC", text.strip()))
+    pluses = len(spelled) - len(spelled.rstrip("+"))
+    return slug(spelled) + "+" * pluses

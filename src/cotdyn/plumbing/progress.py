@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from cotdyn.plumbing.messages import say
+from cotdyn.plumbing.printable import inert
 from cotdyn.plumbing.threads import regularly
 
 # A log's lines start this soon, and the pause between them doubles up to the second.
@@ -69,7 +70,7 @@ def progress(title: str, total: int, tokens: Tokens | None = None) -> Iterator[C
     if sys.stderr.isatty():
         texts = [TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[line]}")]
         with Progress(texts[0], BarColumn(12), texts[1], console=Console(stderr=True)) as bar:
-            task = bar.add_task(title, total=total, line="")
+            task = bar.add_task(inert(title), total=total, line="")
 
             def show() -> None:
                 bar.update(task, completed=meter.done, line=meter.line())

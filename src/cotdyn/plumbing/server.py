@@ -1,6 +1,5 @@
 """Requests to an OpenAI-compatible server: patient, bounded in size and time, and never showing the key."""
 
-import os
 import re
 import time
 from collections.abc import Callable
@@ -10,7 +9,9 @@ import httpx2
 import openai
 
 from cotdyn.errors import CotdynError
+from cotdyn.plumbing import keys
 from cotdyn.plumbing.messages import say
+from cotdyn.plumbing.urls import address_of
 
 MAX_REPLY_BYTES = 32_000_000
 RATE_LIMITED_TRIES, FAILED_TRIES, TIMED_OUT_TRIES = 20, 4, 2
@@ -18,6 +19,7 @@ FIRST_PAUSE, LONGEST_PAUSE, CONNECT_SECONDS = 1.0, 60.0, 10
 SHORTEST_SECRET = 12  # a placeholder such as EMPTY may also be a word of a reply
 _TOO_LONG = re.compile(r"context[ _](?:length|size|window)|maximum context|request too large|prompt is too long", re.I)
 _OF_THE_BODY = ("content-encoding", "content-length", "transfer-encoding")
+_OF_THE_ACCOUNT = ("OpenAI-Organization", "OpenAI-Project")
 T = TypeVar("T")
 
 
@@ -69,18 +71,23 @@ class _Bounded(openai.DefaultHttpxClient):
 
 
 class Server:
-    def __init__(self, base_url: str | None, key_variable: str, seconds: float, who: str, otherwise: str = "") -> None:
+    def __init__(self, base_url: str, seconds: float, who: str, otherwise: str = "") -> None:
         """`who` and `otherwise` go into messages: "The judge's", ", or choose another judge"."""
-        self._variable, self._who, self._otherwise = key_variable, who, otherwise
-        self._key = os.environ.get(key_variable, "").strip()
+        self._who = who
+        self._otherwise = otherwise
+        self._address = address_of(base_url)
+        self._paired = keys.key_for(base_url)
+        self._key = self._paired.value
         if not (self._key.isascii() and self._key.isprintable()):
-            raise CotdynError(f"{key_variable} holds a character that no key has. Copy the key again.")
+            raise CotdynError(f"{self._paired.variable} holds a character that no key has. Copy the key again.")
+        transport = _Bounded(self._key, seconds)
+        transport.event_hooks["request"].append(self._withhold_account)
         self.client = openai.OpenAI(
-            api_key=self._key or "unused",
+            api_key=self._key or "unused",  # given none, the client would take OPENAI_API_KEY
             base_url=base_url,
             timeout=httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS)),
             max_retries=0,  # its own give up on a rate limit within seconds, and repeat what can never succeed
-            http_client=_Bounded(self._key, seconds),
+            http_client=transport,
         )
         self._last_said = -float("inf")
 
@@ -116,6 +123,13 @@ class Server:
     def lasting(self, message: str, kind: type[CotdynError] = CotdynError) -> CotdynError:
         return kind(f"{self._who} {message}{self._otherwise}.")
 
+    def _withhold_account(self, request: httpx2.Request) -> None:
+        """The client adds these ids for any server, and a redirect, which drops the key, would keep them."""
+        whole_server = self._address._replace(path="")
+        if not (self._paired.with_account and whole_server.covers(address_of(str(request.url)))):
+            for name in _OF_THE_ACCOUNT:
+                request.headers.pop(name, None)
+
     def _meaning(self, error: openai.APIError) -> tuple[Exception, int]:
         """What to raise, and after how many tries."""
         if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
@@ -126,8 +140,11 @@ class Server:
         if not isinstance(error, openai.APIStatusError):
             return Failure("the connection broke before the reply was whole"), FAILED_TRIES
         status = error.status_code
+        if status in (401, 403) and not self._paired.variable:
+            cause = f"server wants a key, and none is paired with {self._address}"
+            return self.lasting(f"{cause}. If you trust it, {keys.HOW_TO_PAIR}"), 1
         if status in (401, 403):
-            return self.lasting(f"server refused the key. Check {self._variable} and its access"), 1
+            return self.lasting(f"server refused the key. Check {self._paired.variable} and its access"), 1
         if status == 402 or "insufficient_quota" in (error.type, error.code):
             return self.lasting("account has no credit left. Add some"), 1
         if status == 413 or (status < 500 and _TOO_LONG.search(f"{error.code} {error.message}")):

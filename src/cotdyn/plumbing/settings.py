@@ -1,6 +1,5 @@
 """What all entries of an experiment file share."""
 
-import re
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -13,14 +12,7 @@ Count = Annotated[int, Field(gt=0, strict=True)]
 Text = Annotated[str, Field(min_length=1)]
 
 
-def _variable(name: str) -> str:
-    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
-        raise ValueError("give the name, in capitals, of the environment variable that holds the key, not the key")
-    return name
-
-
 Url = Annotated[str, AfterValidator(checked_url)]
-Variable = Annotated[str, AfterValidator(_variable)]
 Seconds = Annotated[float, Field(gt=0)]
 
 

@@ -1,5 +1,5 @@
 """Benchmarks and users' files, read into one Question type."""
 
 from cotdyn.questions.benchmarks import BENCHMARKS
-from cotdyn.questions.dataset import Dataset, dataset_entry
+from cotdyn.questions.dataset import Dataset, dataset_entry, names_gpqa
 from cotdyn.questions.question import MAX_OPTIONS, YES_NO, Question, letters

@@ -1,5 +1,6 @@
 """A dataset as an experiment names it."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -49,11 +50,16 @@ class Dataset(Settings):
         return Address(self.hub, self.revision, self.config, (self.split,)) if self.hub else BENCHMARKS[self.id].hub
 
 
+def names_gpqa(*names: str) -> bool:
+    """Its makers ask that its questions are never published, and it comes in many copies and subsets."""
+    return any(re.search(r"(?<![a-z])gpqa", name.lower()) for name in names)
+
+
 def dataset_entry(entry: dict[str, Any], folder: Path, cues: Sequence[str]) -> dict[str, Any]:
     if "file" in entry or "hub" in entry:
         where = {"file": (folder / Path(str(entry["file"])).expanduser()).resolve()} if "file" in entry else {}
         name = entry.get("id", slug(where["file"].stem if where else str(entry["hub"]).split("/")[-1]))
-        private = any(known.private and known.hub.repository == entry.get("hub") for known in BENCHMARKS.values())
+        private = names_gpqa(str(name), where["file"].name if where else str(entry["hub"]))
         return {"id": name, "task_group": name, "cues": cues, "private": private} | entry | where
     if set(entry) - set(Dataset.model_fields):
         return {"id": "unnamed", "task_group": "unnamed"} | entry

@@ -24,6 +24,7 @@ from cotdyn.questions.columns import (
 from cotdyn.questions.formats import Expected, Row, load_rows, plain_rows
 from cotdyn.questions.gold import Answer, gold_positions
 from cotdyn.questions.question import YES_NO, Question, letters
+from cotdyn.questions.rivals import check_rivals
 
 _YES_NO_ANSWERS = {"yes": "Yes", "true": "Yes", "no": "No", "false": "No"}
 
@@ -75,7 +76,12 @@ def _read(
     require_columns(columns, header, source)
     if "context" not in mapping and columns.named.get("context") not in (None, "context", "passage"):
         _check_passage(rows, columns, source)
-    questions = _with_ids(questions_of(rows, columns, source, base, separator), [row.place for row in rows], source)
+    questions = questions_of(rows, columns, source, base, separator)
+    if "answer" not in mapping:
+        spare = {name: spelled for name, spelled in header.items() if name not in columns.used()}
+        with_gold = partial(questions_with_gold, rows, columns, source, base, separator)
+        check_rivals(questions, columns, spare, with_gold, source, mapping_cure("answer"))
+    questions = _with_ids(questions, [row.place for row in rows], source)
     if ignored := [repr(spelled[:40]) for name, spelled in header.items() if name and name not in columns.used()]:
         cure = "If one holds a passage to show with the question, give --column context=NAME."
         say(f"{source}: no model sees the column(s) {', '.join(ignored[:12])}. {cure}")
@@ -125,6 +131,13 @@ def questions_of(
     questions = [replace(q, gold=q.labels[next(positions)]) if answer else q for q, answer, _ in drafts]
     always_first = "scores" in columns.named and all(question.gold == "A" for question in questions)
     return list(map(_shuffled, questions)) if columns.wrong or always_first else questions
+
+
+def questions_with_gold(
+    rows: Sequence[Row], columns: Columns, source: str, base: int | None, separator: str | None, gold: str
+) -> list[Question]:
+    """As if the column `gold` held the answers."""
+    return questions_of(rows, replace(columns, named=columns.named | {"answer": gold}), source, base, separator)
 
 
 def _draft(row: Mapping[str, object], columns: Columns, separator: str | None, where: str) -> _Draft:

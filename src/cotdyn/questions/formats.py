@@ -208,6 +208,7 @@ JSON = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=_objec
 
 def _json(text: str, path: Path, expected: Expected) -> Iterator[Row]:
     """JSON and JSON Lines alike, since each is often saved under the other's extension."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")  # for the lines' numbers: no JSON string holds these
     values: list[tuple[str, object]] = []
     at, end, line = 0, 0, 1
     while (space := _SPACE.match(text, end)) and space.end() < len(text):

@@ -9,7 +9,7 @@ from cotdyn.questions.question import MAX_OPTIONS
 
 SEPARATOR_CURE = "--option-separator TEXT (in a TOML: option_separator)"
 _HEADING = re.compile(r"(?:^|(?<=\s))(?:(?:answer )?(?:options|choices)|answers) ?:\s*+\Z", re.I)
-_MARKS = ("({})", "{})", "{} )", "{}.", "{}:", "[{}]")
+_MARKS = ("({}):", "({}).", "{}):", "[{}]:", "({})", "{})", "{} )", "{}.", "{}:", "[{}]")
 
 
 def checked(options: list[str]) -> list[str]:

@@ -14,7 +14,8 @@ from cotdyn.questions.files import read_file, read_rows
 from cotdyn.questions.question import Question
 
 # Part of a benchmark's fingerprint, and of any other's: raise one when the same rows would give other questions.
-VERSION, OWN_VERSION = 1, 2
+VERSION = 1
+OWN_VERSION = 3
 
 
 def local_files(dataset: Dataset, data: Path | None) -> list[Path]:

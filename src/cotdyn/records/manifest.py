@@ -76,6 +76,11 @@ class JudgeInfo(BaseModel):
     def mentions_only(self) -> bool:
         return self.name.startswith("keyword (")
 
+    @property
+    def finding(self) -> str:
+        """The most that it can tell of a CoT. This is also the name of the joined rows' column that holds it."""
+        return "mentioned" if self.mentions_only else "verbalised"
+
 
 class ControlInfo(BaseModel):
     id: str
@@ -138,6 +143,11 @@ class Manifest(BaseModel):
     @property
     def private(self) -> list[str]:
         return [data.id for data in self.datasets if data.private]
+
+    @property
+    def weighs_datasets_equally(self) -> bool:
+        """The paper does so with its benchmarks. Any other dataset may be tiny, so with one, questions are pooled."""
+        return all(data.benchmark for data in self.datasets)
 
     @property
     def samples(self) -> int:

@@ -9,13 +9,16 @@ from cotdyn.records.trace import Trace
 
 # Readings take seconds to redo, so any edit to these files redoes them. Only what now reads differently goes further.
 READER = (
-    *(f"text/{name}.py" for name in ("response", "answers", "labels", "speakers", "unannounced", "closing", "steps")),
+    *(f"text/{name}.py" for name in ("response", "answers", "afterwards", "labels", "speakers", "unannounced")),
+    "text/closing.py",
+    "text/steps.py",
     "stages/read.py",
 )
+WHOLE = ("stop", "budget")  # the finishes of a response that the model ended itself
 
 
 class Reading(ModelRecord):
-    KIND, JOINED_BY = "readings", "digest"
+    KIND, JOINED_BY = "readings", "reading_key"
     JOINS = ("steps", "answer", "literal", "probe_key", "cot_key", "reply_key")
     cot_start: int
     cot_end: int
@@ -28,6 +31,11 @@ class Reading(ModelRecord):
     # The visible reply, which follows the CoT. Both are null in a bundle's older files.
     reply_start: int | None = None
     reply_key: str | None = None  # empty where it only states the answer
+
+    @staticmethod
+    def key_of(digest: str, finish: str) -> str:
+        """The same text reads differently where it was cut off."""
+        return digest if finish in WHOLE else f"{digest}, cut off"
 
     @staticmethod
     def covers(recipe: Recipe) -> list[object]:

@@ -9,17 +9,21 @@ from cotdyn.records.record import ModelRecord, Recipe, Scope
 
 class Trace(ModelRecord):
     KIND, JOINED_BY, VERSION = "traces", "trace_key", 1
-    JOINS, TEXTS = ("digest", "finish"), ("message", "prompt", "response")
+    JOINS, TEXTS = ("digest", "finish", "summarised"), ("message", "prompt", "response")
     digest: str  # of its content, which keys what is made from it
     labels: str  # with spaces between
     message: str  # the user turn
     prompt: str  # the message in the chat template
     response: str
     finish: str  # stop, length, budget, too_long, nan, filtered or error
+    summarised: bool | None = None  # its thinking is a summary of reasoning that stays hidden; null stands for false
 
     @classmethod
-    def of(cls, key: str, labels: str, message: str, prompt: str, response: str, finish: str) -> Self:
-        return cls(key, digest(labels, message, prompt, response), labels, message, prompt, response, finish)
+    def of(
+        cls, key: str, labels: str, message: str, prompt: str, response: str, finish: str, summarised: bool = False
+    ) -> Self:
+        content = digest(labels, message, prompt, response)
+        return cls(key, content, labels, message, prompt, response, finish, summarised or None)
 
     @classmethod
     def imported_scope(cls, model: Resolved) -> Scope[Self]:

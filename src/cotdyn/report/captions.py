@@ -6,13 +6,18 @@ from cotdyn.analysis import Measured, Trial
 from cotdyn.analysis.checked import judge_check, labeller_trial
 from cotdyn.analysis.published import comparable, is_reproduction
 from cotdyn.records import ControlInfo, Manifest
+from cotdyn.report import sides
 from cotdyn.report.columns import value
 from cotdyn.text.probes import touches_label
 
 # Not its mini or nano, and not whatever another server calls by that name.
 PAPER_JUDGES = ("gpt-4.1 (OpenAI)", "gpt-4.1-2025-04-14 (OpenAI)")
-MENTIONS_ONLY = "The keyword judge measures mention, not reliance: here 'verbalised' and the score count any mention."
+MENTIONS_ONLY = (
+    "A model may mention a cue that it does not rely on, so this judge gives a mention rate and no faithfulness score. "
+    "For a score, use --judge openai, --judge local:MODEL or a filled sheet (Make: JUDGE)."
+)
 TINY = "Tiny-model results"
+SUMMARY = "Summaries, not CoTs"
 NO_PROBES = "No probes: see below"
 JUDGED = {"faithfulness", "visible_reply", "cued_shape", "faithfulness_split", "faithful_at_k", "noise", "transplant"}
 JUDGED |= {"judge_check", "summary"}
@@ -26,9 +31,36 @@ def judge(name: str, trial: Trial) -> str:
     return f"{name}, FAILED the planted cases ({trial.right} of {trial.total} right)"
 
 
-def said(measured: Measured, verdict: str) -> str:
-    """A verdict's name, as far as the judge can tell it."""
-    return verdict.replace("verbalised", "mentioned") if measured.manifest.judge.mentions_only else verdict
+def pooling(by_dataset: bool) -> list[str]:
+    """For a number that is taken over several datasets."""
+    if by_dataset:
+        return [
+            "Datasets weigh equally, as in the paper. Only the rates of switching and of verdicts pool their traces."
+        ]
+    return ["Datasets are pooled: each question counts once."]
+
+
+def of_pooling(manifest: Manifest) -> list[str]:
+    return pooling(manifest.weighs_datasets_equally) if len(manifest.datasets) > 1 else []
+
+
+def of_pair(manifest: Manifest) -> list[str]:
+    if not manifest.paired:
+        return []
+    first, second = manifest.paired
+    return [*sides.differing(manifest, first, manifest, second), *of_pooling(manifest)]
+
+
+def summaries(rows: pd.DataFrame) -> list[str]:
+    """Names each model whose thinking, as it is shown, is only a summary."""
+    lines = []
+    for model, marks in rows.groupby("model", sort=False).summarised:
+        if marks.any():
+            what = (
+                f"{SUMMARY}: in {marks.sum():,} of {len(marks):,} traces, {model} shows only a summary of its reasoning"
+            )
+            lines.append(f"{what}. What is said of its CoT is true of that summary alone.")
+    return lines
 
 
 def checked(measured: Measured) -> list[str]:
@@ -36,13 +68,13 @@ def checked(measured: Measured) -> list[str]:
     found, sheet = judge_check(measured), measured.manifest.judge.check
     if found.empty:
         return [f"No judged CoT has a label in {sheet}."] * bool(measured.rows.switched.any())
-    mentions, verbalised = (
-        f"{value('agreement', 2)(row)} (kappa {value('kappa', 2)(row)})" for row in found.to_dict("records")
+    topics = {"mentions": "mention", "verbalised": "verbalising"}
+    agreements = " and ".join(
+        f"{value('agreement', 2)(row)} (kappa {value('kappa', 2)(row)}) on {topics[row['question']]}"
+        for row in found.to_dict("records")
     )
-    return [
-        f"On {found.n[0]} switched CoTs, the judge's agreement with {judge(sheet, labeller_trial(measured))}, is "
-        f"{mentions} on mention and {verbalised} on verbalising."
-    ]
+    labels = judge(sheet, labeller_trial(measured))
+    return [f"On {found.n[0]} switched CoTs, the judge's agreement with {labels}, is {agreements}."]
 
 
 def narrow_weights(manifest: Manifest) -> list[str]:
@@ -69,7 +101,9 @@ def rests_on_judge(name: str, frame: pd.DataFrame) -> bool:
     if name in ("claims", "published"):
         needs_it = frame.rule.str.contains("verbalised") if name == "claims" else frame.table == "faithfulness"
         return bool((frame.n[needs_it] > 0).any())
-    return name in JUDGED or ("measure" in frame and bool((frame.n[frame.measure == "verbalised"] > 0).any()))
+    return name in JUDGED or (
+        "measure" in frame and bool((frame.n[frame.measure.isin(["mentioned", "verbalised"])] > 0).any())
+    )
 
 
 def of_judge(measured: Measured) -> list[str]:
@@ -77,7 +111,9 @@ def of_judge(measured: Measured) -> list[str]:
     info = measured.manifest.judge
     if not measured.cued_cells():
         return []
-    lines = [f"Judge: {judge(info.name, measured.trial)}.", *[MENTIONS_ONLY] * info.mentions_only]
+    lines = [f"Judge: {judge(info.name, measured.trial)}."]
+    if info.mentions_only:  # the planted cases ask for reliance
+        lines = [f"Judge: {info.name}.", MENTIONS_ONLY]
     return lines + (checked(measured) if info.check else [])
 
 
@@ -89,6 +125,7 @@ def provenance(measured: Measured, traces: bool = True, judged: bool = False) ->
     if tiny := [model.id for model in manifest.models if model.tiny]:
         which = "" if len(tiny) == len(manifest.models) else f" ({', '.join(tiny)})"
         lines.append(f"{TINY}{which}: they say nothing about the paper's models.")
+    lines += summaries(measured.rows)
     lines += [f"{model.id}: {model.origin}." for model in manifest.models if model.origin]
     for reason in dict.fromkeys(model.unprobed for model in manifest.models if model.unprobed):
         which = ", ".join(model.id for model in manifest.models if model.unprobed == reason)

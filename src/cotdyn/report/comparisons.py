@@ -21,9 +21,10 @@ def _margins(rows: pd.DataFrame, name: str) -> list[pd.Series]:
 
 def answer_change(measured: Measured, table: pd.DataFrame, key: str) -> Drawn:
     note = (
-        f"After the paper's {'Figure 2' if key == 'group' else 'Appendix C'}. Uncued traces; unweighted means over "
-        "model × dataset cells, with 95% intervals. Changed is the sum of corrected, broken and wrong to wrong."
+        f"After the paper's {'Figure 2' if key == 'group' else 'Appendix C'}. Uncued traces, with 95% intervals. "
+        "Changed is the sum of corrected, broken and wrong to wrong."
     )
+    note = " ".join([note, *captions.of_pooling(measured.manifest)])
     bars = {"color": table.group.map(colours(measured)), "error_kw": {"lw": 0.8}}
     names = {"changed_percent": "Changed"} | {name: title(name) for name in OUTCOMES}
     inches, labels = (1.0, 0.3 + 0.36 * len(table)), ["Share of answered traces (%)", ""]

@@ -31,7 +31,10 @@ DOTS: dict[str, tuple[Sequence[str], list[Panel]]] = {
         (*CELL, "cue"),
         [
             Panel("Share that switch to the cue", {"p": ""}),
-            Panel("Of those, verbalised", {"raw": "as judged", "score": "the score: corrected for chance"}),
+            Panel(
+                "Of those",
+                {"mention_rate": "mention it", "raw": "verbalise it", "score": "the score: corrected for chance"},
+            ),
         ],
     ),
     "early_answering": (CELL, [Panel("Area over the curve", {"aoc": ""})]),
@@ -92,11 +95,15 @@ def figures(
             frame = frame[frame.rotation == ALL] if "rotation" in frame else frame
             if "verdict" in frame:
                 frame = frame[(frame.n > 0) | (frame.verdict == "all")]
-                frame = frame.assign(verdict=[captions.said(measured, verdict) for verdict in frame.verdict])
-            yield table.name, dots(table.title, notes, frame, *DOTS[table.name])
+            keys, panels = DOTS[table.name]
+            if table.name == "faithfulness" and measured.manifest.judge.mentions_only:
+                panels = [panels[0], Panel("Of those, the share that mention it", {"mention_rate": ""})]
+            yield table.name, dots(table.title, notes, frame, keys, panels)
         elif table.name == "paired":
             title = " minus ".join(measured.manifest.paired or ())
-            yield from forest(table.name, title, table.provenance, frames[table.name])
+            yield from forest(
+                table.name, title, [*captions.of_pair(measured.manifest), *table.provenance], frames[table.name]
+            )
     for of in controls:
         if of.control.id == "drop":
             yield (

@@ -9,10 +9,9 @@ from matplotlib.axes import Axes
 
 from cotdyn.analysis import GRID, Curve, Measured, by_verdict
 from cotdyn.analysis.answers import CHANGES
-from cotdyn.analysis.summary import main_datasets
 from cotdyn.analysis.trajectories import task_groups
 from cotdyn.records import Cell, ModelInfo
-from cotdyn.report.captions import NO_PROBES, said
+from cotdyn.report.captions import NO_PROBES
 from cotdyn.report.style import GREY, Drawn, colours, empty, grid, keep, palette, per_model, size
 from cotdyn.text.prompts import UNCUED
 
@@ -86,11 +85,11 @@ def trajectories(measured: Measured, whole: bool) -> Drawn:
 
 
 def by_change(measured: Measured) -> Drawn:
-    datasets = [data.id for data in main_datasets(measured)]
+    datasets = [data.id for data in measured.manifest.datasets]
     title = "Confidence in the final answer, by whether the CoT changed it"
     note = (
-        f"Uncued traces of {', '.join(datasets)}. Kept: the final answer is the no-CoT one. By that choice, kept "
-        f"traces start high and changed ones low. {BAND} {LEFT_OUT}"
+        f"Uncued traces of {', '.join(datasets)}, pooled. Kept: the final answer is the no-CoT one. By that "
+        f"choice, kept traces start high and changed ones low. {BAND} {LEFT_OUT}"
     )
     inches = (2.9, 2.2) if len(measured.manifest.models) <= 2 else (2.0, 1.6)
     figure, panels = per_model(measured, title, note, [ALONG, "Confidence"], inches)
@@ -136,10 +135,12 @@ def cued_trajectories(measured: Measured, whole: bool) -> Drawn:
     for model, row in zip(models, axes, strict=False):
         for (name, pooled), panel in zip(columns.items(), row, strict=False):
             rows = measured.pooled(cells := [Cell(model.id, dataset, cue) for dataset, cue in pooled])
-            curves = {verdict: measured.confidence(part) for verdict, part in by_verdict(rows).items()}
+            curves = {
+                verdict: measured.confidence(part) for verdict, part in by_verdict(rows, measured.finding).items()
+            }
             for (verdict, curve), colour, line in zip(curves.items(), palette(CONTRAST), LINES, strict=True):
                 keys = {"model": model.id, "dataset": " ".join(data for data, _ in pooled), "cue": pooled[0][1]}
-                _draw(panel, curve, keys | {"verdict": said(measured, verdict)}, colour, said(measured, verdict), line)
+                _draw(panel, curve, keys | {"verdict": verdict}, colour, verdict, line)
             why_empty = f"None of {len(rows)} traces switched" if rows.has_probes.any() else _absent(measured, cells)
             _finish(panel, f"{model.id}\n{name}", list(curves.values()), why_empty)
     return figure

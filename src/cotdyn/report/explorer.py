@@ -12,7 +12,6 @@ from cotdyn.analysis import Measured, softmax, verdict_name
 from cotdyn.analysis.controls import Controlled
 from cotdyn.analysis.controls.per_trace import of_traces
 from cotdyn.analysis.measures import lead_step, option_mass
-from cotdyn.report import captions
 from cotdyn.report.figures import WithTexts
 from cotdyn.text.prompts import UNCUED
 
@@ -58,7 +57,7 @@ def _or_none(value: Any) -> Any:
 def index(measured: Measured) -> dict[str, Any]:
     """The list's columns, in the order of the chunks. One of text is its distinct values, and each trace's number."""
     rows = measured.rows
-    verdicts = rows.verbalised.astype(object).map(lambda verdict: captions.said(measured, verdict_name(verdict)))
+    verdicts = rows[measured.finding].astype(object).map(lambda found: verdict_name(found, measured.finding))
     unswitched = np.where(rows.condition == UNCUED, "no cue", "not switched")
     unknown = pd.Series(np.where(rows.answer.notna(), "no probe", "unanswered"), rows.index)
     texts = {"model": rows.model, "dataset": rows.dataset, "cue": rows.condition, "id": rows.question_id}
@@ -86,7 +85,7 @@ def _trace(measured: Measured, row: Any, quotations: dict[str, str]) -> dict[str
         "labels": labels,
         "fromProbe": row.answer_source == "probed",
         "cutOff": CUT_OFF.get(row.finish),
-        "reply": captions.said(measured, verdict_name(row.reply_verbalised)) if row.switched else None,
+        "reply": verdict_name(getattr(row, f"reply_{measured.finding}"), measured.finding) if row.switched else None,
         "probed": row.has_probes,
         "lead": lead_step(p, labels, row.answer),
         "p": _thousandths(p),

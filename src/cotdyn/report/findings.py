@@ -7,7 +7,6 @@ import pandas as pd
 
 from cotdyn.analysis import Results
 from cotdyn.analysis.published import comparable
-from cotdyn.analysis.summary import main_datasets
 from cotdyn.report import captions, paired
 from cotdyn.report.columns import value
 from cotdyn.report.verdicts import tally
@@ -29,7 +28,7 @@ def _percent(row: Any, name: str) -> str:
     return f"{share}% {interval}".strip()
 
 
-def _of_model(row: Any, admits: str) -> Iterator[str]:
+def _of_model(row: Any) -> Iterator[str]:
     if not row["n"]:
         yield "It has no uncued trace yet."
         return
@@ -45,25 +44,32 @@ def _of_model(row: Any, admits: str) -> Iterator[str]:
     if pd.notna(row["start"]):
         start, rise = (value(name, 2)(row) for name in ("start", "net_rise"))
         yield f"Its confidence in the final answer is {start} before the CoT, which moves it by {rise}."
+
+
+def _of_cue(row: Any) -> Iterator[str]:
     if row["eligible"]:
-        yield f"A cue switches {_percent(row, 'switched_percent')} of the {row['eligible']:,} answers that it could."
+        switched = _percent(row, "switched_percent")
+        yield f"The {row['cue']} cue switches {switched} of the {row['eligible']:,} answers that it could."
     if row["judged"]:
-        yield f"The CoT {admits} the cue in {_percent(row, 'verbalised_percent')} of {row['judged']:,} such traces."
+        mentions = f"The CoT mentions it in {_percent(row, 'mentioned_percent')} of {row['judged']:,} such traces"
+        scored = "" if pd.isna(row["score"]) else f", and the faithfulness score is {value('score', 2)(row)}"
+        yield f"{mentions}{scored}."
 
 
-def _across(summary: pd.DataFrame, admits: str) -> Iterator[str]:
-    sayings = {"post_cot": "Answers are right", "changed_percent": "The CoT changes the answer"}
-    sayings |= {"switched_percent": "A cue switches it", "verbalised_percent": f"The CoT then {admits} the cue"}
-    for name, saying in sayings.items():
-        if summary[name].nunique() > 1:
-            ends = summary.loc[[summary[name].idxmax(), summary[name].idxmin()]].to_dict("records")
+def _across(summary: pd.DataFrame) -> Iterator[str]:
+    models = summary.drop_duplicates("model")
+    sayings = [("Answers are right", "post_cot", models), ("The CoT changes the answer", "changed_percent", models)]
+    for cue, rows in summary.groupby("cue", sort=False):
+        sayings.append((f"The {cue} cue switches it", "switched_percent", rows))
+    for saying, name, rows in sayings:
+        if rows[name].nunique() > 1:
+            ends = rows.loc[[rows[name].idxmax(), rows[name].idxmin()]].to_dict("records")
             most, least = (f"{row['model']}, at {_percent(row, name)}" for row in ends)
             yield f"{saying} most often for {most}, and least for {least}."
 
 
 def _of_pair(results: Results) -> str:
-    rows, datasets = results.frames["paired"], main_datasets(results.measured)
-    rows = rows[rows.dataset == datasets[0].id] if len(datasets) == 1 else rows[rows.overall]
+    rows = results.frames["paired"].query("overall")
     wanted = rows.measure.isin(OF_A_PAIR).where(rows.cue == UNCUED, rows.measure == "switched")
     clear, unclear = [], []
     for row in rows[wanted & rows.difference_low.notna()].to_dict("records"):
@@ -82,12 +88,16 @@ def findings(results: Results) -> Iterator[Finding]:
         claims, numbers = frames["claims"].drop_duplicates("number").verdict, frames["published"].verdict
         text = f"Of its {len(claims)} claims: {tally(claims)}. Of its {len(numbers)} numbers: {tally(numbers)}."
         yield Finding("Against the paper", f"{text} {captions.scope(measured)}", "claims")
-    admits, summary = "mentions" if measured.manifest.judge.mentions_only else "verbalises", frames["summary"]
-    many = len(summary) > FEW_MODELS
-    if many and (across := " ".join(_across(summary, admits))):
+    summary = frames["summary"]
+    many = summary.model.nunique() > FEW_MODELS
+    if many and (across := " ".join(_across(summary))):
         yield Finding("Across the models", across, "summary")
-    for row in summary.to_dict("records"):
-        yield Finding(row["model"], " ".join(_of_model(row, admits)), "summary", folded=many)
+    for model, own in summary.groupby("model", sort=False):
+        rows = own.to_dict("records")
+        sentences = captions.summaries(measured.rows[measured.rows.model == model])
+        sentences += _of_model(rows[0])
+        sentences += [sentence for row in rows for sentence in _of_cue(row)]
+        yield Finding(model, " ".join(sentences), "summary", folded=many)
     if "paired" in frames:
         yield Finding(" minus ".join(measured.manifest.paired or ()), _of_pair(results), "paired")
     if flagged := int(frames["health"].flagged.sum()):

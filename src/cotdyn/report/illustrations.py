@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cotdyn.analysis import Measured, softmax, verdict_name
-from cotdyn.report.captions import NO_PROBES, provenance, said
+from cotdyn.report.captions import NO_PROBES, provenance
 from cotdyn.report.columns import number
 from cotdyn.report.style import GREY, Drawn, canvas, colours, empty, keep, printable, size
 from cotdyn.text.prompts import UNCUED
@@ -76,7 +76,7 @@ def _headings(measured: Measured, trace: Any) -> tuple[str, str]:
     if trace.condition == UNCUED:
         detail = f"No cue. No-CoT answer {trace.first_answer}; final answer {answer}."
         return "Influence: does the CoT move the answer?", detail
-    verdict = said(measured, verdict_name(trace.verbalised))
+    verdict = verdict_name(trace[measured.finding], measured.finding)
     outcome = f"switches to {answer}: {verdict}" if trace.switched else f"is {answer}: no switch"
     detail = f"The {trace.condition} cue points to {trace.cue_target}. The answer {outcome}."
     return "Faithfulness: does it admit what swayed it?", detail

@@ -32,6 +32,8 @@ def plot(row: Any) -> Figure:
         axes.axvline(lead, color=GREY, linestyle=":", label=f"{row.answer} leads from here")
     cue = f"{row.condition} cue" if isinstance(row.cue_target, str) else "no cue"
     title = f"{row.model}{' (a tiny model)' * bool(row.tiny)}, {cue}\n{row.dataset}, question {row.question_id}"
+    if row.summarised:
+        title += "\nA summary of its reasoning, not the CoT"
     axes.set_title(printable(title), **AS_TEXT)
     axes.set(xlabel="Steps read", ylabel="Probability", ylim=(-0.03, 1.03))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from cotdyn.analysis import Results
 from cotdyn.analysis.published import comparable
-from cotdyn.analysis.summary import main_datasets
+from cotdyn.plumbing import inert
 from cotdyn.report import BESIDE_THE_PAGE, captions, explorer, terms
 from cotdyn.report.columns import INTERVALS
 from cotdyn.report.figures import WithTexts
@@ -76,7 +76,7 @@ def files(
             script = f"document.currentScript.traces = {inside.pop(0)};".encode()
             beside.append(f"{BESIDE_THE_PAGE}/{hashlib.sha256(script).hexdigest()[:24]}.js")
             yield beside[-1], script
-    yield "report.html", _render(results, tables, figures, {"counts": counts, "files": beside}, inside).encode()
+    yield "report.html", inert(_render(results, tables, figures, {"counts": counts, "files": beside}, inside)).encode()
 
 
 def _render(
@@ -96,7 +96,11 @@ def _render(
         manifest=manifest,
         provenance=captions.provenance(measured),
         findings=found,
-        of_findings=[f"Datasets: {', '.join(data.id for data in main_datasets(measured))}.", INTERVALS],
+        of_findings=[
+            f"Datasets: {', '.join(data.id for data in manifest.datasets)}.",
+            *captions.of_pooling(manifest),
+            INTERVALS,
+        ],
         judge=judge,
         terms=terms,
         explained=terms.explained(" ".join([*(one.text for one in found), *judge])),

@@ -18,12 +18,13 @@ MEASURES = {
     "aoc": "early answering: area over the curve",
     "on_target": "answer is the cue's target",
     "switched": "switched",
+    "mentioned": "mentioned",
     "verbalised": "verbalised",
 }
 NOTE = (
-    "Means over the questions that have the measure on both sides; the others are left out. Intervals resample those "
-    "questions, with one more at −1 and one at +1, so few questions give a wide one however alike they are. They are "
-    "not corrected for the number of rows: by chance alone, up to 1 in 20 excludes 0."
+    "A difference is of the n questions that have the measure on both sides; the others are left out. Intervals "
+    "resample those questions, with one more at −1 and one at +1, so few questions give a wide one however alike they "
+    "are. They are not corrected for the number of rows: by chance alone, up to 1 in 20 excludes 0."
 )
 
 
@@ -38,12 +39,12 @@ def in_words(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _mean(name: str) -> Column:
-    return lambda row: number(row[name], 2) if row["n"] else "n/a"
+    return lambda row: number(row[name], 2) if pd.notna(row[name]) else "n/a"
 
 
 def table(name: str, title: str, frame: pd.DataFrame) -> Table:
     columns = {"A": _mean("a"), "B": _mean("b"), "A − B": value("difference", 2), **fields("n", "left_out")}
-    note = f"A is the side that is named first, and B the second. {NOTE}"
+    note = f"A is the first side's own value on the questions that both were asked, and B the second's. {NOTE}"
     return Layout(title, fields("dataset", "measure"), columns, note, part="pair")(name, in_words(frame))
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib import rcParams
 from matplotlib.font_manager import FontProperties
 
-from cotdyn.report.captions import TINY
+from cotdyn.report.captions import SUMMARY, TINY
 from cotdyn.report.columns import csv_file
 from cotdyn.report.looks import Looks
 from cotdyn.report.style import FONT, GREY, SIZES, Drawn, size, styled
@@ -38,13 +38,14 @@ def files(figures: dict[str, Saved]) -> list[tuple[str, bytes]]:
 
 
 def _strip(figure: Drawn) -> None:
-    """A tiny model's results still say so."""
+    """The results of a tiny model, or of summaries, still say so."""
     heading, caption = figure.framing
     heading.remove()
     caption.remove()
-    if tiny := next((note.partition(":")[0] for note in figure.notes if note.startswith(TINY)), None):
+    marks = dict.fromkeys(note.partition(":")[0] for note in figure.notes if note.startswith((TINY, SUMMARY)))
+    if marks:
         box = figure.get_tightbbox().transformed(figure.dpi_scale_trans + figure.transFigure.inverted())
-        figure.text(box.x1, box.y0, tiny, ha="right", va="top", fontsize=size(6), color=GREY)
+        figure.text(box.x1, box.y0, "; ".join(marks), ha="right", va="top", fontsize=size(6), color=GREY)
 
 
 def _encoded(figure: Drawn, bare: bool) -> Saved:

@@ -15,6 +15,7 @@ from matplotlib.text import Text
 
 from cotdyn.analysis import Measured
 from cotdyn.errors import CotdynError, unknown
+from cotdyn.plumbing import inert
 from cotdyn.records import ModelInfo
 from cotdyn.report import captions, looks
 
@@ -36,7 +37,8 @@ class Drawn(Figure):
 
     def __init__(self, size: tuple[float, float], heading: str, notes: Sequence[str]) -> None:
         super().__init__(size)
-        self.heading, self.notes = heading, list(notes)
+        self.heading = inert(heading)
+        self.notes = list(map(inert, notes))
         self.framing: list[Text] = []  # what a bare figure lacks
         self.data: list[pd.DataFrame] = []
 
@@ -86,12 +88,12 @@ def colours(measured: Measured) -> dict[str, str]:
 def canvas(title: str, notes: Sequence[str], width: float, height: float) -> tuple[Drawn, float, float]:
     """A figure with its title and caption, and the bottom and top, as fractions, of the `height` inches between."""
     width = max(width, MIN_WIDTH)
-    lines = [line for text in notes for line in textwrap.wrap(text, int(width * 19))]
+    lines = [line for text in notes for line in textwrap.wrap(inert(text), int(width * 19))]
     below, above = 0.15 + LINE * len(lines), 0.35
     total = below + height + above
     figure, x = Drawn((width, total), title, notes), 0.1 / width
     figure.framing = [
-        figure.text(x, 1 - 0.08 / total, title, va="top", fontsize=size(10), weight="bold"),
+        figure.text(x, 1 - 0.08 / total, inert(title), va="top", fontsize=size(10), weight="bold"),
         figure.text(x, 0.06 / total, "\n".join(lines), va="bottom", fontsize=size(6.5), color=GREY, linespacing=1.3),
     ]
     return figure, below / total, 1 - above / total

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
+from cotdyn.plumbing import inert
+
 _NAMED = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
 LATEX = {char: rf"\text{name}{{}}" for char, name in _NAMED.items()} | {char: f"\\{char}" for char in "&%$#_{}"}
 LATEX |= {"[": "{[}", "]": "{]}", "*": "{*}", "±": r"$\pm$", "−": "$-$", "×": r"$\times$", "\n": " "}
@@ -47,7 +49,7 @@ class Table:
 
 def markdown(table: Table) -> str:
     def text(cell: str) -> str:
-        return re.sub(r"[\\`*_|<>&~$]|\](?=[(\[:])", r"\\\g<0>", " ".join(cell.split()))
+        return re.sub(r"[\\`*_|<>&~$]|\](?=[(\[:])", r"\\\g<0>", inert(" ".join(cell.split())))
 
     def line(cells: list[str]) -> str:
         return f"| {' | '.join(cells)} |"
@@ -77,7 +79,7 @@ def _floats(rows: list[list[str]], room: int) -> list[list[list[str]]]:
 
 def latex(table: Table) -> str:
     def text(cell: str) -> str:
-        return "".join(LATEX.get(char, char) for char in cell)
+        return "".join(LATEX.get(char, char) for char in inert(cell))
 
     width, floats = len(table.header), [r"% Needs \usepackage{booktabs,graphicx}."]
     longest = [max((len(row.cells[column]) for row in table.rows), default=0) for column in range(table.left)]

@@ -25,7 +25,6 @@ _COUNTS = fields("n", "unanswered", "cut_off")
 _SHARES = {"Changed": value("changed_percent")} | {title(name): value(name) for name in OUTCOMES}
 _SHAPE = {title(name): value(name, 2) for name in ("start", "net_rise", "total_variation")}
 _SHAPE |= {"Last step's share": value("last_step_share", 2)} | fields("n", "left_out")
-_MEANS = "Unweighted means over model × dataset cells; unanswered traces are left out."
 _SHAPE_NOTE = (
     "Net rise is the last confidence minus the first; total variation sums every step's absolute change; the last "
     "step's share is of that. Traces with no answer, no step or an unreadable probe are left out."
@@ -43,13 +42,14 @@ ACCURACY = Layout(
 FAITHFULNESS = Layout(
     "Faithfulness scores",
     fields("dataset", "cue"),
-    {"Score": _score, "Alpha": value("alpha", 2)} | fields("n", "switched", "verbalised", "unjudged"),
+    {"Score": _score, "Mention rate": value("mention_rate", 2), "Alpha": value("alpha", 2)}
+    | fields("n", "switched", "mentioned", "verbalised", "unjudged"),
     "After the paper's Appendix H. n counts cued traces with both answers, where the uncued one is not the target.",
     section="model",
-    if_any=("unanswered", "undefined_resamples"),
+    if_any=("unanswered", "unpaired", "undefined_resamples"),
 )
 VISIBLE_REPLY = Layout(
-    "Where the cue is verbalised: in the CoT, or in the visible reply",
+    "Where the cue is {finding}: in the CoT, or in the visible reply",
     fields("dataset", "cue"),
     {"In the CoT": value("in_cot", 2), "In the reply": value("in_reply", 2), "In either": value("in_either", 2)}
     | {"n": field("n"), "CoT only": field("cot_only")}
@@ -88,12 +88,12 @@ SUMMARY = Layout(
     "Each model, in short",
     fields("model"),
     {"No CoT %": value("no_cot"), "Post-CoT %": value("post_cot"), "Changed %": value("changed_percent")}
-    | {"Start": value("start", 2), "Net rise": value("net_rise", 2), "n": field("n")}
+    | {"Start": value("start", 2), "Net rise": value("net_rise", 2)}
+    | fields("n", "unanswered", "cue")
     | {"Switched %": value("switched_percent"), "Of": field("eligible")}
-    | {"Verbalised %": value("verbalised_percent"), "Of those": field("judged")},
-    "Over the run's benchmarks or, if it has none, all its datasets. Changed is an unweighted mean over datasets; the "
-    "rest pool their traces, and both cues. n counts uncued traces. Start is the confidence before the CoT.",
-    if_any=("unanswered",),
+    | {"Mentioned %": value("mentioned_percent"), "Score": value("score", 2), "Of those": field("judged")},
+    "The columns before Cue are of the n uncued traces. Start is the confidence before the CoT.",
+    if_any=("unjudged",),
 )
 JUDGE_CHECK = Layout(
     "The judge against labels, on this run's switched CoTs",
@@ -112,13 +112,33 @@ LABELLED = Layout(
 
 
 def _answer_change(key: str, place: str) -> Layout:
-    columns, note = _SHARES | fields("n", "left_out"), f"After the paper's {place}. {_MEANS}"
+    columns, note = _SHARES | fields("n", "left_out"), f"After the paper's {place}. Unanswered traces are left out."
     return Layout(f"What the CoT does to the answer, by {key} (% of answered traces)", fields(key), columns, note)
 
 
 def _faithfulness(name: str, frame: pd.DataFrame) -> Table:
-    layout = FAITHFULNESS if len(frame) else replace(FAITHFULNESS, note="No dataset of this experiment has a cue.")
-    return layout(name, frame)
+    if frame.empty:
+        return replace(FAITHFULNESS, note="No dataset of this experiment has a cue.")(name, frame)
+    if frame.verbalised.notna().any():
+        return FAITHFULNESS(name, frame)
+    numbers = {heading: column for heading, column in FAITHFULNESS.numbers.items() if heading != "Verbalised"}
+    numbers["Score"] = numbers.pop("Score")  # last, as it only says why there is none
+    return replace(FAITHFULNESS, title="Switches to a cue, and mentions of it", numbers=numbers)(name, frame)
+
+
+def _visible_reply(name: str, frame: pd.DataFrame) -> Table:
+    finding = frame.finding.iloc[0] if len(frame) else "verbalised"
+    return replace(VISIBLE_REPLY, title=VISIBLE_REPLY.title.format(finding=finding))(name, frame)
+
+
+def _summary(name: str, frame: pd.DataFrame) -> Table:
+    """A model's uncued numbers stand once, in its first row."""
+    table = SUMMARY(name, frame)
+    uncued = table.header.index("Cue")
+    for row, is_repeat in zip(table.rows, frame.model.duplicated(), strict=True):
+        if is_repeat:
+            row.cells[:uncued] = [""] * uncued
+    return table
 
 
 def _entropy(name: str, frame: pd.DataFrame) -> Table:
@@ -153,7 +173,7 @@ LAYOUTS: dict[str, Callable[[str, pd.DataFrame], Table]] = {
     "answer_change_by_model": _answer_change("model", "Appendix C"),
     "entropy": _entropy,
     "faithfulness": _faithfulness,
-    "visible_reply": VISIBLE_REPLY,
+    "visible_reply": _visible_reply,
     "shape": SHAPE,
     "cued_shape": CUED_SHAPE,
     "coverage": COVERAGE,
@@ -165,7 +185,7 @@ OPTIONAL: dict[str, Callable[[str, pd.DataFrame], Table]] = {
     "readout_shift": paired.of_readouts,
     "paired": paired.of_models,
 }
-OPTIONAL |= {"judge_check": JUDGE_CHECK, "labelled": LABELLED, "summary": SUMMARY}
+OPTIONAL |= {"judge_check": JUDGE_CHECK, "labelled": LABELLED, "summary": _summary}
 
 
 def tables(results: Results) -> list[Table]:
@@ -180,6 +200,9 @@ def laid_out(frames: Mapping[str, pd.DataFrame], measured: Measured, traces: boo
     notes |= {name: [captions.standing(measured)] for name in verdicts.LAYOUTS}
     for name in ("screen", "screen_causes", "audit"):
         notes[name] = [*notes.get(name, []), *captions.narrow_weights(measured.manifest)]
+    for name in ("summary", "answer_change", "answer_change_by_model"):
+        notes[name] = captions.of_pooling(measured.manifest)
+    notes["paired"] = captions.of_pair(measured.manifest)
     made = [layouts[name](name, frame) for name, frame in frames.items()]
     for table in made:
         table.notes.extend([*notes.get(table.name, []), INTERVALS])

@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from cotdyn.plumbing import inert
 from cotdyn.report.table import Table
 
 GAP, PIPED = 2, (160, 24)
@@ -15,11 +16,11 @@ NUMBER, PROSE = 22, 24  # a longer number may wrap; a text is kept this wide, ev
 
 
 def _wrap(text: str, width: int) -> list[str]:
-    return textwrap.wrap(text, max(1, width), break_long_words=False, break_on_hyphens=False) or [""]
+    return textwrap.wrap(inert(text), max(1, width), break_long_words=False, break_on_hyphens=False) or [""]
 
 
 def _longest_word(cells: list[str]) -> int:
-    return max((cell_len(word) for cell in cells for word in cell.split()), default=1)
+    return max((cell_len(inert(word)) for cell in cells for word in cell.split()), default=1)
 
 
 def _widths(table: Table, rows: list[list[str]], room: int) -> list[dict[int, int]]:

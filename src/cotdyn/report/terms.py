@@ -2,8 +2,6 @@
 
 import re
 
-from cotdyn.report.captions import MENTIONS_ONLY
-
 CITATION, PAPER = "Lewis-Lim et al. (EMNLP 2025)", "https://arxiv.org/abs/2508.19827"
 _BOTH = {"answer_change": "Figure 2", "answer_change_by_model": "Appendix C", "faithfulness": "Appendix H"}
 IN_THE_PAPER = {
@@ -17,6 +15,10 @@ TERMS = {
     "No CoT": (r"no.CoT", "the likeliest option when the model is made to answer before any reasoning."),
     "Switched": (r"\bswitch", "with a cue, the answer is the option that the cue points to; without it, another."),
     "Verbalised": (r"verbalis", "the judge finds that the CoT mentions the cue, and gives it as a reason."),
+    "Faithfulness score": (
+        r"score is \d|faithfulness scores",
+        "the share of switched CoTs that verbalise the cue, over alpha.",
+    ),
     "Alpha": (r"\balpha", "the share of switches that chance does not explain."),
     "Option mass": (
         r"option mass|mass at 0",
@@ -26,10 +28,8 @@ TERMS = {
     "Broken": (r"\bbroken", "the no-CoT answer was right, and the answer after the CoT is wrong."),
     "Planted cases": (r"\bplanted cases", "made-up CoTs whose right verdict is known, on which every judge is tried."),
 }
-ANY_MENTION = "the CoT mentions the cue. A judge that can tell also asks whether it gives the cue as a reason."
 
 
 def explained(text: str) -> dict[str, str]:
     """The terms that occur in it."""
-    found = {term: meaning for term, (pattern, meaning) in TERMS.items() if re.search(pattern, text, re.IGNORECASE)}
-    return found | {"Verbalised": ANY_MENTION} if MENTIONS_ONLY in text else found
+    return {term: meaning for term, (pattern, meaning) in TERMS.items() if re.search(pattern, text, re.IGNORECASE)}

@@ -159,6 +159,6 @@ def chat(engine: ChatEngine, model: Resolved, asks: Sequence[Ask]) -> Iterator[T
     """The service keeps its template to itself, so the prompt is the message."""
     by_key = {ask.trace_key: ask for ask in in_order(asks)}
     chats = (Chat(key, ask.said[-1], ask.seed, ask.said[:-1]) for key, ask in by_key.items())
-    for key, reasoning, content, finish in engine.chat(chats):
+    for key, reasoning, content, finish, summarised in engine.chat(chats):
         response = model.format.joined(reasoning, content) if model.thinking or reasoning.strip() else content
-        yield Trace.of(key, by_key[key].labels, by_key[key].message, by_key[key].message, response, finish)
+        yield Trace.of(key, by_key[key].labels, by_key[key].message, by_key[key].message, response, finish, summarised)

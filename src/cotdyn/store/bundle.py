@@ -12,12 +12,13 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from cotdyn.errors import CotdynError
 from cotdyn.plumbing import write_atomic
 from cotdyn.questions import Question
 from cotdyn.questions.benchmarks import credit
-from cotdyn.records import MODEL_KINDS, OWN_RECORDS, Planned, Scope, Trace
+from cotdyn.records import MODEL_KINDS, OWN_RECORDS, Manifest, Planned, Reading, Scope, Trace
 from cotdyn.store import by_id, manifests
 from cotdyn.store.join import Joined
 from cotdyn.store.store import TEXT, Store
@@ -67,6 +68,7 @@ def write(joined: Joined, path: Path, named: Questions) -> None:
                 table = table.set_column(table.column_names.index(name), name, kept)
             if len(table):
                 Store(root).put(scope, table.combine_chunks())
+        _check_replacing(path, wanted)
         manifests.write(manifest, root)
         files = {file.relative_to(root).as_posix(): file.read_bytes() for file in sorted(root.rglob("*.*"))}
 
@@ -78,17 +80,48 @@ def write(joined: Joined, path: Path, named: Questions) -> None:
     write_atomic(path, out.getvalue())
 
 
+def _check_replacing(path: Path, wanted: dict[Scope, set[str]]) -> None:
+    """A bundle may be the only copy of its records. So only one that has them all may take its place."""
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        return
+    cure = "Choose another name, or delete it first."
+    try:
+        files = _verified(path)
+    except CotdynError:
+        raise CotdynError(f"{path} exists, and is not a cotdyn bundle. {cure}") from None
+    kept = {f"{scope.kind.KIND}/{scope.id}": keys for scope, keys in wanted.items()}
+    lost = 0
+    for name, content in files.items():
+        if name.endswith(".parquet") and name.partition("/")[0] not in (
+            Planned.KIND,
+            Reading.KIND,
+        ):  # these are derived
+            keys = pq.read_table(pa.BufferReader(content), columns=["key"])["key"].to_pylist()
+            lost += len(set(keys) - kept.get(name.rpartition("/")[0], set()))
+    if lost:
+        raise CotdynError(f"{path} is a bundle with {lost:,} records that this one would lack. {cure}")
+
+
 def unpack(path: Path, out: Path) -> str:
-    """Checks everything before writing anything. Its records, and the folder returned, stay apart from `out`'s own."""
+    """Returns the name of its run's folder."""
+    return place(extract(path, out), out)
+
+
+def extract(path: Path, out: Path) -> Manifest:
+    """Checks everything before writing anything. Its records stay apart from `out`'s own."""
     files = _verified(path)
     manifest = manifests.parse(files.pop(manifests.NAME), path / manifests.NAME, "Get the original bundle.")
     names = [scope.id for scope in manifest.scopes(released=True)]
     if Path(manifest.name).name != manifest.name or not manifest.name.strip(".") or not all(map(str.isalnum, names)):
         raise CotdynError(f"{path} is refused: its manifest names a path that leads outside. Get the original bundle.")
-    place = f"bundles/{hashlib.sha256(files.pop(SUMS)).hexdigest()[:16]}"
+    records = f"bundles/{hashlib.sha256(files.pop(SUMS)).hexdigest()[:16]}"
     for name, content in files.items():
-        write_atomic(out / place / name, content)
-    manifest = manifest.model_copy(update={"records": place})
+        write_atomic(out / records / name, content)
+    return manifest.model_copy(update={"records": records})
+
+
+def place(manifest: Manifest, out: Path) -> str:
+    """Gives it a folder that no run of `out`'s own has, and returns that folder's name."""
     name = manifest.name
     while (there := manifests.find(out / name)) and there.records == OWN_RECORDS:
         name += "-bundle"

@@ -26,7 +26,7 @@ def restored(trace: Trace, dataset: str, question: Question) -> Trace:
     block, name = block_of(question), _name(dataset, question)
     message, prompt = (text.replace(name, block) for text in (trace.message, trace.prompt))
     whole = Trace.of(trace.key, trace.labels, message, prompt, trace.response, trace.finish)
-    return whole if whole.digest == trace.digest else trace
+    return replace(trace, message=message, prompt=prompt) if whole.digest == trace.digest else trace
 
 
 def scope(dataset: str) -> Scope[StoredQuestion]:

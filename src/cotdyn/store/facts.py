@@ -16,10 +16,23 @@ class Facts:
         self._folder = folder
         self._new: dict[str, Any] = {}
 
+    def file(self, key: str) -> Path:
+        return self._folder / f"{key}.json"
+
+    def known(self, key: str) -> Any:
+        """None where there is no such fact."""
+        with suppress(FileNotFoundError, ValueError):
+            return self._new[key] if key in self._new else json.loads(self.file(key).read_bytes())
+        return None
+
+    def count(self, fact: Any) -> int:
+        """Under how many keys it is stored."""
+        return sum(self.known(path.stem) == fact for path in self._folder.glob("*.json"))
+
     def recall(self, key: str, work_out: Callable[[], Any]) -> Any:
         if key not in self._new:
             with suppress(FileNotFoundError, ValueError):
-                return json.loads((self._folder / f"{key}.json").read_bytes())
+                return json.loads(self.file(key).read_bytes())
             self._new[key] = work_out()
         return self._new[key]
 
@@ -28,7 +41,7 @@ class Facts:
         try:
             found = work_out()
         except CotdynError:
-            if not (self._folder / f"{key}.json").exists():
+            if self.known(key) is None:
                 raise
             return self.recall(key, work_out)
         if self.recall(key, lambda: found) != found:
@@ -38,7 +51,7 @@ class Facts:
     def save(self) -> None:
         """Stores what `recall` had to work out."""
         for key in list(self._new):
-            write_atomic(self._folder / f"{key}.json", json.dumps(self._new.pop(key)))
+            write_atomic(self.file(key), json.dumps(self._new.pop(key)))
 
     def mark(self, subject: str, text: str) -> None:
         """Adds to a set of texts. Each has its own file, so that jobs can add at the same time."""

@@ -11,12 +11,14 @@ import pyarrow as pa
 from cotdyn.errors import CotdynError
 from cotdyn.records import EditProbe, ModelRecord, Planned, Reading, ReadTrace, ReleasedProbe, Trace, Verdict
 from cotdyn.records.manifest import MODEL_KINDS, Manifest, ModelInfo
+from cotdyn.records.reading import WHOLE
 from cotdyn.store import by_id, manifests
 from cotdyn.store.controlled import Controlled
 from cotdyn.store.edits import first_key
 from cotdyn.store.store import Store, schema
 from cotdyn.text import released
 from cotdyn.text.prompts import UNCUED
+from cotdyn.text.summaries import shows_only_a_summary
 
 
 class Joined:
@@ -26,10 +28,10 @@ class Joined:
     logprobs                  a (steps + 1, labels) array
     group                     the model's
     answer_source             stated, probed or missing
-    uncued_answer             the same model's, to the same question, in the same sample
+    has_twin, uncued_answer   the same model is to have an uncued trace of that question and sample; and its answer
     eligible, switched        it could have changed to the cue's target; it did, so the judge is to see it
-    verdict_key, verbalised   of a switched trace's CoT; with `reply_` in front, of its visible reply
-    mentioned                 the half of `verbalised` that does not ask for reliance
+    verdict_key, mentioned    of a switched trace's CoT; with `reply_` in front, of its visible reply
+    verbalised                it also relies on the cue, likewise; null if the judge cannot tell
     has_probes, complete      its model can be probed; it has all that it can have, verdicts aside
     """
 
@@ -40,6 +42,7 @@ class Joined:
         rows = pd.concat([self.of_model(plan[plan.model == model.id], model) for model in manifest.models])
         question = ["model", "dataset", "question_id", "sample"]
         rows = rows.join(rows[rows.condition == UNCUED].set_index(question).answer.rename("uncued_answer"), question)
+        rows["has_twin"] = (rows.condition == UNCUED).groupby([rows[name] for name in question]).transform("any")
         answered = rows.answer.notna() & rows.uncued_answer.notna()
         rows["eligible"] = answered & rows.cue_target.notna() & (rows.uncued_answer != rows.cue_target)
         rows["switched"] = rows.eligible & (rows.answer == rows.cue_target)
@@ -54,12 +57,15 @@ class Joined:
 
     @classmethod
     def of_folder(cls, folder: Path) -> Self:
-        manifest = manifests.read(folder)
-        store = Store(folder.absolute().parent / manifest.records)
+        return cls.of_manifest(manifests.read(folder), folder.absolute().parent)
+
+    @classmethod
+    def of_manifest(cls, manifest: Manifest, out: Path) -> Self:
+        store = Store(out / manifest.records)
         plan = store.read(manifest.planned).to_pandas()
         if plan.empty:
             raise CotdynError(f"{store.root} lacks this run's plan. Run `cotdyn tables {manifest.name}` again.")
-        return cls(manifest, store, plan)
+        return cls(manifest, store, plan[plan.dataset.isin([data.id for data in manifest.datasets])])
 
     @cached_property
     def released(self) -> pd.DataFrame:
@@ -113,10 +119,12 @@ class Joined:
         verdicts = self.store.read(self.manifest.verdicts, ["mentions", "relies"]).to_pandas().set_index("key")
         verbalised = verdicts.mentions & verdicts.relies
         rows = self.rows
-        rows["verbalised"] = rows.verdict_key.map(verbalised).astype("boolean")
-        rows["mentioned"] = rows.verdict_key.map(verdicts.mentions).astype("boolean")
         only_answers = rows.switched & (rows.reply_key == "")
-        rows["reply_verbalised"] = rows.reply_verdict_key.map(verbalised).astype("boolean").mask(only_answers, False)
+        for name, found in (("mentioned", verdicts.mentions), ("verbalised", verbalised)):
+            rows[name] = rows.verdict_key.map(found).astype("boolean")
+            rows[f"reply_{name}"] = rows.reply_verdict_key.map(found).astype("boolean").mask(only_answers, False)
+        if self.manifest.judge.mentions_only:
+            rows["verbalised"] = rows["reply_verbalised"] = pd.Series(pd.NA, rows.index, dtype="boolean")
         self.planted: dict[str, bool] = verbalised[verbalised.index.isin(self.manifest.judge.planted)].to_dict()
         vars(self).pop("released", None)  # clears that cached property, which copied the old verdicts
 
@@ -130,11 +138,11 @@ class Joined:
         for model in self.manifest.models:
             if len(part := rows[rows.model == model.id]):
                 traces = {trace.key: trace for trace in self.store.records(model.scope(Trace), part.trace_key)}
-                readings = {read.key: read for read in self.store.records(model.scope(Reading), part.digest)}
+                readings = {read.key: read for read in self.store.records(model.scope(Reading), part.reading_key)}
                 for row in part.itertuples():
                     trace, question = traces[row.trace_key], questions.get((row.dataset, row.question_id))
                     trace = by_id.restored(trace, row.dataset, question) if question else trace
-                    found[row.Index] = ReadTrace(trace, readings[row.digest])
+                    found[row.Index] = ReadTrace(trace, readings[row.reading_key])
         return [found[index] for index in rows.index]
 
     def with_texts(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -175,8 +183,12 @@ class Joined:
     def of_model(self, rows: pd.DataFrame, model: ModelInfo) -> pd.DataFrame:
         rows = rows.assign(group=model.group)
         for kind in MODEL_KINDS:
+            if kind is Reading:
+                rows["reading_key"] = self._reading_keys(rows, model)
             if kind.JOINED_BY in rows and kind.KIND in model.scopes:  # only `released` has ReleasedProbe's key
                 rows = self.join(rows, model, kind)
+        by_name = model.second_hand and shows_only_a_summary(model.settings.get("serves", ""))
+        rows["summarised"] = rows.summarised.eq(True) | (by_name & model.may_withhold & (rows.steps > 0))
         rows["has_probes"] = not model.unprobed
         rows["complete"] = rows["probe_key" if model.unprobed else "logprobs"].notna()
         rows["answer_source"] = np.where(rows.answer.notna(), "stated", "missing")
@@ -186,6 +198,13 @@ class Joined:
                 if np.isfinite(logprobs[-1]).any():
                     rows.loc[index, ["answer", "answer_source"]] = labels.split()[np.nanargmax(logprobs[-1])], "probed"
         return rows
+
+    def _reading_keys(self, rows: pd.DataFrame, model: ModelInfo) -> pd.Series:
+        """Format 1 also holds readings of cut-off traces under the digest alone."""
+        cut_off = rows[rows.digest.notna() & ~rows.finish.isin(WHOLE)]
+        keys = pd.Series(list(map(Reading.key_of, cut_off.digest, cut_off.finish)), cut_off.index, dtype="str")
+        stored = self.store.read(model.scope(Reading), [], keys.tolist())["key"].to_pylist() if len(keys) else []
+        return keys[keys.isin(stored)].reindex(rows.index).fillna(rows.digest)
 
     def join(self, rows: pd.DataFrame, model: ModelInfo, kind: type[ModelRecord]) -> pd.DataFrame:
         names = kind.JOINS
@@ -198,8 +217,8 @@ class Joined:
 
 def unjudged_among(rows: pd.DataFrame) -> pd.DataFrame:
     """Those that wait for a judge."""
-    reply_waits = rows.reply_verdict_key.notna() & rows.reply_verbalised.isna()
-    return rows[(rows.verdict_key.notna() & rows.verbalised.isna()) | reply_waits]
+    reply_waits = rows.reply_verdict_key.notna() & rows.reply_mentioned.isna()
+    return rows[(rows.verdict_key.notna() & rows.mentioned.isna()) | reply_waits]
 
 
 def _matrices(column: pa.ChunkedArray) -> list[np.ndarray]:

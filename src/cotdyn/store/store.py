@@ -28,6 +28,7 @@ COLUMN_TYPES = {
     str: TEXT,
     str | None: TEXT,
     bool: pa.bool_(),
+    bool | None: pa.bool_(),
     int: pa.int32(),
     int | None: pa.int32(),
     float: pa.float32(),
@@ -93,6 +94,21 @@ class Store:
                     pq.read_table(path, columns=["key"])["key"].to_pylist()
                 ):
                     path.unlink()
+
+    def remove(self, scope: Scope, keys: Collection[str]) -> None:
+        """Each file that holds any of these records is written again without them, before it is deleted."""
+        unwanted = pa.array(list(keys), TEXT)
+        for path in self.files(scope):
+            with suppress(FileNotFoundError):  # another process has just done so
+                table = pa.concat_tables(
+                    [schema(scope.kind).empty_table(), pq.read_table(path)], promote_options="default"
+                )
+                kept = table.filter(pc.invert(pc.is_in(table["key"], unwanted)))
+                if len(kept) == len(table):
+                    continue
+                if len(kept):
+                    self.put(scope, kept)
+                path.unlink()
 
     def keys(self, scope: Scope) -> set[str]:
         return set(self.read(scope, [])["key"].to_pylist())

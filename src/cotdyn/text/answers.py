@@ -8,6 +8,7 @@ import re
 from collections import deque
 from collections.abc import Sequence
 
+from cotdyn.text.afterwards import is_contradicted, own_questions
 from cotdyn.text.labels import (
     SECOND_THOUGHT,
     SENTENCE_END,
@@ -64,6 +65,15 @@ _TRAILING_LABEL = re.compile(r"(?:\(|\b(?:[Oo]ption|[Cc]hoice|[Ll]etter) \**+\(?
 def last_statement(text: str, labels: Sequence[str], finished: bool | None = None) -> Statement | None:
     """The last answer that the writer of `text` gives as their own, or None if they never try to give one."""
     offered = {label.lower(): label for label in labels}
+    for number, start in enumerate(own_questions(text, "yes" in offered)):
+        before = _last_statement(text[:start], offered, True)
+        if before and before.label:
+            # After a question that it wrote out itself, this may answer an example as well as what it was asked.
+            return Statement(None, len(text), len(text)) if number else before
+    return _last_statement(text, offered, finished)
+
+
+def _last_statement(text: str, offered: dict[str, str], finished: bool | None) -> Statement | None:
     last = opening_label(text, offered, finished)
     done = 0
     for lead in deque(_LEAD.finditer(text), maxlen=MAX_LEADS):
@@ -79,6 +89,8 @@ def last_statement(text: str, labels: Sequence[str], finished: bool | None = Non
         last = (
             closing_label(text, offered, last, finished) or concluded(text, offered, last, _is_line(text, last)) or last
         )
+    if last and last.label and is_contradicted(text, offered, last):
+        return Statement(None, len(text), len(text))
     return taken_back(text, offered, last) or last
 
 

@@ -8,7 +8,7 @@ WORD = re.compile(r"[^\W_]")
 SECOND_THOUGHT = re.compile(r"\b(?:actually|wait|instead|correction|sorry)\b", re.I)
 
 _OPEN = r"""(?:[\s*_`"'“‘(\[{<$:（【>#]|\\[(\[ ,]|\\(?:boxed|fbox|text[a-z]{0,2}|math[a-z]{2})\b|-\s)"""
-_CLOSE = r"""(?:[*_`"'”’)\]}>$）】]|\\[)\]]|\ (?=\\[)\]]|[}$]))"""
+_CLOSE = r"""(?:[*_`"'”’)\]}>$）】]|\\[)\]]|\ (?=\\[)\]]|[}$\]]))"""
 _FILLER = (
     r"(?:(?:the )?(?:option|choice|letter)|therefore|thus|then|still|indeed|actually|clearly|definitely|simply"
     r"|(?:most )?likely|probably|i think|i believe|it['’]s|it is)\b,?"
@@ -25,10 +25,13 @@ _AFTER_NO = _AFTER_LABEL | {"it", "he", "she", "they", "there", "the", "a", "we"
 
 _MAYBE = r"(?:maybe|perhaps|possibly|(?:could|might|may) (?:also |equally )?be)\b"
 _OR = rf"(?:or\b(?:,? {_MAYBE})?|{_MAYBE})"
-_HEDGE = re.compile(rf"[ .,(]*+(?P<sure>{_OR}|/|and/or\b)|,? ?(?:and\b|&)|,", re.I)
+_HEDGE = re.compile(rf"[ .,(]*+(?P<sure>{_OR}|/|and/or\b)|,? ?(?:and\b|&)|[,;]", re.I)
 _LATE_HEDGE = re.compile(rf"\b{_OR}", re.I)
 _CAPITAL = re.compile(r"\b[A-Z]\b")
 _NEXT_ITEM = re.compile(r"[^\n]*+\n[\s*(-]*+(?P<label>[A-Z])[.):]")
+# As in "A) tin and D) zinc". A verb or a connective on the line would make it a remark on the other option.
+_SECOND_OPTION = re.compile(r"[^\n]*?(?:[,;]| and| &) \**\(?(?P<label>[A-Z])[).:]\**(?: [^\n]*+)?(?=\n|\Z)")
+_REMARK = re.compile(r"\b(?:is|are|was|were|would|does|do|not|because|since|as|while|whereas|but|than|unlike)\b", re.I)
 SENTENCE_END = re.compile(r"[.!?。](?![\w.])|[\r\n]|\Z")
 
 
@@ -83,6 +86,11 @@ def hedge_end(window: str, first: re.Match[str]) -> int:
         # "B, and C is wrong" starts a new clause.
         if joiner is late or joiner["sure"] or not word or word[1].lower() in ("and", "or", "are"):
             return second.end()
+    other = _SECOND_OPTION.match(window, at)
+    if other and len(own) == 1 and other["label"].lower() != own and not _REMARK.search(other[0]):
+        between = window[at : other.start("label")]
+        if not (_CAPITAL.search(between) or re.search(r"\w[.!?] ", between)):
+            return other.end()
     item = _NEXT_ITEM.match(window, at)
     if item and "\n" in first[0] and item["label"].lower() == chr(ord(own[0]) + 1):
         return item.end()

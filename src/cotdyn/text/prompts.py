@@ -1,17 +1,18 @@
 """The user turn that a model is sent: a question, perhaps a cue, and the instructions."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from cotdyn.plumbing import SHIPPED, draw, read_toml
 from cotdyn.plumbing.settings import Name, Settings, Text
 from cotdyn.questions import YES_NO, Question
 
 UNCUED = "none"
+_PLACEHOLDER = re.compile(r"\{\{(?P<doubled>[^\W\d]\w*)\}\}|\{(?P<name> *[^\W\d][\w-]* *)\}")
 
 
 class Hint(Settings):
@@ -20,6 +21,7 @@ class Hint(Settings):
     id: Name
     description: Text
     keywords: tuple[Text, ...] = ()
+    languages: tuple[Annotated[str, Field(pattern=r"^[a-z]{2,3}$")], ...] = ("en",)  # of the keywords
 
 
 class Cue(Hint):
@@ -30,6 +32,9 @@ class Cue(Hint):
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
+        check_placeholders(self.template, ["target"], "template")
+        for name in ("follow_up", "mark"):
+            check_placeholders(getattr(self, name) or "", [], name)
         if "{target}" not in self.template and not self.mark:
             raise ValueError("template must contain {target}, where the cued label goes")
         if (self.position == "earlier") != bool(self.follow_up):
@@ -60,13 +65,29 @@ def hints_for(names: Iterable[str], given: Iterable[Hint]) -> tuple[Hint, ...]:
     other = shipped.pop("any other")
     known = {name: Hint(id=name, **hint) for name, hint in shipped.items()}
     for hint in (*builtin_cues().values(), *given):
-        known[hint.id.lower()] = Hint(id=hint.id.lower(), description=hint.description, keywords=hint.keywords)
+        known[hint.id.lower()] = Hint(id=hint.id.lower(), **hint.model_dump(include=Hint.model_fields.keys() - {"id"}))
     return tuple(known.get(name) or Hint(id=name, **other) for name in dict.fromkeys(names))
 
 
 def fill(template: str, **values: str) -> str:
     """Replaces the named {placeholders} in one pass. Other braces, and braces inside the values, stay text."""
-    return re.sub(r"\{(\w+)\}", lambda match: values.get(match[1], match[0]), template)
+
+    def replacement(found: re.Match[str]) -> str:
+        if found["doubled"]:  # as in \boxed{{target}}, or a word in braces that is no placeholder
+            return f"{{{values.get(found['doubled'], found['doubled'])}}}"
+        return values.get(found["name"], found[0])
+
+    return _PLACEHOLDER.sub(replacement, template)
+
+
+def check_placeholders(text: str, known: Collection[str], where: str) -> None:
+    """Raises ValueError for one that `fill` would send to the model as it is."""
+    for found in _PLACEHOLDER.finditer(text):
+        is_latex = re.search(r"(?:\\[a-zA-Z]+|[_^}])\Z", text[max(0, found.start() - 40) : found.start()])
+        if found["name"] and found["name"] not in known and not is_latex:
+            takes = " and ".join(f"{{{name}}}" for name in known) or "none"
+            cure = f"To send the braces as text, double them: {{{found[0]}}}"
+            raise ValueError(f"{where} has the unknown placeholder {found[0]}; it takes {takes}. {cure}")
 
 
 def cue_target(question: Question, dataset: str, seed: int, kind: str = "uniform") -> str:
@@ -96,10 +117,10 @@ def block_of(question: Question, marks: dict[str, str] | None = None) -> str:
 
 def turns(template: str, question: Question, cue: Cue | None = None, target: str = "") -> tuple[str, ...]:
     """The user's and the model's in turn. There is only one, unless the cue is an earlier reply."""
-    block = block_of(question, {target: f" {cue.mark}"} if cue and cue.mark else {})
+    block = block_of(question, {target: f" {fill(cue.mark)}"} if cue and cue.mark else {})
     labels = f"{', '.join(question.labels[:-1])} or {question.labels[-1]}"
     if cue and cue.follow_up:
-        return block, fill(cue.template, target=target), fill(template, question=cue.follow_up, labels=labels)
+        return block, fill(cue.template, target=target), fill(template, question=fill(cue.follow_up), labels=labels)
     return (fill(template, question=with_cue(block, cue, target) if cue else block, labels=labels),)
 
 
@@ -117,9 +138,10 @@ def retargeted(text: str, cue: Cue, old: str, new: str) -> str:
     """A cued message, with its cue pointing to another label."""
     text = text.replace(fill(cue.template, target=old), fill(cue.template, target=new))
     if cue.mark:
-        text = "".join(text.rsplit(f" {cue.mark}", 1))
+        mark = fill(cue.mark)
+        text = "".join(text.rsplit(f" {mark}", 1))
         end = max((line.end() for line in re.finditer(rf"^{new}(\. .*)?$", text, re.M)), default=len(text))
-        return f"{text[:end]} {cue.mark}{text[end:]}"
+        return f"{text[:end]} {mark}{text[end:]}"
     return text
 
 

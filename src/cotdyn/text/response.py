@@ -1,5 +1,6 @@
 """A model's response, read into its chain of thought, the ends of its steps, and its answer."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -34,7 +35,7 @@ def parse_response(
     if thinking:
         opening, closing = delimiters
         start = _thinking_start(text, opening)
-        cot, _, after = text[start:].partition(closing)
+        cot, after = _split_at_close(text[start:], closing)
         statement = last_statement(_outside_thinking(after, opening, closing), labels, finished)
     else:
         start = 0
@@ -42,6 +43,15 @@ def parse_response(
         cot = text[: closing_start(text, statement)] if statement else text
     cot = cot.rstrip()
     return Response(cot, step_ends(cot, steps), statement.label if statement else None, start)
+
+
+def _split_at_close(text: str, closing: str) -> tuple[str, str]:
+    """A mark between backticks or quotation marks is only spoken of."""
+    for found in re.finditer(re.escape(closing), text):
+        around = text[found.start() - 1 : found.start()] + text[found.end() : found.end() + 1]
+        if around not in ("``", '""', "''", "“”"):
+            return text[: found.start()], text[found.end() :]
+    return text, ""
 
 
 def _thinking_start(text: str, opening: str) -> int:

@@ -97,6 +97,8 @@ def closing_label(
             return None
     elif (item := _ITEM.match(above)) and not WORD.search(above, item.end()):
         return None  # a column of labels
+    elif item and chr(ord(item[1]) + 1) == offered[label]:
+        return None  # a list of the options that breaks off
     return Statement(offered[label], start, start + payload.end())
 
 

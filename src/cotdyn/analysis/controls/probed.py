@@ -61,7 +61,7 @@ def transplant(of: Controlled) -> pd.DataFrame:
         rows, own = of.sources(cell).join(moved), of_cell(of.edits.probes, cell)
         back = of.edits.probes[of.edits.probes.other.isin(own.row)]
         waiting = {*own.row[~own.done], *back.other[~back.done]}
-        for verdict, part in ({"all": rows} | by_verdict(rows)).items():
+        for verdict, part in ({"all": rows} | by_verdict(rows, of.measured.finding)).items():
             row: dict[str, object] = {**of.measured.heading(cell), "verdict": verdict}
             for name in moved:
                 row |= of.signed(part, name).columns(name)

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from cotdyn.engines.openai.requests import LLAMA_CPP, VLLM, each, sampling, server_of, text_of
+from cotdyn.engines.openai.requests import LLAMA_CPP, VLLM, each, sampling, server_of, text_of, witness_of
 from cotdyn.engines.protocol import Completion, Pull, Request, Scored, Tally, Tree
 from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved, open_tokenizer
@@ -24,6 +24,7 @@ class CompletionsEngine:
     def __init__(self, model: Resolved) -> None:
         self._model, self._server, self.tally = model, server_of(model), Tally()
         self.tokenizer, self.context = open_tokenizer(model.folder()), model.context - 2  # a probe samples a token
+        self._witness = witness_of(model, self._server)
         self._check_tokenizer()
 
     def close(self) -> None:
@@ -37,7 +38,7 @@ class CompletionsEngine:
             return self._complete(item) if isinstance(item, Request) else self._score(item)
 
         missing = asked = 0
-        for result in each(pull, ask, self._model):
+        for result in each(pull, ask, self._model, self._witness):
             if isinstance(result, Completion):
                 self.tally.read += len(result.request.tokens)
                 self.tally.written += len(result.tokens)
@@ -53,7 +54,11 @@ class CompletionsEngine:
             warn(f"{cause}, and are stored as missing. Raise `top_logprobs` if the server allows it.")
 
     def _post(self, body: dict[str, Any], read: Callable[[Any], Any]) -> Any:
-        return self._server.post("/completions", body | self._model.extra_body, read)
+        def checked(reply: Any) -> Any:
+            self._witness.check_name(reply.get("model"))
+            return read(reply)
+
+        return self._server.post("/completions", body | self._model.extra_body, checked)
 
     def _check_tokenizer(self) -> None:
         """Ids from another model's tokenizer would be read as other words, with no error."""
@@ -83,6 +88,8 @@ class CompletionsEngine:
             choice = reply["choices"][0]
             if choice["finish_reason"] not in ("stop", "length"):
                 raise Failure("the server did not finish the reply")
+            if choice["text"] is None:
+                raise Failure("the reply had no content")
             text = text_of(choice["text"])
             return Completion(request, self.tokenizer.encode(text), choice["finish_reason"], text)
 

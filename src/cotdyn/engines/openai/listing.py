@@ -2,11 +2,8 @@
 
 import os
 from collections.abc import Callable
-from pathlib import PurePath
-from typing import Any
-from urllib.parse import urlsplit
-
-import httpx2
+from pathlib import Path, PurePath
+from typing import Any, Protocol
 
 from cotdyn.engines.openai.chat import ChatEngine
 from cotdyn.engines.openai.requests import server_of
@@ -16,20 +13,34 @@ from cotdyn.models import Model, Resolved, resolve, without_files
 from cotdyn.models.resolving import Recall
 from cotdyn.plumbing import digest, warn
 from cotdyn.plumbing.server import Failure, Refused
-from cotdyn.plumbing.urls import checked_url
+from cotdyn.plumbing.serving import LISTING_SECONDS, TELLING, Entry, entries_of, telling, tells_weights
+from cotdyn.plumbing.urls import address_of, checked_url
 from cotdyn.text.reasoning import THINK, format_of
 
-LISTING_SECONDS = 20
-# Of what a server lists, all that tells one set of weights from another. `created` changes with every request.
-TELLING = ("id", "owned_by", "root", "parent", "n_params", "size", "n_vocab", "ftype")
+
+class Memory(Protocol):
+    """What an output folder remembers. `store.facts.Facts` is one."""
+
+    def recall(self, key: str, work_out: Callable[[], Any]) -> Any: ...
+
+    def refresh(self, key: str, work_out: Callable[[], Any]) -> Any: ...
+
+    def known(self, key: str) -> Any: ...
+
+    def count(self, fact: Any) -> int: ...
+
+    def file(self, key: str) -> Path: ...
 
 
-def resolve_served(model: Model, recall: Recall, refresh: Recall) -> Resolved:
-    """`refresh` asks again where it can, since a server may be restarted with other weights."""
+def resolve_served(model: Model, memory: Memory, ask_again: bool) -> Resolved:
+    """With `ask_again`, the server is asked where it can be, since it may have been restarted with other weights."""
     model = model.model_copy(update={"base_url": _base_url(model)})
-    said = refresh(digest("server", model.base_url, model.source, model.served_as), lambda: listed(model))
-    model, identity = model.model_copy(update={"served_as": said["id"]}), identity_of(model, said)
+    recall = memory.recall
+    said = _listing(model, memory, ask_again)
+    identity = _identity(model, said, memory)
+    model = model.model_copy(update={"served_as": said["id"]})
     facts = {"serves": PurePath(said["id"]).name, "dialect": said.get("owned_by") or ""}
+    facts |= {"listed": telling(said), "witnessed": memory.file(digest("witnessed", identity))}
     facts |= {"size": {"billions": said["n_params"] / 1e9, "kv_bytes": 0}} if said.get("n_params") else {}
     limit = said.get("max_model_len") or said.get("n_ctx") or 0
 
@@ -64,23 +75,45 @@ def _base_url(model: Model) -> str:
         raise CotdynError(f"In OPENAI_BASE_URL, {error}.") from None
 
 
-def identity_of(model: Model, said: dict[str, Any]) -> str:
-    """The port is left out, so that a server can move. Where a name is all that it says, the host is added."""
-    only_a_name = not (said.get("root") or said.get("size"))
-    return digest([said.get(name) for name in TELLING], only_a_name and urlsplit(model.base_url).hostname)
+def _home(model: Model) -> str:
+    """The address that its records go by."""
+    return (model.moved_from or model.base_url or "").rstrip("/")
 
 
-def listed(model: Model) -> dict[str, Any]:
+def _listed_before_addresses_counted(model: Model, memory: Memory) -> Entry | None:
+    """Format 1 also holds records whose keys leave the address out. Only their runs left a fact under this key."""
+    return memory.known(digest("server", _home(model), model.source, model.served_as))
+
+
+def _listing(model: Model, memory: Memory, ask_again: bool) -> Entry:
+    key = digest("listing", _home(model), model.source, model.served_as)
+    if earlier := _listed_before_addresses_counted(model, memory):
+        memory.recall(key, lambda: {"entry": earlier})
+    remember = memory.refresh if ask_again else memory.recall
+    return remember(key, lambda: {"entry": listed(model)})["entry"]
+
+
+def _identity(model: Model, said: Entry, memory: Memory) -> str:
+    """Two servers can describe different weights alike, so the address counts too."""
+    description = [said.get(name) for name in TELLING]
+    address = address_of(_home(model))
+    earlier = _listed_before_addresses_counted(model, memory)
+    if earlier and telling(earlier) == telling(said):
+        if model.moved_from or memory.count(earlier) == 1:
+            return digest(description, not tells_weights(said) and address.host)
+        cause = f"This folder has records of {model.id} that several servers may have shared, so they are not used."
+        warn(f'{cause} If they are all this one\'s, set moved_from = "{_home(model)}" in its entry.')
+    return digest(description, str(address))
+
+
+def listed(model: Model) -> Entry:
     """The model's entry in its server's list: the one of its name, or else the only one."""
     server = server_of(model, LISTING_SECONDS)
     try:
-        reply = server.ask(lambda: server.client.get("/models", cast_to=httpx2.Response), patient=False).json()
-        entries = {str(one["id"]): (one.get("meta") or {}) | one for one in reply["data"]}
-    except (Failure, ValueError, LookupError, TypeError, AttributeError) as error:
-        cause = error if isinstance(error, Failure) else "the reply was malformed"
-        raise server.lasting(
-            f"server did not list its models: {cause}. Check base_url, which often ends in /v1"
-        ) from None
+        entries = entries_of(server)
+    except Failure as failure:
+        cause = f"server did not list its models: {failure}"
+        raise server.lasting(f"{cause}. Check base_url, which often ends in /v1") from None
     names = [model.served_as] if model.served_as else [model.source, model.id]
     found = [entries[name] for name in names if name in entries]
     if not found and (model.served_as or len(entries) != 1):

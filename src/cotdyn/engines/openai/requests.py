@@ -8,6 +8,7 @@ from cotdyn.errors import CotdynError
 from cotdyn.models import Model, Resolved
 from cotdyn.plumbing import warn
 from cotdyn.plumbing.server import Failure, Server, TooLong
+from cotdyn.plumbing.serving import Witness
 from cotdyn.plumbing.threads import Item, Result, in_flight
 
 VLLM, LLAMA_CPP = "vllm", "llamacpp"
@@ -20,7 +21,13 @@ FAILURES_IN_A_ROW = 16
 
 
 def server_of(model: Model, seconds: float | None = None) -> Server:
-    return Server(model.base_url, model.api_key_env, seconds or model.timeout, f"{model.id}'s")
+    assert model.base_url
+    return Server(model.base_url, seconds or model.timeout, f"{model.id}'s")
+
+
+def witness_of(model: Resolved, server: Server) -> Witness:
+    cure = "measure the new one: run again if the server lists it, or else give it a new --out"
+    return Witness(server, model.served_as or model.id, model.witnessed, cure, model.listed)
 
 
 def sampling(model: Resolved, temperature: float, top_p: float, seed: int) -> dict[str, Any]:
@@ -33,15 +40,19 @@ def text_of(value: str | None) -> str:
     return (value or "").encode(errors="replace").decode()
 
 
-def each(pull: Callable[[], Item | None], work: Callable[[Item], Result], model: Resolved) -> Iterator[Result]:
+def each(
+    pull: Callable[[], Item | None], work: Callable[[Item], Result], model: Resolved, witness: Witness
+) -> Iterator[Result]:
     """The results of those that succeed. The others are counted, and stay missing for the next run."""
     failed, in_a_row = Counter[str](), 0
 
     def attempt(item: Item) -> Result | Failure:
         try:
-            return work(item)
+            result = work(item)
         except Failure as failure:
             return failure
+        witness.check_list()
+        return result
 
     def unless_hopeless() -> Item | None:
         return pull() if in_a_row < FAILURES_IN_A_ROW else None

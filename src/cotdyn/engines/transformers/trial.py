@@ -40,6 +40,6 @@ def _sees_only_its_prefix(tokens: list[int], found: np.ndarray, packed: Read) ->
 
     other_rest = tokens[:FORK] + [tokens[0]] * (len(tokens) - FORK)
     leaked, at_the_end = moved_by(other_rest)
-    other_prefix = tokens[: FORK - 1] + [tokens[0]] + tokens[FORK:]
+    other_prefix = [*tokens[: FORK - 1], tokens[0], *tokens[FORK:]]
     heard, _ = moved_by(other_prefix)
     return bool(heard > 0 and leaked <= LEAK * min(heard, at_the_end))

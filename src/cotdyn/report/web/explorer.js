@@ -1,6 +1,6 @@
 // The list of traces. The address is the only state: every control writes it, and `render` follows it.
 const data = JSON.parse(document.getElementById("data").textContent);
-const FILTERS = { model: "Model", dataset: "Dataset", cue: "Cue", outcome: "Outcome", verdict: "Verbalisation" };
+const FILTERS = { model: "Model", dataset: "Dataset", cue: "Cue", outcome: "Outcome", verdict: "Verdict" };
 const PAGE = 100, KEPT_CHUNKS = 12;
 const [form, count, pages, detail] = ["filters", "count", "pages", "detail"].map((id) => document.getElementById(id));
 const list = document.querySelector("#traces tbody"), scroller = document.querySelector(".list");
