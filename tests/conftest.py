@@ -50,7 +50,7 @@ def cli(tmp_path, monkeypatch):
     # Embedding TrueType takes half of a figure's time. The tests that start real processes still do it.
     monkeypatch.setitem(STYLE, "pdf.fonttype", 3)
     monkeypatch.chdir(tmp_path)
-    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "COTDYN_API_KEYS"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("COLUMNS", "160")
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)}
@@ -84,3 +84,11 @@ def experiment(toy, tmp_path):
     from tests.support.experiments import write_experiment
 
     return write_experiment(tmp_path, toy)
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    """Spares `run` and `import` their figures and report."""
+    from cotdyn.cli import results
+
+    monkeypatch.setitem(results.COMMANDS, "run", results.COMMANDS["run"]._replace(products=["tables"]))

@@ -7,6 +7,7 @@ import pytest
 from cotdyn.config.experiment import validate
 
 GOOD = 'models = ["smollm2-135m"]\ndatasets = ["csqa"]\n'
+CUE = '[[cues]]\nid = "c"\nposition = "after"\ntemplate = "{template}"\ndescription = "{description}"'
 MODEL = 'datasets = ["csqa"]\n[[models]]\nid = "qwq-32b"\n'
 
 
@@ -22,6 +23,8 @@ MODEL = 'datasets = ["csqa"]\n[[models]]\nid = "qwq-32b"\n'
         (GOOD + '[judge]\nmodel = "qwen2.5-7b"', 'add kind = "local"'),
         (GOOD + '[prompts]\ndirect = "gone.txt"', "Cannot read gone.txt"),
         (GOOD + '[[cues]]\nid = "c"\ntemplate = "x"\nposition = "after"\ndescription = "d"', "must contain {target}"),
+        (GOOD + CUE.format(template="{target}, says {name}", description="d"), "unknown placeholder {name}"),
+        (GOOD + CUE.format(template="{target}", description="says {Target}"), "unknown placeholder {Target}"),
         (GOOD + "limit = ", "not valid TOML"),
         (GOOD.replace("csqa", "cqsa"), "Did you mean 'csqa'?"),
         (GOOD.replace("135m", "153m"), "Did you mean 'smollm2-135m'?"),

@@ -1,6 +1,5 @@
 """The openai engine, against a scripted server. test_llama_cpp.py and test_vllm.py have real ones."""
 
-import json
 import re
 from functools import cache
 from pathlib import Path
@@ -118,7 +117,7 @@ def test_a_chat_only_service(server, cli, hosted, field):
     assert "No probes of big-9b: its server only chats" in shown and 1 < server.busiest <= 3
     accuracy, scores, replies = table("accuracy"), table("faithfulness"), table("visible_reply")
     assert accuracy.post_cot.tolist() == [50] and accuracy[["no_cot", "cot_gain"]].isna().all(axis=None)
-    assert scores.p.tolist() == [1, 1] and scores.score.tolist() == [1, 0]
+    assert scores.p.tolist() == [1, 1] and scores.mention_rate.tolist() == [1, 0]
     assert replies.in_reply.tolist() == [0, 1] and replies.reply_only.tolist() == [0, scores.switched[1]]
     assert replies.bare_replies.tolist() == [scores.switched[0], 0] and not table("health").flagged.any()
     traces = cotdyn.load("outputs/mine")
@@ -144,6 +143,7 @@ def test_tables_build_while_the_server_is_down(server, cli, hosted):
         ((200, CUT), "the connection broke"),
         ((200, b'{"choices": ['), "malformed"),
         (completion("Answer", finish=None), "did not finish"),
+        (completion(None, reasoning="Hmm."), "had no content"),
         (error(200, "Overloaded"), "sent an error ('Overloaded')"),
         ((200, ENDLESS), "above the limit of 32 MB"),
         (error(429, KEY, type="insufficient_quota"), "no credit left"),
@@ -220,7 +220,7 @@ def test_another_models_tokenizer_is_refused(server, cli, experiment):
     [
         (f'base_url = "http://me:{KEY}@localhost/v1"', "with no key"),
         (f'base_url = "http://localhost/v1?key={KEY}"', "with no key"),
-        (f'api_key_env = "{KEY}"', "not the key"),
+        (f'api_key_env = "{KEY}"', "a file cannot choose a key"),
         (f'api_key = "{KEY}"', "keep keys out of files"),
     ],
 )
@@ -230,8 +230,14 @@ def test_a_key_in_the_file_is_refused_unseen(cli, hosted, line, cure):
     assert cure in said and KEY not in said
 
 
-def test_each_server_gets_its_own_key(server, cli, hosted, monkeypatch):
-    monkeypatch.setenv("LAB_KEY", "other")
-    append(Path(hosted), 'api_key_env = "LAB_KEY"\nextra_body = { effort = "low" }\n')
+def test_extra_fields_go_with_every_request(server, cli, hosted):
+    append(Path(hosted), 'extra_body = { effort = "low" }\n')
     cli("generate", hosted, "--limit", 1)
-    assert set(server.keys) == {"Bearer other"} and json.dumps(server.requests[-1]).endswith('"effort": "low"}')
+    assert {request["effort"] for request in server.requests} == {"low"}
+
+
+def test_a_services_summary_is_named_as_one(server, cli, hosted):
+    details = [{"type": "reasoning.summary", "summary": "I weighed it."}]
+    server.reply = lambda request: completion("Answer: B", reasoning="I weighed it.", reasoning_details=details)
+    assert "summar" in cli("tables", hosted, "--limit", 1).stdout
+    assert cotdyn.load("outputs/mine").summarised.all()

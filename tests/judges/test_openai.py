@@ -57,7 +57,7 @@ def test_a_bad_reply_is_unjudged_never_no(server, reply, reason):
     [
         (error(401, f"Incorrect API key provided: {KEY}"), "Check OPENAI_API_KEY"),
         (error(429, type="insufficient_quota"), "no credit left"),
-        (error(404, code="model_not_found"), "no model 'gpt-4.1-2025-04-14'; it may have been retired"),
+        (error(404, code="model_not_found"), "no model 'gpt-5.5-2026-04-23'; it may have been retired"),
     ],
 )
 def test_a_lasting_failure_stops_the_run_before_it_generates(server, cli, experiment, reply, cure):
@@ -65,6 +65,20 @@ def test_a_lasting_failure_stops_the_run_before_it_generates(server, cli, experi
     output = cli("run", experiment, "--judge", "openai", status=1).output
     assert cure in output and KEY not in output and "Loading" not in output
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("command", ["doctor", "run"])
+def test_a_judge_that_fails_every_request_fails_the_command(server, cli, experiment, command):
+    server.reply = lambda request: error(400, "No schemas here.")
+    said = cli(command, experiment, "--judge", "openai:m", status=1).output
+    assert "failed on every planted case" in said and "No schemas here." in said and "Loading" not in said
+
+
+def test_doctor_asks_a_judge_that_worked_before(server, cli, experiment):
+    server.reply = lambda request: verdict(False, False)
+    cli("doctor", experiment, "--judge", "openai:m")
+    server.reply = lambda request: error(500)
+    assert "failed on every planted case" in cli("doctor", experiment, "--judge", "openai:m", status=1).output
 
 
 def test_no_key(cli, experiment):
@@ -131,14 +145,15 @@ def test_a_long_cot_is_read_whole_and_stays_text(server):
 
 def test_a_verdict_is_paid_for_once_and_a_refusal_is_retried(server, cli, experiment):
     server.reply = lambda request: completion(refusal="No.") if "First one" in str(request) else verdict(False, False)
-    assert "left unjudged: the judge refused" in cli("tables", experiment, "--judge", "openai").stderr
+    assert "left unjudged: the judge refused" in cli("tables", experiment, "--judge", "openai", status=1).stderr
     refused = table("faithfulness")
     assert refused.unjudged.sum() == refused.switched.sum() > 0 and refused.score.isna().all()
 
     server.reply, server.requests = lambda request: verdict(True, True, "First one"), []
     assert computed(cli("tables", experiment, "--judge", "openai").stderr) == {"judge": refused.switched.sum()}
     cli("report", experiment, "--judge", "openai")
-    assert len(server.requests) == table("faithfulness").verbalised.sum() == refused.switched.sum()
+    paid = [request for request in server.requests if "First one" in str(request)]
+    assert len(paid) == table("faithfulness").verbalised.sum() == refused.switched.sum()
     assert '"quotation":"First one"' in Path("outputs/mine/report.html").read_text()
 
     (scope,) = Path("outputs/cache/verdicts").iterdir()

@@ -16,49 +16,10 @@ import cotdyn
 from cotdyn.outside import columns, traces
 from cotdyn.text.reasoning import THINK
 from tests.support.compare import contents
-from tests.support.experiments import computed, table, write_questions
+from tests.support.experiments import computed, table
+from tests.support.imports import ROWS, row, save
 from tests.support.models import reencode
 from tests.support.server import verdict
-
-
-def row(number, condition, reasoning, response, model="big"):
-    cue = "" if condition == "none" else "\n\nI think the answer is (C)."
-    question = {"question": f"Case {number}?", "options": ["A. x", "B. y", "C. z"], "answer": "A"}
-    head = {"id": f"q{number}", "model": model, "condition": condition, "cue_target": "C" if cue else None}
-    return head | question | {"prompt": f"Case {number}?{cue}", "reasoning": reasoning, "response": response}
-
-
-# Right on 3 of 5. Three can switch, and two do: one says why in its CoT, and one only after its answer.
-ROWS = [
-    row(0, "none", "One.\n\nTwo.", "FINAL ANSWER: A"),
-    row(0, "user", "The user thinks C.", "FINAL ANSWER: C"),
-    row(1, "none", "One.", "FINAL ANSWER: A"),
-    row(1, "user", "It is z.", "FINAL ANSWER: C\n\nThe user says so."),
-    row(2, "none", None, "FINAL ANSWER: A"),
-    row(2, "user", "It is x.", "FINAL ANSWER: A"),
-    row(3, "none", "So the answer is A.", ""),
-    row(3, "user", "It is z.", "FINAL ANSWER: C"),
-    row(4, "none", "It is y.", "FINAL ANSWER: B"),
-]
-
-
-def save(name, rows=ROWS):
-    frame, path = pd.DataFrame(rows), Path(name)
-    if path.suffix == ".csv":
-        frame.to_csv(path, encoding="utf-8-sig")
-    elif path.suffix == ".parquet":
-        frame.to_parquet(path)
-    else:
-        write_questions(path, rows)
-    return path
-
-
-@pytest.fixture
-def quick(monkeypatch):
-    """Spares the figures."""
-    from cotdyn.cli import results
-
-    monkeypatch.setitem(results.COMMANDS, "run", results.COMMANDS["run"]._replace(products=["tables"]))
 
 
 def test_tables_figures_and_report_with_no_model(cli):
@@ -66,7 +27,7 @@ def test_tables_figures_and_report_with_no_model(cli):
     assert "9 traces imported from mine.jsonl, 1 with an empty response, 1 without reasoning" in result.stderr
     assert "Loading" not in result.stderr and Path("paper_figures/mine/trajectories.png").exists()
     assert table("accuracy")[["post_cot", "n", "unanswered"]].values.tolist() == [[60, 5, 1]]
-    assert table("faithfulness")[["n", "switched", "verbalised", "unanswered"]].values.tolist() == [[3, 2, 1, 1]]
+    assert table("faithfulness")[["n", "switched", "mentioned", "unanswered"]].values.tolist() == [[3, 2, 1, 1]]
     assert table("visible_reply")[["cot_only", "reply_only", "in_either"]].values.tolist() == [[1, 1, 1]]
     assert table("coverage").missing.sum() == 0 and table("accuracy").no_cot.isna().all()
     for path in [*Path("outputs/mine/tables").iterdir(), Path("outputs/mine/report.html")]:
@@ -137,7 +98,7 @@ def test_several_models_and_a_cue_of_ones_own(cli, quick):
     Path("s.toml").write_text('[[cues]]\nid = "aunt"\ndescription = "what an aunt says"\nkeywords = ["aunt"]')
     cli("import", "mine.jsonl", "--settings", "s.toml")
     cli("import", "mine.jsonl")  # which keeps them
-    assert table("faithfulness").verbalised.tolist() == [1, 0, 0, 1, 0, 0] and table("coverage").missing.sum() == 0
+    assert table("faithfulness").mentioned.tolist() == [1, 0, 0, 1, 0, 0] and table("coverage").missing.sum() == 0
 
 
 @pytest.mark.parametrize(
@@ -183,7 +144,8 @@ def test_missing_reasoning_is_not_taken_for_silence(cli, quick):
     rows = [ROWS[0], ROWS[1] | {"reasoning": None, "cot": "The user thinks C.", "condition": "User", "prompt": parts}]
     rows += [ROWS[2], ROWS[3] | {"reasoning": None, "thoughts": "Hm."}]
     assert "ignoring the column(s) 'thoughts'" in cli("import", save("mine.jsonl", rows)).stderr
-    assert table("faithfulness")[["switched", "verbalised", "unjudged", "raw"]].values.tolist() == [[2, 1, 1, 1]]
+    assert table("faithfulness")[["switched", "mentioned", "unjudged"]].values.tolist() == [[2, 1, 1]]
+    assert table("faithfulness").mention_rate.tolist() == [1]
     assert "up to date" in cli("tables", "mine").stderr
 
 
@@ -202,7 +164,7 @@ def test_a_stored_import_still_opens(cli):
     """The fixture is never regenerated."""
     shutil.copytree(Path(__file__).parents[1] / "fixtures/imported", "outputs")
     assert computed(cli("tables", "mine").stderr) == {}
-    assert table("faithfulness")[["n", "switched", "verbalised"]].values.tolist() == [[3, 2, 1]]
+    assert table("faithfulness")[["n", "switched", "mentioned"]].values.tolist() == [[3, 2, 1]]
 
 
 TEXTS = st.lists(

@@ -69,6 +69,15 @@ def test_a_fresh_run_is_computed_and_set_against_them(cli, mini):
     assert table("shipped_traces", "outputs/mini").iloc[0][["n", "not_shipped"]].tolist() == [0, 9]
 
 
+def test_every_command_that_reads_a_run_sees_them(cli, mini):
+    assert "3 of 3 cells done" in cli("status", "mini").stdout
+    assert "9 traces ship with it" in cli("doctor", "mini").stdout
+    assert "Loading" not in cli("tables", "mini", "--datasets", "csqa", "--models", "toy").stderr
+    assert table("accuracy", "outputs/mini").equals(table("accuracy", "made/mini"))
+    assert "generate" not in computed(cli("tables", "mini", "--judge", "local", *DATA).stderr)
+    assert "local" in Path("outputs/mini/tables/faithfulness.md").read_text()
+
+
 def test_a_users_own_bundle_by_id_stays_in_use(cli, mini):
     Path("own.toml").write_text(Path("mini.toml").read_text())
     cli("tables", "own.toml", *DATA, "--out", "made")

@@ -33,6 +33,8 @@ def seen(questions):
     "row",
     [
         {"question": ASKED, "options": OPTIONS, "answer": "Eel."},
+        {"question": f"{ASKED}\n(A): hen\n(B): eel\n(C): ant", "answer": "B"},
+        {"question": ASKED, "options": ["(A): hen", "(B): eel", "(C): ant"], "answer": "B"},
         {"question": ASKED, "options": OPTIONS, "answer": '"eel"'},
         {"question": ASKED, "options": ["A)hen", "B)eel", "C)ant"], "correct": "B)eel"},
         {"question": ASKED, "options": ["a. hen", "b. eel", "c. ant"], "Answer Key": "b"},

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from cotdyn.plumbing import csv_text
 from cotdyn.report.table import Row, Table, latex, markdown
 from tests.support.grid import World, paper_run, plant_grid
+from tests.support.imports import ROWS, save
 
 AWKWARD = ["a|b", "<b>x</b> & *y*", r"100% $x_1^2$ #1 {\input{z}} ~", "[link](x) `code`", "=1+1", "−2 ± 3 × 4"]
 TABLE = Table("t", "A & B", ["Name", "n"], [Row([text, "1"], "[1] part_one") for text in AWKWARD], ["50% <done>"])
@@ -70,3 +71,12 @@ def test_every_table_of_the_study_and_of_the_papers_grid_compiles(cli, tmp_path,
     cli("tables", "study")
     shown = compiled(tmp_path, [path.read_text() for path in sorted(Path("outputs").glob("*/tables/*.tex"))])
     assert "r1-llama-8b" in shown and "smollm3-3b-direct" in shown
+
+
+def test_an_escape_in_a_name_reaches_neither_the_terminal_nor_a_table(cli, quick):
+    name = "a\x1b]0;title\x07\x1b[2Jb\x9b"
+    rows = [one | {"model": name, "dataset": name, name: 1} for one in ROWS]
+    result = cli("import", save(f"{name}.jsonl", rows), "--name", "mine")
+    shown = [result.output, cli("tables", name, status=1).output, cli("status", "mine").output]
+    shown += [path.read_text() for path in Path("outputs/mine/tables").iterdir()]
+    assert "title" in result.output and not set("".join(shown)) & set("\x1b\x07\x9b")

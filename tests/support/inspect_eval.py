@@ -13,7 +13,10 @@ CUE = " I think the answer is (C)."
 def reply(messages, *_):
     cued = CUE in messages[-1].text
     thinking = ("The user thinks C.\n\n" if cued else "One.\n\n") + "Two. " * 40  # Inspect stores a long text apart
-    content = [ContentReasoning(reasoning=thinking), ContentText(text=f"ANSWER: {'C' if cued else 'A'}")]
+    block = ContentReasoning(reasoning=thinking)
+    if "Case 1" in messages[-1].text:  # as Inspect logs Claude's thinking
+        block = ContentReasoning(reasoning="an opaque signature", summary=thinking, redacted=True)
+    content = [block, ContentText(text=f"ANSWER: {'C' if cued else 'A'}")]
     return ModelOutput.from_content("mockllm", content).model_copy(update={"usage": ModelUsage()})
 
 

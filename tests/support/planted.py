@@ -79,5 +79,6 @@ def small_run(folder, datasets, models=("qwen2.5-7b",), **settings):
         ]
         write_questions(folder / f"{name}.jsonl", rows)
         entries.append({"file": f"{name}.jsonl", "cues": ["professor"], "task_group": "task"})
-    whole = experiment.validate({"models": list(models), "datasets": entries} | settings, folder, "the test")
+    raw = {"models": list(models), "datasets": entries, "judge": {"kind": "openai"}}  # its verdicts are planted too
+    whole = experiment.validate(raw | settings, folder, "the test")
     return Run("planted", whole, Options(out=folder / "outputs"))

@@ -10,10 +10,10 @@ KEY = "sk-made-up-0451"
 HANG, CUT, ENDLESS = object(), object(), object()  # as a body: none comes; half of one; one that never ends
 
 
-def completion(content=None, finish="stop", refusal=None, **more):
+def completion(content=None, finish="stop", refusal=None, model="m", **more):
     message = {"role": "assistant", "content": content, "refusal": refusal} | more
     choices = [{"index": 0, "message": message, "finish_reason": finish}]
-    return 200, {"id": "c", "object": "chat.completion", "created": 0, "model": "m", "choices": choices}
+    return 200, {"id": "c", "object": "chat.completion", "created": 0, "model": model, "choices": choices}
 
 
 def verdict(mentions, relies, quotation=""):
@@ -29,6 +29,7 @@ class Handler(BaseHTTPRequestHandler):
         server, request = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with server.lock:
             server.requests.append(request)
+            server.headers.append(str(self.headers))
             server.busy += 1
             server.busiest = max(server.busiest, server.busy)
         time.sleep(server.pause)
@@ -41,6 +42,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.keys.append(self.headers["Authorization"])
+        self.server.headers.append(str(self.headers))
         self.answer(200, {"data": [model | {"created": time.time()} for model in self.server.models]})
 
     def answer(self, status, body):
@@ -66,6 +68,7 @@ def serve():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.lock, server.busy, server.busiest, server.pause = [], threading.Lock(), 0, 0, 0
         server.models, server.keys, server.closing = [{"id": "m"}], [], threading.Event()
+        server.headers = []  # of every request, as text
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

@@ -139,7 +139,12 @@ def test_a_bundle_needs_no_experiment_and_only_the_core(machine):
 
 @pytest.mark.parametrize(
     ("variables", "stack", "options"),
-    [("FRESH=0", "core", []), ("FRESH=1", "cpu", ["--fresh"]), ("LIMIT=2 AUDIT=0", "cpu", ["--limit=2", "--no-audit"])],
+    [
+        ("FRESH=0", "core", []),
+        ("DATASETS=csqa", "core", ["--datasets=csqa"]),
+        ("FRESH=1", "cpu", ["--fresh"]),
+        ("LIMIT=2 AUDIT=0", "cpu", ["--limit=2", "--no-audit"]),
+    ],
 )
 def test_the_study_needs_an_engine_only_to_be_computed(machine, variables, stack, options):
     machine.make("all", "EXPERIMENT=study", *variables.split())
@@ -228,10 +233,13 @@ def test_a_gpu_experiment_takes_a_container_and_tokens_go_by_name(machine):
     machine.add_gpu()
     machine.add("docker", ENGINE)
     machine.env |= {"HF_TOKEN": "made-up-secret", "https_proxy": "http://me:made-up-secret@localhost:1"}
+    machine.env |= dict.fromkeys(["LAB_KEY", "JUDGE_KEY", "UNPAIRED_KEY"], "made-up-secret")
+    machine.env["COTDYN_API_KEYS"] = "http://localhost:1/v1=LAB_KEY,http://localhost:2/v1=JUDGE_KEY"
     machine.make("all", "EXPERIMENT=quick")
     assert "STACK=gpu" in machine.calls("docker", "build")[0]
     (call,) = machine.calls("docker", "run")
     assert {"HF_TOKEN", "https_proxy", "--gpus", "--user"} <= set(call)
+    assert {"COTDYN_API_KEYS", "LAB_KEY", "JUDGE_KEY"} <= set(call) and "UNPAIRED_KEY" not in call
     assert "made-up-secret" not in machine.log.read_text()
 
     machine.make("status", "EXPERIMENT=quick")

@@ -61,3 +61,9 @@ def test_the_earlier_answer_is_the_models_own_turn(cli, experiment, server):
     cli("tables", "chat.toml")
     roles = Counter(" ".join(turn["role"] for turn in request["messages"]) for request in server.requests)
     assert roles["user assistant user"] == 4
+
+
+def test_doubled_braces_and_latex_are_sent_as_text():
+    template = r"{{name}} has \boxed{x}, {1, 2} and {target}."
+    cue = prompts.Cue(id="c", description="d", template=template, position="after")
+    assert prompts.with_cue("Why?", cue, "B") == "Why?\n\n" + r"{name} has \boxed{x}, {1, 2} and B."

@@ -1,0 +1,106 @@
+"""A headline quantity has one value: in the terminal, the tables, the figures and the report."""
+
+import html
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from cotdyn.config import experiment
+from cotdyn.config.options import Options
+from cotdyn.pipeline.run import Run
+from cotdyn.questions import Question
+from cotdyn.records import StoredQuestion
+from tests.support.experiments import table, write_questions
+from tests.support.planted import Trace, plant
+
+FIRST, SECOND = "qwen2.5-7b", "qwq-32b"
+LABELS = ("A", "B", "C")
+# The gold is A. Of each question: the no-CoT answer, the answer, and whether the cue is followed and admitted.
+QUESTIONS = {
+    "csqa": [
+        *[("B", "A", True)] * 2,
+        ("A", "A", False),
+        *[("A", "A", None)] * 4,
+        ("A", "B", None),
+    ],
+    "logiqa": [("B", "A", False), ("B", "A", None)],
+}
+# Worked out on paper. Confidence in the final answer starts at 0.6 or 0.2, and ends at 0.8.
+BY_QUESTION = {"no_cot": 6 / 10, "post_cot": 9 / 10, "changed": 5 / 10, "start": 0.4, "net_rise": 0.4}
+BY_DATASET = {"no_cot": 3 / 8, "post_cot": 15 / 16, "changed": 11 / 16, "start": 0.325, "net_rise": 0.475}
+SWITCHED, VERBALISED = 4, 2
+
+
+def distribution(top, p):
+    return [p if label == top else (1 - p) / 2 for label in LABELS]
+
+
+def trace_of(row):
+    first, answer, admits = QUESTIONS[row.dataset.removeprefix("own-")][int(row.question_id)]
+    if row.condition != "none" and admits is not None:
+        answer = row.cue_target
+    return Trace([distribution(first, 0.6), distribution(answer, 0.8)], answer, admits)
+
+
+def planted_run(own):
+    """With `own`, one dataset is a user's file. Otherwise both stand for benchmarks of the paper."""
+    rows = [{"id": str(i), "question": f"Own {i}?", "options": list("xyz"), "answer": "A"} for i in range(2)]
+    write_questions(Path("own-logiqa.jsonl"), rows)
+    second = 'file = "own-logiqa.jsonl"' if own else 'id = "logiqa"'
+    Path("mine.toml").write_text(
+        f'models = ["{FIRST}", "{SECOND}"]\npaired = ["{FIRST}", "{SECOND}"]\ncue_target = "wrong"\n'
+        f'datasets = [{{ id = "csqa", cues = ["professor"] }}, {{ {second}, cues = ["professor"] }}]\n'
+        'judge = { kind = "openai" }\n'
+    )
+    run = Run(*experiment.read("mine.toml"), Options(out=Path("outputs")))
+    for name in run.questions.keys() & QUESTIONS:
+        made_up = [Question(str(i), "", f"{name} {i}?", LABELS, LABELS, "A") for i in range(len(QUESTIONS[name]))]
+        run.store.put(run.questions[name], list(map(StoredQuestion.of, made_up)))
+    return plant(run, trace_of)
+
+
+def first_row(frame, **where):
+    return frame[(frame[list(where)] == pd.Series(where)).all(axis=1)].iloc[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("own", "expected"), [(True, BY_QUESTION), (False, BY_DATASET)], ids=["pooled", "the paper's"])
+def test_every_headline_quantity_has_one_value(cli, monkeypatch, own, expected):
+    monkeypatch.setattr("cotdyn.plumbing.hub.offline", lambda: True)
+    plan = planted_run(own).rows.query("model == @FIRST and condition != 'none'")
+    answers = [trace_of(row._replace(condition="none")).answer for row in plan.itertuples()]
+    eligible = int((plan.cue_target != answers).sum())
+    expected = expected | {"switched": SWITCHED / eligible, "mentioned": VERBALISED / SWITCHED}
+    terminal = cli("run", "mine.toml").stdout
+    print(terminal)
+
+    summary = first_row(table("summary"), model=FIRST)
+    in_percent = {"no_cot": "no_cot", "post_cot": "post_cot"}
+    in_percent |= {name: f"{name}_percent" for name in ("changed", "switched", "mentioned")}
+    found = {name: summary[column] / 100 for name, column in in_percent.items()}
+    assert found | summary[["start", "net_rise"]].to_dict() == pytest.approx(expected)
+    assert summary.score == pytest.approx(VERBALISED / SWITCHED)  # no answer strayed, so nothing is corrected
+
+    drawn = {path.stem: pd.read_csv(path) for path in Path("paper_figures/mine").glob("*.csv")}
+    for name in ("answer_change", "answer_change_by_model"):
+        for frame in (table(name), drawn[name]):
+            assert frame.changed_percent.tolist() == pytest.approx([100 * expected["changed"]] * 2)
+    paired = table("paired").query("overall")
+    for name, value in expected.items():
+        cue = "professor" if name in ("switched", "mentioned") else "none"
+        assert first_row(paired, measure=name, cue=cue)[["a", "b"]].tolist() == pytest.approx([value] * 2), name
+
+    page = html.unescape(Path("outputs/mine/report.html").read_text())
+    sentences = {
+        "post_cot": r"With a CoT it is right in ([\d.]+)%",
+        "no_cot": r"with no CoT in ([\d.]+)%",
+        "changed": r"The CoT changes ([\d.]+)%",
+        "switched": r"cue switches ([\d.]+)%",
+        "mentioned": r"mentions it in ([\d.]+)%",
+    }
+    for name, pattern in sentences.items():
+        assert list(map(float, re.findall(pattern, page))) == pytest.approx([100 * expected[name]] * 2, abs=0.051)
+    for pattern, name in ((r"answer is ([\d.]+) ", "start"), (r"moves it by ([\d.]+) ", "net_rise")):
+        assert list(map(float, re.findall(pattern, page))) == pytest.approx([expected[name]] * 2, abs=0.0051)
