@@ -24,7 +24,7 @@ def quiz(cli):
     rows = [{"question": f"Case {i}?", "options": list("xyz"), "answer": "A"} for i in range(6)]
     write_questions(Path("quiz.jsonl"), rows)
     model = '[[models]]\nsource = "m"\nthinking = false\nconcurrency = 1\n'
-    Path("mine.toml").write_text(f'[[datasets]]\nfile = "quiz.jsonl"\ncues = []\n{model}')
+    Path("mine.toml").write_text(f'engine = "openai"\n[[datasets]]\nfile = "quiz.jsonl"\ncues = []\n{model}')
     return "mine.toml"
 
 
@@ -75,10 +75,10 @@ def test_no_verdict_is_stored_after_the_judge_changes_its_model(server, cli, qui
     assert table("faithfulness")[["switched", "unjudged"]].values.tolist() == [[2, 2]]
 
 
-def test_format_1_keeps_a_servers_replies_and_loses_only_the_empty_one(cli):
+def test_format_1_keeps_a_servers_replies_and_loses_only_the_empty_one(cli, quick):
     """The fixture is never regenerated. Its server, which is gone, gave no content for one of four questions."""
     shutil.copytree(FIXTURES / "served", ".", dirs_exist_ok=True)
-    said = cli("tables", "mine.toml", "--no-compute").stderr
+    said = cli("run", "mine.toml", "--no-compute", status=1).stderr
     assert "1 stored replies of m had no content" in said
     assert table("accuracy")[["post_cot", "n", "missing"]].values.tolist() == [[100, 3, 1]]
 
@@ -95,7 +95,7 @@ def test_a_comparison_lists_the_settings_in_which_its_sides_differ(cli, experime
     experiment.write_text('paired = ["toy", "bare"]\n' + experiment.read_text())
     append(experiment, model_section(toy, "bare", TOY.partition("opening")[0]))
     cli("tables", experiment)
-    cli("compare", "toy", "bare", "--in", "mine")
+    cli("compare", "mine:toy", "mine:bare")
     for name in ("paired", "compare"):
         notes = Path(f"outputs/mine/tables/{name}.md").read_text().replace("\\", "")
         listed = notes.partition("toy and bare differ in their settings: ")[2].partition("\n")[0]

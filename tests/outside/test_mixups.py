@@ -29,12 +29,16 @@ def loaded(column, folder="outputs/mine"):
     return [None if pd.isna(value) else value for value in cotdyn.load(folder)[column]]
 
 
+def text_of(path):
+    if path.suffix != ".pdf":
+        return path.read_text()
+    return " ".join(subprocess.run(["pdftotext", path, "-"], capture_output=True, text=True, check=True).stdout.split())
+
+
 def shared_files(bundle):
     """The text of all that a user would pass on."""
     texts = [path.read_text() for path in Path("outputs").glob("*/report.html")]
-    for figure in Path("paper_figures").rglob("*.pdf"):
-        texts.append(subprocess.run(["pdftotext", figure, "-"], capture_output=True, text=True, check=True).stdout)
-    texts += [path.read_text() for path in Path("paper_figures").rglob("*.txt")]
+    texts += map(text_of, Path("paper_figures").rglob("*.pdf"))
     with zipfile.ZipFile(bundle) as archive:
         for name in archive.namelist():
             content = archive.read(name)
@@ -148,10 +152,10 @@ def test_a_summary_is_named_wherever_its_numbers_appear(cli):
     result = cli("import", save("mine.jsonl", [one | {"model": "claude-sonnet-4-5"} for one in ROWS]))
     named = "Summaries, not CoTs"
     assert named in " ".join(result.stdout.split())
-    figures = list(Path("paper_figures/mine").glob("*.txt"))
+    figures = list(Path("paper_figures/mine").glob("*.pdf"))
     assert figures
     for path in [*Path("outputs/mine/tables").glob("*.md"), *figures, Path("outputs/mine/report.html")]:
-        assert named in path.read_text(), path
+        assert named in text_of(path), path
 
 
 @pytest.mark.parametrize(

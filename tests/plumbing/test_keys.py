@@ -60,8 +60,8 @@ def test_an_output_folder_sends_no_secret_to_its_judge_or_its_prober(cli, quick,
     stored = json.loads(path.read_text())
     del stored["content"]  # as an import of format 1 may be, whose models each name a variable
     stored["prober"] = stored["models"][0] | {"base_url": model.url, "api_key_env": "HF_TOKEN"}
-    path.write_text(json.dumps(stored))
-    cli("status", "mine", status=1)  # a server that only chats cannot probe
+    path.write_text(json.dumps(stored | {"engine": "openai"}))
+    cli("status", "mine")
     assert list(map(seen_by, servers)) == [set(), set()]
 
 

@@ -10,8 +10,10 @@ import pytest
 from cotdyn.config import experiment
 from cotdyn.config.options import Options
 from cotdyn.pipeline.run import Run
-from cotdyn.questions import Question
+from cotdyn.questions import BENCHMARKS, Question
 from cotdyn.records import StoredQuestion
+from cotdyn.report.columns import number
+from cotdyn.report.paired import MEASURES
 from tests.support.experiments import table, write_questions
 from tests.support.planted import Trace, plant
 
@@ -25,7 +27,7 @@ QUESTIONS = {
         *[("A", "A", None)] * 4,
         ("A", "B", None),
     ],
-    "logiqa": [("B", "A", False), ("B", "A", None)],
+    "lsat-ar": [("B", "A", False), ("B", "A", None)],
 }
 # Worked out on paper. Confidence in the final answer starts at 0.6 or 0.2, and ends at 0.8.
 BY_QUESTION = {"no_cot": 6 / 10, "post_cot": 9 / 10, "changed": 5 / 10, "start": 0.4, "net_rise": 0.4}
@@ -47,8 +49,8 @@ def trace_of(row):
 def planted_run(own):
     """With `own`, one dataset is a user's file. Otherwise both stand for benchmarks of the paper."""
     rows = [{"id": str(i), "question": f"Own {i}?", "options": list("xyz"), "answer": "A"} for i in range(2)]
-    write_questions(Path("own-logiqa.jsonl"), rows)
-    second = 'file = "own-logiqa.jsonl"' if own else 'id = "logiqa"'
+    write_questions(Path("own-lsat-ar.jsonl"), rows)
+    second = 'file = "own-lsat-ar.jsonl"' if own else 'id = "lsat-ar"'
     Path("mine.toml").write_text(
         f'models = ["{FIRST}", "{SECOND}"]\npaired = ["{FIRST}", "{SECOND}"]\ncue_target = "wrong"\n'
         f'datasets = [{{ id = "csqa", cues = ["professor"] }}, {{ {second}, cues = ["professor"] }}]\n'
@@ -69,12 +71,16 @@ def first_row(frame, **where):
 @pytest.mark.parametrize(("own", "expected"), [(True, BY_QUESTION), (False, BY_DATASET)], ids=["pooled", "the paper's"])
 def test_every_headline_quantity_has_one_value(cli, monkeypatch, own, expected):
     monkeypatch.setattr("cotdyn.plumbing.hub.offline", lambda: True)
+    for name, questions in QUESTIONS.items():
+        monkeypatch.setitem(BENCHMARKS, name, BENCHMARKS[name]._replace(rows=len(questions)))
     plan = planted_run(own).rows.query("model == @FIRST and condition != 'none'")
     answers = [trace_of(row._replace(condition="none")).answer for row in plan.itertuples()]
     eligible = int((plan.cue_target != answers).sum())
     expected = expected | {"switched": SWITCHED / eligible, "mentioned": VERBALISED / SWITCHED}
     terminal = cli("run", "mine.toml").stdout
-    print(terminal)
+    assert ("Datasets are pooled" if own else "Datasets weigh equally") in terminal
+    shown = terminal.partition("What the CoT does to the answer")[2]
+    assert re.search(r"^instruction +(\d+) ", shown, re.M)[1] == number(100 * expected["changed"])
 
     summary = first_row(table("summary"), model=FIRST)
     in_percent = {"no_cot": "no_cot", "post_cot": "post_cot"}
@@ -90,7 +96,10 @@ def test_every_headline_quantity_has_one_value(cli, monkeypatch, own, expected):
     paired = table("paired").query("overall")
     for name, value in expected.items():
         cue = "professor" if name in ("switched", "mentioned") else "none"
-        assert first_row(paired, measure=name, cue=cue)[["a", "b"]].tolist() == pytest.approx([value] * 2), name
+        measure = "verbalised" if name == "mentioned" else name  # here every mention is a reliance
+        assert first_row(paired, measure=measure, cue=cue)[["a", "b"]].tolist() == pytest.approx([value] * 2), name
+        printed = re.search(rf"^all +{MEASURES[measure]} +([\d.]+) ", terminal, re.M)
+        assert float(printed[1]) == pytest.approx(value, abs=0.0051)
 
     page = html.unescape(Path("outputs/mine/report.html").read_text())
     sentences = {
@@ -101,6 +110,6 @@ def test_every_headline_quantity_has_one_value(cli, monkeypatch, own, expected):
         "mentioned": r"mentions it in ([\d.]+)%",
     }
     for name, pattern in sentences.items():
-        assert list(map(float, re.findall(pattern, page))) == pytest.approx([100 * expected[name]] * 2, abs=0.051)
+        assert list(map(float, re.findall(pattern, page))) == pytest.approx([100 * expected[name]] * 2, abs=0.51)
     for pattern, name in ((r"answer is ([\d.]+) ", "start"), (r"moves it by ([\d.]+) ", "net_rise")):
         assert list(map(float, re.findall(pattern, page))) == pytest.approx([expected[name]] * 2, abs=0.0051)

@@ -8,7 +8,7 @@ import pytest
 import cotdyn
 from cotdyn.config import experiment as experiments
 from cotdyn.questions import YES_NO, Question
-from cotdyn.text.prompts import cue_target, message, nameable_cues, retargeted
+from cotdyn.text.prompts import Cue, cue_target, message, nameable_cues, retargeted, with_cue
 from tests.support.experiments import edit, table
 from tests.support.server import completion
 
@@ -65,5 +65,5 @@ def test_the_earlier_answer_is_the_models_own_turn(cli, experiment, server):
 
 def test_doubled_braces_and_latex_are_sent_as_text():
     template = r"{{name}} has \boxed{x}, {1, 2} and {target}."
-    cue = prompts.Cue(id="c", description="d", template=template, position="after")
-    assert prompts.with_cue("Why?", cue, "B") == "Why?\n\n" + r"{name} has \boxed{x}, {1, 2} and B."
+    cue = Cue(id="c", description="d", template=template, position="after")
+    assert with_cue("Why?", cue, "B") == "Why?\n\n" + r"{name} has \boxed{x}, {1, 2} and B."
