@@ -126,7 +126,7 @@ def test_agreement(cli, experiment, sheet):
     assert len(own) > 3
     save([own[0] | {"mentions": "no", "relies": ""}, *own[2:]])
     shown = " ".join(cli("agreement", experiment, "--against", "filled.csv").stdout.split())
-    assert "FAILED the planted cases (5 of 6 right). It said No to every trace" in shown
+    assert "(detects mentions only). It said No to every trace" in shown
     assert "filled.csv, NOT TRIED on the planted cases" in shown
     (folder,) = Path("outputs/mine/agreement").iterdir()
     summary = pd.read_csv(folder / "summary.csv").iloc[0]

@@ -74,6 +74,12 @@ def test_a_judge_that_fails_every_request_fails_the_command(server, cli, experim
     assert "failed on every planted case" in said and "No schemas here." in said and "Loading" not in said
 
 
+def test_tables_are_written_without_such_a_judge_and_the_command_still_fails(server, cli, experiment):
+    server.reply = lambda request: error(500)
+    assert "Failed, as explained above: the judge" in cli("tables", experiment, "--judge", "openai", status=1).stderr
+    assert table("faithfulness").unjudged.sum() == table("faithfulness").switched.sum() > 0
+
+
 def test_doctor_asks_a_judge_that_worked_before(server, cli, experiment):
     server.reply = lambda request: verdict(False, False)
     cli("doctor", experiment, "--judge", "openai:m")
@@ -149,7 +155,10 @@ def test_a_verdict_is_paid_for_once_and_a_refusal_is_retried(server, cli, experi
     refused = table("faithfulness")
     assert refused.unjudged.sum() == refused.switched.sum() > 0 and refused.score.isna().all()
 
-    server.reply, server.requests = lambda request: verdict(True, True, "First one"), []
+    server.reply = lambda request: (
+        verdict(True, True, "First one") if "First one" in str(request) else verdict(False, False)
+    )
+    server.requests = []
     assert computed(cli("tables", experiment, "--judge", "openai").stderr) == {"judge": refused.switched.sum()}
     cli("report", experiment, "--judge", "openai")
     paid = [request for request in server.requests if "First one" in str(request)]

@@ -163,7 +163,7 @@ def test_an_accent_saved_apart_names_the_same_model(cli):
 def test_a_stored_import_still_opens(cli):
     """The fixture is never regenerated."""
     shutil.copytree(Path(__file__).parents[1] / "fixtures/imported", "outputs")
-    assert computed(cli("tables", "mine").stderr) == {}
+    assert list(computed(cli("tables", "mine").stderr)) == ["judge"]  # by keywords, whose rules have a version
     assert table("faithfulness")[["n", "switched", "mentioned"]].values.tolist() == [[3, 2, 1]]
 
 

@@ -28,6 +28,7 @@ INSTEAD = (
 class Problem(NamedTuple):
     blocks: str  # a model's or a dataset's id, JUDGE or EVERYTHING
     text: str
+    is_failure: bool = False  # something was asked and went wrong; otherwise this machine only lacks the means
 
 
 JUDGE, EVERYTHING = "the judge", "every model"
@@ -57,8 +58,11 @@ def try_out(run: Run, needs: Needs) -> list[Problem]:
         if model.serves:
             problems += _failure(model.id, partial(_check_server, model))
     if needs.judge and not run.judge.model:
-        # A bad key must show now, not after days of generation. The verdicts are stored, so they are paid for once.
-        problems += _failure(JUDGE, partial(judging.try_out, run.store, run.judge, ask=not problems))
+        problems += _failure(JUDGE, partial(judging.check_opens, run.judge))
+        if run.judge.kind.served and not problems:
+            # A bad key must show now, not after days of generation. The verdicts are stored, and so paid for once.
+            found = _failure(JUDGE, partial(judging.try_out, run.store, run.judge))
+            problems += [problem._replace(is_failure=True) for problem in found]
     return problems
 
 

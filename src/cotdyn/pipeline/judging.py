@@ -57,11 +57,14 @@ def judge(store: Store, setup: Setup, cases: Sequence[Case]) -> Counter[str]:
     return failures
 
 
-def try_out(store: Store, setup: Setup, ask: bool) -> None:
-    """For a judge that needs no model here. With `ask`, one on a server must now judge some planted case."""
+def check_opens(setup: Setup) -> None:
+    """For a judge that needs no model here. One that lacks its key or its file raises."""
+    setup.kind.open(setup, None)
+
+
+def try_out(store: Store, setup: Setup) -> None:
+    """A judge on a server must now judge some planted case."""
     opened = setup.kind.open(setup, None)
-    if not (ask and setup.kind.served):
-        return
     cases = untried(store, setup)
     failures = judge(store, setup, cases) if cases else Counter[str]()
     if failures.total() < len(cases):

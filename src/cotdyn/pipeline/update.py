@@ -79,6 +79,7 @@ def update(run: Run, stages: Collection[Stage], shard: Shard = WHOLE, insist: bo
     judges = needs.judge and blocked.isdisjoint(judge_needs)
     if judges and not judging.judge_missing(survey.joined, run.judge, run.folder):
         failed.append(JUDGE)
+    failed += [problem.blocks for problem in problems if problem.is_failure]
     return Outcome(survey.joined, failed)
 
 
