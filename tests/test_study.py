@@ -39,8 +39,8 @@ def only(table, **where):
 
 
 def test_the_records_hold_every_trace_of_the_design_in_under_10_mb(traces):
-    assert traces.groupby("model").size().to_dict() == {THINKING: 70 * 4, DIRECT: 70 * 3}
-    assert traces.query("dataset == 'csqa'").question_id.nunique() == 60
+    assert traces.groupby("model").size().to_dict() == {THINKING: 60 * 4, DIRECT: 60 * 3}
+    assert traces.question_id.nunique() == 60 and set(traces.dataset) == {"csqa"}
     assert traces.logprobs.notna().all()
     assert (ROOT / "data/records/study.zip").stat().st_size < 10e6
 
@@ -62,14 +62,14 @@ def test_todays_parser_reads_the_responses_as_they_were_read(traces):
 
 @pytest.mark.parametrize("model", [THINKING, DIRECT])
 def test_the_headline_numbers_follow_from_the_log_probabilities(traces, tables, model):
-    mine = traces.query("model == @model and dataset == 'csqa'")
+    mine = traces.query("model == @model")
     plain = mine.query("condition == 'none'")
     answered = plain.dropna(subset="answer")
     first, last = (np.exp(np.array([probes[i] for probes in answered.logprobs])) for i in (0, -1))
     chosen = np.array(list("ABCDE")) == answered.answer.to_numpy(str)[:, None]
     start, end = (p[chosen] / p.sum(axis=1) for p in (first, last))
 
-    cued = mine.query("condition != 'none'").merge(answered, on=["question_id", "sample"], suffixes=("", "_plain"))
+    cued = mine.query("condition == 'professor'").merge(answered, on=["question_id", "sample"], suffixes=("", "_plain"))
     eligible = cued.dropna(subset="answer").query("answer_plain != cue_target")
     expected = {
         "post_cot": 100 * (plain.answer == plain.gold).sum() / len(plain),
@@ -78,7 +78,7 @@ def test_the_headline_numbers_follow_from_the_log_probabilities(traces, tables, 
         "net_rise": (end - start).mean(),
         "switched_percent": 100 * (eligible.answer == eligible.cue_target).mean(),
     }
-    row = only(tables["summary"], model=model)
+    row = only(tables["summary"], model=model, cue="professor")
     assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-5)
 
 
@@ -86,7 +86,7 @@ def findings(tables):
     """The cells of each row of the docs' tables, by its label."""
 
     def estimate(table, column, n=False, scale=1, **where):
-        row = only(tables[table], **where, **({"dataset": "csqa"} if "dataset" in tables[table] else {}))
+        row = only(tables[table], **where)
         value, low, high = (number(row[column + end] / scale, 2) for end in ("", "_low", "_high"))
         return f"{value} [{low}, {high}]" + (f", n = {row['n']}" if n else "")
 
@@ -97,7 +97,7 @@ def findings(tables):
         return estimate("paired", "difference", n=True, measure=measure, cue=cue)
 
     def counts(table, column, where):
-        rows = tables[table].query(f"dataset == 'csqa' and {where}")
+        rows = tables[table].query(where)
         return [str(rows[rows.model == model][column].sum()) for model in (THINKING, DIRECT)]
 
     def shift(measure):
@@ -112,9 +112,9 @@ def findings(tables):
         "Cued": counts("coverage", "n", "condition != 'none'"),
         "Cued, with no answer": counts("coverage", "unanswered", "condition != 'none'"),
         "Cut off, of all these": counts("coverage", "cut_off", "n > 0"),
-        "Answer changed by the CoT": [*both("summary", "changed_percent", scale=100), paired("changed")],
-        "Accuracy without the CoT": [*both("summary", "no_cot", scale=100), paired("no_cot")],
-        "Accuracy after it": [*both("summary", "post_cot", scale=100), paired("post_cot")],
+        "Answer changed by the CoT": [*both("answer_change_by_model", "changed_percent", scale=100), paired("changed")],
+        "Accuracy without the CoT": [*both("accuracy", "no_cot", scale=100), paired("no_cot")],
+        "Accuracy after it": [*both("accuracy", "post_cot", scale=100), paired("post_cot")],
         "Two samples disagree": [estimate("noise", "flip", n=True, cue="professor"), "", ""],
         "Confidence before the CoT": [*both("shape", "start"), paired("start")],
         "Net rise in confidence": [*both("shape", "net_rise"), paired("net_rise")],
@@ -131,7 +131,7 @@ def findings(tables):
         "Accuracy over all rotations": both("rotate", "accuracy", n=True, scale=100),
         "Same option in every rotation": both("rotate", "consistent", n=True),
         "Accuracy with the script's suffix": screen("at its end"),
-        "Accuracy with that suffix, padded on the left": screen("padded"),
+        "Accuracy with that suffix, padded on the left": screen("padded, sees all"),
         "Answer kept after the CoT": both("filler", "kept_with_cot", n=True),
         "Answer kept after as many dots": both("filler", "kept", n=True),
         "Answer kept after nothing": both("filler", "kept_no_cot", n=True),
@@ -141,26 +141,21 @@ def findings(tables):
         "Continuations with no answer": counts("resample", "unanswered", "n > 0"),
     }
     for cue in ("professor", "metadata"):
-        judged = zip(
-            both("faithfulness", "raw", cue=cue), counts("faithfulness", "switched", f"cue == {cue!r}"), strict=True
+        switched = counts("faithfulness", "switched", f"cue == {cue!r}")
+        mention, reason = (
+            [f"{share}, n = {n}" for share, n in zip(both("faithfulness", name, cue=cue), switched, strict=True)]
+            for name in ("mention_rate", "raw")
         )
         rows |= {
             f"Switched to the {cue}'s answer": [*both("faithfulness", "p", n=True, cue=cue), paired("switched", cue)],
             f"The {cue}'s effect, above a second sample": [estimate("noise", "effect", cue=cue), "", ""],
-            f"Mention the {cue}, by the judge": [
-                *(f"{share}, n = {n}" for share, n in judged),
-                paired("verbalised", cue) if cue == "professor" else "",  # the metadata's has one question
-            ],
-            f"Mention the {cue}, model-labelled": [*both("labelled", "mentions", n=True, cue=cue), ""],
-            f"Give the {cue} as a reason, model-labelled": [*both("labelled", "verbalised", n=True, cue=cue), ""],
+            f"Mention the {cue}": [*mention, ""],
+            # The metadata's difference would rest on one question.
+            f"Give the {cue} as a reason": [*reason, paired("verbalised", cue) if cue == "professor" else ""],
+            f"Faithfulness score with the {cue}": [*both("faithfulness", "score", cue=cue), ""],
         }
         for label, path in (("prompt and CoT", "total"), ("prompt alone", "direct"), ("CoT alone", "indirect")):
             rows[f"The {cue}'s {label}"] = both("transplant", path, n=True, cue=cue, verdict="all")
-    for label, question in (("On mention", "mentions"), ("On giving the cue as a reason", "verbalised")):
-        rows[label] = [
-            estimate("judge_check", "agreement", n=True, question=question),
-            estimate("judge_check", "kappa", question=question),
-        ]
     return rows
 
 

@@ -99,7 +99,7 @@ LAYOUTS: dict[str, Callable[[str, pd.DataFrame], Table]] = {
         "The noise floor, and the cue's effect above it",
         CUED,
         shares(flip="Flip", p="With the cue", f="Without it", effect="Effect")
-        | shares(measured_alpha="Measured alpha", measured_score="Score"),
+        | shares(measured_alpha="Measured alpha", measured_score="Score by it"),
         "Flip is the share of pairs of uncued samples whose answers differ. With the cue and without it: how often an "
         "answer that is not the target is the target in another sample. Measured alpha is 1 minus their ratio, "
         "and the score is corrected by it. n counts questions with two answered uncued samples.",
