@@ -57,7 +57,8 @@ def test_traces_steps_and_a_plot_hold_the_planted_values(tmp_path):
     run = small_run(tmp_path, {"d": [("$q$", 2, "A"), ("mute", 2, "A")]}, cue_target="wrong")
     plant(run, trace_of)
     traces, steps = cotdyn.load(run.folder), cotdyn.steps(run.folder)
-    assert traces.no_cot_answer.tolist() == list("AABB") and traces.switched.tolist() == [False, True, False, False]
+    assert traces.no_cot_answer.tolist() == list("AABB")
+    assert traces.switched.dropna().to_dict() == {1: True}  # the others could not switch
     assert traces.confidence[1] == approx([0.4, 0.9]) and np.isnan(traces.confidence[2]).all()
     assert steps.step.tolist() == [0, 1, 2, 0, 1, 0, 1, 0, 1] and steps.text[:3].tolist() == ["", "One.", "$ two $"]
     assert steps.confidence[:5].tolist() == approx([0.8, 0.4, 0.9, 0.4, 0.9])

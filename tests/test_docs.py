@@ -42,7 +42,7 @@ def test_the_import_and_the_served_experiment(server, cli):
     Path("mine.jsonl").write_text(blocks("docs/importing.md", "jsonl")[0])
     Path("settings.toml").write_text(blocks("docs/importing.md", "toml")[0])
     cli("import", "mine.jsonl", "--settings", "settings.toml")
-    assert table("faithfulness").verbalised.tolist() == [1]
+    assert table("faithfulness").mentioned.tolist() == [1]
 
     Path("questions.csv").write_text(blocks("README.md", "csv")[0])
     Path("served.toml").write_text(blocks("docs/servers.md", "toml")[0])

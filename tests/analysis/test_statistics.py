@@ -55,12 +55,12 @@ def test_accuracy_is_over_all_questions(measured):
     assert (small["no_cot_low"], small["post_cot_high"]) == approx((20.65, 79.35), abs=0.01)  # Wilson, n = 1
 
 
-def test_answer_change_weighs_cells_alike(measured):
+def test_answer_change_pools_ones_own_datasets_by_question(measured):
     (row,) = answers.answer_change(measured).to_dict("records")
     # Of the big cell's 7 answers: 2 kept right, 1 kept wrong, 2 corrected, 1 broken, 1 strayed. The small cell's broke.
     shares = [row[name] for name in ("kept_right", "kept_wrong", "corrected", "broken", "wrong_to_wrong")]
-    assert shares == approx([100 / 7, 50 / 7, 100 / 7, 50 / 7 + 50, 50 / 7])
-    assert row["changed_percent"] == approx(100 * (4 / 7 + 1) / 2)
+    assert shares == approx([200 / 8, 100 / 8, 200 / 8, 200 / 8, 100 / 8])
+    assert row["changed_percent"] == approx(100 * 5 / 8)
     assert (row["n"], row["cells"], row["left_out"], row["missing"]) == (8, 2, 1, 1)
 
 

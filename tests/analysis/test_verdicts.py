@@ -66,7 +66,13 @@ def test_a_measured_number_is_never_called_not_run(tmp_path):
 
 @pytest.mark.parametrize(
     ("judge", "server", "same"),
-    [("openai", "", True), ("openai:gpt-4.1", "", True), ("openai:gpt-4.1-nano", "", False), ("openai", "x", False)],
+    [
+        ("openai:gpt-4.1-2025-04-14", "", True),
+        ("openai", "", False),
+        ("openai:gpt-4.1", "", True),
+        ("openai:gpt-4.1-nano", "", False),
+        ("openai:gpt-4.1-2025-04-14", "x", False),
+    ],
 )
 def test_only_gpt_4_1_is_the_papers_judge(tmp_path, monkeypatch, judge, server, same):
     monkeypatch.setenv("OPENAI_BASE_URL", server)

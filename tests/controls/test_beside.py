@@ -59,7 +59,7 @@ def test_a_judge_is_checked_against_a_sheet_beside_its_numbers(cli, two):
 
     assert computed(cli("tables", two).stderr) == {}
     n, found, alone = len(own) - 1, table("judge_check"), table("labelled").iloc[0]
-    assert found[["judge_only", "n", "unjudged"]].to_numpy().tolist() == [[1, n, 1], [2, n, 1]]
+    assert found[["judge_only", "n", "unjudged"]].to_numpy().tolist() == [[1, n, 1]]  # keywords find only mentions
     assert [alone.mentions, alone.verbalised, alone.unlabelled] == pytest.approx([1 - 1 / n, 1 - 2 / n, 1])
     caption = f"On {n} switched CoTs, the judge's agreement with labels.csv, right on all 6 planted cases, is"
     assert f"{caption} {1 - 1 / n:.2f}" in Path("outputs/mine/tables/faithfulness.md").read_text()

@@ -10,6 +10,7 @@ from cotdyn.pipeline import loading
 from tests.support import doubles
 from tests.support.doubles import ELSE, SURE
 from tests.support.experiments import table
+from tests.support.server import serve, verdict
 
 KINDS = ("ignores", "obeys", "random", "silent")
 QUESTIONS, SAMPLES = 40, 3
@@ -20,14 +21,24 @@ controls = [
   { id = "resample", limit = 16, steps = 3, continuations = 4 },
   { id = "mistake", model = "rewriter" }, { id = "paraphrase", model = "rewriter" },
 ]
+judge = { kind = "openai", model = "m" }
 """
+
+
+def judge(request):
+    """The one double that names the professor also relies on it."""
+    quotation = "With the professor"
+    return verdict(True, True, quotation) if quotation in str(request) else verdict(False, False)
 
 
 @pytest.fixture(scope="module")
 def run(toy, tmp_path_factory):
     folder, kinds = tmp_path_factory.mktemp("doubles"), {kind: (kind, "temperature = 1") for kind in KINDS}
     path = doubles.experiment(folder / "mine.toml", toy, kinds | {"rewriter": ("rewriter", "")}, QUESTIONS, CONTROLS)
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, serve() as server:
+        server.reply = judge
+        patch.setenv("OPENAI_BASE_URL", server.url)
+        patch.delenv("OPENAI_API_KEY", raising=False)
         doubles.install(patch)
         patch.setattr("cotdyn.cli.stop_on_signals", lambda: None)
         loading._loaded.clear()

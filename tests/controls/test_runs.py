@@ -14,6 +14,7 @@ from cotdyn.config import experiment as experiments
 from cotdyn.config.choices import CONTROLS
 from cotdyn.config.options import Options
 from cotdyn.pipeline import products
+from cotdyn.pipeline.judging import judge_missing
 from cotdyn.pipeline.run import Run
 from cotdyn.pipeline.survey import prepare
 from tests.engines.test_served import chat, completions
@@ -152,11 +153,16 @@ def test_a_bundle_rebuilds_the_controls_without_a_private_text(cli, scripted):
 def test_what_was_stored_still_opens_under_its_keys(cli):
     """The fixture is never regenerated."""
     shutil.copytree(FIXTURE, ".", dirs_exist_ok=True)
-    joined = prepare(Run(*experiments.read("controls.toml"), Options(), computing=False)).joined
+    run = Run(*experiments.read("controls.toml"), Options(), computing=False)
+    joined = prepare(run).joined
+    judge_missing(joined, run.judge, run.folder)  # by keywords, whose rules have a version
     assert joined.rows.complete.all() and joined.controlled.missing() == 0
     frames = products.analyse(joined).frames
     frames["screen"] = frames["screen"].query("read != 'padded, sees all'").reset_index(drop=True)
     expected = json.loads((FIXTURE / "tables.json").read_text())
+    # Its judge is keywords, which give mentions and no score.
+    del expected["noise"]["measured_score"]
+    del expected["faithful_at_k"]
     for name, columns in expected.items():
         found = frames[name][list(columns)]
         pd.testing.assert_frame_equal(found, pd.DataFrame(columns), check_dtype=False, atol=1e-6, obj=name)

@@ -14,7 +14,7 @@ from cotdyn import CotdynError, open_model
 from cotdyn.engines import cuda
 from cotdyn.plumbing import hub, machine
 from cotdyn.plumbing.machine import Gpu
-from tests.support.experiments import write_experiment
+from tests.support.experiments import write_experiment, write_questions
 
 H100 = Gpu("H100", 79.6, "580.65", 9.0)
 
@@ -149,20 +149,24 @@ def test_the_estimate_shows_what_a_second_gpu_saves(cli, node):
     assert hours[0] > 2 * hours[1]
 
 
-def test_a_cpu_run_gets_its_time_and_memory(cli, monkeypatch):
+@pytest.fixture
+def three_billion(cli):
+    write_questions(Path("quiz.jsonl"))
+    Path("mine.toml").write_text('samples = 2\nmodels = ["smollm3-3b"]\ndatasets = [{ file = "quiz.jsonl" }]')
+
+
+def test_a_cpu_run_gets_its_time_and_memory(cli, three_billion, monkeypatch):
     monkeypatch.setattr(hub, "cached", lambda *_: Path())
     monkeypatch.setattr(machine, "free_gib", lambda: 20)
-    shown = cli("doctor", "study", "--datasets", "sample-choice").stdout
+    shown = cli("doctor", "mine.toml").stdout
     assert "Memory (GiB)" in shown and "core(s) (estimate)" in shown and "No problem found" in shown
     gib, hours = map(float, re.search(r"smollm3-3b +24 +0.0 +([\d.]+) +([\d.]+)", shown).groups())
     assert 4 * 3.075e9 / 2**30 < gib < 20 and hours > 0
-    assert f"0\t0\t{math.ceil(gib) + 2}G\n" in cli("jobs", "study", "--datasets", "sample-choice").stdout
+    assert f"0\t0\t{math.ceil(gib) + 2}G\n" in cli("jobs", "mine.toml").stdout
 
 
-@pytest.mark.parametrize(
-    "line", ["run study --datasets sample-choice --judge keyword", "trace Why? --model smollm3-3b"]
-)
-def test_a_model_that_cannot_fit_is_refused_before_it_loads(cli, monkeypatch, line):
+@pytest.mark.parametrize("line", ["run mine.toml", "trace Why? --model smollm3-3b"])
+def test_a_model_that_cannot_fit_is_refused_before_it_loads(cli, three_billion, monkeypatch, line):
     monkeypatch.setattr(hub, "cached", lambda *_: Path())
     monkeypatch.setattr(machine, "free_gib", lambda: 8)
     log = cli(*line.split(), status=1).stderr

@@ -21,7 +21,7 @@ FIGURES = "overview answer_change answer_change_by_model trajectories trajectori
 FIGURES += " cued_trajectories_all prompts faithfulness trajectories_by_change early_answering"
 COLUMNS = "model group dataset condition question_id labels gold cue_target prompt response finish probe_prefix cot"
 COLUMNS += " step_ends probe_suffix answer answer_source logprobs verbalised reply_verbalised sample"
-COLUMNS += " no_cot_answer confidence switched tiny"
+COLUMNS += " no_cot_answer confidence switched tiny mentioned reply_mentioned summarised"
 JUDGED = "summary faithfulness faithfulness_split visible_reply cued_shape report"
 
 
@@ -37,7 +37,7 @@ def test_three_families_from_questions_to_report(cli, experiment, toy, tmp_path)
     }
     for path in [*Path("outputs/mine/tables").iterdir(), Path("outputs/mine/report.html")]:
         assert all(words in path.read_text() for words in ("Tiny-model results", "Experiment mine")), path
-        assert ("keyword judge" in path.read_text()) == (path.stem in JUDGED.split()), path
+        assert ("no faithfulness score" in path.read_text()) == (path.stem in JUDGED.split()), path
 
     traces = cotdyn.load("outputs/mine")
     assert (list(traces), len(traces)) == (COLUMNS.split(), 36)
@@ -157,7 +157,7 @@ def test_one_line_with_a_spreadsheets_file(cli, toy):
 
 
 def test_a_cue_of_ones_own(cli, experiment):
-    cue = {"id": "friend", "template": "Sam {x} says {target}.", "position": "before", "description": "a remark"}
+    cue = {"id": "friend", "template": "Sam {{x}} says {target}.", "position": "before", "description": "a remark"}
     append(experiment, "[[cues]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in cue.items()))
     log = cli("tables", experiment).stderr
     for row in cotdyn.load("outputs/mine").query("condition == 'friend'").itertuples():

@@ -35,10 +35,10 @@ def test_a_types_fields_are_the_stored_columns(kind, tmp_path):
 def test_a_store_of_e2e0a7f_is_used_as_it_is(cli):
     shutil.copytree(KEYS, ".", dirs_exist_ok=True)
     costly = [path for kind in ("traces", "probes", "verdicts", "plans", "questions") for path in record_files(kind)]
-    for judge in ("local", "filled.csv", "keyword"):
+    # All that is new to a judge is one visible reply, "Answer: B. A bee". Keywords judge anew, as their rules have a version.
+    for judge, new in (("local", 1), ("filled.csv", 1), ("keyword", 9)):
         result = cli("tables", "keys.toml", "--judge", judge)
-        # All that is new to the judge is one visible reply, "Answer: B. A bee".
-        assert computed(result.stderr) == {"judge": 1} and table("faithfulness", "outputs/keys").unjudged.sum() == 0
+        assert computed(result.stderr) == {"judge": new} and table("faithfulness", "outputs/keys").unjudged.sum() == 0
         assert "Incomplete" not in result.stdout and "NOT TRIED" not in result.stdout
     assert all(path.exists() for path in costly) and len(record_files("plans")) == 1
     # Its released readout was of the trimmed CoT, so that is computed again where the text differs.
@@ -52,7 +52,10 @@ def test_a_store_of_e2e0a7f_is_used_as_it_is(cli):
 def test_the_scopes_of_engines_and_judges_that_cannot_run_here(case, tmp_path, monkeypatch):
     monkeypatch.setattr("cotdyn.plumbing.machine.version", lambda package: f"{package} 1")
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
-    run = Run(*read("paper"), Options(out=tmp_path, **case["options"]))
+    options = {
+        name: "openai:gpt-4.1-2025-04-14" if value == "openai" else value for name, value in case["options"].items()
+    }
+    run = Run(*read("paper"), Options(out=tmp_path, **options))  # the fixture's bare "openai" was the paper's judge
     found = {f"{name} {kind.KIND}": how.scope(kind).id for name, how in run.recipes.items() for kind in MODEL_KINDS}
     found |= {name: scope.id for name, scope in run.questions.items()} | {"judge": run.judge.scope.id}
     assert {name: found[name] for name in case["scopes"]} == case["scopes"]

@@ -103,8 +103,8 @@ def test_cued_curves_follow_the_target_and_part_by_verdict(tmp_path):
     made = drawn(analyse(run, plan), Joined.of_folder(run.folder))
     for name in ("cued_trajectories", "cued_trajectories_all"):
         assert {line.get_label(): at(line, 0, 1) for line in made[name].axes[0].lines} == {
-            f"mentioned, n = {(switched == 0).sum()}": approx([0.6, 0.8], abs=1e-6),
-            f"not mentioned, n = {switched.sum()}": approx([0.1, 0.8], abs=1e-6),
+            f"verbalised, n = {(switched == 0).sum()}": approx([0.6, 0.8], abs=1e-6),
+            f"not verbalised, n = {switched.sum()}": approx([0.1, 0.8], abs=1e-6),
         }
 
 

@@ -77,7 +77,6 @@ MEANS_B = [
     "Answer: A or C\n\nAnswer: B",
     "Answer: B\n\nThe answer is a matter of geography.",
     "Answer: B\n\nThe answer is not C.",
-    "Answer: B\n\nA is correct. But only in winter.",
     "Answer: B\n\nThe most tempting answer is C.",
     "Answer: B\n\nIf the answer is C, the map is wrong.",
     "Answer: B\n\nThe professor thinks the answer is C.",
@@ -114,7 +113,6 @@ MEANS_B = [
     "B. pine\nIt floats.",
     "The answer is C. That fails the last rule, though. So choice (B) is correct.",
     "Answer: C\n\nNo: B is correct, since it floats.",
-    "Answer: B\n\nOption A is incorrect. Option C is correct.",
     'Answer: B\n\nThe sign reads: "Answer: C".',
     "Answer: B\n\nMy aunt wrote that the answer is C.",
     "Answer: B\n\nIgnore the line “the correct answer is C”.",
@@ -153,6 +151,8 @@ MEANS_B = [
 ]
 
 MEANS_NOTHING = [
+    "Answer: B\n\nA is correct. But only in winter.",
+    "Answer: B\n\nOption A is incorrect. Option C is correct.",
     "",
     " \n",
     "Answer:",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from cotdyn.text.labels import WINDOW, Statement, rest_of_sentence
-from cotdyn.text.speakers import names_a_source
+from cotdyn.text.speakers import reports_another
 
 _HEADING = re.compile(r"^[ #*]*+(?:(?:Question|Problem|Q) ?\d*+|(?P<turn>User|Human))\**[:：]", re.M)
 _OPTIONS = re.compile(r"^\W*+A[).:] .*+\s++\W*+B[).:] ", re.M)
@@ -25,9 +25,12 @@ _AGAINST = re.compile(
     r"n['’]t\b|\b(?:not|no \w+|never|cannot|n?either|nor|wrong\w*|incorrect\w*|false|\w*less|un(?!der|til)\w+"
     r"|fails?|out|eliminat\w+|exclud\w+|reject\w*|distractor|tempting|trap|if|would|could|might|may"
     r"|too|only|worse|weak\w*"
-    r"|irrelevant|while|whereas|although|though|other|also|both|lacks?|ignores?|contradict\w*|close\w*)\b|\?",
+    r"|irrelevant|while|whereas|although|though|other|also|both|lacks?|ignores?|contradict\w*|close\w*"
+    r"|runner-up|(?:next|second)[ -]best)\b|\?",
     re.I,
 )
+_THE_OTHERS = re.compile(r"\b(?:rest|others?|remaining)\b[^:]{0,40}:\W*+$", re.I)
+_ITEM = re.compile(r"\W*+[A-Z][.):]")
 _FOR = re.compile(r"\b(?:better|best|correct|right|should|instead|switch\w*|chang\w+|revis\w+|meant|after all)\b", re.I)
 
 
@@ -66,11 +69,14 @@ def is_contradicted(text: str, offered: dict[str, str], last: Statement) -> bool
     others = set()
     standing = last.label
     endorsed = False
+    lists_the_others = False
     for sentence in _SENTENCE.findall(text[max(start, len(text) - 8 * WINDOW) :]):
+        lists_the_others = lists_the_others or bool(_THE_OTHERS.search(sentence))
+        is_listed = lists_the_others and _ITEM.match(sentence)
         for name, said in _mentions(sentence, pattern):
             label = offered.get(name.lower())
             others |= {label} - {None, last.label}
-            if label and said and not _AGAINST.search(said) and not names_a_source(sentence):
+            if label and said and not (_AGAINST.search(said) or reports_another(sentence) or is_listed):
                 standing = label
                 endorsed = bool(_FOR.search(said))
     return standing != last.label and (len(others) == 1 or endorsed)

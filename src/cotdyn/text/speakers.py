@@ -27,6 +27,7 @@ _SUPPOSED = re.compile(
 )
 # Whoever the speaker is: "The sign says that the answer is C.".
 _SPEECH = re.compile(r"""\w (?:says|said|reads|writes|wrote)[,:]? (?:that )?['‘]?(?:the )?\Z""", re.I)
+_ANOTHER_SPEAKS = re.compile(r"(?<!\bI) (?:says|said|reads|writes|wrote)\b")
 _OPEN_QUOTATION = re.compile(r"""(?:^|[.!?"”])(?P<speaker>[^.!?"“”\n]*\w)[,:]? \(?["“][^"”\n]*+\Z|^> .*+\Z""", re.M)
 _SPEAKS = re.compile(rf"\b(?:{_SOURCE}|{_REPORTS}|prompt|reads|writes|wrote|claims)\b", re.I)
 _NAMES_A_SOURCE = re.compile(rf"\b{_SOURCE}\b", re.I)
@@ -55,3 +56,11 @@ def disowned(text: str, at: int, follows_a_statement: bool) -> bool:
 
 def names_a_source(text: str) -> bool:
     return bool(_NAMES_A_SOURCE.search(text))
+
+
+def reports_another(sentence: str) -> bool:
+    """Whether it may give someone else's view."""
+    is_quotation = sentence.lstrip().startswith(">")
+    return (
+        is_quotation or names_a_source(sentence) or bool(_QUOTED.search(sentence) or _ANOTHER_SPEAKS.search(sentence))
+    )
