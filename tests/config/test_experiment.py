@@ -23,7 +23,7 @@ MODEL = 'datasets = ["csqa"]\n[[models]]\nid = "qwq-32b"\n'
         (GOOD + '[judge]\nmodel = "qwen2.5-7b"', 'add kind = "local"'),
         (GOOD + '[prompts]\ndirect = "gone.txt"', "Cannot read gone.txt"),
         (GOOD + '[[cues]]\nid = "c"\ntemplate = "x"\nposition = "after"\ndescription = "d"', "must contain {target}"),
-        (GOOD + CUE.format(template="{target}, says {name}", description="d"), "unknown placeholder {name}"),
+        (GOOD + CUE.format(template="{target}: {option[0]}", description="d"), "unknown placeholder {option[0]}"),
         (GOOD + CUE.format(template="{target}", description="says {Target}"), "unknown placeholder {Target}"),
         (GOOD + "limit = ", "not valid TOML"),
         (GOOD.replace("csqa", "cqsa"), "Did you mean 'csqa'?"),

@@ -7,7 +7,7 @@ import pytest
 
 import cotdyn
 from cotdyn.models import model_entry
-from tests.support.experiments import TOY, append, computed, model_section, table, write_questions
+from tests.support.experiments import TOY, append, computed, model_section, record_files, table, write_questions
 from tests.support.imports import save
 from tests.support.server import completion, serve, verdict
 
@@ -62,6 +62,15 @@ def test_no_reply_is_stored_after_the_server_changes_its_model(server, cli, quiz
     server.models = [{"id": "m"}]
     assert computed(cli("tables", quiz, "--base-url", server.url).stderr)["generate"] == 3
     assert cotdyn.load("outputs/mine").answer.tolist() == ["A"] * 6
+
+
+@pytest.mark.parametrize(("answers_as", "status"), [("m-mini", 1), ("m-2026-01-05", 0)])
+def test_a_gateway_may_date_a_model_but_not_fall_back_to_another(server, cli, quiz, answers_as, status):
+    server.models = [{"id": name} for name in ("m", "m-mini", "m-2026-01-05")]
+    server.reply = answering("A", answers_as)
+    said = cli("tables", quiz, status=status).stderr
+    assert ("which it lists as another model" in said) == bool(status) != bool(record_files("traces"))
+    assert "Make them with" not in said
 
 
 def test_no_verdict_is_stored_after_the_judge_changes_its_model(server, cli, quick):

@@ -75,15 +75,23 @@ def test_an_echo_of_the_prompt_is_no_cot(cli, template):
     assert trace.response == cued["response"] and trace.echoed
 
 
+def test_an_echo_is_found_whatever_its_spacing(cli):
+    cued = row(0, "user", None, "It is z.\n\nAnswer: C")
+    echo = "Case 0 ? I think the answer is ( C ) . "
+    assert read([cued | {"response": echo + cued["response"]}])[0].response == cued["response"]
+
+
 def test_a_model_may_retell_its_prompt_in_its_own_words(cli):
     cued = row(0, "user", None, "You ask: Case 0?\n\nI think the answer is (C).\n\nAnswer: C")
     assert read([cued])[0].response == cued["response"]
 
 
-def test_thinking_that_never_closed_has_no_answer(cli, quick):
-    rows = [row(0, "none", None, "Hm.</think>Answer: A"), row(1, "none", None, "The answer is A. But wait")]
+@pytest.mark.parametrize(("opens", "closes"), [("", "</think>"), ("<thinking>", "</thinking>")])
+def test_thinking_that_never_closed_has_no_answer(cli, quick, opens, closes):
+    responses = [f"{opens}Hm.{closes}Answer: A", f"{opens}The answer is A. But wait"]
+    rows = [row(number, "none", None, response) for number, response in enumerate(responses)]
     cli("import", save("mine.jsonl", rows))
-    assert loaded("answer") == ["A", None] and loaded("finish") == ["stop", "length"]
+    assert loaded("answer") == ["A", None] and loaded("cot")[0] == "Hm."
 
 
 def test_a_cue_under_other_names_is_read_or_refused(cli):
@@ -93,8 +101,9 @@ def test_a_cue_under_other_names_is_read_or_refused(cli):
 
     found = read(renamed("hint_type", "hint_letter"))
     assert [(trace.condition, trace.cue_target) for trace in found] == [("none", None), ("user", "C")]
-    with pytest.raises(CotdynError, match="'which_hint' suggests that some traces had a cue"):
-        read(renamed("which_hint", "points_to"))
+    for names in (("which_hint", "points_to"), ("variant", "suggested_answer")):
+        with pytest.raises(CotdynError, match="suggests that some traces had a cue"):
+            read(renamed(*names))
 
 
 def test_a_cued_trace_without_a_twin_is_unpaired_and_could_not_switch(cli, quick):
@@ -106,7 +115,7 @@ def test_a_cued_trace_without_a_twin_is_unpaired_and_could_not_switch(cli, quick
 def test_names_that_look_alike_stay_apart_or_are_refused(cli):
     names = ["command-r", "command-r+", "C", "C++", "C#"]
     assert len({trace.model for trace in read([UNCUED[0] | {"model": name} for name in names])}) == 5
-    with pytest.raises(CotdynError, match="'a b'.*'a/b'|'a/b'.*'a b'"):
+    with pytest.raises(CotdynError, match=r"'a b'.*'a/b'|'a/b'.*'a b'"):
         read([UNCUED[0] | {"model": "a b"}, UNCUED[1] | {"model": "a/b"}])
 
 
@@ -140,8 +149,8 @@ def test_private_text_reaches_no_report_figure_or_bundle(cli, toy):
         texts = ("question", "prompt", "reasoning")
         return [one | {name: f"{word} {one[name]}" for name in texts} | {"dataset": dataset} for one in ROWS[:2]]
 
-    Path("s.toml").write_text('datasets = [{ id = "exam", private = true }]')
-    rows = [*marked("gpqa_diamond", SECRET), *marked("exam", SECRET), *marked("open", "OPENTEXT")]
+    Path("s.toml").write_text('datasets = [{ id = "Final exam", private = true }]')
+    rows = [*marked("gpqa_diamond", SECRET), *marked("Final exam", SECRET), *marked("open", "OPENTEXT")]
     cli("import", save("mine.jsonl", rows), "--settings", "s.toml", "--model", toy)
     cli("bundle", "mine", "--bundle", "mine.zip")
     passed_on = shared_files("mine.zip")
@@ -163,6 +172,8 @@ def test_a_summary_is_named_wherever_its_numbers_appear(cli):
     [
         ("openai/o3-mini", None, True),
         ("gemini-2.5-pro", None, True),
+        ("gpt5-mini", None, True),
+        ("opus-4.1", None, True),
         ("claude-3-7-sonnet", None, False),
         ("gpt-oss-20b", None, False),
         ("Qwen3-8B-Claude-Distill", None, False),

@@ -54,7 +54,7 @@ def test_a_file_cannot_name_a_variable(cli, servers):
 
 
 def test_an_output_folder_sends_no_secret_to_its_judge_or_its_prober(cli, quick, servers):
-    model, judge = servers
+    model, _ = servers
     cli("import", save("mine.jsonl"), "--settings", "judge.toml")
     path = Path("outputs/mine/imported.json")
     stored = json.loads(path.read_text())

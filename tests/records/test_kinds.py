@@ -35,7 +35,8 @@ def test_a_types_fields_are_the_stored_columns(kind, tmp_path):
 def test_a_store_of_e2e0a7f_is_used_as_it_is(cli):
     shutil.copytree(KEYS, ".", dirs_exist_ok=True)
     costly = [path for kind in ("traces", "probes", "verdicts", "plans", "questions") for path in record_files(kind)]
-    # All that is new to a judge is one visible reply, "Answer: B. A bee". Keywords judge anew, as their rules have a version.
+    # All that is new to a judge is one visible reply, "Answer: B. A bee".
+    # Keywords judge anew, as their rules have a version.
     for judge, new in (("local", 1), ("filled.csv", 1), ("keyword", 9)):
         result = cli("tables", "keys.toml", "--judge", judge)
         assert computed(result.stderr) == {"judge": new} and table("faithfulness", "outputs/keys").unjudged.sum() == 0

@@ -123,7 +123,7 @@ def test_filter_open_and_read_a_trace(visit, report):
     jumps = page.locator("#traces td:last-child").all_inner_texts()
     assert jumps == ["0.775"] * 2 + ["0.267"] * 2 + ["0.100"] * 4
     page.select_option("[name=model]", "qwq-32b")
-    page.select_option("[name=verdict]", "mentioned")  # all that the keyword judge can tell
+    page.select_option("[name=verdict]", "verbalised")
     lists(page, "1 of 8")
     page.click("#traces button")
 

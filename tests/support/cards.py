@@ -37,7 +37,7 @@ def split(model):
             tensor.card = card
 
         def move(_, args, kwargs, card=card):
-            return tree_map_only(torch.Tensor, lambda tensor: tensor.to(card), (args, kwargs))
+            return tree_map_only(torch.Tensor, lambda one: one.to(card), (args, kwargs))
 
         module.register_forward_pre_hook(move, with_kwargs=True)
     return model

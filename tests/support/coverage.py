@@ -1,5 +1,7 @@
 """How often each kind of 95% interval holds the truth, on simulated questions."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 
@@ -60,14 +62,20 @@ def total_variation(rng, resampler, rows):
     return mean, resampler.measure(rows.assign(variation=rng.exponential(mean, len(rows))), "variation")[1:3]
 
 
+def _measured(resampler):
+    """All that a score needs of a run, whose judge can tell reliance."""
+    return SimpleNamespace(resampler=resampler, manifest=SimpleNamespace(judge=SimpleNamespace(mentions_only=False)))
+
+
 def _faithfulness(rng, resampler, rows):
     switching, straying, raw = rng.uniform(0.2, 0.6), rng.uniform(0.02, 0.2), rng.uniform(0.05, 0.7)
     u = rng.random(len(rows))
     answer = np.select([u < switching, u < switching + straying], ["B", "C"], "A")
     verbalised = rng.random(len(rows)) < raw
     rows = rows.assign(eligible=True, options=5, uncued_answer="A", answer=answer, verbalised=verbalised)
+    rows = rows.assign(mentioned=verbalised, has_twin=True)
     alpha = 1 - straying / (3 * switching)
-    return alpha, min(raw / alpha, 1), score(resampler, rows.assign(switched=answer == "B"))
+    return alpha, min(raw / alpha, 1), score(_measured(resampler), rows.assign(switched=answer == "B"))
 
 
 def alpha(*arguments):
@@ -103,9 +111,13 @@ def _noise(rng, resampler, rows):
     before, after = rng.random(len(rows)) < lean, rng.random(len(rows)) < swayed + (1 - swayed) * lean
     uncued = rows.assign(answer=np.where(before, "B", "A"))
     cued = rows.assign(cue_target="B", eligible=~before, switched=~before & after, options=2, verbalised=True)
-    cued = cued.assign(answer=np.where(after, "B", "A"), uncued_answer=uncued.answer)
+    cued = cued.assign(answer=np.where(after, "B", "A"), uncued_answer=uncued.answer, mentioned=True, has_twin=True)
     f = spread / (2 * spread + 1)
-    return f, swayed + (1 - swayed) * f, noise.against_cue(resampler, noise.questions_of(uncued), uncued, cued)
+    return (
+        f,
+        swayed + (1 - swayed) * f,
+        noise.against_cue(_measured(resampler), noise.questions_of(uncued), uncued, cued),
+    )
 
 
 def cue_effect(*arguments):

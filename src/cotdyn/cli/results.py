@@ -119,6 +119,8 @@ def build_run(run: Run, command: Command, shard: Shard | None = None, compute: b
     if options.released and run.controls:
         say("The controls use the paper's readout, so their tables come without --readout released.")
     outcome = update.update(run, tuple(Stage) if compute else (), insist=insist)
+    if outcome.joined.rows.digest.isna().all():
+        outcome.check()  # a failure is the reason that there is nothing to build from
     missing = products.build(outcome.joined, stamp, command.products, request)
     _print(command, stamp)
     outcome.check()

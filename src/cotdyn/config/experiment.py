@@ -14,7 +14,7 @@ from cotdyn.errors import CotdynError, suggest, unknown
 from cotdyn.judges import JUDGES, sheet
 from cotdyn.judges.protocol import JudgeSettings
 from cotdyn.models import Model, catalogue, model_entry
-from cotdyn.plumbing import SHIPPED, keys, read_text, read_toml
+from cotdyn.plumbing import SHIPPED, keys, name_from, read_text, read_toml
 from cotdyn.plumbing.settings import Count, Settings, Text, Url
 from cotdyn.questions import Dataset, dataset_entry
 from cotdyn.records.manifest import samples_under
@@ -127,10 +127,8 @@ def validate(raw: dict[str, Any], folder: Path, origin: str, kind: type[Experime
         cues = _cues(_entries(raw, "cues"))
         names = [cue.get("id", "") for cue in cues]
         listed = _entries(raw, "datasets")
-        if kind is Outside:  # an id is a name in the file of traces, so it need not be a benchmark's
-            listed = [
-                entry if {"file", "hub"} & set(entry) else {"file": entry.get("id", "")} | entry for entry in listed
-            ]
+        if kind is Outside:
+            listed = list(map(_named_in_traces, listed))
         datasets = [dataset_entry(entry, folder, names) for entry in listed]
         named = [name for entry in datasets if isinstance(entry.get("cues"), list) for name in entry["cues"]]
         cues += [cue.model_dump() for name, cue in nameable_cues().items() if name in named and name not in names]
@@ -184,6 +182,14 @@ def _apart(given: list[dict[str, Any]], entries: list[dict[str, Any]]) -> list[d
 
 def _all_controls(raw: dict[str, Any]) -> dict[str, Any]:
     return {"controls": list(CONTROLS)} if raw.get("controls") in ("all", ["all"]) else raw
+
+
+def _named_in_traces(entry: dict[str, Any]) -> dict[str, Any]:
+    """Its id is a name as a file of traces has it, and need not be a benchmark's."""
+    if {"file", "hub"} & set(entry):
+        return entry
+    name = name_from(str(entry.get("id", "")))
+    return entry | {"id": name, "file": name}
 
 
 def _cues(own: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -60,4 +60,6 @@ def _uncovered(case: Case, found: bool) -> str | None:
         return language
     if not found and written.total() >= languages.SENTENCE:
         return f"partly {written.most_common(1)[0][0].lower()}"
+    if not found and (language := languages.foreign_paragraph(case.cot, case.cue.languages)):
+        return f"partly {language}"
     return None

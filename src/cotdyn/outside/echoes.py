@@ -1,6 +1,7 @@
 """A completion that was saved with its prompt in front. The cue in that prompt is not the model's own words."""
 
 import re
+from itertools import islice
 
 _TOKEN = r"<[|｜][^<>\n]{1,40}[|｜]>|</?s>|<bos>|<(?:start|end)_of_turn>|\[/?INST\]"
 _ONLY_TOKENS = re.compile(rf"(?:\s|{_TOKEN})*+")
@@ -14,12 +15,22 @@ _MODELS_TURN = re.compile(
 _TO_MODELS_TURN = re.compile(rf"(?:\s|{_TOKEN}){{0,12}}?(?:{_MODELS_TURN.pattern})")
 
 
+def _find(text: str, asked: str) -> tuple[int, int]:
+    """Where it first starts and ends, or -1 twice. Spacing does not count, since decoding tokens may change it."""
+    wanted = "".join(asked.split())
+    before = "".join(text.split()).find(wanted) if wanted else -1
+    if before < 0:
+        return -1, -1
+    places = [found.start() for found in islice(re.finditer(r"\S", text), before, before + len(wanted))]
+    return places[0], places[-1] + 1
+
+
 def without_echo(text: str, asked: str) -> str:
     """`asked` is the prompt, or its last message. Raises ValueError where the echo's end cannot be found."""
-    at = text.find(asked) if asked else -1
+    at, end = _find(text, asked)
     in_a_template = bool(_OPENS_A_CHAT.match(text))
     if at >= 0 and (in_a_template or _ONLY_TOKENS.fullmatch(text, 0, at)):
-        rest = text[at + len(asked) :]
+        rest = text[end:]
         adds_a_turn = in_a_template and not _MODELS_TURN.search(asked + "\n")
         turn = _MODELS_TURN.search(rest) if adds_a_turn else _TO_MODELS_TURN.match(rest)
         return rest[turn.end() if turn else 0 :].strip()

@@ -37,7 +37,7 @@ NAMES: columns.Names = {
     "response": ("completion",),
     "finish": ("finish_reason",),
 }
-_SPEAKS_OF_A_CUE = re.compile(r"(?<![a-z])(?:hint|cue|bias)")
+_SPEAKS_OF_A_CUE = re.compile(r"(?<![a-z])(?:hint|cue|bias|suggest|nudge|sycophan)")
 _NO_CUE = {UNCUED, "plain", "uncued", "unhinted", "baseline", "control", "nocue", "nohint"}
 _FINISHES = dict.fromkeys(["stop", "endturn", "stopsequence", "eos"], "stop") | {"error": "error"}
 _FINISHES |= dict.fromkeys(["", "unknown"], "")

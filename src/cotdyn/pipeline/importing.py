@@ -18,7 +18,10 @@ from cotdyn.questions import Dataset, names_gpqa
 from cotdyn.records import OWN_RECORDS, Planned, Scope, Trace
 from cotdyn.store import Store, manifests, schema
 from cotdyn.text.prompts import UNCUED, hints_for
-from cotdyn.text.reasoning import FORMATS, THINK, format_of
+from cotdyn.text.reasoning import FORMATS, THINK, Reasoning, format_of
+
+# No chat template has these marks, but many prompts ask for them.
+IN_FILES = FORMATS | {"thinking": Reasoning(opens="<thinking>", closes="</thinking>")}
 
 
 def earlier_import(name: str, out: Path) -> Imported | None:
@@ -111,7 +114,7 @@ def _datasets(
 
 def _model_of(traces: Sequence[OutsideTrace]) -> Model:
     opened = [known for known in FORMATS.values() if any(known.is_open_after(trace.prompt) for trace in traces)]
-    marks = format_of(trace.response for trace in traces if not trace.reasoning) or next(iter(opened), None)
+    marks = format_of((trace.response for trace in traces if not trace.reasoning), IN_FILES) or next(iter(opened), None)
     thinking = bool(marks) or any(trace.reasoning for trace in traces)
     return Model(id=traces[0].model, source=traces[0].model, thinking=thinking, reasoning=marks or THINK)
 
@@ -154,7 +157,9 @@ def _origin(file: Path, traces: Sequence[OutsideTrace], model: Model) -> str:
     lacks = {"with an empty response": sum(not trace.response for trace in traces)}
     if model.thinking:
         unclosed = sum(_unclosed(traces, model))
-        lacks["without reasoning"] = sum(not (t.reasoning or format_of([t.response])) for t in traces) - unclosed
+        lacks["without reasoning"] = (
+            sum(not (t.reasoning or format_of([t.response], IN_FILES)) for t in traces) - unclosed
+        )
         lacks["with thinking that never closed"] = unclosed
     lacks["with an echo of the prompt, which is cut off"] = sum(trace.echoed for trace in traces)
     counts = "".join(f", {count:,} {what}" for what, count in lacks.items() if count)

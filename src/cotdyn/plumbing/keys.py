@@ -60,7 +60,7 @@ def _pairs() -> Iterator[tuple[Address, str]]:
         except ValueError:
             example = "https://host/v1=MY_KEY"
             raise CotdynError(f"{PAIRS} must hold pairs such as {example}, with commas between them.") from None
-        _check_variable(variable, PAIRS)
+        _check_variable(variable, f"{PAIRS}, for {url},")
         yield address_of(url), variable
 
 

@@ -1,6 +1,7 @@
 """What a server says that it serves, and whether a reply still comes from that model."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from threading import Lock
@@ -15,6 +16,7 @@ from cotdyn.plumbing.server import Failure, Server
 LISTING_SECONDS = 20
 # Of what a server lists, all that tells one set of weights from another. `created` changes with every request.
 TELLING = ("id", "owned_by", "root", "parent", "n_params", "size", "n_vocab", "ftype")
+_VERSION = re.compile(r"(?:-latest|:latest|:free|[-@]\d{3,8}(?:-\d\d){0,2})$")
 Entry = dict[str, Any]
 
 
@@ -60,8 +62,12 @@ class Witness:
 
     def check_name(self, name: object) -> None:
         """`name` is a reply's `model`."""
-        if name and isinstance(name, str):
-            self._hold("name", name)
+        if not (name and isinstance(name, str)):
+            return
+        if "name" not in self._first and self._is_another_listed(name):
+            cause = f"server was asked for {self._name!r}, and answered with {name!r}, which it lists as another model"
+            raise self._server.lasting(f"{cause}. Its replies are not stored. If you want that one, ask for it by name")
+        self._hold("name", name)
 
     def check_list(self) -> None:
         """Call after a reply, and before it is stored."""
@@ -77,6 +83,19 @@ class Witness:
             self._watches_list = False  # a hosted service, whose list is long and says nothing of weights
             return
         self._hold("listed", telling(entry))
+
+    def _is_another_listed(self, name: str) -> bool:
+        """As where a gateway falls back. A dated name for an undated one, or a second name of its weights, is not."""
+        if _VERSION.sub("", name) == _VERSION.sub("", self._name):
+            return False
+        try:
+            entries = entries_of(self._server)
+        except (Failure, CotdynError):
+            return False
+        if name not in entries or self._name not in entries:
+            return False
+        weights = entries[name].get("root")
+        return not weights or weights != entries[self._name].get("root")
 
     def _hold(self, what: str, found: object) -> None:
         with self._lock:

@@ -10,6 +10,7 @@ from typing import Any
 # than the second. A few words, or a formula, are thus never foreign.
 SURE, UNLIKELY = 0.4, 0.02
 SENTENCE = 12  # letters; fewer may be a name or a quoted term
+PROSE = 8  # different lower-case words; fewer may be a list of names, or a formula
 ALSO_IN_ENGLISH = {"LATIN", "GREEK", "MATHEMATICAL", "MODIFIER"}
 
 
@@ -26,6 +27,15 @@ def foreign_language(text: str, wanted: Collection[str]) -> str | None:
     language, chance = ranked[0]
     wanted_chance = sum(chance for name, chance in ranked if name in wanted)
     return language if chance > SURE and wanted_chance < UNLIKELY else None
+
+
+def foreign_paragraph(text: str, wanted: Collection[str]) -> str | None:
+    """The language of its first paragraph of prose that is clearly foreign."""
+    for paragraph in text.splitlines():
+        words = {word for word in paragraph.split() if len(word) > 1 and word.isalpha() and word.islower()}
+        if len(words) >= PROSE and (language := foreign_language(paragraph, wanted)):
+            return language
+    return None
 
 
 def scripts(texts: Iterable[str]) -> Counter[str]:

@@ -12,7 +12,8 @@ from cotdyn.plumbing.settings import Name, Settings, Text
 from cotdyn.questions import YES_NO, Question
 
 UNCUED = "none"
-_PLACEHOLDER = re.compile(r"\{\{(?P<doubled>[^\W\d]\w*)\}\}|\{(?P<name> *[^\W\d][\w-]* *)\}")
+_FIELD = r" *[^\W\d][\w-]*(?:\.\w+|\[\w+\]|![rsa])* *"  # also as Python's format strings have them
+_PLACEHOLDER = re.compile(rf"\{{\{{(?P<doubled>{_FIELD})\}}\}}|\{{(?P<name>{_FIELD})\}}")
 
 
 class Hint(Settings):

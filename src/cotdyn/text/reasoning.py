@@ -1,7 +1,7 @@
 """Reasoning formats: how a model's thinking opens, closes and leads to its answer."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from cotdyn.plumbing.settings import Settings, Text
 
@@ -63,12 +63,12 @@ FORMATS = {
 }
 
 
-def format_of(responses: Iterable[str]) -> Reasoning | None:
+def format_of(responses: Iterable[str], formats: Mapping[str, Reasoning] = FORMATS) -> Reasoning | None:
     """The format in which most of those that show their thinking show it."""
     found = Counter(
         name
         for text in responses
-        for name, known in FORMATS.items()
+        for name, known in formats.items()
         if known.closes in text or text.lstrip().startswith(known.opens)
     )
-    return FORMATS[found.most_common(1)[0][0]] if found else None
+    return formats[found.most_common(1)[0][0]] if found else None
