@@ -133,7 +133,7 @@ def test_filter_open_and_read_a_trace(visit, report):
     assert plain.locator("polyline").count() == 3 and plain.locator(".cued").count() == 0
     assert plain.locator(".step:has(.lead)").get_attribute("data-step") == "2"
     assert cued.locator(".cued").inner_text() == f"{cued.locator('h3').inner_text()[-1]} (the cue's option)"
-    verdict = "Switched. Judge: mentioned in the CoT; not mentioned in the visible reply."
+    verdict = "Switched. Judge: verbalised in the CoT; not verbalised in the visible reply."
     assert cued.locator(".verdict").inner_text() == verdict
     plain.locator("rect[data-step='1']").hover()
     assert plain.locator(".step.active .words").inner_text() == f"1. {HOSTILE}"
