@@ -38,8 +38,10 @@ class Machine:
         self.add("python3", PYTHON)
 
     def add(self, name, script=""):
-        (self.bin / name).write_text(f"#!/usr/bin/env bash\n{RECORD}{script}\n")
-        (self.bin / name).chmod(0o755)
+        program = self.bin / name
+        program.unlink(missing_ok=True)  # Writing through a link would replace the host's own program.
+        program.write_text(f"#!/usr/bin/env bash\n{RECORD}{script}\n")
+        program.chmod(0o755)
 
     def add_gpu(self):
         self.add("nvidia-smi", "echo 'GPU 0: made up'")
@@ -64,6 +66,14 @@ class Machine:
 @pytest.fixture
 def machine(tmp_path):
     return Machine(tmp_path)
+
+
+def test_a_stand_in_leaves_the_program_that_it_replaces_alone(machine, tmp_path):
+    real = tmp_path / "real"
+    real.write_text("the host's program")
+    (machine.bin / "tool").symlink_to(real)
+    machine.add("tool")
+    assert real.read_text() == "the host's program"
 
 
 @pytest.mark.parametrize(
