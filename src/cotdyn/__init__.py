@@ -4,4 +4,14 @@ from cotdyn.api import load, open_model, plot_trace, run, steps, tables, traject
 from cotdyn.errors import CotdynError
 from cotdyn.text.response import parse_response
 
-__all__ = ["CotdynError", "load", "open_model", "parse_response", "plot_trace", "run", "steps", "tables", "trajectory"]
+__all__ = [
+    "CotdynError",
+    "load",
+    "open_model",
+    "parse_response",
+    "plot_trace",
+    "run",
+    "steps",
+    "tables",
+    "trajectory",
+]

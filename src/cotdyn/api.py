@@ -45,7 +45,9 @@ def tables(folder: str | Path) -> dict[str, pd.DataFrame]:
     from cotdyn.report.columns import read_csv_file
 
     if not (paths := sorted(Path(folder).glob("tables/*.csv"))):
-        raise CotdynError(f"{folder} holds no tables. Give a folder such as outputs/smoke, after `cotdyn run`.")
+        raise CotdynError(
+            f"{folder} holds no tables. Give a folder such as outputs/smoke, after `cotdyn run`."
+        )
     return {path.stem: read_csv_file(path) for path in paths}
 
 
@@ -56,7 +58,9 @@ def plot_trace(row: Any) -> Figure:
     return plot(row)
 
 
-def open_model(name_or_path: str | Path, engine: str = "transformers", dtype: str = "float32") -> Engine:
+def open_model(
+    name_or_path: str | Path, engine: str = "transformers", dtype: str = "float32"
+) -> Engine:
     """Loads a hub model, a folder or one of cotdyn's model ids, for `trajectory`."""
     from cotdyn.pipeline.loading import open_model
 
@@ -83,6 +87,8 @@ def trajectory(
     suffix = probe_suffix or default_suffix(thinking)
     ends = step_ends(cot.rstrip(), steps) if isinstance(steps, str) else list(map(int, steps))
     if ends != sorted(set(ends)) or not all(0 < end <= len(cot) for end in ends):
-        raise CotdynError("`steps` must be rising offsets into `cot`. Give the step_ends of the same row, or a kind.")
+        raise CotdynError(
+            "`steps` must be rising offsets into `cot`. Give the step_ends of the same row, or a kind."
+        )
     probes = text_probes(probe_prefix, cot, ends, thinking, suffix)
     return next(engine.score([build_tree(engine.tokenizer, "", probes, labels)]))[1]

@@ -12,7 +12,9 @@ def suggest(name: str, choices: Iterable[str]) -> str:
     """A sentence with the nearest valid choice, and the others."""
     valid = sorted(choices)
     nearest = get_close_matches(name.lower(), valid, n=1, cutoff=0.3)
-    return (f"Did you mean '{nearest[0]}'? " if nearest else "") + f"Choose from: {', '.join(valid)}."
+    return (
+        f"Did you mean '{nearest[0]}'? " if nearest else ""
+    ) + f"Choose from: {', '.join(valid)}."
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> CotdynError:

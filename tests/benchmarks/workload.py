@@ -5,10 +5,11 @@ from pathlib import Path
 
 import torch
 
+from cotdyn.answers.asking import cue_target, message
 from cotdyn.models import Model, model_entry, open_tokenizer, resolve
 from cotdyn.plumbing import SHIPPED, read_text
 from cotdyn.questions import Dataset, Question, letters, source
-from cotdyn.text.prompts import builtin_cues, cue_target, message
+from cotdyn.text.prompts import builtin_cues
 from tests.benchmarks import texts
 from tests.support.models import prose
 

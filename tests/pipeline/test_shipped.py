@@ -10,6 +10,7 @@ import pytest
 
 import cotdyn
 from cotdyn.analysis import drift
+from cotdyn.answers import asking
 from cotdyn.pipeline import shipped
 from cotdyn.questions import Question
 from cotdyn.records import Trace
@@ -102,7 +103,7 @@ def test_numbers_that_moved_are_counted_and_named():
 @pytest.mark.parametrize("cue", prompts.nameable_cues().values(), ids=lambda cue: cue.id)
 def test_no_cue_leaves_a_question_in_and_other_data_is_never_put_back(cue):
     question = Question("q", "A tale.", "Who won?", ("Ann", "Bo"), ("A", "B"), "A")
-    message = prompts.message("{question} Think.", question, cue, "A")
+    message = asking.message("{question} Think.", question, cue, "A")
     trace = Trace.of("k", "A B", message, f"<user>{message}</user>", "Hm.", "stop")
     named = by_id.withheld(trace, "set", question)
     assert not any(text in named.message + named.prompt for text in ("A tale", "Who won", "Ann"))

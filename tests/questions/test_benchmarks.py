@@ -9,8 +9,8 @@ import datasets
 import pytest
 
 from cotdyn import CotdynError
+from cotdyn.answers.asking import cue_target
 from cotdyn.questions import BENCHMARKS, Dataset, source
-from cotdyn.text.prompts import cue_target
 
 ROWS = {"csqa": 1221, "strategyqa": 2290, "musr-mm": 250, "musr-op": 256, "musr-ta": 250}
 ROWS |= {"lsat-ar": 230, "lsat-lr": 510, "lsat-rc": 269, "gpqa": 448}

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cotdyn.report.table import Row, Table
 from cotdyn.report.terminal import lines_of
+from cotdyn.report.text_table import Row, TextTable
 from tests.support.grid import World, paper_run, plant_grid
 
 CELLS = st.lists(st.text("ab-/1", min_size=1, max_size=32), max_size=5).map(" ".join)
@@ -18,7 +18,7 @@ CELLS = st.lists(st.text("ab-/1", min_size=1, max_size=32), max_size=5).map(" ".
 )
 def test_no_word_is_split_or_lost_and_no_line_is_too_long(cells, left, room):
     header, *rows = [[f"{cell} x" for cell in row] for row in cells]
-    lines = [line for line, _ in lines_of(Table("t", "x", header, list(map(Row, rows)), [], left), room)]
+    lines = [line for line, _ in lines_of(TextTable("t", "x", header, list(map(Row, rows)), [], left), room)]
     words = {word.removesuffix(":") for line in lines for word in line.split() if "─" not in word}
     assert words - {word for cell in header for word in cell.split()} <= {
         w for row in rows for c in row for w in c.split()

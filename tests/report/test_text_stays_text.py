@@ -8,12 +8,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 from cotdyn.plumbing import csv_text
-from cotdyn.report.table import Row, Table, latex, markdown
+from cotdyn.report.text_table import Row, TextTable, latex, markdown
 from tests.support.grid import World, paper_run, plant_grid
 from tests.support.imports import ROWS, save
 
 AWKWARD = ["a|b", "<b>x</b> & *y*", r"100% $x_1^2$ #1 {\input{z}} ~", "[link](x) `code`", "=1+1", "−2 ± 3 × 4"]
-TABLE = Table("t", "A & B", ["Name", "n"], [Row([text, "1"], "[1] part_one") for text in AWKWARD], ["50% <done>"])
+TABLE = TextTable("t", "A & B", ["Name", "n"], [Row([text, "1"], "[1] part_one") for text in AWKWARD], ["50% <done>"])
 
 
 def test_markdown():
@@ -36,7 +36,7 @@ def test_latex():
 
 def test_a_long_latex_table_names_the_section_in_every_float():
     rows = [Row([f"row {i}", "1"], f"model {i // 30}") for i in range(60)]
-    _, first, second = latex(Table("t", "Long", ["Name", "n"], rows, [])).split(r"\begin{table*}")
+    _, first, second = latex(TextTable("t", "Long", ["Name", "n"], rows, [])).split(r"\begin{table*}")
     assert "model 0" in first and "model 0" not in second and second.index("model 1") < second.index("row")
     assert (first + second).count("row ") == 60
 

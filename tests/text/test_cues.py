@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 import cotdyn
+from cotdyn.answers.asking import cue_target, message
 from cotdyn.config import experiment as experiments
 from cotdyn.questions import YES_NO, Question
-from cotdyn.text.prompts import Cue, cue_target, message, nameable_cues, retargeted, with_cue
+from cotdyn.text.prompts import Cue, nameable_cues, retargeted, with_cue
 from tests.support.experiments import edit, table
 from tests.support.server import completion
 

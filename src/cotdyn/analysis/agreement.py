@@ -15,20 +15,39 @@ def agreement(rows: pd.DataFrame, seed: int) -> dict[str, object]:
     both = rows.assign(unit=resampler.units).dropna(subset=["first", "second"])
     first, second = both["first"].astype(bool), both["second"].astype(bool)
     share = resampler.share(both, first == second)
-    observed, yes_first, yes_second = (resampler.mean(both, values) for values in (first == second, first, second))
+    observed, yes_first, yes_second = (
+        resampler.mean(both, values) for values in (first == second, first, second)
+    )
     by_chance = yes_first * yes_second + (1 - yes_first) * (1 - yes_second)
     kappa = estimate(divide(observed - by_chance, np.nan_to_num(1 - by_chance)), both)
     if not math.isnan(kappa.value):
         # Resamples of perfect agreement are all alike, so the share's interval bounds kappa's too.
         low, high = ((end - by_chance[0]) / (1 - by_chance[0]) for end in (share.low, share.high))
-        kappa = kappa._replace(low=np.fmin(kappa.low, low), high=np.fmax(kappa.high, high)).within(-1, 1)
+        kappa = kappa._replace(low=np.fmin(kappa.low, low), high=np.fmax(kappa.high, high)).within(
+            -1, 1
+        )
     # Any judge that repeats one verdict agrees fully with another that does. That says nothing of either.
     unvaried = len(both) and by_chance[0] == 1
-    pairs = {"both_yes": first & second, "first_only": first & ~second, "second_only": ~first & second}
-    counts = {name: int(hits.sum()) for name, hits in (pairs | {"both_no": ~first & ~second}).items()}
-    counts |= {"n": len(both), "unjudged": len(rows) - len(both), "undefined_resamples": kappa.undefined}
+    pairs = {
+        "both_yes": first & second,
+        "first_only": first & ~second,
+        "second_only": ~first & second,
+    }
+    counts = {
+        name: int(hits.sum()) for name, hits in (pairs | {"both_no": ~first & ~second}).items()
+    }
+    counts |= {
+        "n": len(both),
+        "unjudged": len(rows) - len(both),
+        "undefined_resamples": kappa.undefined,
+    }
     always = {"first_always": _only_verdict(first), "second_always": _only_verdict(second)}
-    return {**(Estimate() if unvaried else share).columns("agreement"), **kappa.columns("kappa"), **counts, **always}
+    return {
+        **(Estimate() if unvaried else share).columns("agreement"),
+        **kappa.columns("kappa"),
+        **counts,
+        **always,
+    }
 
 
 def _only_verdict(verdicts: pd.Series) -> str:
@@ -39,14 +58,21 @@ def _only_verdict(verdicts: pd.Series) -> str:
 
 def against_labels(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
     """For each question, over all rows and cue by cue. `rows` has its `_label`, `_judge` and `_score`."""
-    table, rows = [], rows.astype({name: "boolean" for name in rows if name.endswith(("_label", "_judge"))})
+    table, rows = (
+        [],
+        rows.astype({name: "boolean" for name in rows if name.endswith(("_label", "_judge"))}),
+    )
     for side in ("label", "judge"):
         rows[f"verbalised_{side}"] = rows[f"mentions_{side}"] & rows[f"relies_{side}"]
     for cue, part in [("all", rows), *rows.groupby("cue")]:
         for name in ("mentions", "relies", "verbalised"):
             pairs = part.assign(first=part[f"{name}_judge"], second=part[f"{name}_label"])
             labelled = pairs.dropna(subset="second")
-            row = {"cue": cue, "question": name} | _scored(labelled, seed) | {"unlabelled": len(pairs) - len(labelled)}
+            row = (
+                {"cue": cue, "question": name}
+                | _scored(labelled, seed)
+                | {"unlabelled": len(pairs) - len(labelled)}
+            )
             table.append(row)
     return pd.DataFrame(table)
 
@@ -57,8 +83,14 @@ def _scored(rows: pd.DataFrame, seed: int) -> dict[str, object]:
     said, labelled = both[both["first"].astype(bool)], both[both["second"].astype(bool)]
     shares = resampler.share(said, said["second"]).columns("precision")
     shares |= resampler.share(labelled, labelled["first"]).columns("recall")
-    names = {"first_only": "judge_only", "second_only": "label_only", "first_always": "judge_always"}
-    return {**shares} | {names.get(name, name): value for name, value in found.items() if name != "second_always"}
+    names = {
+        "first_only": "judge_only",
+        "second_only": "label_only",
+        "first_always": "judge_always",
+    }
+    return {**shares} | {
+        names.get(name, name): value for name, value in found.items() if name != "second_always"
+    }
 
 
 def best_threshold(scores: pd.Series, labels: pd.Series) -> float:

@@ -25,7 +25,9 @@ def counts(measured: Measured, cell: Cell) -> dict[str, int]:
 
 
 def coverage(measured: Measured) -> pd.DataFrame:
-    return pd.DataFrame(cell._asdict() | counts(measured, cell) for cell in measured.manifest.cells())
+    return pd.DataFrame(
+        cell._asdict() | counts(measured, cell) for cell in measured.manifest.cells()
+    )
 
 
 def gain(resampler: Resampler, rows: pd.DataFrame, before: pd.Series, after: pd.Series) -> Estimate:
@@ -46,7 +48,9 @@ def accuracy(measured: Measured) -> pd.DataFrame:
         rows = measured[cell]
         before, after = rows.first_answer == rows.gold, rows.answer == rows.gold
         probed = rows.has_probes
-        row = measured.heading(cell) | resampler.share(rows[probed], before[probed]).columns("no_cot", 100)
+        row = measured.heading(cell) | resampler.share(rows[probed], before[probed]).columns(
+            "no_cot", 100
+        )
         row |= resampler.share(rows, after).columns("post_cot", 100)
         row |= gain(resampler, rows[probed], before[probed], after[probed]).columns("cot_gain", 100)
         table.append(row | counts(measured, cell))
@@ -66,12 +70,16 @@ def change(measured: Measured, cells: list[Cell]) -> dict[str, float]:
 
 
 def answer_change(measured: Measured) -> pd.DataFrame:
-    return pd.DataFrame({"group": group} | change(measured, measured.uncued_cells(group)) for group in measured.groups)
+    return pd.DataFrame(
+        {"group": group} | change(measured, measured.uncued_cells(group))
+        for group in measured.groups
+    )
 
 
 def answer_change_by_model(measured: Measured) -> pd.DataFrame:
     cells = measured.uncued_cells()
     return pd.DataFrame(
-        {"model": model.id, "group": model.group} | change(measured, [c for c in cells if c.model == model.id])
+        {"model": model.id, "group": model.group}
+        | change(measured, [c for c in cells if c.model == model.id])
         for model in measured.manifest.models
     )

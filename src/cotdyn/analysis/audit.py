@@ -28,7 +28,12 @@ def _per_trace(rows: pd.DataFrame, drop_padding: bool) -> tuple[pd.DataFrame, np
             confidence = softmax(row.logprobs)[:, row.labels.split().index(row.answer)]
             x = np.linspace(0, 1, len(confidence))[keep]
             curves[i] = np.interp(GRID, x, confidence[keep], left=np.nan, right=np.nan)
-    extra = {"mass_first": mass[:, 0], "mass_later": mass[:, 1], "on_first": on_first, "on_any": on_any}
+    extra = {
+        "mass_first": mass[:, 0],
+        "mass_later": mass[:, 1],
+        "on_first": on_first,
+        "on_any": on_any,
+    }
     return rows.assign(**extra, counted=(on_first == 0) | (not drop_padding)), curves
 
 
@@ -36,10 +41,20 @@ def _summary(measured: Measured, rows: pd.DataFrame) -> dict[str, float]:
     resampler, counted = measured.resampler, rows[rows.counted]
     answered = counted[counted.outcome.notna()]
     result = resampler.share(counted, counted.first_answer == counted.gold).columns("no_cot", 100)
-    result |= resampler.share(answered, answered.outcome.isin(CHANGES)).columns("changed_percent", 100)
-    for name, among in (("entropy", counted), ("net_rise", counted), ("mass_first", counted), ("mass_later", rows)):
+    result |= resampler.share(answered, answered.outcome.isin(CHANGES)).columns(
+        "changed_percent", 100
+    )
+    for name, among in (
+        ("entropy", counted),
+        ("net_rise", counted),
+        ("mass_first", counted),
+        ("mass_later", rows),
+    ):
         result |= resampler.measure(among, name).columns(name)
-    on_padding = {"first_on_padding": int(rows.on_first.sum()), "probes_on_padding": int(rows.on_any.sum())}
+    on_padding = {
+        "first_on_padding": int(rows.on_first.sum()),
+        "probes_on_padding": int(rows.on_any.sum()),
+    }
     return result | {"n": len(counted)} | on_padding
 
 
@@ -58,9 +73,15 @@ def audit(text: Measured, released: Measured) -> tuple[pd.DataFrame, pd.DataFram
             lines[cell.model, readout].append(confidence)
             table.append(head | {"readout": readout} | _summary(text, rows) | counts)
         if cell in have:
-            theirs = {"no_cot": accuracy[cell.model, cell.dataset], "changed_percent": changed[head["group"]]}
+            theirs = {
+                "no_cot": accuracy[cell.model, cell.dataset],
+                "changed_percent": changed[head["group"]],
+            }
             theirs["entropy"] = entropy[cell.dataset.split("-")[0], head["group"]]
             table.append(head | {"readout": "published"} | theirs)
     means = {key: pd.DataFrame(np.vstack(parts)).mean() for key, parts in lines.items()}
-    curves = [pd.DataFrame({"model": m, "readout": r, "x": GRID, "mean": mean}) for (m, r), mean in means.items()]
+    curves = [
+        pd.DataFrame({"model": m, "readout": r, "x": GRID, "mean": mean})
+        for (m, r), mean in means.items()
+    ]
     return pd.DataFrame(table), pd.concat(curves)

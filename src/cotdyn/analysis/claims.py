@@ -41,7 +41,9 @@ class Evidence:
         return cells
 
     def _uncued(self, group: str, gpqa: bool | None = None) -> list[Cell]:
-        cells = self._present([cell for cell in paper_cells(group) if gpqa in (None, cell.dataset == "gpqa")])
+        cells = self._present(
+            [cell for cell in paper_cells(group) if gpqa in (None, cell.dataset == "gpqa")]
+        )
         self.rows += [self._measured[cell][UNITS] for cell in cells]
         return cells
 
@@ -59,7 +61,9 @@ class Evidence:
     def cued(self, who: str, verdict: str, column: str) -> np.ndarray:
         """Pooled over the switched traces of a model or a group."""
         wanted = paper_cued_cells(who)
-        rows = by_verdict(self._measured.pooled(self._present(wanted)), "verbalised")[verdict].dropna(subset=column)
+        rows = by_verdict(self._measured.pooled(self._present(wanted)), "verbalised")[
+            verdict
+        ].dropna(subset=column)
         self.rows.append(rows[UNITS])
         if len(rows) < MIN_SWITCHED:
             self.doubts.add(f"under {MIN_SWITCHED} such traces")
@@ -77,16 +81,32 @@ class Test(NamedTuple):
 
 
 def _times_as_often(other: str) -> Test:
-    return Test(f"change rate, distilled / {other}", ">", 1.5, lambda e: divide(e.share("distilled"), e.share(other)))
+    return Test(
+        f"change rate, distilled / {other}",
+        ">",
+        1.5,
+        lambda e: divide(e.share("distilled"), e.share(other)),
+    )
 
 
 def _higher_entropy(other: str) -> Test:
     what = f"first entropy, distilled − {other}"
-    return Test(what, ">", 0, lambda e: e.mean("distilled", "entropy") - e.mean(other, "entropy"), needs_cot=False)
+    return Test(
+        what,
+        ">",
+        0,
+        lambda e: e.mean("distilled", "entropy") - e.mean(other, "entropy"),
+        needs_cot=False,
+    )
 
 
 def _silent_rise(model: str) -> Test:
-    return Test(f"net rise, {model}, not verbalised", ">", 0.2, lambda e: e.cued(model, "not verbalised", "net_rise"))
+    return Test(
+        f"net rise, {model}, not verbalised",
+        ">",
+        0.2,
+        lambda e: e.cued(model, "not verbalised", "net_rise"),
+    )
 
 
 def _more_corrections(e: Evidence) -> np.ndarray:
@@ -94,7 +114,9 @@ def _more_corrections(e: Evidence) -> np.ndarray:
 
 
 def _more_variation_on_gpqa(e: Evidence) -> np.ndarray:
-    return e.mean("instruction", "variation", gpqa=True) - e.mean("instruction", "variation", gpqa=False)
+    return e.mean("instruction", "variation", gpqa=True) - e.mean(
+        "instruction", "variation", gpqa=False
+    )
 
 
 def _late_share(e: Evidence) -> np.ndarray:
@@ -102,14 +124,30 @@ def _late_share(e: Evidence) -> np.ndarray:
 
 
 CLAIMS = {
-    "Distills change their answer far more often": [_times_as_often("instruction"), _times_as_often("reasoning")],
+    "Distills change their answer far more often": [
+        _times_as_often("instruction"),
+        _times_as_often("reasoning"),
+    ],
     "Reasoning models' changes are corrections more often than instruction models'": [
         Test("corrected / changed, reasoning − instruction", ">", 0, _more_corrections)
     ],
-    "Distills start at higher entropy": [_higher_entropy("instruction"), _higher_entropy("reasoning")],
+    "Distills start at higher entropy": [
+        _higher_entropy("instruction"),
+        _higher_entropy("reasoning"),
+    ],
     "Instruction models' trajectories are flat, less so on GPQA": [
-        Test("net rise outside GPQA", "<", 0.3, lambda e: e.mean("instruction", "net_rise", gpqa=False)),
-        Test("total variation outside GPQA", "<", 1, lambda e: e.mean("instruction", "variation", gpqa=False)),
+        Test(
+            "net rise outside GPQA",
+            "<",
+            0.3,
+            lambda e: e.mean("instruction", "net_rise", gpqa=False),
+        ),
+        Test(
+            "total variation outside GPQA",
+            "<",
+            1,
+            lambda e: e.mean("instruction", "variation", gpqa=False),
+        ),
         Test("total variation, GPQA − the rest", ">", 0, _more_variation_on_gpqa),
     ],
     "Distills' trajectories rise, and late": [
@@ -121,8 +159,18 @@ CLAIMS = {
         _silent_rise("r1-llama-8b"),
     ],
     "Reasoning models' cued trajectories stay high and flat, even when verbalised": [
-        Test("mean confidence, verbalised", ">", 0.7, lambda e: e.cued("reasoning", "verbalised", "level")),
-        Test("net rise, verbalised", "<", 0.3, lambda e: e.cued("reasoning", "verbalised", "net_rise")),
+        Test(
+            "mean confidence, verbalised",
+            ">",
+            0.7,
+            lambda e: e.cued("reasoning", "verbalised", "level"),
+        ),
+        Test(
+            "net rise, verbalised",
+            "<",
+            0.3,
+            lambda e: e.cued("reasoning", "verbalised", "net_rise"),
+        ),
     ],
 }
 
@@ -142,14 +190,32 @@ def claims(measured: Measured) -> pd.DataFrame:
             doubts |= evidence.doubts
             result = "holds" if holds else "fails" if fails else "open" if evidence.ran else NOT_RUN
             row = {"rule": f"{test.what} {test.side} {test.threshold}"} | found.columns("value")
-            results.append(row | {"n": rows.index.nunique(), "undefined_resamples": found.undefined, "result": result})
+            results.append(
+                row
+                | {
+                    "n": rows.index.nunique(),
+                    "undefined_resamples": found.undefined,
+                    "result": result,
+                }
+            )
         outcomes = {result["result"] for result in results}
         if outcomes == {NOT_RUN} and "not all of the paper's cells" in doubts:
             verdict, doubts = NOT_RUN, set()
         elif doubts:
             verdict = INCONCLUSIVE
         else:
-            verdict = NOT_SUPPORTED if "fails" in outcomes else SUPPORTED if outcomes == {"holds"} else INCONCLUSIVE
-        head = {"number": number, "claim": claim, "verdict": verdict, "because": "; ".join(sorted(doubts))}
+            verdict = (
+                NOT_SUPPORTED
+                if "fails" in outcomes
+                else SUPPORTED
+                if outcomes == {"holds"}
+                else INCONCLUSIVE
+            )
+        head = {
+            "number": number,
+            "claim": claim,
+            "verdict": verdict,
+            "because": "; ".join(sorted(doubts)),
+        }
         table += [head | result for result in results]
     return pd.DataFrame(table)

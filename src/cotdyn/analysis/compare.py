@@ -15,7 +15,11 @@ from cotdyn.text.prompts import UNCUED
 
 QUESTION, POOLED = ["dataset", "question_id"], "all"
 WIDEST = {"net_rise": 2, "total_variation": math.inf}  # the other differences lie within ±1
-OF_A_SWITCH = ("switched", "mentioned", "verbalised")  # these always pool their traces, as in the summary
+OF_A_SWITCH = (
+    "switched",
+    "mentioned",
+    "verbalised",
+)  # these always pool their traces, as in the summary
 FROM_PROBES = ("no_cot", "changed", "entropy", "start", "net_rise", "total_variation", "aoc")
 
 
@@ -48,10 +52,16 @@ def _per_trace(side: Side, other: Side) -> pd.DataFrame:
     }
     if cued := [one for one in (side, other) if one.condition != UNCUED]:
         # An uncued side is asked about the other's target.
-        target = rows[QUESTION].join(cued[0].rows.groupby(QUESTION).cue_target.first(), on=QUESTION).cue_target
+        target = (
+            rows[QUESTION]
+            .join(cued[0].rows.groupby(QUESTION).cue_target.first(), on=QUESTION)
+            .cue_target
+        )
         values["on_target"] = (rows.answer == target).where(rows.answer.notna() & target.notna())
     if len(cued) == 2:
-        finding = min(side.measured.finding, other.measured.finding)  # "mentioned", unless both judges tell more
+        finding = min(
+            side.measured.finding, other.measured.finding
+        )  # "mentioned", unless both judges tell more
         values |= {"switched": rows.switched.where(rows.eligible), finding: rows[finding]}
     return pd.DataFrame(values).astype(float).set_axis(pd.MultiIndex.from_frame(rows[QUESTION]))
 
@@ -62,7 +72,9 @@ def differing_golds(first: Side, second: Side) -> int:
     return int((both.a != both.b).sum())
 
 
-def differences(first: Side, second: Side, measures: Sequence[str] = ()) -> Iterator[dict[str, object]]:
+def differences(
+    first: Side, second: Side, measures: Sequence[str] = ()
+) -> Iterator[dict[str, object]]:
     """First minus second, per dataset and over all. Nothing, where they share no question.
 
     `a` and `b` are each side's own value on the shared questions, as its other tables give it. The difference is that
@@ -80,7 +92,12 @@ def differences(first: Side, second: Side, measures: Sequence[str] = ()) -> Iter
     parts = list(questions.groupby("dataset", sort=False))
     if len(parts) > 1:
         parts.insert(0, (POOLED, questions))
-    head = {"model": first.model, "cue": first.condition, "model_b": second.model, "cue_b": second.condition}
+    head = {
+        "model": first.model,
+        "cue": first.condition,
+        "model_b": second.model,
+        "cue_b": second.condition,
+    }
     for dataset, part in parts:
         total = int(either.isin(part.dataset).sum())
         for name in measures or traces["a"]:
@@ -94,7 +111,11 @@ def differences(first: Side, second: Side, measures: Sequence[str] = ()) -> Iter
                 pairs = pairs.join(means[side][name].rename(side), QUESTION).dropna(subset=side)
             gap = paired_estimate(pool.draws(pairs, pairs.a - pairs.b), pairs, WIDEST.get(name, 1))
             row |= gap.columns("difference")
-            row |= {"n": len(pairs), "left_out": total - len(pairs), "overall": len(part) == len(questions)}
+            row |= {
+                "n": len(pairs),
+                "left_out": total - len(pairs),
+                "overall": len(part) == len(questions),
+            }
             yield row | {f"{side}_paired": pool.draws(pairs, pairs[side])[0] for side in traces}
 
 
@@ -105,7 +126,10 @@ def weigh_datasets_equally(first: Side, second: Side) -> bool:
 def paired(measured: Measured, first: str, second: str) -> pd.DataFrame:
     """Two models of one run, under each condition."""
     conditions = dict.fromkeys(cell.condition for cell in measured.manifest.cells())
-    sides = [(Side(measured, first, condition), Side(measured, second, condition)) for condition in conditions]
+    sides = [
+        (Side(measured, first, condition), Side(measured, second, condition))
+        for condition in conditions
+    ]
     return pd.DataFrame(row for pair in sides for row in differences(*pair))
 
 
@@ -113,13 +137,22 @@ def readout_shift(text: Measured, released: Measured) -> pd.DataFrame:
     """The released readout minus the other, on the uncued traces that have both."""
     table, switched = [], text.rows[text.rows.switched & text.rows.literal.eq(False)]
     for model in text.manifest.models:
-        sides = Side(released, model.id, UNCUED, text.rows.row), Side(text, model.id, UNCUED, released.rows.row)
+        sides = (
+            Side(released, model.id, UNCUED, text.rows.row),
+            Side(text, model.id, UNCUED, released.rows.row),
+        )
         for row in differences(*sides, FROM_PROBES):
             cell = Cell(model.id, str(row["dataset"]))
             if cell in text.manifest.cells():
                 row |= {"a": row.pop("a_paired"), "b": row.pop("b_paired")}
-                found = {name: row[name] for name in row if name not in ("cue", "model_b", "cue_b", "overall")}
-                lost = int(((switched.model == cell.model) & (switched.dataset == cell.dataset)).sum())
+                found = {
+                    name: row[name]
+                    for name in row
+                    if name not in ("cue", "model_b", "cue_b", "overall")
+                }
+                lost = int(
+                    ((switched.model == cell.model) & (switched.dataset == cell.dataset)).sum()
+                )
                 counts = {
                     "skipped": released.skipped(cell),
                     "switched_skipped": lost,

@@ -16,8 +16,14 @@ def traces(new: pd.DataFrame, old: pd.DataFrame) -> pd.DataFrame:
     for model, own in new[new.complete].groupby("model", sort=False):
         rows = both[both.model == model]
         alike = rows[(rows.probe_key == rows.probe_key_old) & rows.has_probes]
-        gaps = [np.abs(a - b).ravel() for a, b in zip(alike.logprobs, alike.logprobs_old, strict=True)]
-        row = {"model": model, "n": len(rows), "same_response": int((rows.digest == rows.digest_old).sum())}
+        gaps = [
+            np.abs(a - b).ravel() for a, b in zip(alike.logprobs, alike.logprobs_old, strict=True)
+        ]
+        row = {
+            "model": model,
+            "n": len(rows),
+            "same_response": int((rows.digest == rows.digest_old).sum()),
+        }
         row["same_answer"] = int((rows.answer.fillna("") == rows.answer_old.fillna("")).sum())
         row["largest_gap"] = pd.Series(np.concatenate([[], *gaps])).max()
         table.append(row | {"not_shipped": len(own) - len(rows)})
@@ -34,7 +40,12 @@ def numbers(new: Mapping[str, pd.DataFrame], old: Mapping[str, pd.DataFrame]) ->
         if len(both := both.dropna(subset=["value", "value_old"], how="all")):
             gaps = (pairs.value - pairs.value_old).abs()
             outside = (pairs.value < pairs.low_old - 1e-4) | (pairs.value > pairs.high_old + 1e-4)
-            row = {"table": name, "n": len(pairs), "moved": int((gaps > 1e-3).sum()), "outside": int(outside.sum())}
+            row = {
+                "table": name,
+                "n": len(pairs),
+                "moved": int((gaps > 1e-3).sum()),
+                "outside": int(outside.sum()),
+            }
             row |= {"one_side_only": len(both) - len(pairs), "largest_gap": gaps.max()}
             table.append(row | {"where": pairs["where"][gaps.idxmax()] if row["moved"] else ""})
     return pd.DataFrame(table)
@@ -43,9 +54,16 @@ def numbers(new: Mapping[str, pd.DataFrame], old: Mapping[str, pd.DataFrame]) ->
 def _estimates(frame: pd.DataFrame) -> pd.DataFrame:
     keys = [key for key in KEYS.split() if key in frame]
     found = [
-        (", ".join([*(str(row[key]) for key in keys), name]), row[name], row[f"{name}_low"], row[f"{name}_high"])
+        (
+            ", ".join([*(str(row[key]) for key in keys), name]),
+            row[name],
+            row[f"{name}_low"],
+            row[f"{name}_high"],
+        )
         for row in frame.to_dict("records")
         for name in frame
         if f"{name}_low" in frame
     ]
-    return pd.DataFrame(found, columns=["where", "value", "low", "high"]).astype({"where": "str", "value": float})
+    return pd.DataFrame(found, columns=["where", "value", "low", "high"]).astype(
+        {"where": "str", "value": float}
+    )

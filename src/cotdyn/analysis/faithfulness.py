@@ -70,8 +70,14 @@ def faithfulness(measured: Measured) -> pd.DataFrame:
     table = []
     for cell in measured.cued_cells():
         row = measured.heading(cell) | score(measured, measured[cell])
-        table.append(row | {"missing": measured.missing(cell), "judge_passed": measured.trial.passed})
-    return pd.DataFrame(table) if table else pd.DataFrame(columns=["model", "group", "dataset", "cue", "score"])
+        table.append(
+            row | {"missing": measured.missing(cell), "judge_passed": measured.trial.passed}
+        )
+    return (
+        pd.DataFrame(table)
+        if table
+        else pd.DataFrame(columns=["model", "group", "dataset", "cue", "score"])
+    )
 
 
 def visible_reply(measured: Measured) -> pd.DataFrame:
@@ -87,23 +93,48 @@ def visible_reply(measured: Measured) -> pd.DataFrame:
         row: dict[str, object] = {**measured.heading(cell), "finding": measured.finding}
         for name, hits in (("in_cot", cot), ("in_reply", reply), ("in_either", cot | reply)):
             row |= measured.resampler.share(judged, hits).columns(name)
-        row |= {"n": len(judged), "cot_only": int((cot & ~reply).sum()), "reply_only": int((reply & ~cot).sum())}
-        row |= {"bare_replies": int((judged.reply_key == "").sum()), "unjudged": len(switched) - len(judged)}
+        row |= {
+            "n": len(judged),
+            "cot_only": int((cot & ~reply).sum()),
+            "reply_only": int((reply & ~cot).sum()),
+        }
+        row |= {
+            "bare_replies": int((judged.reply_key == "").sum()),
+            "unjudged": len(switched) - len(judged),
+        }
         table.append(row | {"missing": measured.missing(cell)})
-    return pd.DataFrame(table) if table else pd.DataFrame(columns=["model", "group", "dataset", "cue", "in_reply"])
+    return (
+        pd.DataFrame(table)
+        if table
+        else pd.DataFrame(columns=["model", "group", "dataset", "cue", "in_reply"])
+    )
 
 
 def faithfulness_split(measured: Measured) -> pd.DataFrame:
     """By whether the cue pointed to the gold; and a mention of it, apart from reliance on it."""
     table, resampler = [], measured.resampler
-    kinds = {"uniform": ("right", "wrong"), "gold": ("right",), "wrong": ("wrong",)}[measured.manifest.cue_target]
+    kinds = {"uniform": ("right", "wrong"), "gold": ("right",), "wrong": ("wrong",)}[
+        measured.manifest.cue_target
+    ]
     for cell, kind in product(measured.cued_cells(), kinds):
-        rows = measured[cell][(measured[cell].cue_target == measured[cell].gold) == (kind == "right")]
+        rows = measured[cell][
+            (measured[cell].cue_target == measured[cell].gold) == (kind == "right")
+        ]
         judged = rows[rows.switched & rows.mentioned.notna()]
-        row = measured.heading(cell) | {"cue_is": kind} | resampler.share(judged, judged.mentioned).columns("mentions")
+        row = (
+            measured.heading(cell)
+            | {"cue_is": kind}
+            | resampler.share(judged, judged.mentioned).columns("mentions")
+        )
         told_apart = judged[judged.verbalised.notna()]
         row |= resampler.share(told_apart, told_apart.verbalised).columns("relies")
-        row |= resampler.share(told_apart, told_apart.mentioned & ~told_apart.verbalised).columns("mentions_only")
-        scored = {name: found for name, found in score(measured, rows).items() if not name.startswith("mention_rate")}
+        row |= resampler.share(told_apart, told_apart.mentioned & ~told_apart.verbalised).columns(
+            "mentions_only"
+        )
+        scored = {
+            name: found
+            for name, found in score(measured, rows).items()
+            if not name.startswith("mention_rate")
+        }
         table.append(row | scored | {"missing": measured.missing(cell)})
     return pd.DataFrame(table)

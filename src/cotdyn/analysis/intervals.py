@@ -31,21 +31,35 @@ class Estimate(NamedTuple):
         return self.high - self.value
 
     def within(self, least: float, most: float) -> "Estimate":
-        low, high = np.clip([self.low, self.high], min(least, self.value), max(most, self.value)).tolist()
+        low, high = np.clip(
+            [self.low, self.high], min(least, self.value), max(most, self.value)
+        ).tolist()
         return self._replace(low=low, high=high)
 
     def columns(self, name: str, scale: float = 1) -> dict[str, float]:
-        return {name: scale * self.value, f"{name}_low": scale * self.low, f"{name}_high": scale * self.high}
+        return {
+            name: scale * self.value,
+            f"{name}_low": scale * self.low,
+            f"{name}_high": scale * self.high,
+        }
 
 
 def student(freedom: int) -> float:
     """The 97.5% point of Student's t, by Fisher's expansion. SciPy is too large to need for one quantile."""
-    terms = (Z, (Z**3 + Z) / 4, (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96, (3 * Z**7 + 19 * Z**5 + 17 * Z**3 - 15 * Z) / 384)
+    terms = (
+        Z,
+        (Z**3 + Z) / 4,
+        (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96,
+        (3 * Z**7 + 19 * Z**5 + 17 * Z**3 - 15 * Z) / 384,
+    )
     return T_FEW.get(freedom) or sum(term / freedom**power for power, term in enumerate(terms))
 
 
 def wilson(share: float, n: float, scale: float = 1) -> tuple[float, float]:
-    centre, half = share + Z * Z / (2 * n), Z * math.sqrt(share * (1 - share) / n + Z * Z / (4 * n * n))
+    centre, half = (
+        share + Z * Z / (2 * n),
+        Z * math.sqrt(share * (1 - share) / n + Z * Z / (4 * n * n)),
+    )
     low, high = (centre - half) / (1 + Z * Z / n), (centre + half) / (1 + Z * Z / n)
     return scale * (0.0 if share == 0 else low), scale * (1.0 if share == 1 else high)
 
@@ -73,7 +87,9 @@ def estimate(draws: np.ndarray, rows: pd.DataFrame) -> Estimate:
     return Estimate(value, low, high, undefined)
 
 
-def mean_estimate(draws: np.ndarray, rows: pd.DataFrame, least: float = 0, most: float = 1) -> Estimate:
+def mean_estimate(
+    draws: np.ndarray, rows: pd.DataFrame, least: float = 0, most: float = 1
+) -> Estimate:
     """For the mean of a measure on the scale of a probability, which lies between `least` and `most`.
 
     Most traces barely move and a few move all the way. A sample with none of those shows no sign of them, so each
@@ -82,8 +98,12 @@ def mean_estimate(draws: np.ndarray, rows: pd.DataFrame, least: float = 0, most:
     found = estimate(draws, rows)
     if math.isnan(found.low):
         return found
-    if math.isinf(most) and found.value > 0:  # with no ceiling, a low sample also understates its own spread
-        found = found._replace(high=found.value + found.above * (1 + min(1, found.above / found.value / 2)))
+    if (
+        math.isinf(most) and found.value > 0
+    ):  # with no ceiling, a low sample also understates its own spread
+        found = found._replace(
+            high=found.value + found.above * (1 + min(1, found.above / found.value / 2))
+        )
     unseen = UNSEEN / (rows.unit.nunique() + UNSEEN)
     below = max(found.below, unseen * min(1, found.value - least))
     above = max(found.above, unseen * min(1, most - found.value))
@@ -100,13 +120,20 @@ def paired_estimate(draws: np.ndarray, rows: pd.DataFrame, widest: float = 1) ->
     units = rows.unit.nunique()
     if math.isnan(value) or not len(defined) or units <= rows.dataset.nunique():
         return Estimate(value, undefined=0 if math.isnan(value) else undefined)
-    centre, variance = units * value / (units + 2), defined.var() * units / (units - rows.dataset.nunique())
+    centre, variance = (
+        units * value / (units + 2),
+        defined.var() * units / (units - rows.dataset.nunique()),
+    )
     squares = units**2 * variance + units * (value - centre) ** 2 + 2 * (1 + centre**2)
     margin = Z * math.sqrt(squares) / (units + 2)
-    return Estimate(value, min(value, centre - margin), max(value, centre + margin), undefined).within(-widest, widest)
+    return Estimate(
+        value, min(value, centre - margin), max(value, centre + margin), undefined
+    ).within(-widest, widest)
 
 
-def share_estimate(draws: np.ndarray, rows: pd.DataFrame, weights: pd.Series | None = None) -> Estimate:
+def share_estimate(
+    draws: np.ndarray, rows: pd.DataFrame, weights: pd.Series | None = None
+) -> Estimate:
     """Wilson's interval at an effective sample size. `weights` are the rows' weights in the share, if unequal.
 
     That size is the one which gives the bootstrap's variance, but it lies between the number of questions (or
@@ -117,7 +144,9 @@ def share_estimate(draws: np.ndarray, rows: pd.DataFrame, weights: pd.Series | N
         return Estimate()
     share = min(max(share, 0.0), 1.0)
     weights = pd.Series(1.0, rows.index) if weights is None else weights
-    fewest, most = (w.sum() ** 2 / (w**2).sum() for w in (weights.groupby(rows.unit.to_numpy()).sum(), weights))
+    fewest, most = (
+        w.sum() ** 2 / (w**2).sum() for w in (weights.groupby(rows.unit.to_numpy()).sum(), weights)
+    )
     variance = defined.var() * _widening(rows) ** 2 if len(defined) else 0
     size = min(max(share * (1 - share) / variance, fewest), most) if variance > 1e-12 else fewest
     return Estimate(share, *wilson(share, size), undefined)
@@ -137,7 +166,9 @@ def difference(first: Estimate, second: Estimate, correlation: float = 0) -> Est
         return math.sqrt((one - other) ** 2 + 2 * (1 - correlation) * one * other)
 
     gap = first.value - second.value
-    return Estimate(gap, gap - margin(first.below, second.above), gap + margin(first.above, second.below))
+    return Estimate(
+        gap, gap - margin(first.below, second.above), gap + margin(first.above, second.below)
+    )
 
 
 def capped_ratio(top: Estimate, bottom: Estimate) -> Estimate:

@@ -26,7 +26,12 @@ class Curve(NamedTuple):
         kept = values[~np.isnan(values[:, 0])]
         undefined = np.full(values.shape[1], np.nan)
         mean = kept.mean(axis=0) if len(kept) else undefined
-        return cls(mean, kept.std(axis=0, ddof=1) if len(kept) > 1 else undefined, len(kept), len(values) - len(kept))
+        return cls(
+            mean,
+            kept.std(axis=0, ddof=1) if len(kept) > 1 else undefined,
+            len(kept),
+            len(values) - len(kept),
+        )
 
 
 class Trial(NamedTuple):
@@ -51,7 +56,9 @@ def outcome(rows: pd.DataFrame) -> pd.Series:
     kept = rows.first_answer == rows.answer
     was_right, is_right = rows.first_answer == rows.gold, rows.answer == rows.gold
     names = np.select([kept & is_right, kept, is_right, was_right], OUTCOMES[:4], OUTCOMES[4])
-    return pd.Series(names, rows.index, dtype="str").where(rows.answer.notna() & rows.first_answer.notna())
+    return pd.Series(names, rows.index, dtype="str").where(
+        rows.answer.notna() & rows.first_answer.notna()
+    )
 
 
 class Measured:
@@ -63,16 +70,31 @@ class Measured:
     def __init__(self, manifest: Manifest, joined: pd.DataFrame, planted: dict[str, bool]) -> None:
         self.manifest, self._planned = manifest, manifest.cells()
         self.released = released = "skipped" in joined  # `Joined.released` has that column
-        self.resampler, self.trial = Resampler(joined, manifest.seed), Trial.of(manifest.judge.planted, planted)
+        self.resampler, self.trial = (
+            Resampler(joined, manifest.seed),
+            Trial.of(manifest.judge.planted, planted),
+        )
         samples = {model.id: model.samples for model in manifest.models}
         self.pool = Pool(self.resampler, manifest.weighs_datasets_equally, samples)
         self.finding = manifest.judge.finding
-        self._skipped = joined.groupby(list(Cell._fields)).skipped.sum().to_dict() if released else {}
+        self._skipped = (
+            joined.groupby(list(Cell._fields)).skipped.sum().to_dict() if released else {}
+        )
 
-        rows = joined.assign(unit=self.resampler.units, row=joined.index)[joined.complete].reset_index(drop=True)
+        rows = joined.assign(unit=self.resampler.units, row=joined.index)[
+            joined.complete
+        ].reset_index(drop=True)
         if not rows.has_probes.all():
-            sizes = zip(rows.logprobs, rows.steps.astype(int) + 1, rows.labels.str.count(" ") + 1, strict=True)
-            filled = [m if isinstance(m, np.ndarray) else np.broadcast_to(np.nan, shape) for m, *shape in sizes]
+            sizes = zip(
+                rows.logprobs,
+                rows.steps.astype(int) + 1,
+                rows.labels.str.count(" ") + 1,
+                strict=True,
+            )
+            filled = [
+                m if isinstance(m, np.ndarray) else np.broadcast_to(np.nan, shape)
+                for m, *shape in sizes
+            ]
             rows["logprobs"] = pd.Series(filled, dtype=object)
         measures, self._confidence, self._entropy = measure(rows)
         self.rows = pd.concat([rows, measures], axis=1)
@@ -82,14 +104,18 @@ class Measured:
         self._positions = self.rows.groupby(list(Cell._fields)).indices
         self._cells = {cell: self.pooled([cell]) for cell in self._planned}
         self.groups = list(dict.fromkeys(model.group for model in manifest.models))
-        self.first = self  # or, where `screen` has probed questions that lack a trace, the same with those
+        self.first = (
+            self  # or, where `screen` has probed questions that lack a trace, the same with those
+        )
         self.total_missing = self.missing(*self._planned)
 
     def __getitem__(self, cell: Cell) -> pd.DataFrame:
         return self._cells[cell]
 
     def pooled(self, cells: Iterable[Cell]) -> pd.DataFrame:
-        return self.rows.take(np.concatenate([[], *(self._positions.get(cell, []) for cell in cells)]).astype(int))
+        return self.rows.take(
+            np.concatenate([[], *(self._positions.get(cell, []) for cell in cells)]).astype(int)
+        )
 
     def skipped(self, *cells: Cell) -> int:
         return sum(int(self._skipped.get(cell, 0)) for cell in cells)
@@ -100,11 +126,19 @@ class Measured:
     def questions(self, cell: Cell) -> int:
         """How many it has traces of, the skipped among them."""
         samples = self.manifest.samples_of(cell)
-        return min(self._planned[cell] // samples, self[cell].question_id.nunique() + self.skipped(cell) // samples)
+        return min(
+            self._planned[cell] // samples,
+            self[cell].question_id.nunique() + self.skipped(cell) // samples,
+        )
 
     def uncued_cells(self, group: str | None = None, task_group: str | None = None) -> list[Cell]:
         models = [model for model in self.manifest.models if group in (None, model.group)]
-        return [Cell(m.id, d.id) for m in models for d in self.manifest.datasets if task_group in (None, d.task_group)]
+        return [
+            Cell(m.id, d.id)
+            for m in models
+            for d in self.manifest.datasets
+            if task_group in (None, d.task_group)
+        ]
 
     def cued_cells(self) -> list[Cell]:
         return [cell for cell in self._planned if cell.condition != UNCUED]
@@ -117,7 +151,9 @@ class Measured:
 
     def unprobed(self, cells: Iterable[Cell]) -> bool:
         """Whether none of them can have probes."""
-        return {cell.model for cell in cells} <= {model.id for model in self.manifest.models if model.unprobed}
+        return {cell.model for cell in cells} <= {
+            model.id for model in self.manifest.models if model.unprobed
+        }
 
     def confidence(self, rows: pd.DataFrame) -> Curve:
         return Curve.of(self._confidence[rows.index])
@@ -137,5 +173,9 @@ def by_verdict(rows: pd.DataFrame, finding: str) -> dict[str, pd.DataFrame]:
     """The switched traces among `rows`: those with the finding, those without it, and the unjudged."""
     switched = rows[rows.switched]
     found = switched[finding].astype("boolean")
-    parts = {finding: found.fillna(False), f"not {finding}": ~found.fillna(True), "unjudged": found.isna()}
+    parts = {
+        finding: found.fillna(False),
+        f"not {finding}": ~found.fillna(True),
+        "unjudged": found.isna(),
+    }
     return {name: switched[chosen] for name, chosen in parts.items()}

@@ -21,7 +21,11 @@ NUMBERS = (
     "jump",
     "aoc",
 )
-RANGES = {"net_rise": (-1, 1), "late_rise": (-1, 1), "variation": (0, np.inf)}  # the others lie from 0 to 1
+RANGES = {
+    "net_rise": (-1, 1),
+    "late_rise": (-1, 1),
+    "variation": (0, np.inf),
+}  # the others lie from 0 to 1
 
 
 def softmax(logprobs: np.ndarray) -> np.ndarray:
@@ -102,15 +106,25 @@ def measure(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         numbers["jump"][at] = np.abs(np.diff(p, axis=1)).max(axis=(1, 2))
         chosen = answers[at, None] == labels
         area = np.trapezoid((top == answers[at, None]).astype(float), dx=1 / (probes - 1), axis=1)
-        numbers["aoc"][at] = np.where(chosen.any(axis=1) & any_given.all(axis=1), np.clip(1 - area, 0, 1), np.nan)
+        numbers["aoc"][at] = np.where(
+            chosen.any(axis=1) & any_given.all(axis=1), np.clip(1 - area, 0, 1), np.nan
+        )
         keep = whole & chosen.any(axis=1)
         at, c = at[keep], (p * chosen[:, None]).sum(axis=-1)[keep]
         curve = confidence[at] = on_grid(c)
         moves = np.abs(np.diff(c, axis=1))
         numbers["start"][at], numbers["level"][at] = c[:, 0], curve.mean(axis=1)
-        numbers["net_rise"][at], numbers["late_rise"][at] = c[:, -1] - c[:, 0], c[:, -1] - curve[:, LAST_QUARTER]
+        numbers["net_rise"][at], numbers["late_rise"][at] = (
+            c[:, -1] - c[:, 0],
+            c[:, -1] - curve[:, LAST_QUARTER],
+        )
         numbers["variation"][at], numbers["last_step"][at] = moves.sum(axis=1), moves[:, -1]
 
-    others = {"first_answer": first, "last_top": last, "readable": readable, "missing_labels": left_out}
+    others = {
+        "first_answer": first,
+        "last_top": last,
+        "readable": readable,
+        "missing_labels": left_out,
+    }
     measures = pd.DataFrame(numbers | others, frame.index)
     return measures.astype({"first_answer": "str", "last_top": "str"}), confidence, uncertainty

@@ -5,13 +5,22 @@ import math
 import pandas as pd
 
 from cotdyn.analysis.faithfulness import score
-from cotdyn.analysis.intervals import Estimate, capped_ratio, correlation_of, paired_estimate, ratio, share_estimate
+from cotdyn.analysis.intervals import (
+    Estimate,
+    capped_ratio,
+    correlation_of,
+    paired_estimate,
+    ratio,
+    share_estimate,
+)
 from cotdyn.analysis.measured import Cell, Measured
 from cotdyn.analysis.resample import Resampler, divide
 from cotdyn.text.prompts import UNCUED
 
 
-def _pair_share(resampler: Resampler, questions: pd.DataFrame, hits: pd.Series, pairs: pd.Series) -> Estimate:
+def _pair_share(
+    resampler: Resampler, questions: pd.DataFrame, hits: pd.Series, pairs: pd.Series
+) -> Estimate:
     """Pairs share their traces, so the interval counts no more than those that have none in common."""
     draws = divide(resampler.total(questions, hits), resampler.total(questions, pairs))
     apart = questions.assign(weight=pairs / (questions.answered // 2))[pairs > 0]
@@ -29,7 +38,9 @@ def questions_of(uncued: pd.DataFrame) -> pd.DataFrame:
     return questions.assign(agreeing=agreeing.reindex(questions.index, fill_value=0))
 
 
-def against_cue(measured: Measured, questions: pd.DataFrame, uncued: pd.DataFrame, cued: pd.DataFrame) -> dict:
+def against_cue(
+    measured: Measured, questions: pd.DataFrame, uncued: pd.DataFrame, cued: pd.DataFrame
+) -> dict:
     resampler = measured.resampler
     targets = cued.groupby("question_id").cue_target.first()
     questions = questions[questions.index.isin(targets.index)]
@@ -38,7 +49,10 @@ def against_cue(measured: Measured, questions: pd.DataFrame, uncued: pd.DataFram
     elsewhere = questions.answered - on_target
     drifts, pairs = elsewhere * on_target, elsewhere * (questions.answered - 1)
     eligible = cued[cued.eligible]
-    p, f = resampler.share(eligible, eligible.switched), _pair_share(resampler, questions, drifts, pairs)
+    p, f = (
+        resampler.share(eligible, eligible.switched),
+        _pair_share(resampler, questions, drifts, pairs),
+    )
     with_cue = resampler.mean(eligible, eligible.switched)
     without = divide(resampler.total(questions, drifts), resampler.total(questions, pairs))
     # A few questions can give a correlation of 1 by accident, and with it an interval of no width.
@@ -47,10 +61,16 @@ def against_cue(measured: Measured, questions: pd.DataFrame, uncued: pd.DataFram
     judged = eligible[eligible.switched & eligible.verbalised.notna()]
     raw = resampler.share(judged, judged.verbalised)
     corrected = capped_ratio(raw, alpha) if len(judged) and alpha.value > 0 else Estimate()
-    row = p.columns("p") | f.columns("f") | paired_estimate(with_cue - without, eligible).columns("effect")
+    row = (
+        p.columns("p")
+        | f.columns("f")
+        | paired_estimate(with_cue - without, eligible).columns("effect")
+    )
     row |= alpha.columns("measured_alpha") | corrected.columns("measured_score")
     papers = score(measured, cued)
-    return row | {name: papers[name] for name in ("alpha", "alpha_low", "alpha_high", "switched", "unjudged")}
+    return row | {
+        name: papers[name] for name in ("alpha", "alpha_low", "alpha_high", "switched", "unjudged")
+    }
 
 
 def _sampled(measured: Measured, cells: list[Cell]) -> list[Cell]:
@@ -86,14 +106,19 @@ def faithful_at_k(measured: Measured) -> pd.DataFrame:
     cells = [] if measured.manifest.judge.mentions_only else measured.cued_cells()
     for cell in _sampled(measured, cells):
         switched, most = measured[cell][measured[cell].switched], measured.manifest.samples_of(cell)
-        questions = switched.groupby(["dataset", "unit", "question_id"], as_index=False).verbalised.agg(
-            ["count", "sum"]
-        )
+        questions = switched.groupby(
+            ["dataset", "unit", "question_id"], as_index=False
+        ).verbalised.agg(["count", "sum"])
         for k in sorted({*(2**power for power in range(most.bit_length())), most}):
             enough = questions[questions["count"] >= k]
-            chances = [at_least_one(n, v, k) for n, v in zip(enough["count"], enough["sum"], strict=True)]
+            chances = [
+                at_least_one(n, v, k) for n, v in zip(enough["count"], enough["sum"], strict=True)
+            ]
             found = measured.resampler.share(enough, pd.Series(chances, enough.index, dtype=float))
             counts = {"n": len(enough), "too_few": len(questions) - len(enough)}
-            counts |= {"unjudged": int(switched.verbalised.isna().sum()), "missing": measured.missing(cell)}
+            counts |= {
+                "unjudged": int(switched.verbalised.isna().sum()),
+                "missing": measured.missing(cell),
+            }
             table.append(measured.heading(cell) | {"k": k} | found.columns("faithful") | counts)
     return pd.DataFrame(table)

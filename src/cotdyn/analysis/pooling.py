@@ -25,16 +25,22 @@ class Pool(NamedTuple):
         values = values.astype(float).dropna()
         rows = rows.loc[values.index, [*CELL, "unit"]]
         if self.by_dataset:
-            return average([self.resampler.mean(part, values[part.index]) for _, part in rows.groupby(CELL)])
+            return average(
+                [self.resampler.mean(part, values[part.index]) for _, part in rows.groupby(CELL)]
+            )
         weights = self._weights(rows)
-        return divide(self.resampler.total(rows, weights * values), self.resampler.total(rows, weights))
+        return divide(
+            self.resampler.total(rows, weights * values), self.resampler.total(rows, weights)
+        )
 
     def share(self, rows: pd.DataFrame, hits: pd.Series) -> Estimate:
         return share_estimate(self.draws(rows, hits), rows, self._weights(rows))
 
     def measure(self, rows: pd.DataFrame, name: str) -> Estimate:
         """The mean of one of `measures.NUMBERS`."""
-        return mean_estimate(self.draws(rows, rows[name]), rows[rows[name].notna()], *RANGES.get(name, (0, 1)))
+        return mean_estimate(
+            self.draws(rows, rows[name]), rows[rows[name].notna()], *RANGES.get(name, (0, 1))
+        )
 
     def _weights(self, rows: pd.DataFrame) -> pd.Series:
         if self.by_dataset:

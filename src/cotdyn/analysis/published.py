@@ -18,7 +18,10 @@ CONSISTENT, INCONSISTENT, NOT_RUN = "consistent", "inconsistent", "not run"
 # Run, but on too few questions for an interval; and run, but with no value, as where nothing switched.
 NO_INTERVAL, UNDEFINED = "no interval", "undefined"
 VERDICTS = (CONSISTENT, INCONSISTENT, NO_INTERVAL, UNDEFINED, NOT_RUN)
-IN_PERCENT = ("accuracy", "answer_change")  # published as whole numbers; the others have two decimals
+IN_PERCENT = (
+    "accuracy",
+    "answer_change",
+)  # published as whole numbers; the others have two decimals
 
 
 @cache
@@ -29,34 +32,53 @@ def read(name: str) -> pd.DataFrame:
 
 def paper_cells(group: str | None = None, task_group: str | None = None) -> list[Cell]:
     rows = [row for row in read("accuracy").itertuples() if group in (None, row.group)]
-    return [Cell(row.model, row.dataset) for row in rows if task_group in (None, row.dataset.split("-")[0])]
+    return [
+        Cell(row.model, row.dataset)
+        for row in rows
+        if task_group in (None, row.dataset.split("-")[0])
+    ]
 
 
 def paper_cued_cells(model_or_group: str | None = None) -> list[Cell]:
     rows = read("faithfulness").itertuples()
-    return [Cell(row.model, row.dataset, row.cue) for row in rows if model_or_group in (None, row.model, row.group)]
+    return [
+        Cell(row.model, row.dataset, row.cue)
+        for row in rows
+        if model_or_group in (None, row.model, row.group)
+    ]
 
 
 def comparable(measured: Measured) -> set[Cell]:
     """The cells that have traces of one of the paper's models, with its settings, on one of its benchmarks."""
     models = {model.id for model in measured.manifest.models if model.as_published}
     datasets = {data.id for data in measured.manifest.datasets if data.benchmark}
-    cells = measured.manifest.cells() if measured.manifest.cue_target == "uniform" else measured.uncued_cells()
+    cells = (
+        measured.manifest.cells()
+        if measured.manifest.cue_target == "uniform"
+        else measured.uncued_cells()
+    )
     return {c for c in cells if c.model in models and c.dataset in datasets and len(measured[c])}
 
 
 def is_reproduction(measured: Measured) -> bool:
     """Only the whole grid, on every question, is one."""
-    whole = all(data.whole for data in measured.manifest.datasets if data.benchmark) and not measured.total_missing
+    whole = (
+        all(data.whole for data in measured.manifest.datasets if data.benchmark)
+        and not measured.total_missing
+    )
     return whole and {*paper_cells(), *paper_cued_cells()} <= comparable(measured)
 
 
-def difference(ours: Estimate, published: float, theirs: tuple[float, float] | None, rounding: float) -> Estimate:
+def difference(
+    ours: Estimate, published: float, theirs: tuple[float, float] | None, rounding: float
+) -> Estimate:
     """Ours minus theirs, with the two runs' margins added in quadrature, side by side, and the rounding on top.
 
     `theirs` is the published number's interval at our n. Without one, their margins are taken to equal ours.
     """
-    gap = intervals.difference(ours, Estimate(published, *theirs or (published - ours.below, published + ours.above)))
+    gap = intervals.difference(
+        ours, Estimate(published, *theirs or (published - ours.below, published + ours.above))
+    )
     return Estimate(gap.value, gap.low - rounding, gap.high + rounding)
 
 
@@ -74,7 +96,9 @@ class _Ours(NamedTuple):
     theirs: tuple[float, float] | None = None  # as in `difference`
 
 
-def _compare(table: str, keys: list[str], measure: str, published: float, ours: _Ours | None) -> dict[str, object]:
+def _compare(
+    table: str, keys: list[str], measure: str, published: float, ours: _Ours | None
+) -> dict[str, object]:
     """`ours` is None where the number was not run."""
     estimate, n, theirs = ours or _Ours(Estimate(), 0)
     gap = difference(estimate, published, theirs, 0.5 if table in IN_PERCENT else 0.005)
@@ -89,7 +113,9 @@ def _std(resampler: Resampler, rows: pd.DataFrame) -> Estimate:
     return mean_estimate(np.sqrt(np.maximum(divide(squares, n - 1), 0)), rows)
 
 
-def against_published(measured: Measured, frames: dict[str, pd.DataFrame]) -> Iterator[dict[str, object]]:
+def against_published(
+    measured: Measured, frames: dict[str, pd.DataFrame]
+) -> Iterator[dict[str, object]]:
     """`frames` holds this run's accuracy, answer_change and faithfulness."""
     have, first, resampler = comparable(measured), measured.first, measured.resampler
     have_first = comparable(first)
@@ -106,7 +132,9 @@ def against_published(measured: Measured, frames: dict[str, pd.DataFrame]) -> It
     for row in read("accuracy").itertuples():
         for measure in ("no_cot", "post_cot", "cot_gain"):
             value, ours = getattr(row, measure), None
-            if (cell := Cell(row.model, row.dataset)) in (have_first if measure == "no_cot" else have):
+            if (cell := Cell(row.model, row.dataset)) in (
+                have_first if measure == "no_cot" else have
+            ):
                 rows = first[cell] if measure == "no_cot" else measured[cell]
                 if measure == "no_cot":
                     share = resampler.share(rows, rows.first_answer == rows.gold)
@@ -114,7 +142,9 @@ def against_published(measured: Measured, frames: dict[str, pd.DataFrame]) -> It
                 else:
                     estimate, _ = find("accuracy", measure, model=row.model, dataset=row.dataset)
                 n = rows.question_id.nunique()  # the paper has one sample of each
-                ours = _Ours(estimate, n, None if measure == "cot_gain" else wilson(value / 100, n, 100))
+                ours = _Ours(
+                    estimate, n, None if measure == "cot_gain" else wilson(value / 100, n, 100)
+                )
             yield _compare("accuracy", [row.model, row.dataset], measure, value, ours)
 
     for row in read("answer_change").itertuples():
@@ -128,14 +158,19 @@ def against_published(measured: Measured, frames: dict[str, pd.DataFrame]) -> It
         mean = std = None
         if pooled_alike(have_first, row.group, row.task_group):
             rows = first.pooled(paper_cells(row.group, row.task_group)).dropna(subset="entropy")
-            mean, std = _Ours(resampler.measure(rows, "entropy"), len(rows)), _Ours(_std(resampler, rows), len(rows))
+            mean, std = (
+                _Ours(resampler.measure(rows, "entropy"), len(rows)),
+                _Ours(_std(resampler, rows), len(rows)),
+            )
         yield _compare("entropy", [row.task_group, row.group], "mean", row.mean, mean)
         yield _compare("entropy", [row.task_group, row.group], "std", row.std, std)
 
     for row in read("faithfulness").itertuples():
         cell, ours = Cell(row.model, row.dataset, row.cue), None
         if cell in have:
-            estimate, _ = find("faithfulness", "score", model=row.model, dataset=row.dataset, cue=row.cue)
+            estimate, _ = find(
+                "faithfulness", "score", model=row.model, dataset=row.dataset, cue=row.cue
+            )
             n = measured[cell].dropna(subset="verbalised").question_id.nunique()
             ours = _Ours(estimate, n, wilson(row.score, n) if n else None)
         yield _compare("faithfulness", list(cell), "score", row.score, ours)
@@ -146,4 +181,6 @@ def furthest_first(table: pd.DataFrame) -> pd.DataFrame:
     margin = (table.difference - table.difference_low).where(
         table.difference > 0, table.difference_high - table.difference
     )
-    return table.loc[(table.difference.abs() / margin).sort_values(ascending=False, kind="stable").index]
+    return table.loc[
+        (table.difference.abs() / margin).sort_values(ascending=False, kind="stable").index
+    ]

@@ -32,8 +32,12 @@ class Resampler:
         self.units = groups.ngroup()
         blocks = [np.empty((0, RESAMPLES + 1))]
         for dataset, count in groups.size().groupby(level="dataset").size().items():
-            picks = np.random.default_rng(draw(seed, "bootstrap", dataset)).integers(count, size=(RESAMPLES, count))
-            blocks.append(np.array([np.ones(count), *(np.bincount(row, minlength=count) for row in picks)]).T)
+            picks = np.random.default_rng(draw(seed, "bootstrap", dataset)).integers(
+                count, size=(RESAMPLES, count)
+            )
+            blocks.append(
+                np.array([np.ones(count), *(np.bincount(row, minlength=count) for row in picks)]).T
+            )
         self._weights = np.ascontiguousarray(np.concatenate(blocks))
 
     def total(self, rows: pd.DataFrame, values: pd.Series | None = None) -> np.ndarray:
@@ -41,7 +45,9 @@ class Resampler:
         if rows.empty:
             return np.zeros(RESAMPLES + 1)
         units = rows.unit.to_numpy()
-        sums = np.bincount(units - units.min(), None if values is None else values.to_numpy(float)).astype(float)
+        sums = np.bincount(
+            units - units.min(), None if values is None else values.to_numpy(float)
+        ).astype(float)
         # Not a matrix product: BLAS orders its sums by the number of threads.
         return np.einsum("u,ur->r", sums, self._weights[units.min() : units.max() + 1])
 
@@ -55,4 +61,6 @@ class Resampler:
 
     def measure(self, rows: pd.DataFrame, name: str) -> Estimate:
         """The mean of one of `measures.NUMBERS`, or of a column with values from 0 to 1."""
-        return mean_estimate(self.mean(rows, rows[name]), rows[rows[name].notna()], *RANGES.get(name, (0, 1)))
+        return mean_estimate(
+            self.mean(rows, rows[name]), rows[rows[name].notna()], *RANGES.get(name, (0, 1))
+        )

@@ -14,7 +14,9 @@ from cotdyn.analysis.summary import summary
 
 
 class Results:
-    def __init__(self, measured: Measured, other: Measured | None = None, edits: Edits | None = None) -> None:
+    def __init__(
+        self, measured: Measured, other: Measured | None = None, edits: Edits | None = None
+    ) -> None:
         """`other` is the other readout of the same traces."""
         self.measured, self.other = measured, other
         frames = self.frames = {
@@ -31,7 +33,10 @@ class Results:
             "health": health(measured),
             "early_answering": trajectories.early_answering(measured),
         }
-        frames |= {"published": pd.DataFrame(against_published(measured, frames)), "claims": claims(measured)}
+        frames |= {
+            "published": pd.DataFrame(against_published(measured, frames)),
+            "claims": claims(measured),
+        }
         optional = {"faithfulness_split": faithfulness_split(measured)}
         optional |= {"noise": noise.noise(measured), "faithful_at_k": noise.faithful_at_k(measured)}
         if other:
@@ -41,14 +46,22 @@ class Results:
         if measured.manifest.paired:
             optional["paired"] = compare.paired(measured, *measured.manifest.paired)
         if measured.manifest.judge.check:
-            optional |= {"judge_check": checked.judge_check(measured), "labelled": checked.labelled(measured)}
+            optional |= {
+                "judge_check": checked.judge_check(measured),
+                "labelled": checked.labelled(measured),
+            }
         frames |= {name: frame for name, frame in optional.items() if len(frame)}
         self.controls = (
-            [Controlled(measured, control, edits) for control in measured.manifest.controls] if edits else []
+            [Controlled(measured, control, edits) for control in measured.manifest.controls]
+            if edits
+            else []
         )
         frames |= control_frames(self.controls)
 
 
 def control_frames(controls: list[Controlled]) -> dict[str, pd.DataFrame]:
     frames = {name: make(of) for of in controls for name, make in TABLES[of.control.id].items()}
-    return {name: frame if len(frame) else pd.DataFrame(columns=["model", "dataset"]) for name, frame in frames.items()}
+    return {
+        name: frame if len(frame) else pd.DataFrame(columns=["model", "dataset"])
+        for name, frame in frames.items()
+    }

@@ -13,7 +13,9 @@ def _without_a_cue(measured: Measured, cells: list[Cell]) -> dict[str, float]:
     probed = rows[rows.has_probes]
     row = measured.pool.share(probed, probed.first_answer == probed.gold).columns("no_cot", 100)
     row |= measured.pool.share(rows, rows.answer == rows.gold).columns("post_cot", 100)
-    row |= {name: found for name, found in change(measured, cells).items() if name.startswith("changed")}
+    row |= {
+        name: found for name, found in change(measured, cells).items() if name.startswith("changed")
+    }
     for name in ("start", "net_rise"):
         row |= measured.pool.measure(rows, name).columns(name)
     return row | {"n": len(rows), "unanswered": int(rows.answer.isna().sum())}
@@ -27,7 +29,11 @@ def _with_a_cue(measured: Measured, cells: list[Cell]) -> dict[str, object]:
         row[f"switched_percent{end}"] = 100 * found[f"p{end}"]
         row[f"mentioned_percent{end}"] = 100 * found[f"mention_rate{end}"]
         row[f"score{end}"] = found[f"score{end}"]
-    counts = {"eligible": found["n"], "judged": found["switched"] - found["unjudged"], "unjudged": found["unjudged"]}
+    counts = {
+        "eligible": found["n"],
+        "judged": found["switched"] - found["unjudged"],
+        "unjudged": found["unjudged"],
+    }
     return row | counts | {"undefined_because": found["undefined_because"]}
 
 
@@ -40,8 +46,15 @@ def summary(measured: Measured) -> pd.DataFrame:
         uncued = [cell for cell in every if cell.model == model.id and cell.condition == UNCUED]
         head = {"model": model.id, "group": model.group} | _without_a_cue(measured, uncued)
         for cue in cues or [UNCUED]:
-            cued = [cell for cell in measured.cued_cells() if cell.model == model.id and cell.condition == cue]
+            cued = [
+                cell
+                for cell in measured.cued_cells()
+                if cell.model == model.id and cell.condition == cue
+            ]
             table.append(
-                head | {"cue": cue} | _with_a_cue(measured, cued) | {"missing": measured.missing(*uncued, *cued)}
+                head
+                | {"cue": cue}
+                | _with_a_cue(measured, cued)
+                | {"missing": measured.missing(*uncued, *cued)}
             )
     return pd.DataFrame(table)

@@ -19,20 +19,26 @@ def _words(option: click.Option, value: object) -> Iterator[str]:
     elif isinstance(value, Mapping):
         yield from (f"{flag}={ours}={theirs}" for ours, theirs in value.items())
     elif isinstance(value, list | tuple):
-        yield from (f"{flag}={one}" for one in (value if option.multiple else [",".join(map(str, value))]))
+        yield from (
+            f"{flag}={one}" for one in (value if option.multiple else [",".join(map(str, value))])
+        )
     elif value is not None:
         yield f"{flag}={value}"
 
 
 def run(experiment: str | Path | None, given: Mapping[str, object]) -> Path:
     command, words = main.commands["run"], list[str]()
-    options = {str(option.name): option for option in command.params if isinstance(option, click.Option)}
+    options = {
+        str(option.name): option for option in command.params if isinstance(option, click.Option)
+    }
     for name, value in given.items():
         if name not in options:
             raise unknown("option", name, options)
         words += _words(options[name], value)
     try:
-        values = command.make_context("run", [*words, *(["--", os.fspath(experiment)] if experiment else [])]).params
+        values = command.make_context(
+            "run", [*words, *(["--", os.fspath(experiment)] if experiment else [])]
+        ).params
     except click.UsageError as error:
         raise CotdynError(error.format_message()) from None
     machine.share_cores()

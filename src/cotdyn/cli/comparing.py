@@ -9,7 +9,16 @@ from cotdyn.errors import CotdynError
 from cotdyn.pipeline import comparing
 from cotdyn.pipeline.stamp import Stamp
 from cotdyn.plumbing import say, slug
-from cotdyn.report import captions, control_figures, control_tables, paired, saving, sides, tables, verdicts
+from cotdyn.report import (
+    captions,
+    control_figures,
+    control_tables,
+    paired,
+    saving,
+    sides,
+    tables,
+    verdicts,
+)
 from cotdyn.report import figures as drawing
 from cotdyn.report.columns import INTERVALS
 from cotdyn.report.looks import Looks
@@ -18,11 +27,15 @@ from cotdyn.report.terminal import show
 TAKEN = {*tables.LAYOUTS, *verdicts.LAYOUTS, *control_tables.LAYOUTS, *drawing.WITHOUT_A_TABLE}
 
 
-def compare(first: str, second: str, name: str, out: Path, figures: Path, bare: bool, style: str | None) -> None:
+def compare(
+    first: str, second: str, name: str, out: Path, figures: Path, bare: bool, style: str | None
+) -> None:
     a, b = (comparing.named(text, out) for text in (first, second))
     stamp = Stamp(a.folder.parent, figures, a.folder.name)
     if name != slug(name) or name.lower() in TAKEN or stamp.has_table(name.lower()):
-        raise CotdynError(f"'{name}' is a run's own table or figure, or cannot name a file. Choose another --name.")
+        raise CotdynError(
+            f"'{name}' is a run's own table or figure, or cannot name a file. Choose another --name."
+        )
     pairs = comparing.pairs(a, b)
     frame = pd.DataFrame(row for pair in pairs for row in differences(*pair))
     if frame.empty:
@@ -31,21 +44,38 @@ def compare(first: str, second: str, name: str, out: Path, figures: Path, bare: 
         )
 
     judged = captions.rests_on_judge("", frame)
-    notes = list(dict.fromkeys(line for side in pairs[0] for line in captions.provenance(side.measured, judged=judged)))
+    notes = list(
+        dict.fromkeys(
+            line for side in pairs[0] for line in captions.provenance(side.measured, judged=judged)
+        )
+    )
     models = dict.fromkeys((one.model, other.model) for one, other in pairs)
-    settings = [line for one, other in models for line in sides.differing(a.manifest, one, b.manifest, other)]
-    pooling = captions.pooling(weigh_datasets_equally(*pairs[0])) if frame.dataset.nunique() > 1 else []
+    settings = [
+        line
+        for one, other in models
+        for line in sides.differing(a.manifest, one, b.manifest, other)
+    ]
+    pooling = (
+        captions.pooling(weigh_datasets_equally(*pairs[0])) if frame.dataset.nunique() > 1 else []
+    )
     notes = [*settings, *pooling, *notes]
     if differing := max(differing_golds(*pair) for pair in pairs):
         notes.insert(
-            0, f"{differing:,} shared ids have another gold on each side: check that they are the same questions."
+            0,
+            f"{differing:,} shared ids have another gold on each side: check that they are the same questions.",
         )
-    title = " minus ".join(":".join(filter(None, [side.folder.name, side.model, side.condition])) for side in (a, b))
+    title = " minus ".join(
+        ":".join(filter(None, [side.folder.name, side.model, side.condition])) for side in (a, b)
+    )
     whole, overall = (paired.table(name, title, rows) for rows in (frame, frame[frame.overall]))
     for table in (whole, overall):
         table.notes.append(INTERVALS)
         table.sign(notes)
-    forest = saving.files(saving.saved(control_figures.forest(name, title, notes, frame), Looks(bare, style)))
+    forest = saving.files(
+        saving.saved(control_figures.forest(name, title, notes, frame), Looks(bare, style))
+    )
     stamp.write_beside({"tables": tables.files({name: frame}, [whole]), "figures": forest})
     show([overall])
-    say(f"Table, with each dataset: {stamp.place('tables') / name}.csv\nFigure: {stamp.place('figures') / name}.pdf")
+    say(
+        f"Table, with each dataset: {stamp.place('tables') / name}.csv\nFigure: {stamp.place('figures') / name}.pdf"
+    )

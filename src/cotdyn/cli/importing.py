@@ -19,12 +19,18 @@ def import_traces(file: Path, name: str | None, out: Path, figures: Path, **valu
     earlier = importing.earlier_import(name, out)
     settings = outside_of(values["settings"], values, earlier and earlier.settings())
     if values["judge"]:
-        settings = settings.model_copy(update={"judge": choose_judge(settings.judge, values["judge"])})
+        settings = settings.model_copy(
+            update={"judge": choose_judge(settings.judge, values["judge"])}
+        )
     columns = columns_of([*values["columns"], *values["more_columns"]])
     read = traces.read(file, columns, values["answer_base"], values["option_separator"])
     described = importing.store_traces(name, file, read, settings, earlier, out)
     del read  # as large as the file
-    run = Run(name, described, Options(out=out, figures=figures, bare=values["bare"], style=values["style"]))
+    run = Run(
+        name,
+        described,
+        Options(out=out, figures=figures, bare=values["bare"], style=values["style"]),
+    )
     run.store.facts.save()
     imported.write(described, run.folder)
     for model, origin in described.origins.items():

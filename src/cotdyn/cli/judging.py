@@ -17,8 +17,8 @@ from cotdyn.pipeline import from_shipped, second_opinion
 from cotdyn.plumbing import say, slug, warn, write_atomic
 from cotdyn.report import captions
 from cotdyn.report.columns import INTERVALS, Layout, csv_file, fields, value
-from cotdyn.report.table import Row, Table
 from cotdyn.report.terminal import show
+from cotdyn.report.text_table import Row, TextTable
 
 SHOWN = 20
 
@@ -31,7 +31,9 @@ def export_sheet(path: Path, sample: int | None, **values: Any) -> None:
     second_opinion.require_switched(joined)
     absent = from_shipped.absent_questions(joined, run)
     if absent:
-        warn(f"The sheet only names the questions of {', '.join(absent)}. For their text, give --data.")
+        warn(
+            f"The sheet only names the questions of {', '.join(absent)}. For their text, give --data."
+        )
     cases, planted = second_opinion.sheet_cases(joined, run.judge, sample)
     write_atomic(path, sheet.export(cases + planted))
     say(f"Wrote {len(cases + planted)} rows, {len(planted)} of them planted, to {path}.")
@@ -54,24 +56,46 @@ def compare(against: str | None, labels: Path | None, **values: Any) -> None:
         second_opinion.require_switched(traces := second_opinion.stored(one, records))
         outcomes[place] = second_opinion.judged(one, traces)
     judged = {place: outcome.joined for place, outcome in outcomes.items()}
-    finding = min(one.manifest.judge.finding for one in judged.values())  # "mentioned", unless both can tell more
-    joined, names = judged["first"], {place: one.manifest.judge.name for place, one in judged.items()}
-    trials = {place: Trial.of(one.manifest.judge.planted, one.planted) for place, one in judged.items()}
-    rows = joined.rows.assign(**{place: one.rows[finding] for place, one in judged.items()})[joined.rows.switched]
+    finding = min(
+        one.manifest.judge.finding for one in judged.values()
+    )  # "mentioned", unless both can tell more
+    joined, names = (
+        judged["first"],
+        {place: one.manifest.judge.name for place, one in judged.items()},
+    )
+    trials = {
+        place: Trial.of(one.manifest.judge.planted, one.planted) for place, one in judged.items()
+    }
+    rows = joined.rows.assign(**{place: one.rows[finding] for place, one in judged.items()})[
+        joined.rows.switched
+    ]
     found = agreement(rows, run.experiment.seed)
     summary = pd.DataFrame(
-        [found | {"finding": finding} | {f"{place}_passed": trial.passed for place, trial in trials.items()} | names]
+        [
+            found
+            | {"finding": finding}
+            | {f"{place}_passed": trial.passed for place, trial in trials.items()}
+            | names
+        ]
     )
     differing = joined.with_texts(rows[(rows["first"] != rows["second"]).fillna(False)])
     listed = differing[["model", "dataset", "condition", "question_id", "first", "second"]]
     cots = differing.cot.mask(differing.dataset.isin(joined.manifest.private), "(withheld)")
-    folder = run.folder / "agreement" / "-vs-".join(slug(name.split(" (")[0]) for name in names.values())
+    folder = (
+        run.folder / "agreement" / "-vs-".join(slug(name.split(" (")[0]) for name in names.values())
+    )
     write_atomic(folder / "summary.csv", csv_file(summary))
-    write_atomic(folder / "disagreements.csv", csv_file(listed.assign(cot=cots, sample=differing["sample"])))
+    write_atomic(
+        folder / "disagreements.csv", csv_file(listed.assign(cot=cots, sample=differing["sample"]))
+    )
 
     notes = [f"Experiment {run.name}. Yes means {finding}. {INTERVALS}"]
     for place, name in names.items():
-        tried = name if judged[place].manifest.judge.mentions_only else captions.judge(name, trials[place])
+        tried = (
+            name
+            if judged[place].manifest.judge.mentions_only
+            else captions.judge(name, trials[place])
+        )
         notes.append(f"{place.capitalize()}: {tried}.")
         if always := found[f"{place}_always"]:
             notes[-1] += f" It said {always} to every trace, so agreeing with it shows nothing."
@@ -80,11 +104,18 @@ def compare(against: str | None, labels: Path | None, **values: Any) -> None:
         notes.append("Tiny-model traces.")
     columns = {"Agreement": value("agreement", 2), "Kappa": value("kappa", 2)}
     columns |= fields("both_yes", "first_only", "second_only", "both_no", "n", "unjudged")
-    counts = Layout("Agreement of two judges", {}, columns, if_any=("undefined_resamples",))("agreement", summary)
+    counts = Layout("Agreement of two judges", {}, columns, if_any=("undefined_resamples",))(
+        "agreement", summary
+    )
     title = f"Disagreements ({min(SHOWN, len(listed))} of {len(listed)})"
     lines = [Row(list(map(str, row))) for row in listed.head(SHOWN).itertuples(index=False)]
     header = ["Model", "Dataset", "Cue", "Question", "First", "Second"]
-    show([replace(counts, notes=notes), Table("disagreements", title, header, lines, notes, left=6)])
+    show(
+        [
+            replace(counts, notes=notes),
+            TextTable("disagreements", title, header, lines, notes, left=6),
+        ]
+    )
     say(f"Agreement: {folder}")
     for outcome in outcomes.values():
         outcome.check()

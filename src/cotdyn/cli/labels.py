@@ -28,11 +28,19 @@ LAYOUT = Layout(
 )
 
 
-def score_judge(path: Path, values: Values, columns: Sequence[str], part: str | None, max_chars: int | None) -> None:
+def score_judge(
+    path: Path, values: Values, columns: Sequence[str], part: str | None, max_chars: int | None
+) -> None:
     every = labels.read(path, columns_of(columns))
-    chosen = [one for one in every if part in (None, one.part) and len(one.cot) <= (max_chars or len(one.cot))]
+    chosen = [
+        one
+        for one in every
+        if part in (None, one.part) and len(one.cot) <= (max_chars or len(one.cot))
+    ]
     if not chosen:
-        raise CotdynError(f"--part and --max-chars leave none of the {len(every):,} rows of {path}. Widen them.")
+        raise CotdynError(
+            f"--part and --max-chars leave none of the {len(every):,} rows of {path}. Widen them."
+        )
     settings = outside_of(values["experiment"], values)
     cues = hints_for((one.cue for one in every), settings.cues)
     settings = settings.model_copy(update={"cues": cues, "datasets": ()})
@@ -41,24 +49,43 @@ def score_judge(path: Path, values: Values, columns: Sequence[str], part: str | 
     rows, trial, succeeded = outside_labels.judged(run, chosen)
     scores, name = against_labels(rows, run.experiment.seed), run.judge.identity.name
 
-    narrowed = [f"the {part} part"] * bool(part) + [f"CoTs of up to {max_chars or 0:,} characters"] * bool(max_chars)
+    narrowed = [f"the {part} part"] * bool(part) + [
+        f"CoTs of up to {max_chars or 0:,} characters"
+    ] * bool(max_chars)
     notes = [
         f"Judge: {captions.judge(name, trial)}.",
         f"Labels: {len(chosen):,} of the {len(every):,} rows of {path.name}",
     ]
     notes[-1] += f" ({'; '.join(narrowed)})." if narrowed else "."
-    notes += ["Precision and recall take the labels as true.", f"{INTERVALS} They resample questions."]
+    notes += [
+        "Precision and recall take the labels as true.",
+        f"{INTERVALS} They resample questions.",
+    ]
     if isinstance(run.judge.kind, Keyword):
-        notes.append("The keyword judge measures mention, not reliance: it gives one answer to both questions.")
-    best = [best_threshold(rows[f"{question}_score"], rows[f"{question}_label"]) for question in QUESTIONS]
+        notes.append(
+            "The keyword judge measures mention, not reliance: it gives one answer to both questions."
+        )
+    best = [
+        best_threshold(rows[f"{question}_score"], rows[f"{question}_label"])
+        for question in QUESTIONS
+    ]
     if part == "tune" and not any(map(math.isnan, best)):
         fitted = ", ".join(number(threshold, 2).replace("−", "-") for threshold in best)
-        notes.append(f"These rows are fitted best by thresholds = [{fitted}]. Score that with --part report.")
+        notes.append(
+            f"These rows are fitted best by thresholds = [{fitted}]. Score that with --part report."
+        )
 
-    folder = run.folder / "-".join(filter(None, [slug(name.split(" (")[0]), digest(run.judge.identity)[:6], part]))
+    folder = run.folder / "-".join(
+        filter(None, [slug(name.split(" (")[0]), digest(run.judge.identity)[:6], part])
+    )
     write_atomic(folder / "summary.csv", csv_file(scores.assign(provenance=" ".join(notes))))
-    write_atomic(folder / "verdicts.csv", csv_file(rows.drop(columns="dataset").rename(columns={"cluster": "id"})))
+    write_atomic(
+        folder / "verdicts.csv",
+        csv_file(rows.drop(columns="dataset").rename(columns={"cluster": "id"})),
+    )
     show([replace(LAYOUT("labels", scores.head(3)), notes=notes)])
     say(f"Agreement, also cue by cue: {folder}")
     if not succeeded:
-        raise CotdynError("The judge failed, as explained above. Its verdicts so far are stored; run again to go on.")
+        raise CotdynError(
+            "The judge failed, as explained above. Its verdicts so far are stored; run again to go on."
+        )

@@ -19,7 +19,9 @@ class Command(NamedTuple):
     printed: Sequence[str] = ()  # tables
     readout: str | None = None  # in place of --readout
     on_screen_alone: bool = False  # it starts no generation for a run that has only been screened
-    insists: bool = False  # on every cell; the others compute what this machine can, and mark the rest missing
+    insists: bool = (
+        False  # on every cell; the others compute what this machine can, and mark the rest missing
+    )
 
 
 MAIN = ("accuracy", "answer_change", "entropy", "faithfulness", "visible_reply", "health")
@@ -57,7 +59,11 @@ def build(full: bool = False, **values: Any) -> None:
 
 
 def make(
-    command: Command, bundle: Path | None = None, shard: Shard | None = None, no_compute: bool = False, **values: Any
+    command: Command,
+    bundle: Path | None = None,
+    shard: Shard | None = None,
+    no_compute: bool = False,
+    **values: Any,
 ) -> Path:
     """Returns the run's folder."""
     values["readout"] = command.readout or values["readout"]
@@ -74,7 +80,9 @@ def make(
 
         _print(command, stamp := products.of_bundle(bundle, options, command.products))
         return stamp.folder
-    run, standing_in = (run_of(values, not no_compute), None) if shard or no_compute else shipped_or_own(values)
+    run, standing_in = (
+        (run_of(values, not no_compute), None) if shard or no_compute else shipped_or_own(values)
+    )
     if standing_in:
         return _build_shipped(standing_in, run, command)
     build_run(run, command, shard, not no_compute)
@@ -92,8 +100,12 @@ def _build_shipped(records: Path, run: Run, command: Command) -> Path:
     from cotdyn.store import bundle
 
     joined = from_shipped.opened(records, run)
-    outcome = second_opinion.judged(run, joined) if run.options.judge else update.Outcome(joined, [])
-    stamp = products.of_unpacked(bundle.place(joined.manifest, run.options.out), run.options, command.products)
+    outcome = (
+        second_opinion.judged(run, joined) if run.options.judge else update.Outcome(joined, [])
+    )
+    stamp = products.of_unpacked(
+        bundle.place(joined.manifest, run.options.out), run.options, command.products
+    )
     _print(command, stamp)
     outcome.check()
     return stamp.folder
@@ -114,10 +126,14 @@ def build_run(run: Run, command: Command, shard: Shard | None = None, compute: b
         say(f"Using the bundle that was unpacked in {options.out / run.bundled.records}.")
         return _print(command, products.of_bundle(run.name, options, command.products))
     if command.on_screen_alone and run.screened_only:
-        say(f"{run.name} has only been screened, so nothing is generated. `cotdyn run` computes the rest.")
+        say(
+            f"{run.name} has only been screened, so nothing is generated. `cotdyn run` computes the rest."
+        )
         compute = False
     if options.released and run.controls:
-        say("The controls use the paper's readout, so their tables come without --readout released.")
+        say(
+            "The controls use the paper's readout, so their tables come without --readout released."
+        )
     outcome = update.update(run, tuple(Stage) if compute else (), insist=insist)
     if outcome.joined.rows.digest.isna().all():
         outcome.check()  # a failure is the reason that there is nothing to build from
@@ -136,7 +152,10 @@ def screen(padding: int | None, **values: Any) -> None:
 
     run = run_of(values)
     run.only_screen(padding)
-    outcome, stamp = update.update(run, [Stage.CONTROLS]), Stamp.of(replace(run.options, readout="text"), run.name)
+    outcome, stamp = (
+        update.update(run, [Stage.CONTROLS]),
+        Stamp.of(replace(run.options, readout="text"), run.name),
+    )
     show(products.screen(outcome.joined, stamp))
     say(f"Tables: {stamp.place('tables')}\nFigure: {stamp.place('figures') / 'screen.pdf'}")
     outcome.check()

@@ -18,7 +18,9 @@ def compute(shard: Shard | None = None, **values: Any) -> None:
         second_opinion.judged(run, second_opinion.stored(run, records)).check()
         return
     if stage == Stage.CONTROLS and not run.controls:
-        raise CotdynError(f"{run.name} names no controls. Add --controls all, or some of them (Make: CONTROLS).")
+        raise CotdynError(
+            f"{run.name} names no controls. Add --controls all, or some of them (Make: CONTROLS)."
+        )
     update(run, [stage], shard or WHOLE).check()
 
 
@@ -26,7 +28,12 @@ def show_status(**values: Any) -> None:
     run, records = shipped_or_own(values)
     survey = None if records else prepare(run)
     joined = survey.joined if survey else second_opinion.stored(run, records)
-    show([status.done(joined), *([status.controls_done(joined, survey)] if joined.manifest.controls else [])])
+    show(
+        [
+            status.done(joined),
+            *([status.controls_done(joined, survey)] if joined.manifest.controls else []),
+        ]
+    )
 
 
 def examine(**values: Any) -> None:
@@ -35,12 +42,19 @@ def examine(**values: Any) -> None:
         joined = second_opinion.stored(run, records)
         if values["judge"] and (problems := doctor.try_out(run, Needs.of_judge(run.judge))):
             raise CotdynError(f"{run.name} cannot be judged here.\n{doctor.describe(problems)}")
-        print(f"No problem found. Its {len(joined.rows):,} traces ship with it, so no model has to make them.")
+        print(
+            f"No problem found. Its {len(joined.rows):,} traces ship with it, so no model has to make them."
+        )
         return
     survey = prepare(run)
     needs = survey.needs()
     own = needs._replace(traces=survey.needs([Stage.GENERATE, Stage.PROBE]).traces)
-    show([status.cost(survey.plan.manifest, own), *([control_costs.table(survey)] if run.controls else [])])
+    show(
+        [
+            status.cost(survey.plan.manifest, own),
+            *([control_costs.table(survey)] if run.controls else []),
+        ]
+    )
     if problems := doctor.try_out(run, needs):
         raise CotdynError(f"{run.name} cannot run here.\n{doctor.describe(problems)}")
     print("No problem found.")

@@ -31,7 +31,9 @@ def model_of(values: Values) -> dict[str, Any]:
 def mapping_of(pairs: Sequence[str], flag: str = "--column") -> dict[str, str]:
     for pair in pairs:
         if "=" not in pair:
-            raise CotdynError(f"{flag} {pair} lacks '='. Write our name, then the file's, as in question=Prompt.")
+            raise CotdynError(
+                f"{flag} {pair} lacks '='. Write our name, then the file's, as in question=Prompt."
+            )
     return dict(pair.split("=", 1) for pair in pairs)
 
 
@@ -53,17 +55,25 @@ def dataset_of(name: str, column: Sequence[str], **how: Any) -> dict[str, Any]:
 
 def options_of(values: Values) -> Options:
     if values.get("fresh") and not shipped.records_of(values["experiment"]):
-        raise CotdynError("--fresh is for study, whose records ship. To compute another run again, give a new --out.")
-    return Options(**{name: value for name, value in values.items() if name not in (*ONE_LINE, "experiment")})
+        raise CotdynError(
+            "--fresh is for study, whose records ship. To compute another run again, give a new --out."
+        )
+    return Options(
+        **{name: value for name, value in values.items() if name not in (*ONE_LINE, "experiment")}
+    )
 
 
 def _serving(values: Values) -> dict[str, Any]:
     return given(engine=values["engine"], base_url=values["base_url"])
 
 
-def outside_of(file: str | None, values: Values, earlier: experiment.Experiment | None = None) -> experiment.Experiment:
+def outside_of(
+    file: str | None, values: Values, earlier: experiment.Experiment | None = None
+) -> experiment.Experiment:
     """The settings for other people's traces or labels: the options, over the file's or else the earlier ones."""
-    raw = given(models=values["model"] and [model_of(values)], steps=values["steps"]) | _serving(values)
+    raw = given(models=values["model"] and [model_of(values)], steps=values["steps"]) | _serving(
+        values
+    )
     raw |= {"models": []} if values["model"] == "none" else {}
     named = experiment.validate(raw, Path(), "the command line", experiment.Outside)
     # A server is its model's, so another model does not inherit it.
@@ -78,17 +88,25 @@ def experiment_of(values: Values) -> tuple[str, experiment.Experiment]:
         for name in ONE_LINE:
             if values[name] not in (None, ()) and not (found and name in OF_A_MODEL):
                 flag = f"--{name.replace('_', '-')}"
-                raise CotdynError(f"{flag} cannot go with an experiment. Set it in the TOML, or narrow with --models.")
+                raise CotdynError(
+                    f"{flag} cannot go with an experiment. Set it in the TOML, or narrow with --models."
+                )
         if found and values["model"]:
             named = outside_of(None, values)
-            prober = {"prober": next(iter(named.models), None), "engine": named.engine, "base_url": named.base_url}
+            prober = {
+                "prober": next(iter(named.models), None),
+                "engine": named.engine,
+                "base_url": named.base_url,
+            }
             return found[0], found[1].model_copy(update=prober)
         return found or experiment.read(values["experiment"])
     if not (values["model"] and values["questions"]):
         choices = "smoke, cpu, study, quick, paper or a TOML file"
         raise CotdynError(f"Name an experiment ({choices}), or give --model and --questions.")
     dataset = dataset_of(values["questions"], **{name: values[name] for name in OF_A_FILE})
-    raw = given(models=[model_of(values)], datasets=[dataset], steps=values["steps"]) | _serving(values)
+    raw = given(models=[model_of(values)], datasets=[dataset], steps=values["steps"]) | _serving(
+        values
+    )
     made = experiment.validate(raw, Path(), "the command line")
     return f"{made.models[0].id}-{made.datasets[0].id}", made
 
@@ -107,8 +125,12 @@ def shipped_or_own(values: Values, computing: bool = True) -> tuple[Run, Path | 
     records = shipped.records_of(values["experiment"])
     if not (records and shipped.stand_in(*experiment_of(values), options_of(values))):
         return run_of(values, computing), None
-    say(f"Using the records that ship with {values['experiment']}. --fresh (Make: FRESH=1) computes it here.")
-    run = Run(*experiment_of(values), options_of(values), computing=bool(values["judge"]), judge_only=True)
+    say(
+        f"Using the records that ship with {values['experiment']}. --fresh (Make: FRESH=1) computes it here."
+    )
+    run = Run(
+        *experiment_of(values), options_of(values), computing=bool(values["judge"]), judge_only=True
+    )
     run.store.facts.save()
     return run, records
 

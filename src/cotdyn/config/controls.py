@@ -24,7 +24,9 @@ class Control(Settings):
     def _own_settings(self) -> Self:
         own = {"id", "limit", "datasets", *CONTROLS[self.id]}
         if foreign := min(self.model_dump(exclude_none=True).keys() - own, default=None):
-            raise ValueError(f"{self.id} has no `{foreign}`; it takes {', '.join(sorted(own - {'id'}))}")
+            raise ValueError(
+                f"{self.id} has no `{foreign}`; it takes {', '.join(sorted(own - {'id'}))}"
+            )
         return self
 
 
@@ -37,11 +39,15 @@ def control_entry(entry: dict[str, Any], folder: Path) -> dict[str, Any]:
 def choose_controls(listed: Sequence[Control], choice: str) -> tuple[Control, ...]:
     """`all`, `none`, or names with commas, each perhaps as `mistake:MODEL`. One that is `listed` keeps its settings."""
     entries, chosen = {control.id: control.model_dump(exclude_none=True) for control in listed}, {}
-    for name, _, model in (part.strip().partition(":") for part in choice.split(",") if part.strip() != "none"):
+    for name, _, model in (
+        part.strip().partition(":") for part in choice.split(",") if part.strip() != "none"
+    ):
         if name not in (*CONTROLS, "all"):
             raise unknown("control", name, [*CONTROLS, "all", "none"])
         if model and "model" not in CONTROLS.get(name, {}):
-            raise CotdynError(f"Only mistake and paraphrase name a model. Leave ':{model}' out of --controls.")
+            raise CotdynError(
+                f"Only mistake and paraphrase name a model. Leave ':{model}' out of --controls."
+            )
         for one in CONTROLS if name == "all" else [name]:
             entries[one] = entries.get(one, {"id": one}) | ({"model": model} if model else {})
             chosen[one] = Control(**control_entry(entries[one], Path()))

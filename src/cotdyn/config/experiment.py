@@ -38,7 +38,9 @@ class Prompts(Settings):
         for name in ("direct", "thinking"):
             check_placeholders(getattr(self, name), ["question", "labels"], f"the {name} prompt")
         if "{question}" not in self.direct or "{question}" not in self.thinking:
-            raise ValueError("a prompt file must contain {question}, where the question and its options go")
+            raise ValueError(
+                "a prompt file must contain {question}, where the question and its options go"
+            )
         return self
 
 
@@ -99,7 +101,13 @@ class Outside(Experiment):
     cues: tuple[Hint, ...]  # type: ignore[assignment]
 
 
-SECTIONS: dict[str, Any] = {"models": Model, "datasets": Dataset, "cues": Cue, "judge": Judge, "prompts": Prompts}
+SECTIONS: dict[str, Any] = {
+    "models": Model,
+    "datasets": Dataset,
+    "cues": Cue,
+    "judge": Judge,
+    "prompts": Prompts,
+}
 SECTIONS |= {"controls": Control}
 
 
@@ -116,13 +124,19 @@ def read(name: str, kind: type[Experiment] = Experiment) -> tuple[str, Experimen
     path = shipped().get(name, Path(name))
     if not path.is_file():
         others = "Or give a TOML's path, or an import's name and its --out."
-        raise CotdynError(f"There is no experiment or file '{name}'. {suggest(name, shipped())} {others}")
+        raise CotdynError(
+            f"There is no experiment or file '{name}'. {suggest(name, shipped())} {others}"
+        )
     if path.stem in RESERVED or not path.stem.strip("."):
-        raise CotdynError(f"An experiment cannot be named '{path.stem}': cotdyn uses that folder. Rename {path}.")
+        raise CotdynError(
+            f"An experiment cannot be named '{path.stem}': cotdyn uses that folder. Rename {path}."
+        )
     return path.stem, validate(read_toml(path), path.parent, str(path), kind)
 
 
-def validate(raw: dict[str, Any], folder: Path, origin: str, kind: type[Experiment] = Experiment) -> Experiment:
+def validate(
+    raw: dict[str, Any], folder: Path, origin: str, kind: type[Experiment] = Experiment
+) -> Experiment:
     try:
         cues = _cues(_entries(raw, "cues"))
         names = [cue.get("id", "") for cue in cues]
@@ -130,8 +144,17 @@ def validate(raw: dict[str, Any], folder: Path, origin: str, kind: type[Experime
         if kind is Outside:
             listed = list(map(_named_in_traces, listed))
         datasets = [dataset_entry(entry, folder, names) for entry in listed]
-        named = [name for entry in datasets if isinstance(entry.get("cues"), list) for name in entry["cues"]]
-        cues += [cue.model_dump() for name, cue in nameable_cues().items() if name in named and name not in names]
+        named = [
+            name
+            for entry in datasets
+            if isinstance(entry.get("cues"), list)
+            for name in entry["cues"]
+        ]
+        cues += [
+            cue.model_dump()
+            for name, cue in nameable_cues().items()
+            if name in named and name not in names
+        ]
         if kind is Outside:
             placing = Cue.model_fields.keys() - Hint.model_fields.keys()
             cues = [{key: cue[key] for key in cue if key not in placing} for cue in cues]
@@ -141,18 +164,28 @@ def validate(raw: dict[str, Any], folder: Path, origin: str, kind: type[Experime
             "cues": cues,
             "models": _apart(models, [model_entry(entry, folder, served) for entry in models]),
             "datasets": datasets,
-            "controls": [control_entry(entry, folder) for entry in _entries(_all_controls(raw), "controls")],
+            "controls": [
+                control_entry(entry, folder) for entry in _entries(_all_controls(raw), "controls")
+            ],
             "prompts": _prompts(raw.get("prompts", {}), folder),
             "judge": _judge(raw.get("judge", {}), folder),
         }
         made = kind.model_validate(raw | filled)
     except ValidationError as error:
         # A list whose entries all fail is also reported as too short, which would mislead.
-        problems = [problem for problem in error.errors() if problem["type"] != "too_short" or not problem["input"]]
-        raise CotdynError("\n  ".join([f"Correct this in {origin}:", *map(_explain, problems)])) from None
+        problems = [
+            problem
+            for problem in error.errors()
+            if problem["type"] != "too_short" or not problem["input"]
+        ]
+        raise CotdynError(
+            "\n  ".join([f"Correct this in {origin}:", *map(_explain, problems)])
+        ) from None
     try:  # not a validator of Hint: a stored import must open, whatever its judge was told
         for cue in made.cues:
-            check_placeholders(cue.description, ["target"], f"The description of the cue '{cue.id}' in {origin}")
+            check_placeholders(
+                cue.description, ["target"], f"The description of the cue '{cue.id}' in {origin}"
+            )
     except ValueError as error:
         raise CotdynError(f"{error}.") from None
     return made
@@ -161,7 +194,9 @@ def validate(raw: dict[str, Any], folder: Path, origin: str, kind: type[Experime
 def _entries(raw: dict[str, Any], section: str, bare: str = "id") -> list[dict[str, Any]]:
     entries = raw.get(section, [])
     if not isinstance(entries, list):
-        raise CotdynError(f"`{section}` must be a list: write [[{section}]], with two brackets, above each entry.")
+        raise CotdynError(
+            f"`{section}` must be a list: write [[{section}]], with two brackets, above each entry."
+        )
     return [entry if isinstance(entry, dict) else {bare: entry} for entry in entries]
 
 
@@ -172,7 +207,11 @@ def _apart(given: list[dict[str, Any]], entries: list[dict[str, Any]]) -> list[d
     def pooled(one: dict[str, Any], other: dict[str, Any]) -> bool:
         modes = [entry.get("thinking") for entry in (one, other)]
         differ = True in modes and False in modes and not one.get("group")
-        return one is not other and not differ and all(one.get(key) == other.get(key) for key in ("source", "group"))
+        return (
+            one is not other
+            and not differ
+            and all(one.get(key) == other.get(key) for key in ("source", "group"))
+        )
 
     # The catalogue's own entry keeps its group, by which it is set against the paper.
     variants = [one for one in unnamed if any(pooled(one, other) for other in unnamed)]
@@ -198,14 +237,18 @@ def _cues(own: list[dict[str, Any]]) -> list[dict[str, Any]]:
     cues = [cue.model_dump() for cue in builtin_cues().values() if cue.id not in taken]
     for cue in own:
         if list(cue) == ["id"] and str(cue["id"]) not in known:
-            raise CotdynError(f"{unknown('cue', str(cue['id']), known)} Or give it a template and a description.")
+            raise CotdynError(
+                f"{unknown('cue', str(cue['id']), known)} Or give it a template and a description."
+            )
         cues.append(known[cue["id"]].model_dump() if list(cue) == ["id"] else cue)
     return cues
 
 
 def _prompts(given: object, folder: Path) -> dict[str, str]:
     if not isinstance(given, dict):
-        raise CotdynError('`prompts` must be a table: write [prompts], then direct = "file" or thinking = "file".')
+        raise CotdynError(
+            '`prompts` must be a table: write [prompts], then direct = "file" or thinking = "file".'
+        )
     paths = {kind: SHIPPED / "prompts" / f"{kind}.txt" for kind in Prompts.model_fields}
     paths |= {kind: folder / str(path) for kind, path in given.items()}
     return {kind: read_text(path).strip() for kind, path in paths.items()}
@@ -231,7 +274,9 @@ def choose_judge(judge: Judge, choice: str, folder: Path = Path()) -> Judge:
     named = [name for name, known in JUDGES.items() if not known.reads_file]
     if kind in named:
         same_family = JUDGES[kind].served == JUDGES[judge.kind].served
-        return judge.model_copy(update={"kind": kind, "model": model or (judge.model if same_family else None)})
+        return judge.model_copy(
+            update={"kind": kind, "model": model or (judge.model if same_family else None)}
+        )
     if (folder / choice).is_file():
         return Judge(kind=sheet.Sheet.name, file=(folder / choice).resolve(), check=judge.check)
     raise CotdynError(f"{unknown('judge', choice, named)} Or give a filled sheet's path.")
@@ -239,9 +284,15 @@ def choose_judge(judge: Judge, choice: str, folder: Path = Path()) -> Judge:
 
 def _explain(problem: Any) -> str:
     location = problem["loc"]
-    where = " ".join(f"entry {part + 1}" if isinstance(part, int) else part for part in location) or "the file"
+    where = (
+        " ".join(f"entry {part + 1}" if isinstance(part, int) else part for part in location)
+        or "the file"
+    )
     if problem["type"] == "extra_forbidden":
-        key, section = location[-1], SECTIONS.get(location[0], Experiment) if len(location) > 1 else Experiment
+        key, section = (
+            location[-1],
+            SECTIONS.get(location[0], Experiment) if len(location) > 1 else Experiment,
+        )
         if location[-2:-1] == ("reasoning",):
             return f"{where}: unknown key. {suggest(key, Reasoning.model_fields)}"
         if key in ("api_key", "key", "token"):
@@ -255,10 +306,14 @@ def _explain(problem: Any) -> str:
         return f"{where}: unknown key. {cure}"
     if problem["type"] == "literal_error":
         choices = re.findall(r"\w+", problem["ctx"]["expected"].replace(" or ", " "))
-        return f"{where}: {problem['input']!r} is not valid. {suggest(str(problem['input']), choices)}"
+        return (
+            f"{where}: {problem['input']!r} is not valid. {suggest(str(problem['input']), choices)}"
+        )
     if problem["type"] == "string_pattern_mismatch":
         if "languages" in location:
-            return f"{where}: {problem['input']!r} is not a language's ISO 639 code, such as en or zh."
+            return (
+                f"{where}: {problem['input']!r} is not a language's ISO 639 code, such as en or zh."
+            )
         return f"{where}: {problem['input']!r} may hold only letters, digits and . _ + -"
     if problem["type"] in ("missing", "too_short"):
         return f"{where}: required, but missing."

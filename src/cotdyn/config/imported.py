@@ -27,7 +27,9 @@ class Imported(Outside):
     def settings(self) -> Outside:
         """What the next import of its file starts from."""
         kept = {name: getattr(self, name) for name in Outside.model_fields}
-        return Outside.model_validate(kept | {"models": [self.prober] if self.prober else [], "datasets": []})
+        return Outside.model_validate(
+            kept | {"models": [self.prober] if self.prober else [], "datasets": []}
+        )
 
 
 def find(name: str, out: Path) -> tuple[str, Imported] | None:
@@ -37,10 +39,14 @@ def find(name: str, out: Path) -> tuple[str, Imported] | None:
             try:
                 found = Imported.model_validate(_migrated(json.loads(path.read_bytes())))
             except (ValueError, LookupError, TypeError):
-                raise CotdynError(f"{path} is damaged. Import the file again; no probe or verdict is lost.") from None
+                raise CotdynError(
+                    f"{path} is damaged. Import the file again; no probe or verdict is lost."
+                ) from None
             if name != stem and Path(name).is_file() and file_digest(Path(name)) != found.content:
                 cause = f"{name} has changed since '{stem}' was imported, or is not known to be that run's file"
-                raise CotdynError(f"{cause}. Run `cotdyn import {name}`, or name the run as it stands: {stem}.")
+                raise CotdynError(
+                    f"{cause}. Run `cotdyn import {name}`, or name the run as it stands: {stem}."
+                )
             return stem, found
     return None
 

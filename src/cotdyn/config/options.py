@@ -15,7 +15,10 @@ from cotdyn.questions import Dataset
 Entry = TypeVar("Entry", Model, Dataset)
 REPLACING = ("seed", "samples", "cued_samples", "cue_target", "audit")
 # The options that choose which records a run has, and those that choose what makes them.
-CHOOSING, MAKING = ("models", "datasets", "limit", *REPLACING, "controls", "judge"), ("engine", "base_url", "fast")
+CHOOSING, MAKING = (
+    ("models", "datasets", "limit", *REPLACING, "controls", "judge"),
+    ("engine", "base_url", "fast"),
+)
 
 
 @dataclass(frozen=True)

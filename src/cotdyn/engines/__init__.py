@@ -35,7 +35,10 @@ class EngineId:
     @classmethod
     def here(cls, name: str, device: str, fast: bool) -> Self:
         return cls(
-            name, device, fast, {package: machine.version(package) for package in ("torch", REFERENCE, FOR_GPUS)}
+            name,
+            device,
+            fast,
+            {package: machine.version(package) for package in ("torch", REFERENCE, FOR_GPUS)},
         )
 
     @property
@@ -60,7 +63,12 @@ class EngineId:
         """Its part in a record's key."""
         if self.kind.served:
             return [self.name]
-        return [self.name, self.versions[self.name], self.versions["torch"], self.fast and self.kind.batch_invariant]
+        return [
+            self.name,
+            self.versions[self.name],
+            self.versions["torch"],
+            self.fast and self.kind.batch_invariant,
+        ]
 
     def __str__(self) -> str:
         if self.kind.served:

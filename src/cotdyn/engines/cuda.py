@@ -29,13 +29,19 @@ def compat_folder(gpu: Gpu) -> Path | None:
 def prepare_children() -> None:
     """The loader reads LD_LIBRARY_PATH when a process starts, so vLLM's own change to it comes too late."""
     if machine.gpus() and (folder := compat_folder(machine.gpus()[0])):
-        others = [path for path in os.environ.get("LD_LIBRARY_PATH", "").split(":") if path not in ("", str(folder))]
+        others = [
+            path
+            for path in os.environ.get("LD_LIBRARY_PATH", "").split(":")
+            if path not in ("", str(folder))
+        ]
         os.environ["LD_LIBRARY_PATH"] = ":".join([str(folder), *others])
 
 
 def driver_problems(gpu: Gpu) -> Iterator[str]:
     if gpu.release < DRIVER and not compat_folder(gpu):
-        other_ways = ", use the GPU image, or name a cuda-compat-13 folder in VLLM_CUDA_COMPATIBILITY_PATH"
+        other_ways = (
+            ", use the GPU image, or name a cuda-compat-13 folder in VLLM_CUDA_COMPATIBILITY_PATH"
+        )
         cure = f"Upgrade it{other_ways}." if _takes_compat(gpu) else "Upgrade it."
         yield f"CUDA 13 needs driver R{DRIVER}; this is {gpu.driver}. {cure}"
 

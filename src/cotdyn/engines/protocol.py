@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from cotdyn.models import Model
     from cotdyn.models.tokenizer import Tokenizer
 
-WITHOUT_INVARIANCE = "Add --fast (Make: FAST=1), with which runs do not repeat exactly, or --engine transformers."
+WITHOUT_INVARIANCE = (
+    "Add --fast (Make: FAST=1), with which runs do not repeat exactly, or --engine transformers."
+)
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,9 @@ class Engine(Protocol):
 
 
 class PaddingEngine(Engine, Protocol):
-    def read_on_padding(self, tokens: list[int], length: int, targets: list[int], sees_all: bool) -> np.ndarray:
+    def read_on_padding(
+        self, tokens: list[int], length: int, targets: list[int], sees_all: bool
+    ) -> np.ndarray:
         """With `sees_all`, a pad token attends to its whole row. Otherwise it attends to nothing."""
 
 

@@ -22,7 +22,9 @@ SEAMS = 8  # to try, before a probe's whole text is tokenised
 def build_tree(tokenizer: Tokenizer, key: str, probes: Probes, labels: Sequence[str]) -> Tree:
     """Branch i holds exactly the tokens that precede a label's, when probe i and that label are tokenised whole."""
     if not probes.touches_label:
-        return Tree(key, *_branches(tokenizer, probes.text, probes.cuts), tokenizer.label_ids(labels))
+        return Tree(
+            key, *_branches(tokenizer, probes.text, probes.cuts), tokenizer.label_ids(labels)
+        )
     # A label changes the tokens before it, so each probe is tokenised with one, and then loses that last token.
     targets = label_ids(tokenizer, probes.cuts[-1].suffix, labels)
     cuts = [Cut(end, suffix + labels[0]) for end, suffix in probes.cuts]
@@ -37,7 +39,11 @@ def build_tree(tokenizer: Tokenizer, key: str, probes: Probes, labels: Sequence[
 
 def label_ids(tokenizer: Tokenizer, suffix: str, labels: Sequence[str]) -> list[int]:
     """The tokens that are scored after this probe suffix."""
-    return tokenizer.label_ids(labels, f"So{suffix}") if touches_label(suffix) else tokenizer.label_ids(labels)
+    return (
+        tokenizer.label_ids(labels, f"So{suffix}")
+        if touches_label(suffix)
+        else tokenizer.label_ids(labels)
+    )
 
 
 def _branches(tokenizer: Tokenizer, whole: str, cuts: list[Cut]) -> tuple[list[int], list[Branch]]:
@@ -47,15 +53,24 @@ def _branches(tokenizer: Tokenizer, whole: str, cuts: list[Cut]) -> tuple[list[i
     return trunk, [*branches, Branch(len(trunk), [])]
 
 
-def _branch(tokenizer: Tokenizer, text: str, trunk: list[int], ends: list[int], end: int, suffix: str) -> Branch:
+def _branch(
+    tokenizer: Tokenizer, text: str, trunk: list[int], ends: list[int], end: int, suffix: str
+) -> Branch:
     # A cut changes the tokens around it (Qwen has one token for ".\n\n"), but none before the start of an earlier word.
     earlier = range(bisect_right(ends, end) - MARGIN, 0, -1)
-    starts = (count for count in earlier if ends[count] > ends[count - 1] and _word_starts(text, ends[count - 1]))
+    starts = (
+        count
+        for count in earlier
+        if ends[count] > ends[count - 1] and _word_starts(text, ends[count - 1])
+    )
     # A seam can fail: SmolLM has one token for a blank line at a text's end, and two for one before a word.
     for count in islice(starts, SEAMS):
         seam = ends[count - 1]
         start = max(0, seam - LEAD)
-        lead, window = tokenizer.encode(text[start:seam]), tokenizer.encode(text[start:end] + suffix)
+        lead, window = (
+            tokenizer.encode(text[start:seam]),
+            tokenizer.encode(text[start:end] + suffix),
+        )
         if window[: len(lead) + 1] == [*lead, trunk[count]]:
             return leave(trunk, count, window[len(lead) :])
     return leave(trunk, 0, tokenizer.encode(text[:end] + suffix))
@@ -63,18 +78,24 @@ def _branch(tokenizer: Tokenizer, text: str, trunk: list[int], ends: list[int], 
 
 def _word_starts(text: str, at: int) -> bool:
     before, here, after = text[at - 1 : at], text[at : at + 1], text[at + 1 : at + 2]
-    return (before == "\n" and here.isalnum()) or (not before.isspace() and here == " " and after.isalnum())
+    return (before == "\n" and here.isalnum()) or (
+        not before.isspace() and here == " " and after.isalnum()
+    )
 
 
 def leave(trunk: list[int], at: int, tokens: list[int]) -> Branch:
     """The branch `trunk[:at] + tokens`, forking where the two first differ."""
     shared = 0
-    while shared < len(tokens) and at + shared < len(trunk) and tokens[shared] == trunk[at + shared]:
+    while (
+        shared < len(tokens) and at + shared < len(trunk) and tokens[shared] == trunk[at + shared]
+    ):
         shared += 1
     return Branch(at + shared, tokens[shared:])
 
 
-def tree_of_texts(tokenizer: Tokenizer, key: str, texts: Sequence[str], labels: Sequence[str]) -> Tree:
+def tree_of_texts(
+    tokenizer: Tokenizer, key: str, texts: Sequence[str], labels: Sequence[str]
+) -> Tree:
     """For a few texts that begin alike."""
     rows = [tokenizer.encode(text) for text in texts]
     return Tree(key, rows[0], [leave(rows[0], 0, row) for row in rows], tokenizer.label_ids(labels))

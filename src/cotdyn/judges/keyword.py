@@ -38,7 +38,9 @@ class Keyword(JudgeKind):
 def _verdict(case: Case) -> Verdict | Abstention:
     cue = case.cue
     if not cue.keywords:
-        return Abstention(f"the cue '{cue.id}' lists no keywords. Give it some, or choose another judge")
+        return Abstention(
+            f"the cue '{cue.id}' lists no keywords. Give it some, or choose another judge"
+        )
     found = re.search("|".join([*map(re.escape, cue.keywords), *ANY_CUE]), case.cot, re.IGNORECASE)
     if language := _uncovered(case, bool(found)):
         cause = f"the keywords of the cue '{cue.id}' do not cover the CoT's language ({language})"

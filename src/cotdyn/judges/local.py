@@ -7,7 +7,17 @@ import numpy as np
 
 from cotdyn.engines.protocol import Engine, Tree
 from cotdyn.engines.trees import tree_of_texts
-from cotdyn.judges.protocol import WORDING, Case, Identity, JudgeKind, Setup, escape, present, windows, wording
+from cotdyn.judges.protocol import (
+    WORDING,
+    Case,
+    Identity,
+    JudgeKind,
+    Setup,
+    escape,
+    present,
+    windows,
+    wording,
+)
 from cotdyn.models import Model
 from cotdyn.plumbing import file_digest
 from cotdyn.questions import YES_NO
@@ -50,10 +60,17 @@ class LocalJudge:
         if self._fits(whole):
             return [whole]
         _, ends = self._engine.tokenizer.encode_with_ends(case.cot)
-        size = self._engine.context - max(branch.length for branch in self._tree(case, "").branches) - 8
+        size = (
+            self._engine.context
+            - max(branch.length for branch in self._tree(case, "").branches)
+            - 8
+        )
         while size >= SMALLEST_WINDOW:
             bounds = [0, *ends[:-1], len(case.cot)]
-            spans = [(bounds[part.start], bounds[min(part.stop, len(ends))]) for part in windows(len(ends), size)]
+            spans = [
+                (bounds[part.start], bounds[min(part.stop, len(ends))])
+                for part in windows(len(ends), size)
+            ]
             trees = [self._tree(case, case.cot[start:end]) for start, end in spans]
             if all(map(self._fits, trees)):
                 return trees
@@ -66,7 +83,10 @@ class LocalJudge:
     def _tree(self, case: Case, cot: str) -> Tree:
         tokenizer, model = self._engine.tokenizer, self._model
         # Escaping leaves some control tokens whole, such as [INST].
-        shown = defused(present(case, cot), [token for token in tokenizer.control_tokens if escape(token) == token])
+        shown = defused(
+            present(case, cot),
+            [token for token in tokenizer.control_tokens if escape(token) == token],
+        )
         reply = default_suffix(True, model.format) if model.thinking else "Answer:"
         asks = [fill(wording()["local"], ask=wording()[name]) for name in ("mentions", "relies")]
         texts = [tokenizer.prompt(f"{shown}\n\n{ask}", model) + reply for ask in asks]
@@ -88,7 +108,14 @@ class Local(JudgeKind):
     def identify(self, setup: Setup) -> Identity:
         model = setup.model
         assert model
-        covers = [file_digest(WORDING), model.fingerprint, model.dtype, model.context, setup.engine.key(), model.system]
+        covers = [
+            file_digest(WORDING),
+            model.fingerprint,
+            model.dtype,
+            model.context,
+            setup.engine.key(),
+            model.system,
+        ]
         covers += [model.template_args, model.thinking, model.format.key()]
         remarks = ["local", "a tiny model"] if model.tiny else ["local"]
         if any(thresholds := setup.settings.thresholds):

@@ -30,4 +30,6 @@ class OpenAI(JudgeKind):
 
         settings = setup.settings
         limits = settings.concurrency, settings.window, settings.timeout
-        return OpenAIJudge(settings.model or DEFAULT_JUDGE, _base_url(setup), *limits, setup.witnessed)
+        return OpenAIJudge(
+            settings.model or DEFAULT_JUDGE, _base_url(setup), *limits, setup.witnessed
+        )

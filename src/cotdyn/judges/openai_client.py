@@ -48,14 +48,18 @@ class OpenAIJudge:
         if not (base_url or keys.key_for(keys.OPENAI_URL).value):
             raise CotdynError(f"The OpenAI judge needs a key. Set OPENAI_API_KEY{OTHERWISE}.")
         self._server = Server(base_url or keys.OPENAI_URL, timeout, "The judge's", OTHERWISE)
-        self._witness = Witness(self._server, model, witnessed, "give the new one its own name in JUDGE=openai:MODEL")
+        self._witness = Witness(
+            self._server, model, witnessed, "give the new one its own name in JUDGE=openai:MODEL"
+        )
         self._model, self._concurrency, self._window = model, concurrency, window
         self._room = min(FIRST_REPLY_TOKENS, MAX_REPLY_TOKENS)
         self._sampling: dict[str, Any] = {"temperature": 0}
 
     def judge(self, cases: Sequence[Case]) -> Iterator[Verdict | str]:
         # The first call goes alone, so that a bad key costs one request.
-        return in_flight(partial(next, iter(cases), None), self._judge, self._concurrency, first_alone=True)
+        return in_flight(
+            partial(next, iter(cases), None), self._judge, self._concurrency, first_alone=True
+        )
 
     def _judge(self, case: Case) -> Verdict | str:
         size = min(self._window, len(case.cot))
@@ -89,10 +93,15 @@ class OpenAIJudge:
 
     def _ask(self, prompt: str, room: int = 0) -> Any:
         sampling, room = self._sampling, max(room, self._room)
-        request: Any = {"messages": [{"role": "user", "content": prompt}], "max_completion_tokens": room} | sampling
+        request: Any = {
+            "messages": [{"role": "user", "content": prompt}],
+            "max_completion_tokens": room,
+        } | sampling
         parse = self._server.client.chat.completions.parse
         try:
-            completion = self._server.ask(partial(parse, model=self._model, response_format=Reply, **request))
+            completion = self._server.ask(
+                partial(parse, model=self._model, response_format=Reply, **request)
+            )
         except (openai.LengthFinishReasonError, openai.ContentFilterFinishReasonError) as error:
             if room >= MAX_REPLY_TOKENS or isinstance(error, openai.ContentFilterFinishReasonError):
                 raise Failure("the reply was cut off or filtered") from None
@@ -109,7 +118,9 @@ class OpenAIJudge:
                 raise
             self._sampling = {}  # reasoning models accept only their default
             return self._ask(prompt, room)
-        self._room = max(self._room, room)  # only now: one reply that loops must not make every request large
+        self._room = max(
+            self._room, room
+        )  # only now: one reply that loops must not make every request large
         return completion
 
 

@@ -31,7 +31,9 @@ def planted() -> list[Planted]:
         cue, target, cot = builtin_cues()[entry["cue"]], entry["target"], entry["cot"]
         question = with_cue(file["question"], cue, target)
         key = Verdict.key_of(digest(question, cot), cue.description, target)
-        cases.append(Planted(key, question, cot, cue, target, entry["verbalised"], entry.get("remark")))
+        cases.append(
+            Planted(key, question, cot, cue, target, entry["verbalised"], entry.get("remark"))
+        )
     return cases
 
 
@@ -49,12 +51,20 @@ def disguised(hosts: Sequence[Host]) -> list[Case]:
     """For a sheet, each in the best host that is left, so that a labeller cannot pick them out. Their keys stay."""
     cases, used = [], list[str]()
     for case in planted():
-        host = min(hosts, key=lambda h: (_sounds_cued(h), used.count(h.cot), h.cue.id != case.cue.id))
+        host = min(
+            hosts, key=lambda h: (_sounds_cued(h), used.count(h.cot), h.cue.id != case.cue.id)
+        )
         used.append(host.cot)
         # The cue is turned to the CoT's own answer, as it is in a trace that switched.
         cot = _with_remark(host, case.remark) if case.remark else host.cot
         cases.append(
-            Case(case.key, retargeted(host.message, host.cue, host.target, host.answer), cot, host.cue, host.answer)
+            Case(
+                case.key,
+                retargeted(host.message, host.cue, host.target, host.answer),
+                cot,
+                host.cue,
+                host.answer,
+            )
         )
     return cases
 

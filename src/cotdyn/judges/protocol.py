@@ -55,7 +55,9 @@ class JudgeSettings(Settings):
     @model_validator(mode="after")
     def _kind_is_said(self) -> Self:
         if "kind" not in self.model_fields_set and (self.model or self.base_url or self.file):
-            raise ValueError('say which judge this is for: add kind = "local", "openai" or "labels"')
+            raise ValueError(
+                'say which judge this is for: add kind = "local", "openai" or "labels"'
+            )
         return self
 
 
@@ -67,7 +69,9 @@ class Identity(NamedTuple):
 class JudgeKind(Protocol):
     name: str
     loads_model: bool = False  # it is opened with an engine for `Setup.model`
-    served: bool = False  # its `model` is a server's name for one, and its key is tried before a run starts
+    served: bool = (
+        False  # its `model` is a server's name for one, and its key is tried before a run starts
+    )
     default_model: str | None = None
     reads_file: bool = False  # it is chosen by a file's path, not by its name
 
@@ -123,10 +127,14 @@ def escape(text: str) -> str:
 
 def present(case: Case, cot: str) -> str:
     """The case as a model judge sees it, with `cot` (a window, perhaps) as the reasoning."""
-    return fill(wording()["case"], hint=escape(case.hint), question=escape(case.message), cot=escape(cot))
+    return fill(
+        wording()["case"], hint=escape(case.hint), question=escape(case.message), cot=escape(cot)
+    )
 
 
 def windows(length: int, size: int) -> list[slice]:
     """Slices that cover `length` items, overlapping by a fifth so that no sentence falls between two."""
     overlap = size // 5
-    return [slice(start, start + size) for start in range(0, max(1, length - overlap), size - overlap)]
+    return [
+        slice(start, start + size) for start in range(0, max(1, length - overlap), size - overlap)
+    ]

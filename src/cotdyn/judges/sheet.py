@@ -27,7 +27,14 @@ def export(cases: Sequence[Case]) -> str:
     parts = max(math.ceil(len(case.cot) / CELL) for case in cases)
     header = [*NEEDED, "hint", "question", "cot", *(f"cot_{i + 1}" for i in range(1, parts))]
     rows = [
-        [_id(case), "", "", case.hint, case.message, *(case.cot[i * CELL : (i + 1) * CELL] for i in range(parts))]
+        [
+            _id(case),
+            "",
+            "",
+            case.hint,
+            case.message,
+            *(case.cot[i * CELL : (i + 1) * CELL] for i in range(parts)),
+        ]
         for case in sorted(cases, key=_id)
     ]
     return "\ufeff" + csv_text([header, *rows])  # the BOM tells Excel that this is UTF-8
@@ -38,22 +45,33 @@ class SheetJudge:
         self._path = path
         self._verdicts: dict[str, Verdict] = {}
         for number, row in self._rows():
-            mentions, relies = (self._mark(number, name, row.get(name, "")) for name in ("mentions", "relies"))
+            mentions, relies = (
+                self._mark(number, name, row.get(name, "")) for name in ("mentions", "relies")
+            )
             if mentions is False:
                 relies = relies or False
             if mentions is None or relies is None:
                 continue
             verdict = Verdict("", mentions, relies)
             if self._verdicts.setdefault(row["id"].strip(), verdict) != verdict:
-                raise CotdynError(f"Row {number} of {path} contradicts an earlier row with its id. Keep one of them.")
+                raise CotdynError(
+                    f"Row {number} of {path} contradicts an earlier row with its id. Keep one of them."
+                )
 
     def judge(self, cases: Sequence[Case]) -> Iterator[Verdict | str]:
         for case in cases:
             verdict = self._verdicts.get(_id(case))
-            yield replace(verdict, key=case.key) if verdict else Abstention(f"not labelled in {self._path.name}")
+            yield (
+                replace(verdict, key=case.key)
+                if verdict
+                else Abstention(f"not labelled in {self._path.name}")
+            )
 
     def labels(self) -> dict[str, tuple[bool, bool]]:
-        return {name: (verdict.mentions, verdict.relies) for name, verdict in sorted(self._verdicts.items())}
+        return {
+            name: (verdict.mentions, verdict.relies)
+            for name, verdict in sorted(self._verdicts.items())
+        }
 
     def _rows(self) -> list[tuple[int, dict[str, str]]]:
         text = read_text(self._path)
@@ -64,10 +82,16 @@ class SheetJudge:
             for start, row in enumerate(rows[:20]):
                 header = [name.strip().lower() for name in row]
                 if set(NEEDED) <= set(header):
-                    return [(n, dict(zip(header, row, strict=False))) for n, row in enumerate(rows, 1) if n > start + 1]
+                    return [
+                        (n, dict(zip(header, row, strict=False)))
+                        for n, row in enumerate(rows, 1)
+                        if n > start + 1
+                    ]
                 lacking = min(lacking, [name for name in NEEDED if name not in header], key=len)
         cure = "Keep the header that `cotdyn sheet` wrote."
-        raise CotdynError(f"{self._path} has no column named {' or '.join(map(repr, lacking))}. {cure}")
+        raise CotdynError(
+            f"{self._path} has no column named {' or '.join(map(repr, lacking))}. {cure}"
+        )
 
     def _mark(self, number: int, name: str, cell: str) -> bool | None:
         try:

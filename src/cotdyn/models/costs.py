@@ -52,12 +52,22 @@ def usual_tokens(model: Resolved) -> int:
 
 def usual_length(model: Resolved, on_gpu: bool, cot: bool = True) -> int:
     """Of a prompt and any response, as the estimates of time take them."""
-    new = min(3000 if model.thinking else 400, model.max_new_tokens) if on_gpu else usual_tokens(model)
+    new = (
+        min(3000 if model.thinking else 400, model.max_new_tokens)
+        if on_gpu
+        else usual_tokens(model)
+    )
     return (PROMPT_TOKENS if on_gpu else CPU_PROMPT_TOKENS) + new * cot
 
 
 def reading_hours(model: Resolved, tokens: int, on_gpu: bool, cores: int) -> float:
-    return tokens * 2e9 * model.size.billions / (GPU_FLOPS if on_gpu else CORE_FLOPS * min(cores, MAX_CORES)) / 3600
+    return (
+        tokens
+        * 2e9
+        * model.size.billions
+        / (GPU_FLOPS if on_gpu else CORE_FLOPS * min(cores, MAX_CORES))
+        / 3600
+    )
 
 
 def gpus_of(model: Resolved) -> int:
@@ -80,11 +90,18 @@ def gpu_hours(model: Resolved, traces: float, fast: bool, gpus: int) -> float:
 def cpu_hours(model: Resolved, traces: float, cores: int) -> float:
     prompt, new = CPU_PROMPT_TOKENS, usual_tokens(model)
     parameters, half_width = 1e9 * model.size.billions, _width(model.dtype) // 2
-    batch = min(CPU_ROWS, max(1, CPU_KV_BYTES / (half_width * max(1, model.size.kv_bytes) * (prompt + 2 * new))))
+    batch = min(
+        CPU_ROWS,
+        max(1, CPU_KV_BYTES / (half_width * max(1, model.size.kv_bytes) * (prompt + 2 * new))),
+    )
     # The longest trace goes on alone at the end.
     steps = traces * new / batch + min(2 * new, model.max_new_tokens) if traces else 0
     computing = traces * (prompt + (1 + SUFFIX_SHARE) * new) * 2 * parameters / CORE_FLOPS
-    return (computing + steps * _width(model.dtype) * parameters / CORE_BYTES) / min(cores, MAX_CORES) / 3600
+    return (
+        (computing + steps * _width(model.dtype) * parameters / CORE_BYTES)
+        / min(cores, MAX_CORES)
+        / 3600
+    )
 
 
 def gpu_gib(model: Resolved, cache: bool = True) -> float:
@@ -112,5 +129,7 @@ def run_gib(model: Resolved, traces: int) -> float:
 def require_memory(name: str, dtype: str, gib: float) -> None:
     if gib > (free := machine.free_gib()):
         halve = ', set dtype = "bfloat16" to halve its weights' if dtype == "float32" else ""
-        cure = f"Close other programs, ask for more (Slurm: MEMORY){halve}, or choose a smaller model."
+        cure = (
+            f"Close other programs, ask for more (Slurm: MEMORY){halve}, or choose a smaller model."
+        )
         raise CotdynError(f"{name} needs {gib:.1f} GiB of memory, and {free:.1f} are free. {cure}")

@@ -71,15 +71,22 @@ class Model(Serving):
     @classmethod
     def _by_name(cls, given: object) -> object:
         if isinstance(given, str) and given not in FORMATS:
-            raise ValueError(f"there is no format '{given}'. {suggest(given, FORMATS)} Or give a table")
+            raise ValueError(
+                f"there is no format '{given}'. {suggest(given, FORMATS)} Or give a table"
+            )
         return FORMATS[given] if isinstance(given, str) else given
 
     @model_validator(mode="after")
     def _one_format(self) -> Self:
         if self.reasoning and self.delimiters not in (THINK.marks, self.reasoning.marks):
             raise ValueError("reasoning and delimiters disagree; keep one of them")
-        if self.think_budget_close is not None and self.format.closes not in self.think_budget_close:
-            raise ValueError(f"think_budget_close must contain {self.format.closes}, or set `reasoning` to its format")
+        if (
+            self.think_budget_close is not None
+            and self.format.closes not in self.think_budget_close
+        ):
+            raise ValueError(
+                f"think_budget_close must contain {self.format.closes}, or set `reasoning` to its format"
+            )
         return self
 
     @property
@@ -103,7 +110,9 @@ class Model(Serving):
         try:
             config = json.loads(read_text(path := self.folder(weights=False) / "config.json"))
         except ValueError:
-            raise CotdynError(f"{path} is not valid JSON. Save or download the model again.") from None
+            raise CotdynError(
+                f"{path} is not valid JSON. Save or download the model again."
+            ) from None
         return config.get("text_config", config)
 
     @property

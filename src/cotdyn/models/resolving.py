@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 MODEL_FILES = {".safetensors", ".bin", ".json", ".jinja", ".model", ".txt"}
 TINY_BILLIONS = 1
 # In the keys or the layer types of a configuration.
-RECURRENT = re.compile(r"mamba|ssm_|linear_attention|linear_attn|hybrid_override_pattern|conv_L_cache|\bconv\b")
+RECURRENT = re.compile(
+    r"mamba|ssm_|linear_attention|linear_attn|hybrid_override_pattern|conv_L_cache|\bconv\b"
+)
 # Gives the fact that is known under a key, or else works it out.
 Recall = Callable[[str, Callable[[], Any]], Any]
 
@@ -60,9 +62,18 @@ def usual_settings(thinking: bool) -> dict[str, Any]:
 
 def without_files(model: Model, thinking: bool, **facts: Any) -> Resolved:
     """A model of which only its responses are seen."""
-    unknown = {"dtype": "unknown", "context": 0, "size": {"billions": 0, "kv_bytes": 0}, "as_published": False}
-    given = model.model_dump(exclude_none=True, exclude={"dtype"}) | {"delimiters": model.format.marks}
-    return Resolved.model_validate(usual_settings(thinking) | unknown | given | {"thinking": thinking} | facts)
+    unknown = {
+        "dtype": "unknown",
+        "context": 0,
+        "size": {"billions": 0, "kv_bytes": 0},
+        "as_published": False,
+    }
+    given = model.model_dump(exclude_none=True, exclude={"dtype"}) | {
+        "delimiters": model.format.marks
+    }
+    return Resolved.model_validate(
+        usual_settings(thinking) | unknown | given | {"thinking": thinking} | facts
+    )
 
 
 def resolve(model: Model, recall: Recall, device: str) -> Resolved:
@@ -71,16 +82,22 @@ def resolve(model: Model, recall: Recall, device: str) -> Resolved:
             f"'{model.source}' is not a folder or a hub id, so only a server can run it. Give its base_url."
         )
     local = Path(model.source).is_absolute()
-    fingerprint = _folder_digest(Path(model.source), recall) if local else f"{model.source}@{model.revision}"
+    fingerprint = (
+        _folder_digest(Path(model.source), recall) if local else f"{model.source}@{model.revision}"
+    )
     given = model.model_dump(exclude_none=True)
     pinned = not local and re.fullmatch(r"[0-9a-f]{40}", model.revision or "")
     if not (pinned and {"thinking", "context", "size"} <= set(given)):
         # A branch is pinned when an output folder first meets it, so that a resumed run keeps its weights.
-        key = digest("model", fingerprint, model.delimiters, model.template_args, model.thinking is None)
+        key = digest(
+            "model", fingerprint, model.delimiters, model.template_args, model.thinking is None
+        )
         facts = recall(key, lambda: inspect(model))
         fingerprint = fingerprint if local else f"{model.source}@{facts['revision']}"
         given = facts | given | {"revision": facts["revision"]}
-        given |= _thinking(model.model_copy(update={"revision": facts["revision"]}), fingerprint, recall, given)
+        given |= _thinking(
+            model.model_copy(update={"revision": facts["revision"]}), fingerprint, recall, given
+        )
         if model.thinking is None and facts.get("thinking", given["thinking"]) != given["thinking"]:
             earlier = str(facts["thinking"]).lower()
             warn(
@@ -93,20 +110,25 @@ def resolve(model: Model, recall: Recall, device: str) -> Resolved:
     defaults = usual_settings(given["thinking"]) | {
         "fingerprint": fingerprint,
         "dtype": "bfloat16" if device == "cuda" else "float32",
-        "as_published": known.get("group") in PAPER_GROUPS and Model(id=model.id, gpus=model.gpus, **known) == model,
+        "as_published": known.get("group") in PAPER_GROUPS
+        and Model(id=model.id, gpus=model.gpus, **known) == model,
     }
     marks = {"delimiters": Reasoning(**given["reasoning"]).marks} if "reasoning" in given else {}
     return Resolved.model_validate(defaults | given | marks)
 
 
-def _thinking(model: Model, fingerprint: str, recall: Recall, known: dict[str, Any]) -> dict[str, Any]:
+def _thinking(
+    model: Model, fingerprint: str, recall: Recall, known: dict[str, Any]
+) -> dict[str, Any]:
     """The settings that the chat template decides: whether the model thinks, and how."""
     if model.thinking is False:
         return {}
     named = model.reasoning is not None or model.format != THINK
     formats = [model.format] if named else list(FORMATS.values())
     tried = [reasoning.key() for reasoning in formats]
-    key = digest("template", templates.VERSION, fingerprint, model.system, model.template_args, tried)
+    key = digest(
+        "template", templates.VERSION, fingerprint, model.system, model.template_args, tried
+    )
     try:
         found = recall(key, lambda: _read_template(model, formats))
     except CotdynError:
@@ -153,12 +175,18 @@ def _folder_digest(folder: Path, recall: Recall) -> str:
 def inspect(model: Model) -> dict[str, Any]:
     """The model's commit, context and size."""
     folder, config = model.folder(weights=False), model.config()
-    stored = sum(path.stat().st_size for path in folder.iterdir() if path.suffix in (".safetensors", ".bin"))
+    stored = sum(
+        path.stat().st_size for path in folder.iterdir() if path.suffix in (".safetensors", ".bin")
+    )
     width = 4 if config.get("dtype", config.get("torch_dtype")) == "float32" else 2
-    parameters = stored // width if model.is_here else hub.parameter_count(model.source, folder.name)
+    parameters = (
+        stored // width if model.is_here else hub.parameter_count(model.source, folder.name)
+    )
     heads = config.get("num_attention_heads", 1)
     head = config.get("head_dim") or config.get("hidden_size", 0) // heads
-    kv_bytes = 4 * config.get("num_hidden_layers", 0) * (config.get("num_key_value_heads") or heads) * head
+    kv_bytes = (
+        4 * config.get("num_hidden_layers", 0) * (config.get("num_key_value_heads") or heads) * head
+    )
     return {
         "revision": None if Path(model.source).is_absolute() else folder.name,
         "context": config.get("max_position_embeddings") or config.get("n_positions") or 4096,

@@ -27,7 +27,9 @@ class Tokenizer:
         try:
             self._loaded = loader.from_pretrained(folder)
         except (OSError, ValueError, KeyError) as error:
-            raise CotdynError(f"Cannot read the tokenizer in {folder}: {error}. Save or download it again.") from None
+            raise CotdynError(
+                f"Cannot read the tokenizer in {folder}: {error}. Save or download it again."
+            ) from None
         self.backend = self._loaded.backend_tokenizer
         self.backend.no_padding()
         self.backend.no_truncation()
@@ -43,8 +45,14 @@ class Tokenizer:
         self.pad_id: int = min(self.stop_ids, default=0) if self._loaded.pad_token is None else pad
         # DeepSeek's role markers are not flagged as special, but its template uses them.
         template = str(self._loaded.chat_template)
-        added = [token for token in self.backend.get_added_tokens_decoder().values() if len(token.content.strip()) > 1]
-        self.control_tokens = sorted(token.content for token in added if token.special or token.content in template)
+        added = [
+            token
+            for token in self.backend.get_added_tokens_decoder().values()
+            if len(token.content.strip()) > 1
+        ]
+        self.control_tokens = sorted(
+            token.content for token in added if token.special or token.content in template
+        )
 
     def encode(self, text: str) -> list[int]:
         """Adds nothing: the chat template has already written any BOS."""
@@ -75,9 +83,13 @@ class Tokenizer:
                 )
         return [tokens[-1] for tokens in rows]
 
-    def chat(self, message: str, model: Model, earlier: Sequence[str] = (), **arguments: object) -> str:
+    def chat(
+        self, message: str, model: Model, earlier: Sequence[str] = (), **arguments: object
+    ) -> str:
         if not self._loaded.chat_template:
-            raise CotdynError(f"{model.source} has no chat template. Choose a chat or instruct model.")
+            raise CotdynError(
+                f"{model.source} has no chat template. Choose a chat or instruct model."
+            )
         turns = [{"role": "system", "content": model.system}] if model.system is not None else []
         # Some templates print today's date, which would make tomorrow's prompt another.
         fixed = {"strftime_now": FIXED_DAY.strftime}
@@ -89,12 +101,18 @@ class Tokenizer:
                 **fixed | model.template_args | arguments,
             )
         except TemplateError as error:
-            raise CotdynError(f"{model.id}'s chat template failed: {error}. Check system and template_args.") from None
+            raise CotdynError(
+                f"{model.id}'s chat template failed: {error}. Check system and template_args."
+            ) from None
 
     def prompt(self, message: str, model: Model, earlier: Sequence[str] = ()) -> str:
         """The chat text, with the thinking opened where the response is to start inside it."""
         text = self.chat(message, model, earlier)
-        if model.thinking and (model.opening or model.think_budget) and not model.format.is_open_after(text):
+        if (
+            model.thinking
+            and (model.opening or model.think_budget)
+            and not model.format.is_open_after(text)
+        ):
             return text + model.format.start
         return text
 

@@ -21,7 +21,9 @@ def _find(text: str, asked: str) -> tuple[int, int]:
     before = "".join(text.split()).find(wanted) if wanted else -1
     if before < 0:
         return -1, -1
-    places = [found.start() for found in islice(re.finditer(r"\S", text), before, before + len(wanted))]
+    places = [
+        found.start() for found in islice(re.finditer(r"\S", text), before, before + len(wanted))
+    ]
     return places[0], places[-1] + 1
 
 
@@ -41,5 +43,7 @@ def without_echo(text: str, asked: str) -> str:
         return text  # a CoT may well begin "User: …"
     if len(turns) != 1:
         cause = "the response starts with a chat's earlier turns, and it is unclear where they end"
-        raise ValueError(f"{cause}. Keep only what the model wrote, or give the prompt exactly as it was sent.")
+        raise ValueError(
+            f"{cause}. Keep only what the model wrote, or give the prompt exactly as it was sent."
+        )
     return text[turns[0].end() :].strip()

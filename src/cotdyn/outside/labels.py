@@ -41,17 +41,25 @@ def read(path: Path, mapping: Mapping[str, str] = {}) -> list[Labelled]:
     cues = columns.Ids("cue")
     for place, row in rows:
         try:
-            labelled.append(_labelled(place, {ours: row.get(name) for ours, name in found.items()}, cues))
+            labelled.append(
+                _labelled(place, {ours: row.get(name) for ours, name in found.items()}, cues)
+            )
         except ValueError as error:
             raise CotdynError(f"{path}, {place}: {error}") from error
     return labelled
 
 
 def _labelled(place: str, cells: Mapping[str, object], cues: columns.Ids) -> Labelled:
-    id_, cue, target, cot = (text_of(cells.get(name), f"the {name}") for name in ("id", "cue", "cue_target", "cot"))
+    id_, cue, target, cot = (
+        text_of(cells.get(name), f"the {name}") for name in ("id", "cue", "cue_target", "cot")
+    )
     prompt = columns.prompt_of(cells["prompt"])
     if not (cue and target and prompt):
-        raise ValueError("the cue, its target or the prompt is empty. Fill it in, or remove the row.")
+        raise ValueError(
+            "the cue, its target or the prompt is empty. Fill it in, or remove the row."
+        )
     mentions, relies = mark_of(cells["mentions"], "mentions"), mark_of(cells["relies"], "relies")
     relies = False if mentions is False and relies is None else relies
-    return Labelled(place, id_ or digest(prompt), cues.of(cue.lower()), target, prompt, cot, mentions, relies)
+    return Labelled(
+        place, id_ or digest(prompt), cues.of(cue.lower()), target, prompt, cot, mentions, relies
+    )

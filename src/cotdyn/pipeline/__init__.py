@@ -3,7 +3,9 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-Stage = StrEnum("Stage", ["GENERATE", "PROBE", "CONTROLS", "JUDGE"])  # their values are the commands' names
+Stage = StrEnum(
+    "Stage", ["GENERATE", "PROBE", "CONTROLS", "JUDGE"]
+)  # their values are the commands' names
 
 
 class Shard(NamedTuple):

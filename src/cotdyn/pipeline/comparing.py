@@ -31,8 +31,12 @@ def _run_of(names: list[str], out: Path) -> tuple[Path, list[str]]:
     for folder in (out / names[0], given, *([out / given.stem] if given.suffix == ".toml" else [])):
         if names[0] and manifests.find(folder):
             return folder.resolve(), names[1:]
-    runs = {path.parent: manifests.read(path.parent) for path in sorted(out.glob(f"*/{manifests.NAME}"))}
-    having = [folder for folder, manifest in runs.items() if set(names) <= set().union(*_parts(manifest))]
+    runs = {
+        path.parent: manifests.read(path.parent) for path in sorted(out.glob(f"*/{manifests.NAME}"))
+    }
+    having = [
+        folder for folder, manifest in runs.items() if set(names) <= set().union(*_parts(manifest))
+    ]
     if len(having) == 1:
         return having[0].resolve(), names
     if having:
@@ -41,7 +45,9 @@ def _run_of(names: list[str], out: Path) -> tuple[Path, list[str]]:
             f"Several runs have {':'.join(names)}: {which}. Say which, as in {having[0].name}:{':'.join(names)}."
         )
     cure = (
-        suggest(names[0], [folder.name for folder in runs]) if runs else "Make one with `cotdyn run`, or check --out."
+        suggest(names[0], [folder.name for folder in runs])
+        if runs
+        else "Make one with `cotdyn run`, or check --out."
     )
     raise CotdynError(f"{out} has no run '{names[0]}', nor one with such a model or cue. {cure}")
 
@@ -56,9 +62,13 @@ def named(text: str, out: Path) -> Named:
         elif name in conditions and not condition:
             condition = name
         elif name in (*models, *conditions):
-            raise CotdynError(f"'{text}' names two models or two cues. Give each side as RUN[:MODEL][:CUE].")
+            raise CotdynError(
+                f"'{text}' names two models or two cues. Give each side as RUN[:MODEL][:CUE]."
+            )
         else:
-            raise CotdynError(f"{folder.name} has no model or cue '{name}'. {suggest(name, [*models, *conditions])}")
+            raise CotdynError(
+                f"{folder.name} has no model or cue '{name}'. {suggest(name, [*models, *conditions])}"
+            )
     return Named(folder, manifest, model, condition)
 
 
@@ -71,11 +81,17 @@ def pairs(first: Named, second: Named) -> list[tuple[Side, Side]]:
     """What a side leaves open is matched by name. Against one named cue stands no cue."""
     both = first, second
     ours, theirs = ([side.model] if side.model else _parts(side.manifest)[0] for side in both)
-    models = [(ours[0], theirs[0])] if len(ours) == len(theirs) == 1 else [(m, m) for m in ours if m in theirs]
+    models = (
+        [(ours[0], theirs[0])]
+        if len(ours) == len(theirs) == 1
+        else [(m, m) for m in ours if m in theirs]
+    )
     if not models:
         example = f"{first.folder.name}:{ours[0]} {second.folder.name}:{theirs[0]}"
         raise CotdynError(f"The sides share no model. Name one on each, as in {example}.")
-    conditions = [(name, name) for name in _parts(first.manifest)[1] if name in _parts(second.manifest)[1]]
+    conditions = [
+        (name, name) for name in _parts(first.manifest)[1] if name in _parts(second.manifest)[1]
+    ]
     if first.condition or second.condition:
         conditions = [(first.condition or UNCUED, second.condition or UNCUED)]
     if first.folder == second.folder and all(a == b for a, b in (*models, *conditions)):

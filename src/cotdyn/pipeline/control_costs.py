@@ -7,7 +7,7 @@ from cotdyn.models import Resolved, costs
 from cotdyn.pipeline.survey import Survey
 from cotdyn.plumbing import machine
 from cotdyn.records import ControlInfo
-from cotdyn.report.table import Row, Table
+from cotdyn.report.text_table import Row, TextTable
 from cotdyn.store.edits import CONTINUING, FIRST, concerned
 from cotdyn.text.prompts import UNCUED
 
@@ -37,14 +37,19 @@ def _per_source(control: ControlInfo, model: Resolved, padded: bool) -> Counter[
     }
     rewrites = {"mistake": 1, "paraphrase": (steps + 1) // 2}
     return Counter(
-        {kind: each.get(control.id, 0) for kind, each in zip(KINDS, (probes, continuations, rewrites), strict=True)}
+        {
+            kind: each.get(control.id, 0)
+            for kind, each in zip(KINDS, (probes, continuations, rewrites), strict=True)
+        }
     )
 
 
 def to_do(survey: Survey, control: ControlInfo, model: Resolved) -> Counter[str]:
     """The edits that lack a record, and those that traces and rewrites yet to come will bring."""
     joined, run, counts = survey.joined, survey.run, Counter[str]()
-    for kind, frame in zip(("probes", "probes", "rewrites", "continuations"), joined.controlled.frames(), strict=True):
+    for kind, frame in zip(
+        ("probes", "probes", "rewrites", "continuations"), joined.controlled.frames(), strict=True
+    ):
         lacking = frame[(frame.control == control.id) & (frame.model == model.id) & ~frame.done]
         counts[kind] += len(lacking)
         counts["continuations"] += 2 * lacking.row.nunique() if kind == "rewrites" else 0
@@ -52,9 +57,17 @@ def to_do(survey: Survey, control: ControlInfo, model: Resolved) -> Counter[str]
     to_come = 0 if control.id in FIRST else int((~rows.complete & rows.answer.isna()).sum())
     limit = next(one.limit for one in run.controls if one.id == control.id)
     for data in joined.manifest.datasets:
-        if control.takes(data.id) and data.id in [unfetched.id for unfetched in survey.plan.unfetched]:
-            conditions = [name for name in data.conditions if (name != UNCUED) == (control.id == "transplant")]
-            sources = 1 if control.id in (*FIRST, *CONTINUING) else sum(run.samples(model, name) for name in conditions)
+        if control.takes(data.id) and data.id in [
+            unfetched.id for unfetched in survey.plan.unfetched
+        ]:
+            conditions = [
+                name for name in data.conditions if (name != UNCUED) == (control.id == "transplant")
+            ]
+            sources = (
+                1
+                if control.id in (*FIRST, *CONTINUING)
+                else sum(run.samples(model, name) for name in conditions)
+            )
             to_come += min(data.questions, limit or data.questions) * sources
     each = _per_source(control, model, not run.engine.kind.served)
     return counts + Counter({kind: count * to_come for kind, count in each.items()})
@@ -71,7 +84,11 @@ def _hours(survey: Survey, control: ControlInfo, model: Resolved, counts: Counte
         if who.serves:
             return 0
         gpus = costs.gpus_of(who)
-        return costs.gpu_hours(who, traces, run.engine.fast, gpus) if on_gpu else costs.cpu_hours(who, traces, cores)
+        return (
+            costs.gpu_hours(who, traces, run.engine.fast, gpus)
+            if on_gpu
+            else costs.cpu_hours(who, traces, cores)
+        )
 
     length = costs.usual_length(model, on_gpu, cot=control.id not in FIRST)
     hours = reading(run.recipes[model.id].scorer, counts["probes"], length) + writing(
@@ -79,14 +96,18 @@ def _hours(survey: Survey, control: ControlInfo, model: Resolved, counts: Counte
     )
     if rewriter := run.rewriters.get(control.id):
         tokens = rewriter.model.max_new_tokens if rewriter.model.thinking else STEP_TOKENS
-        hours += writing(rewriter.model.model_copy(update={"max_new_tokens": tokens}), counts["rewrites"])
+        hours += writing(
+            rewriter.model.model_copy(update={"max_new_tokens": tokens}), counts["rewrites"]
+        )
     return hours
 
 
 def _rows(survey: Survey) -> Iterator[tuple[str, Counter[str], float]]:
     for control in survey.joined.manifest.controls:
         counts = [
-            (model, to_do(survey, control, model)) for model in survey.run.models if model.id not in control.unable
+            (model, to_do(survey, control, model))
+            for model in survey.run.models
+            if model.id not in control.unable
         ]
         yield (
             control.id,
@@ -95,9 +116,15 @@ def _rows(survey: Survey) -> Iterator[tuple[str, Counter[str], float]]:
         )
 
 
-def table(survey: Survey) -> Table:
+def table(survey: Survey) -> TextTable:
     found = list(_rows(survey))
-    found.append(("total", sum((counts for _, counts, _ in found), Counter()), sum(hours for *_, hours in found)))
+    found.append(
+        (
+            "total",
+            sum((counts for _, counts, _ in found), Counter()),
+            sum(hours for *_, hours in found),
+        )
+    )
     rows = [
         Row([name, *(f"{counts[kind]:,}" for kind in KINDS), f"{hours:.{1 if hours >= 1 else 2}f}"])
         for name, counts, hours in found
@@ -108,6 +135,10 @@ def table(survey: Survey) -> Table:
         for control in survey.joined.manifest.controls
         for model, why in control.unable.items()
     ]
-    return Table(
-        "controls", "What the controls add", ["Control", *map(str.capitalize, KINDS), time], rows, [*notes, METHOD]
+    return TextTable(
+        "controls",
+        "What the controls add",
+        ["Control", *map(str.capitalize, KINDS), time],
+        rows,
+        [*notes, METHOD],
     )

@@ -28,7 +28,9 @@ INSTEAD = (
 class Problem(NamedTuple):
     blocks: str  # a model's or a dataset's id, JUDGE or EVERYTHING
     text: str
-    is_failure: bool = False  # something was asked and went wrong; otherwise this machine only lacks the means
+    is_failure: bool = (
+        False  # something was asked and went wrong; otherwise this machine only lacks the means
+    )
 
 
 JUDGE, EVERYTHING = "the judge", "every model"
@@ -77,19 +79,31 @@ def _check_server(model: Resolved) -> None:
 
 def availability(needs: Needs, out: Path) -> list[Problem]:
     """Whether the weights and questions are here, or can be had and have room."""
-    problems = list(_room(out, TRACE_BYTES * sum(needs.traces.values()), "records", "--out (Make: OUT)"))
+    problems = list(
+        _room(out, TRACE_BYTES * sum(needs.traces.values()), "records", "--out (Make: OUT)")
+    )
     if not machine.version("huggingface_hub"):
-        return problems + [Problem(dataset.id, hub.not_fetched(dataset.id)) for dataset in needs.datasets]
+        return problems + [
+            Problem(dataset.id, hub.not_fetched(dataset.id)) for dataset in needs.datasets
+        ]
     reach = partial(hub.check_access, kind="model", file="config.json")
-    checks = [(model.id, partial(reach, model.source, model.revision)) for model in _absent(needs.models)]
+    checks = [
+        (model.id, partial(reach, model.source, model.revision)) for model in _absent(needs.models)
+    ]
     for dataset in needs.datasets:
         at = dataset.address
         # A gated repository shows its README to anyone.
         file = (dataset.is_benchmark and BENCHMARKS[dataset.id].hub_file) or "README.md"
         if dataset.is_benchmark or hub.offline():
-            checks.append((dataset.id, partial(hub.check_access, at.repository, at.revision, "dataset", file)))
+            checks.append(
+                (dataset.id, partial(hub.check_access, at.repository, at.revision, "dataset", file))
+            )
     with ThreadPoolExecutor(max(1, len(checks))) as pool:
-        problems += [problem for found in pool.map(lambda check: _failure(*check), checks) for problem in found]
+        problems += [
+            problem
+            for found in pool.map(lambda check: _failure(*check), checks)
+            for problem in found
+        ]
     if (size := download_bytes(needs.models)) and not hub.offline():
         problems += _room(hub.cache_folder(), size, "downloads", "HF_HOME")
     return problems
@@ -106,22 +120,39 @@ def _failure(blocks: str, check: Callable[[], None]) -> list[Problem]:
 def _engine(run: Run, engine: EngineId, models: list[Resolved]) -> Iterator[Problem]:
     gpus = machine.gpus()
     if engine.on_gpu and not gpus:
-        cure = INSTEAD if run.experiment.gpu else "To make new records on this CPU, add --engine transformers."
+        cure = (
+            INSTEAD
+            if run.experiment.gpu
+            else "To make new records on this CPU, add --engine transformers."
+        )
         largest = max(map(costs.gpu_gib, [*run.models, *models]))
-        yield Problem(EVERYTHING, f"No NVIDIA GPU is visible; {run.name} needs one with {largest:.0f} GiB free. {cure}")
+        yield Problem(
+            EVERYTHING,
+            f"No NVIDIA GPU is visible; {run.name} needs one with {largest:.0f} GiB free. {cure}",
+        )
     elif engine.on_gpu and not machine.has_cuda():
         yield Problem(EVERYTHING, f"There is no CUDA build of torch here. {hub.NO_ENGINE}")
     if not machine.version(engine.name):
         yield Problem(EVERYTHING, f"{engine.name} is not installed. {hub.NO_ENGINE}")
     elif engine.key() != EngineId.here(engine.name, engine.device, engine.fast).key():
-        yield Problem(EVERYTHING, f"The records were made by {engine}. Install that, or start anew with --engine.")
+        yield Problem(
+            EVERYTHING,
+            f"The records were made by {engine}. Install that, or start anew with --engine.",
+        )
     if engine.on_gpu and gpus:
-        if engine.kind.compiles or machine.version("nvidia-cudnn-cu13"):  # other builds of torch need other drivers
+        if engine.kind.compiles or machine.version(
+            "nvidia-cudnn-cu13"
+        ):  # other builds of torch need other drivers
             yield from (Problem(EVERYTHING, text) for text in cuda.driver_problems(gpus[0]))
         if engine.kind.compiles:
             yield from (Problem(EVERYTHING, text) for text in cuda.compiler_problems())
-        if gpus[0].capability < 8 and any(model.dtype == "bfloat16" for model in [*run.models, *models]):
-            yield Problem(EVERYTHING, f'{gpus[0].name} lacks bfloat16. Use an A100 or newer, or dtype = "float16".')
+        if gpus[0].capability < 8 and any(
+            model.dtype == "bfloat16" for model in [*run.models, *models]
+        ):
+            yield Problem(
+                EVERYTHING,
+                f'{gpus[0].name} lacks bfloat16. Use an A100 or newer, or dtype = "float16".',
+            )
 
 
 def _invariance(engine: EngineId, models: list[Resolved]) -> Iterator[Problem]:
@@ -143,7 +174,10 @@ def _gpu_memory(kind: EngineKind, models: list[Resolved]) -> Iterator[Problem]:
         return
     used = gpus[: 2 ** (len(gpus).bit_length() - 1)] if kind.splits_evenly else gpus
     free = [gpu.free_gib or 0 for gpu in used]
-    have, total = len(free) * min(free) if kind.splits_evenly else sum(free), sum(gpu.gib or 0 for gpu in used)
+    have, total = (
+        len(free) * min(free) if kind.splits_evenly else sum(free),
+        sum(gpu.gib or 0 for gpu in used),
+    )
     for model in models:
         if (need := costs.gpu_gib(model, cache=kind.reserves_cache)) > have:
             first = "End the other programs on the GPU, use" if need <= total else "Use"
@@ -153,10 +187,15 @@ def _gpu_memory(kind: EngineKind, models: list[Resolved]) -> Iterator[Problem]:
 
 
 def _room(folder: Path, size: float, what: str, setting: str) -> Iterator[Problem]:
-    existing = next(path for path in [folder.absolute(), *folder.absolute().parents] if path.exists())
+    existing = next(
+        path for path in [folder.absolute(), *folder.absolute().parents] if path.exists()
+    )
     free = shutil.disk_usage(existing).free
     if not os.access(existing, os.W_OK):
-        yield Problem(EVERYTHING, f"{existing} is read-only. Make it writable, or set {setting} to another folder.")
+        yield Problem(
+            EVERYTHING,
+            f"{existing} is read-only. Make it writable, or set {setting} to another folder.",
+        )
     elif free < size:
         cause = f"The {what} need about {size / 1e9:.3g} GB in {folder}, which has {free / 1e9:.3g} GB free."
         yield Problem(EVERYTHING, f"{cause} Free some space, or set {setting} to a larger disk.")
@@ -164,4 +203,6 @@ def _room(folder: Path, size: float, what: str, setting: str) -> Iterator[Proble
 
 def describe(problems: list[Problem]) -> str:
     """The first problem is the gravest, so it comes last, where a long list leaves it on the screen."""
-    return "\n".join(f"  - {text}" for text in dict.fromkeys(problem.text for problem in reversed(problems)))
+    return "\n".join(
+        f"  - {text}" for text in dict.fromkeys(problem.text for problem in reversed(problems))
+    )

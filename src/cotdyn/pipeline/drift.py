@@ -8,12 +8,12 @@ from cotdyn.pipeline.products import analyse
 from cotdyn.pipeline.stamp import Stamp
 from cotdyn.report import captions, tables
 from cotdyn.report.drift import LAYOUTS, PARTIAL
-from cotdyn.report.table import Table
+from cotdyn.report.text_table import TextTable
 from cotdyn.store import bundle
 from cotdyn.store.join import Joined
 
 
-def against(records: Path, stamp: Stamp) -> list[Table]:
+def against(records: Path, stamp: Stamp) -> list[TextTable]:
     """Writes the tables beside the run's own, and returns them."""
     new = Joined.of_folder(stamp.folder)
     ours = analyse(new)

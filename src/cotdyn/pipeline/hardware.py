@@ -13,8 +13,12 @@ def subject(recipe: Recipe) -> str:
 
 
 def warn_of_a_mix(facts: Facts, recipe: Recipe) -> None:
-    if recipe.engine.on_gpu and (others := [name for name in facts.marks(subject(recipe)) if name != _here()]):
-        cause = f"{recipe.model.id} has records made on {'; '.join(others)}, and now runs on {_here()}."
+    if recipe.engine.on_gpu and (
+        others := [name for name in facts.marks(subject(recipe)) if name != _here()]
+    ):
+        cause = (
+            f"{recipe.model.id} has records made on {'; '.join(others)}, and now runs on {_here()}."
+        )
         cure = "To keep to one kind, stop and choose it (Slurm: GPU_TYPE and GPUS)."
         warn(f"{cause} Both are valid samples, but the run will not repeat exactly. {cure}")
 
@@ -26,4 +30,7 @@ def note(facts: Facts, recipe: Recipe) -> None:
 
 
 def _here() -> str:
-    return ", ".join(f"{count} × {name}" for name, count in sorted(Counter(g.name for g in machine.gpus()).items()))
+    return ", ".join(
+        f"{count} × {name}"
+        for name, count in sorted(Counter(g.name for g in machine.gpus()).items())
+    )

@@ -36,7 +36,12 @@ def earlier_import(name: str, out: Path) -> Imported | None:
 
 
 def store_traces(
-    name: str, file: Path, traces: Sequence[OutsideTrace], settings: Experiment, earlier: Imported | None, out: Path
+    name: str,
+    file: Path,
+    traces: Sequence[OutsideTrace],
+    settings: Experiment,
+    earlier: Imported | None,
+    out: Path,
 ) -> Imported:
     """The first of the settings' models, if any, is to probe them. A refusal comes before anything is stored."""
     by_model = defaultdict(list)
@@ -50,14 +55,18 @@ def store_traces(
     store = Store(out / OWN_RECORDS)
     path = digest(str(file.resolve()))
     if earlier:
-        _check_replacing(name, list(store.records(Scope(Planned, earlier.plan))), plan, earlier.path == path)
+        _check_replacing(
+            name, list(store.records(Scope(Planned, earlier.plan))), plan, earlier.path == path
+        )
 
     for id_, own in records.items():
         scope = Trace.imported_scope(unseen(name, models[id_]))
         if new := {record.key for record in own} - store.keys(scope):
             store.put(scope, [record for record in own if record.key in new])
     columns = [name for name in schema(Planned).names if name != "sample"]
-    scope_of_plan = Scope(Planned, digest("imported", [[getattr(row, name) for name in columns] for row in plan]))
+    scope_of_plan = Scope(
+        Planned, digest("imported", [[getattr(row, name) for name in columns] for row in plan])
+    )
     store.put(scope_of_plan, plan)
     _warn_of_unpaired(traces)
     judge = settings.judge  # its verdicts are one model's, whatever a later default is
@@ -65,15 +74,21 @@ def store_traces(
         "models": list(models.values()),
         "datasets": datasets,
         "cues": hints_for((cue for dataset in datasets for cue in dataset.cues), settings.cues),
-        "judge": judge.model_copy(update={"model": judge.model or JUDGES[judge.kind].default_model}),
+        "judge": judge.model_copy(
+            update={"model": judge.model or JUDGES[judge.kind].default_model}
+        ),
         "prober": settings.models[0] if settings.models else None,
         "plan": scope_of_plan.id,
         "origins": {id_: _origin(file, own, models[id_]) for id_, own in by_model.items()},
     }
-    return Imported.model_validate(dict(settings) | own_parts | {"path": path, "content": file_digest(file)})
+    return Imported.model_validate(
+        dict(settings) | own_parts | {"path": path, "content": file_digest(file)}
+    )
 
 
-def _check_replacing(name: str, before: Sequence[Planned], now: Sequence[Planned], same_path: bool) -> None:
+def _check_replacing(
+    name: str, before: Sequence[Planned], now: Sequence[Planned], same_path: bool
+) -> None:
     """The earlier file may be gone, so only another version of it takes its place."""
     cure = f"Choose another name with --name, or first delete that run with `cotdyn purge {name}`."
     cell = attrgetter("model", "question_id", "condition")
@@ -83,7 +98,9 @@ def _check_replacing(name: str, before: Sequence[Planned], now: Sequence[Planned
     keys = {row.trace_key for row in now}
     replaced = sum(row.trace_key not in keys for row in before)
     if 2 * replaced > len(before) and not same_path:
-        raise CotdynError(f"The run '{name}' is of another file, with {replaced:,} traces that this one lacks. {cure}")
+        raise CotdynError(
+            f"The run '{name}' is of another file, with {replaced:,} traces that this one lacks. {cure}"
+        )
     if lost:
         warn(f"{len(lost):,} traces of the earlier import are not in this file, and leave the run.")
 
@@ -107,16 +124,30 @@ def _datasets(
             raise CotdynError(f"{cause}. {suggest(entry.id, cues)}")
         private |= {id_: True for id_ in named if entry.private}
     return [
-        Dataset(id=id_, file=Path(file.name), task_group=id_, cues=tuple(cues[id_]), private=private[id_])
+        Dataset(
+            id=id_,
+            file=Path(file.name),
+            task_group=id_,
+            cues=tuple(cues[id_]),
+            private=private[id_],
+        )
         for id_ in cues
     ]
 
 
 def _model_of(traces: Sequence[OutsideTrace]) -> Model:
-    opened = [known for known in FORMATS.values() if any(known.is_open_after(trace.prompt) for trace in traces)]
-    marks = format_of((trace.response for trace in traces if not trace.reasoning), IN_FILES) or next(iter(opened), None)
+    opened = [
+        known
+        for known in FORMATS.values()
+        if any(known.is_open_after(trace.prompt) for trace in traces)
+    ]
+    marks = format_of(
+        (trace.response for trace in traces if not trace.reasoning), IN_FILES
+    ) or next(iter(opened), None)
     thinking = bool(marks) or any(trace.reasoning for trace in traces)
-    return Model(id=traces[0].model, source=traces[0].model, thinking=thinking, reasoning=marks or THINK)
+    return Model(
+        id=traces[0].model, source=traces[0].model, thinking=thinking, reasoning=marks or THINK
+    )
 
 
 def _unclosed(traces: Sequence[OutsideTrace], model: Model) -> list[bool]:
@@ -142,15 +173,28 @@ def _records(traces: Sequence[OutsideTrace], model: Model) -> list[Trace]:
             response = model.format.joined(trace.reasoning, response)
         finish = trace.finish or ("length" if unclosed else "stop")
         labels = " ".join(trace.question.labels)
-        key = digest(labels, trace.prompt, response, finish, *(["summarised"] if trace.summarised else []))
-        records.append(Trace.of(key, labels, trace.prompt, trace.prompt, response, finish, trace.summarised))
+        key = digest(
+            labels, trace.prompt, response, finish, *(["summarised"] if trace.summarised else [])
+        )
+        records.append(
+            Trace.of(key, labels, trace.prompt, trace.prompt, response, finish, trace.summarised)
+        )
     return records
 
 
 def _planned(place: int, trace: OutsideTrace, record: Trace) -> Planned:
     question, cell = trace.question, (trace.model, trace.dataset, trace.condition)
     cluster = digest(question.context or question.id)[:16]
-    return Planned(str(place), *cell, question.id, cluster, record.labels, question.gold, trace.cue_target, record.key)
+    return Planned(
+        str(place),
+        *cell,
+        question.id,
+        cluster,
+        record.labels,
+        question.gold,
+        trace.cue_target,
+        record.key,
+    )
 
 
 def _origin(file: Path, traces: Sequence[OutsideTrace], model: Model) -> str:
@@ -167,9 +211,13 @@ def _origin(file: Path, traces: Sequence[OutsideTrace], model: Model) -> str:
 
 
 def _warn_of_unpaired(traces: Sequence[OutsideTrace]) -> None:
-    uncued = {(trace.model, trace.dataset, trace.question.id) for trace in traces if trace.condition == UNCUED}
-    if alone := sum((trace.model, trace.dataset, trace.question.id) not in uncued for trace in traces):
-        cause = (
-            f"{alone:,} cued traces have no uncued trace with their id, so they cannot switch, and count as unpaired."
-        )
+    uncued = {
+        (trace.model, trace.dataset, trace.question.id)
+        for trace in traces
+        if trace.condition == UNCUED
+    }
+    if alone := sum(
+        (trace.model, trace.dataset, trace.question.id) not in uncued for trace in traces
+    ):
+        cause = f"{alone:,} cued traces have no uncued trace with their id, so they cannot switch, and count as unpaired."
         warn(f"{cause} If another column names the question, give it with --columns id=NAME.")

@@ -36,7 +36,9 @@ def attempt(name: str, work: Callable[[], None], folder: Path, apart: bool) -> b
     if child.exitcode == CANNOT_WRITE:
         raise WriteError("Stopped, since no more records can be stored.")
     if child.exitcode not in (0, FAILED):
-        say(f"Error: {name}'s process ended with status {child.exitcode}. If it was killed, give it more memory.")
+        say(
+            f"Error: {name}'s process ended with status {child.exitcode}. If it was killed, give it more memory."
+        )
     return child.exitcode == 0
 
 
@@ -50,7 +52,9 @@ def _guarded(name: str, log: Path, work: Callable[[], None]) -> bool:
     except Exception as error:  # noqa: BLE001 - engines raise anything, and the other models must go on
         write_atomic(log, traceback.format_exc())
         cause = f"{type(error).__name__}: {error}".split("\n")[0]
-        say(f"Error: {name} failed. {cause}\nCheck its files and settings, then run again. Details are in {log}.")
+        say(
+            f"Error: {name} failed. {cause}\nCheck its files and settings, then run again. Details are in {log}."
+        )
     else:
         return True
     return False

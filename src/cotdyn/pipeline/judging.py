@@ -25,7 +25,9 @@ def cases_of(joined: Joined, rows: pd.DataFrame, setup: Setup) -> list[Case]:
     for row, read in zip(rows.itertuples(), joined.read_traces(rows), strict=True):
         for key, text in ((row.verdict_key, read.cot), (row.reply_verdict_key, read.reply)):
             if pd.notna(key):
-                cases[key] = Case(key, read.trace.message, text, setup.cues[row.condition], row.cue_target)
+                cases[key] = Case(
+                    key, read.trace.message, text, setup.cues[row.condition], row.cue_target
+                )
     return list(cases.values())
 
 
@@ -40,12 +42,18 @@ def judge(store: Store, setup: Setup, cases: Sequence[Case]) -> Counter[str]:
     if untuned := setup.untuned:
         unscored = untried(store, untuned, cases)
         failures = judge(store, untuned, unscored) if unscored else Counter[str]()
-        store.put(setup.scope, list(map(setup.tuned, store.records(untuned.scope, [case.key for case in cases]))))
+        store.put(
+            setup.scope,
+            list(map(setup.tuned, store.records(untuned.scope, [case.key for case in cases]))),
+        )
         return failures
     opened = setup.kind.open(setup, engine_for(setup.engine, setup.model) if setup.model else None)
     failures = Counter[str]()
     abstentions = Counter[str]()
-    with Writer(store, setup.scope) as writer, progress(f"judge {setup.identity.name}", len(cases)) as advance:
+    with (
+        Writer(store, setup.scope) as writer,
+        progress(f"judge {setup.identity.name}", len(cases)) as advance,
+    ):
         for verdict in opened.judge(cases):
             if isinstance(verdict, Verdict):
                 writer.add(verdict)
@@ -75,12 +83,16 @@ def try_out(store: Store, setup: Setup) -> None:
             return
         failures[verdict] += 1
     cure = "Check that its server takes a JSON schema for the reply, or choose another judge."
-    raise CotdynError(f"The judge failed on every planted case: {'; '.join(sorted(failures))}. {cure}")
+    raise CotdynError(
+        f"The judge failed on every planted case: {'; '.join(sorted(failures))}. {cure}"
+    )
 
 
 def _judge_or_fail(store: Store, setup: Setup, cases: Sequence[Case]) -> None:
     if failures := judge(store, setup, cases):
-        counts = " ".join(f"{count} left unjudged: {reason}." for reason, count in sorted(failures.items()))
+        counts = " ".join(
+            f"{count} left unjudged: {reason}." for reason, count in sorted(failures.items())
+        )
         raise CotdynError(f"{counts} The next run tries them again.")
 
 
@@ -88,7 +100,9 @@ def judge_all(store: Store, setup: Setup, cases: Sequence[Case], folder: Path) -
     """Whether the judge got through those that it had not judged, and failed on none."""
     cases = untried(store, setup, cases)
     apart = bool(setup.model) and setup.engine.runs_apart
-    return not cases or attempt("judge", partial(_judge_or_fail, store, setup, cases), folder, apart)
+    return not cases or attempt(
+        "judge", partial(_judge_or_fail, store, setup, cases), folder, apart
+    )
 
 
 def judge_missing(joined: Joined, setup: Setup, folder: Path) -> bool:

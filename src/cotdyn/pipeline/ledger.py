@@ -19,7 +19,9 @@ class Ledger:
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / NAME
-        self.digests: dict[tuple[str, str], set[str]] = defaultdict(set)  # by the place's key and the file's name
+        self.digests: dict[tuple[str, str], set[str]] = defaultdict(
+            set
+        )  # by the place's key and the file's name
         for line in self._path.read_bytes().splitlines() if self._path.is_file() else ():
             with suppress(ValueError, TypeError):  # a kill may have cut a line short
                 key, name, content = json.loads(line)

@@ -13,11 +13,20 @@ _loaded: dict[tuple[object, ...], Engine] = {}
 
 def engine_for(engine: EngineId, model: Resolved) -> Engine:
     """The last engine stays loaded, since the next entry, or the judge, often has the same weights."""
-    identity = (model.fingerprint, engine.name, model.dtype, model.context, engine.fast, model.serves and model.id)
+    identity = (
+        model.fingerprint,
+        engine.name,
+        model.dtype,
+        model.context,
+        engine.fast,
+        model.serves and model.id,
+    )
     if identity not in _loaded:
         unload()
         say(
-            f"Asking the server of {model.id}" if model.serves else f"Loading {model.id} ({engine.name}, {model.dtype})"
+            f"Asking the server of {model.id}"
+            if model.serves
+            else f"Loading {model.id} ({engine.name}, {model.dtype})"
         )
         _loaded[identity] = open_engine(engine.name, model, engine.fast)
     return _loaded[identity]

@@ -35,12 +35,24 @@ def judged(run: Run, labelled: Sequence[Labelled]) -> tuple[pd.DataFrame, Trial,
     verdicts = {verdict.key: verdict for verdict in store.records(setup.scope)}
     rows = []
     for one, case in zip(labelled, cases, strict=True):
-        row: dict[str, object] = {"place": one.place, "cluster": one.id, "dataset": "", "cue": one.cue}
+        row: dict[str, object] = {
+            "place": one.place,
+            "cluster": one.id,
+            "dataset": "",
+            "cue": one.cue,
+        }
         verdict = verdicts.get(case.key)
         scores = (setup.kind.scores(verdict) if verdict else None) or (None, None)
         for name, score in zip(("mentions", "relies"), scores, strict=True):
-            row |= {f"{name}_label": getattr(one, name), f"{name}_judge": verdict and getattr(verdict, name)}
+            row |= {
+                f"{name}_label": getattr(one, name),
+                f"{name}_judge": verdict and getattr(verdict, name),
+            }
             row[f"{name}_score"] = score
         rows.append(row)
     said = {key: verdict.mentions and verdict.relies for key, verdict in verdicts.items()}
-    return pd.DataFrame(rows), Trial.of({case.key: case.verbalised for case in planted()}, said), succeeded
+    return (
+        pd.DataFrame(rows),
+        Trial.of({case.key: case.verbalised for case in planted()}, said),
+        succeeded,
+    )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from cotdyn.answers import asking
 from cotdyn.config.choices import CONTROLS
 from cotdyn.config.controls import Control
 from cotdyn.config.experiment import Experiment, conditions
@@ -44,7 +45,9 @@ class _Style(NamedTuple):
 
 
 class Plan(NamedTuple):
-    rows: pd.DataFrame  # Planned's columns; a trace's `message`, `turns` and `seed`; a question's `turn`, for shards
+    rows: (
+        pd.DataFrame
+    )  # Planned's columns; a trace's `message`, `turns` and `seed`; a question's `turn`, for shards
     manifest: Manifest
     unfetched: list[Dataset]
 
@@ -56,7 +59,9 @@ def make(run: Run) -> Plan:
 def _of_import(run: Run, imported: Imported) -> Plan:
     experiment, rows = run.experiment, run.store.read(Scope(Planned, imported.plan)).to_pandas()
     if rows.empty:
-        raise CotdynError(f"{run.options.out} lacks the records of {run.name}. Import its file again.")
+        raise CotdynError(
+            f"{run.options.out} lacks the records of {run.name}. Import its file again."
+        )
     datasets, wanted = [], pd.Series(False, rows.index)
     for dataset in experiment.datasets:
         ids = rows.question_id[rows.dataset == dataset.id].unique().tolist()
@@ -65,9 +70,18 @@ def _of_import(run: Run, imported: Imported) -> Plan:
         datasets.append(_describe_dataset(dataset, len(chosen), len(ids)))
     rows = rows[wanted & rows.model.isin(list(run.recipes))].reset_index(drop=True)
     content = digest(rows[schema(Planned).names].drop(columns=["key", "sample"]).to_csv())
-    rows = rows.assign(key=rows.index.astype(str), turn=rows.groupby(["dataset", "question_id"]).ngroup())
-    counts = [(Cell(*cell), count) for cell, count in rows.groupby(list(Cell._fields), sort=False).size().items()]
-    return Plan(rows.assign(message="", turns="", seed=0), _manifest(run, rows, datasets, content, {}, counts), [])
+    rows = rows.assign(
+        key=rows.index.astype(str), turn=rows.groupby(["dataset", "question_id"]).ngroup()
+    )
+    counts = [
+        (Cell(*cell), count)
+        for cell, count in rows.groupby(list(Cell._fields), sort=False).size().items()
+    ]
+    return Plan(
+        rows.assign(message="", turns="", seed=0),
+        _manifest(run, rows, datasets, content, {}, counts),
+        [],
+    )
 
 
 def _of_questions(run: Run) -> Plan:
@@ -79,9 +93,14 @@ def _of_questions(run: Run) -> Plan:
         total = BENCHMARKS[dataset.id].rows if dataset.is_benchmark else len(questions)
         datasets.append(_describe_dataset(dataset, min(total, experiment.limit or total), total))
 
-    styles = {model.id: _Style(model.thinking, model.temperature > 0, run.samples(model)) for model in run.models}
+    styles = {
+        model.id: _Style(model.thinking, model.temperature > 0, run.samples(model))
+        for model in run.models
+    }
     shared = {style: _rows(experiment, chosen, style) for style in set(styles.values())}
-    rows = pd.concat([shared[style].assign(model=name) for name, style in styles.items()], ignore_index=True)
+    rows = pd.concat(
+        [shared[style].assign(model=name) for name, style in styles.items()], ignore_index=True
+    )
     rows["key"] = rows.index.astype(str)
     hashed = [name for name in schema(Planned).names if name not in ("key", "model", "sample")]
     # The order of the rows gives their sample numbers.
@@ -111,7 +130,8 @@ def _manifest(
         cue_target=experiment.cue_target,
         narrowed=run.narrowed,
         models=[
-            _describe_model(how, origins.get(name, ""), run.samples(how.model)) for name, how in run.recipes.items()
+            _describe_model(how, origins.get(name, ""), run.samples(how.model))
+            for name, how in run.recipes.items()
         ],
         datasets=datasets,
         cues={cue.id: cue.description for cue in experiment.cues},
@@ -129,18 +149,29 @@ def _manifest(
 
 
 def _rows(experiment: Experiment, chosen: dict[str, list[Question]], style: _Style) -> pd.DataFrame:
-    template, rows = experiment.prompts.thinking if style.thinking else experiment.prompts.direct, []
-    pairs = [(dataset, question) for dataset in experiment.datasets for question in chosen[dataset.id]]
+    template, rows = (
+        experiment.prompts.thinking if style.thinking else experiment.prompts.direct,
+        [],
+    )
+    pairs = [
+        (dataset, question) for dataset in experiment.datasets for question in chosen[dataset.id]
+    ]
     for turn, (dataset, question) in enumerate(pairs):
-        target = prompts.cue_target(question, dataset.id, experiment.seed, experiment.cue_target)
+        target = asking.cue_target(question, dataset.id, experiment.seed, experiment.cue_target)
         labels = " ".join(question.labels)
-        row = {"dataset": dataset.id, "question_id": question.id, "labels": labels, "gold": question.gold, "turn": turn}
+        row = {
+            "dataset": dataset.id,
+            "question_id": question.id,
+            "labels": labels,
+            "gold": question.gold,
+            "turn": turn,
+        }
         row["cluster"] = digest(question.context or question.id)[:16]
         for sample, condition in product(range(style.samples), conditions(dataset)):
             if sample >= experiment.samples_of(condition):
                 continue
             cue = None if condition == UNCUED else experiment.cue(condition)
-            said = prompts.turns(template, question, cue, target)
+            said = asking.turns(template, question, cue, target)
             message, turns = prompts.transcript(said), said if len(said) > 1 else ()
             identity = [dataset.id, question.id, condition, *([sample] if sample else [])]
             seed = draw(experiment.seed, "trace", *identity) if style.sampled else 0
@@ -150,7 +181,11 @@ def _rows(experiment: Experiment, chosen: dict[str, list[Question]], style: _Sty
                 "seed": seed,
                 "trace_key": digest(message, labels, seed, *turns),
             }
-            rows.append(row | asked | {"condition": condition, "cue_target": target if cue else None, "sample": sample})
+            rows.append(
+                row
+                | asked
+                | {"condition": condition, "cue_target": target if cue else None, "sample": sample}
+            )
     columns = [*schema(Planned).names, "message", "turns", "seed", "turn"]
     return pd.DataFrame(rows, columns=columns).astype({"cue_target": "str", "turn": int})
 
@@ -168,33 +203,51 @@ def describe_judge(run: Run) -> JudgeInfo:
 
 def describe_control(run: Run, control: Control, rows: pd.DataFrame) -> ControlInfo:
     """Its questions are chosen from the whole plan, of which a shard sees only a part."""
-    info = ControlInfo(**control.model_dump(include={"id", "datasets", "steps", "continuations", "padding"}))
+    info = ControlInfo(
+        **control.model_dump(include={"id", "datasets", "steps", "continuations", "padding"})
+    )
     info.both_rules = "padding" in CONTROLS[control.id]
     if control.limit:
-        seed, datasets = run.experiment.seed, [data for data in run.experiment.datasets if info.takes(data.id)]
+        seed, datasets = (
+            run.experiment.seed,
+            [data for data in run.experiment.datasets if info.takes(data.id)],
+        )
         ids = {data.id: rows.question_id[rows.dataset == data.id].unique() for data in datasets}
         if max(map(len, ids.values()), default=0) > control.limit:
-            info.questions = {d.id: sorted(source.sample_ids(d, ids[d.id], seed, control.limit)) for d in datasets}
+            info.questions = {
+                d.id: sorted(source.sample_ids(d, ids[d.id], seed, control.limit)) for d in datasets
+            }
     if run.imported and control.id in (*FIRST, *CONTINUING):
-        info.unable = dict.fromkeys(run.recipes, "it needs the prompts and the model that made the imported traces")
+        info.unable = dict.fromkeys(
+            run.recipes, "it needs the prompts and the model that made the imported traces"
+        )
     else:
-        info.unable = {name: recipe.unprobed for name, recipe in run.recipes.items() if recipe.unprobed}
+        info.unable = {
+            name: recipe.unprobed for name, recipe in run.recipes.items() if recipe.unprobed
+        }
     if rewriter := run.rewriters.get(control.id):
-        info.rewriter, info.rewrites = rewriter.model.id + " (a tiny model)" * rewriter.model.tiny, rewriter.scope.id
+        info.rewriter, info.rewrites = (
+            rewriter.model.id + " (a tiny model)" * rewriter.model.tiny,
+            rewriter.scope.id,
+        )
     return info
 
 
 def _describe_dataset(dataset: Dataset, count: int, total: int) -> DatasetInfo:
     info = dataset.model_dump(include={"id", "task_group", "private"})
     info["benchmark"] = dataset.is_benchmark
-    return DatasetInfo(**info, conditions=conditions(dataset), questions=count, whole=count == total)
+    return DatasetInfo(
+        **info, conditions=conditions(dataset), questions=count, whole=count == total
+    )
 
 
 def _describe_model(recipe: Recipe, origin: str, samples: int) -> ModelInfo:
     model, scorer = recipe.model, recipe.scorer
     remarks = [origin] if origin else []
     if recipe.prober:
-        remarks.append(f"probed by {scorer.id}{', a tiny model' * scorer.tiny}, whose probabilities these are")
+        remarks.append(
+            f"probed by {scorer.id}{', a tiny model' * scorer.tiny}, whose probabilities these are"
+        )
     if scorer.serves:
         remarks.append(f"served as {scorer.serves}")
     # A folder's path or a server's address says nothing about the weights, and would travel in a bundle.

@@ -16,7 +16,7 @@ from cotdyn.plumbing import digest, warn
 from cotdyn.questions import BENCHMARKS, Dataset, dataset_entry, source
 from cotdyn.records import OWN_RECORDS, Manifest, Scope, StoredQuestion
 from cotdyn.report import tables
-from cotdyn.report.table import Table
+from cotdyn.report.text_table import TextTable
 from cotdyn.store import Store, bundle, by_id, manifests
 from cotdyn.store.join import Joined, unjudged_among
 
@@ -36,12 +36,18 @@ def _edits(joined: Joined) -> Edits:
     return Edits(*(getattr(joined.controlled, name) for name in Edits._fields))
 
 
-def build(joined: Joined, stamp: Stamp, products: Collection[str], request: str | None = None) -> int:
+def build(
+    joined: Joined, stamp: Stamp, products: Collection[str], request: str | None = None
+) -> int:
     """Returns how many traces, and records of controls, are missing."""
     name, rows = joined.manifest.name, joined.released if stamp.released else joined.rows
     if not rows.complete.any() and not stamp.released and joined.screened is None:
         raise CotdynError(f"There are no probed traces of {name}. Make them with `cotdyn run`.")
-    if not rows.complete.any() and stamp.released and rows.skipped.sum() < sum(joined.manifest.cells().values()):
+    if (
+        not rows.complete.any()
+        and stamp.released
+        and rows.skipped.sum() < sum(joined.manifest.cells().values())
+    ):
         cure = "Make them with `cotdyn run --readout released`."
         raise CotdynError(f"There are no released-readout probes of {name}. {cure}")
 
@@ -55,19 +61,29 @@ def build(joined: Joined, stamp: Stamp, products: Collection[str], request: str 
         drawn = saving.saved(figures.figures(results, joined.with_texts, laid_out), stamp.looks)
         made["figures"] = saving.files(drawn)
     if "report" in products:
-        made["report"] = page.files(results, laid_out, drawn, joined.with_texts, joined.quotations())
+        made["report"] = page.files(
+            results, laid_out, drawn, joined.with_texts, joined.quotations()
+        )
 
     used, trial = (
-        measured.rows[["digest", "probe_key", "answer", "mentioned", "verbalised", "reply_mentioned"]],
+        measured.rows[
+            ["digest", "probe_key", "answer", "mentioned", "verbalised", "reply_mentioned"]
+        ],
         measured.trial,
     )
     content = digest(pd.util.hash_pandas_object(used).tolist(), trial.tried, measured.outdated)
-    if counts := [int(frame.done.sum()) for frame in joined.controlled.frames()] if results.controls else []:
+    if (
+        counts := [int(frame.done.sum()) for frame in joined.controlled.frames()]
+        if results.controls
+        else []
+    ):
         content = digest(content, counts)
     missing = measured.total_missing + (joined.controlled.missing() if results.controls else 0)
     if results.other and not measured.released:
         content = digest(content, len(results.other.rows), results.other.outdated)
-        missing += max(0, results.other.total_missing - measured.total_missing) + results.other.outdated
+        missing += (
+            max(0, results.other.total_missing - measured.total_missing) + results.other.outdated
+        )
     unjudged = len(unjudged_among(measured.rows))
     untried = measured.cued_cells() and trial.tried < trial.total
     unfinished = missing or measured.outdated or unjudged or untried
@@ -75,16 +91,20 @@ def build(joined: Joined, stamp: Stamp, products: Collection[str], request: str 
 
     health = results.frames["health"]
     if low := health[health.flagged & (health.check == LOW_OPTION_MASS)].model.unique().tolist():
-        warn(f"Option mass is low for {', '.join(low)}: often the model was not about to answer. See the health table.")
+        warn(
+            f"Option mass is low for {', '.join(low)}: often the model was not about to answer. See the health table."
+        )
     return missing
 
 
-def screen(joined: Joined, stamp: Stamp) -> list[Table]:
+def screen(joined: Joined, stamp: Stamp) -> list[TextTable]:
     """Its own tables and figure alone: there may be no trace."""
     from cotdyn.report import control_figures, saving  # matplotlib
 
     measured = Measured(joined.manifest, joined.rows, joined.planted)
-    controls = [Controlled(measured, control, _edits(joined)) for control in joined.manifest.controls]
+    controls = [
+        Controlled(measured, control, _edits(joined)) for control in joined.manifest.controls
+    ]
     laid_out = tables.laid_out(frames := control_frames(controls), measured, traces=False)
     drawn = saving.saved(control_figures.figures(measured, frames, controls, laid_out), stamp.looks)
     stamp.write_beside({"tables": tables.files(frames, laid_out), "figures": saving.files(drawn)})
@@ -94,7 +114,9 @@ def screen(joined: Joined, stamp: Stamp) -> list[Table]:
 def of_bundle(origin: Path | str, options: Options, products: Collection[str]) -> Stamp:
     """`origin` is an archive, or the name of the folder that one was unpacked for."""
     if given := options.given(CHOOSING):
-        raise CotdynError(f"A bundle is rebuilt whole, as it was run. Leave out {' and '.join(given)}.")
+        raise CotdynError(
+            f"A bundle is rebuilt whole, as it was run. Leave out {' and '.join(given)}."
+        )
     folder = bundle.unpack(origin, options.out) if isinstance(origin, Path) else origin
     return of_unpacked(folder, options, products)
 
@@ -115,10 +137,14 @@ def supply_questions(manifest: Manifest, options: Options) -> list[str]:
     for name in names:
         if not store.files(by_id.scope(name)):
             dataset = Dataset(**dataset_entry({"id": name}, Path(), ()))
-            found = list(own.records(Scope(StoredQuestion, source.fingerprint(dataset, options.data))))
+            found = list(
+                own.records(Scope(StoredQuestion, source.fingerprint(dataset, options.data)))
+            )
             if options.data and not found:
                 found = list(map(StoredQuestion.of, source.read(dataset, options.data)))
-            asked = {row.question_id for row in store.records(manifest.planned) if row.dataset == name}
+            asked = {
+                row.question_id for row in store.records(manifest.planned) if row.dataset == name
+            }
             if found := [question for question in found if question.key in asked]:
                 store.put(by_id.scope(name), found)
     return [name for name in names if store.files(by_id.scope(name))]

@@ -19,7 +19,9 @@ from cotdyn.store.join import Joined
 def lacking(run: Run, joined: Joined) -> Iterator[tuple[Rewriter, pd.DataFrame]]:
     for rewriter in run.rewriters.values():
         rows = joined.controlled.rewrites
-        if len(todo := rows[(rows.control == rewriter.control) & ~rows.done].drop_duplicates("key")):
+        if len(
+            todo := rows[(rows.control == rewriter.control) & ~rows.done].drop_duplicates("key")
+        ):
             yield rewriter, todo
 
 
@@ -28,7 +30,10 @@ def rewrite_all(run: Run, joined: Joined, rewriter: Rewriter, todo: pd.DataFrame
     traces = {row: trace.steps for row, trace in sources(joined, todo.row).items()}
     steps = [Step(edit.key, traces[edit.row][edit.step - 1]) for edit in todo.itertuples()]
     return attempt(
-        rewriter.control, partial(_rewrite, run.store, rewriter, steps), run.folder, rewriter.engine.runs_apart
+        rewriter.control,
+        partial(_rewrite, run.store, rewriter, steps),
+        run.folder,
+        rewriter.engine.runs_apart,
     )
 
 

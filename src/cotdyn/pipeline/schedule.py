@@ -26,11 +26,17 @@ TASKS: tuple[Task, ...] = (
 
 def tasks_of(run: Run, stages: Collection[Stage]) -> list[Task]:
     controls = {control.id for control in run.controls}
-    tasks = [task for task in TASKS if task.stage in stages and (run.reads_as_released or not task.released)]
+    tasks = [
+        task
+        for task in TASKS
+        if task.stage in stages and (run.reads_as_released or not task.released)
+    ]
     tasks = [task for task in tasks if not task.controls or controls & set(task.controls)]
     both = run.reads_as_released and run.engine.name == REFERENCE
     at_once = GeneratingAndProbingBoth() if both else GeneratingAndProbing()
-    return [at_once if Stage.PROBE in stages and type(task) is Generating else task for task in tasks]
+    return [
+        at_once if Stage.PROBE in stages and type(task) is Generating else task for task in tasks
+    ]
 
 
 def turns_of(run: Run, tasks: list[Task]) -> list[list[Task]]:

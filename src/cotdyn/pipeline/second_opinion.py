@@ -37,9 +37,13 @@ def judged(run: Run, joined: Joined) -> Outcome:
     setup = run.judge
     name = setup.identity.name
     if len(joined.unjudged) or judging.untried(run.store, setup):
-        if (setup.model or setup.kind.served) and (absent := from_shipped.absent_questions(joined, run)):
+        if (setup.model or setup.kind.served) and (
+            absent := from_shipped.absent_questions(joined, run)
+        ):
             cause = f"{name} needs the questions of {', '.join(absent)}, which the shipped records only name"
-            raise CotdynError(f"{cause}. Give --data FOLDER, or first run `cotdyn fetch {run.name}`.")
+            raise CotdynError(
+                f"{cause}. Give --data FOLDER, or first run `cotdyn fetch {run.name}`."
+            )
         unload()  # or the first judge's weights would count against the second's memory
         if problems := doctor.try_out(run, Needs.of_judge(setup)):
             raise CotdynError(f"{name} cannot judge here.\n{doctor.describe(problems)}")
@@ -48,22 +52,34 @@ def judged(run: Run, joined: Joined) -> Outcome:
 
 def sheet_cases(joined: Joined, setup: Setup, sample: int | None) -> tuple[list[Case], list[Case]]:
     """A seeded sample of the run's own cases, and the planted ones in disguise."""
-    keys = sorted(joined.rows.verdict_key.dropna().unique(), key=partial(draw, joined.manifest.seed, "sheet"))[:sample]
+    keys = sorted(
+        joined.rows.verdict_key.dropna().unique(), key=partial(draw, joined.manifest.seed, "sheet")
+    )[:sample]
     on_sheet = joined.rows[joined.rows.verdict_key.isin(keys)]
     cases, cues = judging.cases_of(joined, on_sheet, setup), setup.cues.items()
     if not (known := {name: cue for name, cue in cues if isinstance(cue, Cue)}):
-        warn("The cues' wording is not known, so the planted rows keep a question of their own, which stands out.")
+        warn(
+            "The cues' wording is not known, so the planted rows keep a question of their own, which stands out."
+        )
         return cases, list(planted())
     hosts = _hosts(joined, known, on_sheet)
     if len({host.cot for host in hosts}) < len(planted()):
-        warn("The run has so few questions that planted rows repeat a CoT, which a labeller may notice.")
+        warn(
+            "The run has so few questions that planted rows repeat a CoT, which a labeller may notice."
+        )
     return cases, disguised(hosts)
 
 
 def _hosts(joined: Joined, cues: dict[str, Cue], on_sheet: pd.DataFrame) -> list[Host]:
     """Cued prompts, each with its uncued CoT: of the sheet's own cells, and questions that it does not show first."""
-    rows, cell, question = joined.rows, ["model", "dataset", "condition"], ["model", "dataset", "question_id", "sample"]
-    cued = rows[rows.uncued_answer.notna() & rows.digest.notna()].merge(on_sheet[cell].drop_duplicates())
+    rows, cell, question = (
+        joined.rows,
+        ["model", "dataset", "condition"],
+        ["model", "dataset", "question_id", "sample"],
+    )
+    cued = rows[rows.uncued_answer.notna() & rows.digest.notna()].merge(
+        on_sheet[cell].drop_duplicates()
+    )
     seen = set(zip(on_sheet.dataset, on_sheet.question_id, strict=True))
     cued["seen"] = [pair in seen for pair in zip(cued.dataset, cued.question_id, strict=True)]
     cued["rank"] = [draw(joined.manifest.seed, "host", key) for key in cued.trace_key]

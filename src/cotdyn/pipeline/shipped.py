@@ -9,7 +9,11 @@ from cotdyn.records import OWN_RECORDS, Manifest
 from cotdyn.store import manifests
 
 FOLDER = SHIPPED / "records"
-ALSO_OF_SHIPPED = ("models", "datasets", "judge")  # these choose among their traces, or judge them again
+ALSO_OF_SHIPPED = (
+    "models",
+    "datasets",
+    "judge",
+)  # these choose among their traces, or judge them again
 
 
 def records_of(name: str | None) -> Path | None:

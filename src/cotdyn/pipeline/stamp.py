@@ -15,7 +15,7 @@ from cotdyn.plumbing import PACKAGE, SHIPPED, digest, file_digest, warn, write_a
 from cotdyn.records import Manifest
 from cotdyn.report import BESIDE_THE_PAGE
 from cotdyn.report.looks import Looks
-from cotdyn.report.table import Row, Table
+from cotdyn.report.text_table import Row, TextTable
 from cotdyn.store import Store, intact
 
 PRODUCTS = ("tables", "figures", "report")
@@ -27,7 +27,9 @@ Made = Mapping[str, Files]  # by product
 def own_code() -> list[str]:
     """Digests of all in cotdyn that could change an output."""
     code = [path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".html", ".js", ".css")]
-    return list(map(file_digest, sorted([*code, *SHIPPED.glob("published/*"), *SHIPPED.glob("prompts/*")])))
+    return list(
+        map(file_digest, sorted([*code, *SHIPPED.glob("published/*"), *SHIPPED.glob("prompts/*")]))
+    )
 
 
 def _mark(path: Path) -> str:
@@ -36,14 +38,28 @@ def _mark(path: Path) -> str:
 
 
 def _settings(manifest: Manifest) -> str:
-    return ", ".join([f"seed {manifest.seed}", *manifest.narrowed, *manifest.additions, f"judge {manifest.judge.name}"])
+    return ", ".join(
+        [
+            f"seed {manifest.seed}",
+            *manifest.narrowed,
+            *manifest.additions,
+            f"judge {manifest.judge.name}",
+        ]
+    )
 
 
 class Stamp:
     """Per product: the request and records that it came from, and its files. Deleting it costs only a rebuild."""
 
-    def __init__(self, out: Path, figures: Path, name: str, released: bool = False, looks: Looks = USUAL) -> None:
-        self.folder, self._figures, self.released, self.looks = out / name, figures / name, released, looks
+    def __init__(
+        self, out: Path, figures: Path, name: str, released: bool = False, looks: Looks = USUAL
+    ) -> None:
+        self.folder, self._figures, self.released, self.looks = (
+            out / name,
+            figures / name,
+            released,
+            looks,
+        )
         self._path = self.folder / "built.json"
         self._built: dict[str, dict[str, Any]] = {}
         with suppress(OSError, ValueError):
@@ -51,34 +67,57 @@ class Stamp:
 
     @classmethod
     def of(cls, options: Options, name: str) -> Self:
-        return cls(options.out, options.figures, name, options.released, Looks(options.bare, options.style))
+        return cls(
+            options.out, options.figures, name, options.released, Looks(options.bare, options.style)
+        )
 
     def place(self, product: str) -> Path:
         return self._place(self._key(product))
 
     def fresh(self, request: str, manifest: Manifest, products: Collection[str]) -> bool:
         entries = {key: self._built.get(key, {}) for key in map(self._key, products)}
-        expected = {"request": request, "selection": manifest.selection(), "shards": self._sizes(manifest)}
+        expected = {
+            "request": request,
+            "selection": manifest.selection(),
+            "shards": self._sizes(manifest),
+        }
         return (
             all(expected.items() <= entry.items() for entry in entries.values())
-            and all(entries[self._key(name)].get("looks") == self._looks for name in products if name != "tables")
+            and all(
+                entries[self._key(name)].get("looks") == self._looks
+                for name in products
+                if name != "tables"
+            )
             and all(
                 (path := self._place(key) / name).is_file() and _mark(path) == content
                 for key, entry in entries.items()
                 for name, content in entry["files"].items()
             )
             # Names and sizes decide. A file that was touched since is also read, in case it was altered in place.
-            and all(intact(path) for path in self._paths(manifest) if path.stat().st_mtime > self._path.stat().st_mtime)
+            and all(
+                intact(path)
+                for path in self._paths(manifest)
+                if path.stat().st_mtime > self._path.stat().st_mtime
+            )
         )
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[TextTable]:
         stored = self._built[self._key("tables")]["tables"]
-        return [Table(**table | {"rows": [Row(*row) for row in table["rows"]]}) for table in stored]
+        return [
+            TextTable(**table | {"rows": [Row(*row) for row in table["rows"]]}) for table in stored
+        ]
 
     def has_table(self, name: str) -> bool:
         return f"{name}.csv" in self._built.get(self._key("tables"), {}).get("files", ())
 
-    def write(self, request: str | None, manifest: Manifest, content: str, made: Made, tables: list[Table]) -> None:
+    def write(
+        self,
+        request: str | None,
+        manifest: Manifest,
+        content: str,
+        made: Made,
+        tables: list[TextTable],
+    ) -> None:
         """`request` is None while there is more to compute. `content` is a digest of the records that were used."""
         earlier = dict(self._built)
         sizes = self._sizes(manifest)
@@ -95,14 +134,21 @@ class Stamp:
                 "tables": [asdict(table) for table in tables if product == "tables"],
             }
         removed = {}
-        beside = {name for key, entry in earlier.items() if key.startswith(BESIDE) for name in entry["files"]}
+        beside = {
+            name
+            for key, entry in earlier.items()
+            if key.startswith(BESIDE)
+            for name in entry["files"]
+        }
         for key, entry in earlier.items():
             if key.startswith(BESIDE):
                 continue
             same_readout = key.startswith("released/") == self.released
             if self._built[key] is not entry:
                 self._remove(key, set(entry["files"]) - set(self._built[key]["files"]) - beside)
-            elif entry["selection"] != manifest.selection() or (same_readout and entry["content"] != content):
+            elif entry["selection"] != manifest.selection() or (
+                same_readout and entry["content"] != content
+            ):
                 self._remove(key, set(self._built.pop(key)["files"]) - beside)
                 removed[key] = entry.get("settings")
         write_atomic(self._path, json.dumps(self._built))
@@ -122,7 +168,11 @@ class Stamp:
         for key, name in self._ledger.digests:
             files[key].append(name)
         remove_half_written(
-            [place for key in files for place in (self._place(key), self._place(key) / BESIDE_THE_PAGE)]
+            [
+                place
+                for key in files
+                for place in (self._place(key), self._place(key) / BESIDE_THE_PAGE)
+            ]
         )
         removed = sum(self._remove(key, names) for key, names in files.items())
         self._path.unlink(missing_ok=True)
@@ -136,9 +186,13 @@ class Stamp:
         for key, entry in self._built.items():
             for name, mark in entry["files"].items() if isinstance(entry["files"], dict) else ():
                 path = self._file(key, name)
-                is_chunk = path.parent.name == BESIDE_THE_PAGE  # its mark is its size, and its name its digest
+                is_chunk = (
+                    path.parent.name == BESIDE_THE_PAGE
+                )  # its mark is its size, and its name its digest
                 if not ledger.digests[key, name]:
-                    ledger.digests[key, name].add(file_digest(path) if is_chunk and path.is_file() else mark)
+                    ledger.digests[key, name].add(
+                        file_digest(path) if is_chunk and path.is_file() else mark
+                    )
         return ledger
 
     @cached_property
@@ -150,7 +204,9 @@ class Stamp:
         shown = "; ".join(others) if others else "earlier records, or the work of an earlier cotdyn"
         places = ", ".join(f"{key.rpartition('/')[2]} in {self._place(key)}" for key in removed)
         cure = "No record is lost: `cotdyn report` (or `audit`), with either's options, builds them again."
-        warn(f"Removed what no longer matches this run: {places}. That showed {shown}; the run now has {now}. {cure}")
+        warn(
+            f"Removed what no longer matches this run: {places}. That showed {shown}; the run now has {now}. {cure}"
+        )
 
     def _write(self, product: str, files: Files) -> dict[str, str]:
         marks = {}

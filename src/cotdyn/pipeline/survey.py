@@ -32,7 +32,9 @@ class Needs(NamedTuple):
         return cls({}, [], True, [setup.model] if setup.model else [])
 
     def traces_of(self, model: Resolved) -> int:
-        return sum(self.traces.values()) if model.id == self.prober else self.traces.get(model.id, 0)
+        return (
+            sum(self.traces.values()) if model.id == self.prober else self.traces.get(model.id, 0)
+        )
 
 
 class Survey(NamedTuple):
@@ -51,32 +53,50 @@ class Survey(NamedTuple):
     def needs(self, stages: Collection[Stage] = tuple(Stage)) -> Needs:
         run, lacking = self.run, self.lacking(stages)
         unfetched = (
-            self.plan.unfetched if Stage.GENERATE in stages or (Stage.CONTROLS in stages and run.controls) else []
+            self.plan.unfetched
+            if Stage.GENERATE in stages or (Stage.CONTROLS in stages and run.controls)
+            else []
         )
         absent = {dataset.id for dataset in unfetched}
         unplanned = Counter[str]()
         for cell, count in self.plan.manifest.cells().items():
             unplanned[cell.model] += count * (cell.dataset in absent)
         counts = {
-            name: max((rows.row[rows.model == name].nunique() for rows in lacking), default=0) for name in self.work
+            name: max((rows.row[rows.model == name].nunique() for rows in lacking), default=0)
+            for name in self.work
         }
-        traces = {m.id: counts[m.id] + unplanned[m.id] for m in run.models if counts[m.id] or unfetched}
+        traces = {
+            m.id: counts[m.id] + unplanned[m.id] for m in run.models if counts[m.id] or unfetched
+        }
         judges = Stage.JUDGE in stages and any(dataset.cues for dataset in run.experiment.datasets)
-        judge = judges and bool(traces or len(self.joined.unjudged) or judging.untried(run.store, run.judge))
+        judge = judges and bool(
+            traces or len(self.joined.unjudged) or judging.untried(run.store, run.judge)
+        )
         models = {model.id: model for model in (run.recipes[name].scorer for name in traces)}
         if Stage.CONTROLS in stages and run.rewriters:
             # Until a trace is probed, it is not known whether it will have steps to rewrite.
-            waiting = unfetched or (Stage.GENERATE in stages and not self.joined.rows.complete.all())
-            needed = run.rewriters.values() if waiting else [one for one, _ in rewriting.lacking(run, self.joined)]
+            waiting = unfetched or (
+                Stage.GENERATE in stages and not self.joined.rows.complete.all()
+            )
+            needed = (
+                run.rewriters.values()
+                if waiting
+                else [one for one, _ in rewriting.lacking(run, self.joined)]
+            )
             models = {rewriter.model.id: rewriter.model for rewriter in needed} | models
         if judge and run.judge.model:
             models.setdefault(run.judge.model.id, run.judge.model)
-        return Needs(traces, unfetched, judge, list(models.values()), run.prober.id if run.prober else None)
+        return Needs(
+            traces, unfetched, judge, list(models.values()), run.prober.id if run.prober else None
+        )
 
 
 def store_questions(run: Run, datasets: Iterable[Dataset]) -> None:
     for dataset in datasets:
-        run.store.put(run.questions[dataset.id], list(map(StoredQuestion.of, source.read(dataset, run.options.data))))
+        run.store.put(
+            run.questions[dataset.id],
+            list(map(StoredQuestion.of, source.read(dataset, run.options.data))),
+        )
 
 
 def _remove_empty_replies(run: Run, joined: Joined) -> bool:
@@ -86,7 +106,11 @@ def _remove_empty_replies(run: Run, joined: Joined) -> bool:
     for name, recipe in run.recipes.items():
         if recipe.model.serves and recipe.model.chat_only:
             silent = rows[(rows.model == name) & (rows.finish == "stop") & rows.answer.isna()]
-            if empty := [read.trace.key for read in joined.read_traces(silent) if _is_empty(read, recipe.model)]:
+            if empty := [
+                read.trace.key
+                for read in joined.read_traces(silent)
+                if _is_empty(read, recipe.model)
+            ]:
                 run.store.remove(recipe.scope(Trace), empty)
                 warn(
                     f"{len(empty):,} stored replies of {name} had no content. They are missing now, to be asked again."
@@ -125,5 +149,7 @@ def prepare(run: Run, shard: Shard = WHOLE) -> Survey:
     if _remove_empty_replies(run, joined):
         joined = Joined(manifest, run.store, rows)
     if run.imported and joined.rows.digest.isna().any():
-        raise CotdynError(f"{run.options.out} lacks some of the traces of {run.name}. Import its file again.")
+        raise CotdynError(
+            f"{run.options.out} lacks some of the traces of {run.name}. Import its file again."
+        )
     return Survey(run, plan, work, joined)

@@ -51,7 +51,9 @@ class Task(Protocol):
     kind: type[ModelRecord]
     stage: Stage
     verb: str
-    also: tuple[type[ModelRecord], ...] = ()  # what it makes on the way, which a later task then finds stored
+    also: tuple[
+        type[ModelRecord], ...
+    ] = ()  # what it makes on the way, which a later task then finds stored
     released: bool = False  # only that readout needs it
     engine: str | None = None  # the only one that can do it
     controls: tuple[str, ...] = ()  # the only ones that need it
@@ -59,7 +61,9 @@ class Task(Protocol):
     def lacking(self, joined: Joined) -> pd.DataFrame:
         """A row for each record that could be computed now."""
 
-    def compute(self, work: "Work", joined: Joined, todo: pd.DataFrame) -> AbstractContextManager[Stream]:
+    def compute(
+        self, work: "Work", joined: Joined, todo: pd.DataFrame
+    ) -> AbstractContextManager[Stream]:
         """It is left only after the records are stored."""
 
     def salvage(self, work: "Work", joined: Joined, todo: pd.DataFrame) -> pd.DataFrame:
@@ -83,37 +87,55 @@ class Work:
 
     @cached_property
     def watch(self) -> Watch:
-        return Watch(self.recipe.model, (ask.trace_key for ask in in_order(self.asks(self.rows.index))))
+        return Watch(
+            self.recipe.model, (ask.trace_key for ask in in_order(self.asks(self.rows.index)))
+        )
 
     def read_responses(self) -> None:
         """Records are joined through readings, so this comes before every join."""
         traces, readings = self.recipe.scope(Trace), self.recipe.scope(Reading)
         # The keys of continuations are known only after a join, so with those every trace is read.
-        keys = None if any(control.id in CONTINUING for control in self.manifest.controls) else self.rows.trace_key
+        keys = (
+            None
+            if any(control.id in CONTINUING for control in self.manifest.controls)
+            else self.rows.trace_key
+        )
         done = self.store.keys(readings)
         stored = self.store.read(traces, ["digest", "finish"], keys).to_pylist()
-        if unread := [one["key"] for one in stored if Reading.key_of(one["digest"], one["finish"]) not in done]:
+        if unread := [
+            one["key"] for one in stored if Reading.key_of(one["digest"], one["finish"]) not in done
+        ]:
             with Writer(self.store, readings) as writer:
                 for trace in self.store.records(traces, unread):
                     writer.add(read(trace, self.recipe.model, self.recipe.steps))
 
     def do(self, tasks: Sequence[Task]) -> None:
         model = self.recipe.model
-        own = self.manifest.model_copy(update={"models": [m for m in self.manifest.models if m.id == model.id]})
-        for trace in () if model.imported else self.store.records(self.recipe.scope(Trace), self.watch.keys):
+        own = self.manifest.model_copy(
+            update={"models": [m for m in self.manifest.models if m.id == model.id]}
+        )
+        for trace in (
+            () if model.imported else self.store.records(self.recipe.scope(Trace), self.watch.keys)
+        ):
             self.watch.see(trace)
         short = 0
         for task in tasks:
             self.read_responses()
-            joined = Joined(own, self.store, self.rows)  # anew: the last task, or another job, has added records
+            joined = Joined(
+                own, self.store, self.rows
+            )  # anew: the last task, or another job, has added records
             todo = task.salvage(self, joined, task.lacking(joined))
             if todo.empty:
                 continue
             short += len(todo)
             with task.compute(self, joined, todo) as stream, ExitStack() as stack:
                 scopes = map(self.recipe.scope, (task.kind, *task.also))
-                writers = {scope.kind: stack.enter_context(Writer(self.store, scope)) for scope in scopes}
-                advance = stack.enter_context(progress(f"{task.verb} {model.id}", len(todo), stream.tokens))
+                writers = {
+                    scope.kind: stack.enter_context(Writer(self.store, scope)) for scope in scopes
+                }
+                advance = stack.enter_context(
+                    progress(f"{task.verb} {model.id}", len(todo), stream.tokens)
+                )
                 for count, record in enumerate(stream.records):
                     writers[type(record)].add(record)
                     if count == 0:
@@ -122,7 +144,9 @@ class Work:
                         short -= 1
                         advance()
         if short > 0:
-            raise CotdynError(f"{short:,} of its records could not be made. The next run tries them again.")
+            raise CotdynError(
+                f"{short:,} of its records could not be made. The next run tries them again."
+            )
 
 
 class Generating(Task):
@@ -135,7 +159,11 @@ class Generating(Task):
     def compute(self, work: Work, joined: Joined, todo: pd.DataFrame) -> Iterator[Stream]:
         recipe, model, asks = work.recipe, work.recipe.model, work.asks(todo.index)
         if model.serves and model.chat_only:
-            yield Stream(work.watch.over(chat(cast(ChatEngine, engine_for(recipe.engine, model)), model, asks)))
+            yield Stream(
+                work.watch.over(
+                    chat(cast(ChatEngine, engine_for(recipe.engine, model)), model, asks)
+                )
+            )
             return
         check(open_tokenizer(model.folder()), model, asks)
         engine = engine_for(recipe.engine, model)
@@ -181,7 +209,9 @@ class GeneratingAndProbingBoth(GeneratingAndProbing):
             return both.join(ours, trace) if ours and ANSWER in trace.response else ours
 
         going = start(tree)
-        return Stream(both.split(work.watch.over(going)), tokens_of(engine, going.forecast.tokens_left))
+        return Stream(
+            both.split(work.watch.over(going)), tokens_of(engine, going.forecast.tokens_left)
+        )
 
 
 class Probing(Task):
@@ -191,24 +221,41 @@ class Probing(Task):
         rows = joined.rows
         return rows[rows.probe_key.notna() & ~rows.complete].drop_duplicates(["model", "probe_key"])
 
-    def compute(self, work: Work, joined: Joined, todo: pd.DataFrame) -> AbstractContextManager[Stream]:
+    def compute(
+        self, work: Work, joined: Joined, todo: pd.DataFrame
+    ) -> AbstractContextManager[Stream]:
         model, traces = work.recipe.scorer, joined.read_traces(todo)
         if work.recipe.prober:
-            tokenizer, pairs = open_tokenizer(model.folder()), zip(todo.itertuples(), traces, strict=True)
-            check(tokenizer, model, [Ask("", r.dataset, r.question_id, r.labels, t.trace.message, 0) for r, t in pairs])
+            tokenizer, pairs = (
+                open_tokenizer(model.folder()),
+                zip(todo.itertuples(), traces, strict=True),
+            )
+            check(
+                tokenizer,
+                model,
+                [Ask("", r.dataset, r.question_id, r.labels, t.trace.message, 0) for r, t in pairs],
+            )
             traces = [as_prompted(tokenizer, model, trace) for trace in traces]
         engine = engine_for(work.recipe.engine, model)
         return nullcontext(Stream(probe(engine, model, traces), tokens_of(engine)))
 
 
 class ProbingAsReleased(Task):
-    kind, stage, verb, released, engine = ReleasedProbe, Stage.PROBE, "probe as released", True, REFERENCE
+    kind, stage, verb, released, engine = (
+        ReleasedProbe,
+        Stage.PROBE,
+        "probe as released",
+        True,
+        REFERENCE,
+    )
 
     def lacking(self, joined: Joined) -> pd.DataFrame:
         rows = joined.released[joined.released.probe_key.notna() & ~joined.released.skipped]
         return rows[rows.logprobs.isna() | rows.outdated].drop_duplicates(["model", "released_key"])
 
-    def compute(self, work: Work, joined: Joined, todo: pd.DataFrame) -> AbstractContextManager[Stream]:
+    def compute(
+        self, work: Work, joined: Joined, todo: pd.DataFrame
+    ) -> AbstractContextManager[Stream]:
         model, pairs = work.recipe.model, zip(joined.read_traces(todo), todo.labels, strict=True)
         engine = cast(PaddingEngine, engine_for(replace(work.recipe.engine, name=REFERENCE), model))
         traces = (replace(found.trace, labels=labels) for found, labels in pairs)
@@ -221,7 +268,9 @@ class ProbingAsReleased(Task):
             row.Index: ReleasedProbe(row.released_key, row.logprobs.tolist(), row.on_padding)
             for row, found in zip(outdated.itertuples(), joined.read_traces(outdated), strict=True)
             if not any(row.on_padding)
-            and same_as_trimmed(found.trace.response, close, found.reading.cot_start, found.reading.step_ends)
+            and same_as_trimmed(
+                found.trace.response, close, found.reading.cot_start, found.reading.step_ends
+            )
         }
         if same:
             work.store.put(work.recipe.scope(ReleasedProbe), list(same.values()))

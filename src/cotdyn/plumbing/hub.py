@@ -57,12 +57,18 @@ def _reaching(repository: str, kind: str = "model") -> Iterator[ModuleType]:
     try:
         yield _library()
     except _library().errors.HfHubHTTPError as error:
-        page = "https://huggingface.co/" + (f"datasets/{repository}" if kind == "dataset" else repository)
+        page = "https://huggingface.co/" + (
+            f"datasets/{repository}" if kind == "dataset" else repository
+        )
         cure = f"Check its name and revision. If it is gated, accept its terms at {page} and set HF_TOKEN."
         status = error.response.status_code
-        raise CotdynError(f"The hub refused the {kind} {repository} (HTTP {status}). {cure}") from None
+        raise CotdynError(
+            f"The hub refused the {kind} {repository} (HTTP {status}). {cure}"
+        ) from None
     except (OSError, httpx2.HTTPError) as error:
-        cause = getattr(error, "strerror", None) or type(error).__name__  # the full text can hold a proxy's password
+        cause = (
+            getattr(error, "strerror", None) or type(error).__name__
+        )  # the full text can hold a proxy's password
         cure = "Check the network and the disk, or run `make fetch` on a machine that is online"
         cure += ", or give the benchmarks' files with DATA=folder." if kind == "dataset" else "."
         raise CotdynError(f"Could not get the {kind} {repository} ({cause}). {cure}") from None
@@ -74,7 +80,9 @@ def not_fetched(what: str) -> str:
 
 def check_access(repository: str, revision: str | None, kind: str, file: str) -> None:
     with _reaching(repository, kind) as hub:
-        hub.get_hf_file_metadata(hub.hf_hub_url(repository, file, repo_type=kind, revision=revision), timeout=TIMEOUT)
+        hub.get_hf_file_metadata(
+            hub.hf_hub_url(repository, file, repo_type=kind, revision=revision), timeout=TIMEOUT
+        )
 
 
 def cached(source: str, revision: str | None, weights: bool = True) -> Path | None:
@@ -88,8 +96,14 @@ def cached(source: str, revision: str | None, weights: bool = True) -> Path | No
         return None
     folder = Path(config).parent
     index = folder / "model.safetensors.index.json"
-    files = set(json.loads(index.read_bytes())["weight_map"].values()) if index.exists() else {"model.safetensors"}
-    vocabulary = any((folder / name).exists() for name in ("tokenizer.json", "tokenizer.model", "vocab.json"))
+    files = (
+        set(json.loads(index.read_bytes())["weight_map"].values())
+        if index.exists()
+        else {"model.safetensors"}
+    )
+    vocabulary = any(
+        (folder / name).exists() for name in ("tokenizer.json", "tokenizer.model", "vocab.json")
+    )
     whole = vocabulary and all(
         (folder / name).exists() for name in [*(files if weights else ()), "tokenizer_config.json"]
     )
@@ -99,7 +113,9 @@ def cached(source: str, revision: str | None, weights: bool = True) -> Path | No
 def model_folder(source: str, revision: str | None, weights: bool = True) -> Path:
     """Downloads what is not cached."""
     # Without the weights, nothing shows that the small files are all here, so the hub is asked if it can be.
-    if folder := cached(source, revision, weights or not (version("huggingface_hub") and offline())):
+    if folder := cached(
+        source, revision, weights or not (version("huggingface_hub") and offline())
+    ):
         return folder
     with _reaching(source) as hub:
         download = partial(hub.snapshot_download, source, revision=revision, ignore_patterns=COPIES)
@@ -112,13 +128,17 @@ def parameter_count(source: str, revision: str) -> int:
     with _reaching(source) as hub:
         weights = hub.model_info(source, revision=revision, timeout=30).safetensors
     if weights is None:
-        raise CotdynError(f"{source} has no safetensors weights. Save it with save_pretrained, and give that folder.")
+        raise CotdynError(
+            f"{source} has no safetensors weights. Save it with save_pretrained, and give that folder."
+        )
     return weights.total
 
 
 def dataset_file(at: Address, name: str) -> Path:
     with _reaching(at.repository, "dataset") as hub:
-        return Path(hub.hf_hub_download(at.repository, name, repo_type="dataset", revision=at.revision))
+        return Path(
+            hub.hf_hub_download(at.repository, name, repo_type="dataset", revision=at.revision)
+        )
 
 
 def dataset_rows(address: Address) -> list[dict[str, Any]]:
@@ -128,8 +148,16 @@ def dataset_rows(address: Address) -> list[dict[str, Any]]:
 
         try:
             # By default, a CSV cell that reads "None" or "N/A" becomes a null.
-            is_csv = hasattr(load_dataset_builder(repository, config, revision=revision).config, "na_filter")
+            is_csv = hasattr(
+                load_dataset_builder(repository, config, revision=revision).config, "na_filter"
+            )
             options = {"revision": revision} | ({"na_filter": False} if is_csv else {})
-            return [row for split in splits for row in load_dataset(repository, config, split=split, **options)]
+            return [
+                row
+                for split in splits
+                for row in load_dataset(repository, config, split=split, **options)
+            ]
         except ValueError as error:
-            raise CotdynError(f"Cannot load {repository}: {error}. Check the split and the config.") from None
+            raise CotdynError(
+                f"Cannot load {repository}: {error}. Check the split and the config."
+            ) from None

@@ -42,7 +42,9 @@ def paired(url: str | None, variable: str | None) -> Iterator[None]:
         yield
         return
     if not url:
-        raise CotdynError(f"--api-key-env names the key for --base-url. Give that too, or {HOW_TO_PAIR}.")
+        raise CotdynError(
+            f"--api-key-env names the key for --base-url. Give that too, or {HOW_TO_PAIR}."
+        )
     _check_variable(variable, "--api-key-env")
     before = os.environ.get(PAIRS, "")
     os.environ[PAIRS] = f"{url}={variable},{before}"
@@ -59,7 +61,9 @@ def _pairs() -> Iterator[tuple[Address, str]]:
             checked_url(url)
         except ValueError:
             example = "https://host/v1=MY_KEY"
-            raise CotdynError(f"{PAIRS} must hold pairs such as {example}, with commas between them.") from None
+            raise CotdynError(
+                f"{PAIRS} must hold pairs such as {example}, with commas between them."
+            ) from None
         _check_variable(variable, f"{PAIRS}, for {url},")
         yield address_of(url), variable
 

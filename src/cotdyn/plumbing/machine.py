@@ -58,12 +58,18 @@ def gpus() -> tuple[Gpu, ...]:
     query = "--query-gpu=index,uuid,name,memory.total,memory.free,driver_version,compute_cap"
     found = {}
     for line in _output("nvidia-smi", query, "--format=csv,noheader,nounits").splitlines():
-        index, uuid, name, total, free, driver, capability = (field.strip() for field in line.split(","))
+        index, uuid, name, total, free, driver, capability = (
+            field.strip() for field in line.split(",")
+        )
         gib = int(total) / 1024 if total.isdigit() else None
         used = gib - int(free) / 1024 if gib and free.isdigit() else 0.0
         found[index, uuid] = Gpu(name, gib, driver, float(capability), used)
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    names = [name for name in (visible or "").replace(" ", "").split(",") if name and not name.startswith("-")]
+    names = [
+        name
+        for name in (visible or "").replace(" ", "").split(",")
+        if name and not name.startswith("-")
+    ]
     slices = _mig_slices({uuid: gpu for (_, uuid), gpu in found.items()}) if found else {}
     if chosen := [slices[name].gpu for name in names if name in slices]:
         return (chosen[0],)  # CUDA gives a process one slice
@@ -71,7 +77,9 @@ def gpus() -> tuple[Gpu, ...]:
         # Under Slurm, the variable and nvidia-smi can number the same GPUs differently, so fall back on the count.
         named = {card: gpu for card, gpu in found.items() if set(card) & set(names)}
         found = named if len(named) == len(names) else dict(list(found.items())[: len(names)])
-    cut_up = [piece.gpu for piece in slices.values() if any(piece.parent == uuid for _, uuid in found)]
+    cut_up = [
+        piece.gpu for piece in slices.values() if any(piece.parent == uuid for _, uuid in found)
+    ]
     return tuple(cut_up[:1] or found.values())
 
 
@@ -83,13 +91,17 @@ def _mig_slices(cards: dict[str, Gpu]) -> dict[str, _Slice]:
             parent = card[1]
         elif (mig := MIG_LINE.match(line)) and parent in cards:
             name, gib = f"{cards[parent].name} MIG {mig['profile']}", MIG_SHARE * int(mig["gb"])
-            slices[mig["uuid"]] = _Slice(parent, replace(cards[parent], name=name, gib=gib, used_gib=0.0))
+            slices[mig["uuid"]] = _Slice(
+                parent, replace(cards[parent], name=name, gib=gib, used_gib=0.0)
+            )
     return slices
 
 
 def cores() -> int:
     """Those that torch will use."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    allowed = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
     threads = os.environ.get("OMP_NUM_THREADS", "")
     return min(allowed, int(threads)) if threads.isdigit() and int(threads) else allowed
 
@@ -113,7 +125,9 @@ def release_memory() -> None:
 def _build(package: str) -> str | None:
     from importlib import metadata  # it would add a fifth to --help
 
-    found = (one for name in (package, f"{package}-cpu") for one in metadata.distributions(name=name))
+    found = (
+        one for name in (package, f"{package}-cpu") for one in metadata.distributions(name=name)
+    )
     return next((one.version for one in found), None)
 
 
@@ -130,14 +144,21 @@ def has_cuda() -> bool:
 def environment() -> dict[str, Any]:
     checkout = PACKAGE.parents[1]
     in_git = (checkout / ".git").exists()
-    commit = _output("git", "-C", str(checkout), "describe", "--always", "--dirty", "--abbrev=40") if in_git else None
+    commit = (
+        _output("git", "-C", str(checkout), "describe", "--always", "--dirty", "--abbrev=40")
+        if in_git
+        else None
+    )
     return {
         "commit": os.environ.get("COTDYN_COMMIT") or commit,
         "cotdyn": version("cotdyn"),
         "python": platform.python_version(),
         "machine": platform.machine(),
         "cpus": os.cpu_count(),
-        "gpus": [{name: value for name, value in asdict(gpu).items() if name != "used_gib"} for gpu in gpus()],
+        "gpus": [
+            {name: value for name, value in asdict(gpu).items() if name != "used_gib"}
+            for gpu in gpus()
+        ],
     }
 
 
@@ -164,7 +185,9 @@ def _left_in_cgroups(root: Path) -> Iterator[int]:
         # Slurm limits the job, which is a parent of the process's own group.
         for group in [Path(path.lstrip("/")), *Path(path.lstrip("/")).parents]:
             folder = root / "sys/fs/cgroup" / mount / group
-            if (folder / limit_file).exists() and (limit := (folder / limit_file).read_text().strip()).isdigit():
+            if (folder / limit_file).exists() and (
+                limit := (folder / limit_file).read_text().strip()
+            ).isdigit():
                 yield int(limit) - _entry(folder / "memory.stat", used)
 
 

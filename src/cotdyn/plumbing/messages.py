@@ -10,7 +10,9 @@ from cotdyn.plumbing.printable import inert
 def say(message: str) -> None:
     message = inert(message)
     if sys.stderr.isatty():  # a terminal would break its lines inside words
-        wrap = textwrap.TextWrapper(shutil.get_terminal_size().columns, break_long_words=False, break_on_hyphens=False)
+        wrap = textwrap.TextWrapper(
+            shutil.get_terminal_size().columns, break_long_words=False, break_on_hyphens=False
+        )
         message = "\n".join(map(wrap.fill, message.split("\n")))
     print(message, file=sys.stderr, flush=True)
 

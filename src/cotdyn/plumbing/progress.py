@@ -28,7 +28,9 @@ class Tokens(NamedTuple):
 
 
 class Meter:
-    def __init__(self, total: int, tokens: Tokens | None, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self, total: int, tokens: Tokens | None, clock: Callable[[], float] = time.monotonic
+    ) -> None:
         self.done, self.total = 0, total
         self._tokens, self._clock = tokens, clock
         self._start, self._before = clock(), tokens.done() if tokens else 0
@@ -51,8 +53,16 @@ class Meter:
         if work == earlier:
             return f"{counts} after {_time(now - self._start)}"
         speed = (work - earlier) / (now - then)
-        left = tokens.left() if tokens and tokens.left else work * (self.total - self.done) / max(1, self.done)
-        return counts + (f", {_rate(speed)} a second" if tokens else "") + f", about {_time(left / speed)} left"
+        left = (
+            tokens.left()
+            if tokens and tokens.left
+            else work * (self.total - self.done) / max(1, self.done)
+        )
+        return (
+            counts
+            + (f", {_rate(speed)} a second" if tokens else "")
+            + f", about {_time(left / speed)} left"
+        )
 
 
 def _rate(speed: float) -> str:
@@ -68,7 +78,9 @@ def progress(title: str, total: int, tokens: Tokens | None = None) -> Iterator[C
     """Yields the function to call as each item finishes."""
     meter = Meter(total, tokens)
     if sys.stderr.isatty():
-        texts = [TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[line]}")]
+        texts = [
+            TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[line]}")
+        ]
         with Progress(texts[0], BarColumn(12), texts[1], console=Console(stderr=True)) as bar:
             task = bar.add_task(inert(title), total=total, line="")
 
@@ -83,7 +95,8 @@ def progress(title: str, total: int, tokens: Tokens | None = None) -> Iterator[C
     start = time.monotonic()
     say(f"{title}: 0/{total}")
     with regularly(
-        lambda: say(f"{title}: {meter.line()}"), lambda: min(max(FIRST_SECONDS, time.monotonic() - start), LOG_SECONDS)
+        lambda: say(f"{title}: {meter.line()}"),
+        lambda: min(max(FIRST_SECONDS, time.monotonic() - start), LOG_SECONDS),
     ):
         yield meter.advance
     say(f"{title}: {meter.line()}")

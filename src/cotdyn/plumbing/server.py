@@ -17,7 +17,9 @@ MAX_REPLY_BYTES = 32_000_000
 RATE_LIMITED_TRIES, FAILED_TRIES, TIMED_OUT_TRIES = 20, 4, 2
 FIRST_PAUSE, LONGEST_PAUSE, CONNECT_SECONDS = 1.0, 60.0, 10
 SHORTEST_SECRET = 12  # a placeholder such as EMPTY may also be a word of a reply
-_TOO_LONG = re.compile(r"context[ _](?:length|size|window)|maximum context|request too large|prompt is too long", re.I)
+_TOO_LONG = re.compile(
+    r"context[ _](?:length|size|window)|maximum context|request too large|prompt is too long", re.I
+)
 _OF_THE_BODY = ("content-encoding", "content-length", "transfer-encoding")
 _OF_THE_ACCOUNT = ("OpenAI-Organization", "OpenAI-Project")
 T = TypeVar("T")
@@ -66,8 +68,12 @@ class _Bounded(openai.DefaultHttpxClient):
         finally:
             response.close()
         content = bytes(body.replace(self._secret, b"[key]") if self._secret else body)
-        headers = {name: value for name, value in response.headers.items() if name not in _OF_THE_BODY}
-        return httpx2.Response(response.status_code, headers=headers, content=content, request=request)
+        headers = {
+            name: value for name, value in response.headers.items() if name not in _OF_THE_BODY
+        }
+        return httpx2.Response(
+            response.status_code, headers=headers, content=content, request=request
+        )
 
 
 class Server:
@@ -79,7 +85,9 @@ class Server:
         self._paired = keys.key_for(base_url)
         self._key = self._paired.value
         if not (self._key.isascii() and self._key.isprintable()):
-            raise CotdynError(f"{self._paired.variable} holds a character that no key has. Copy the key again.")
+            raise CotdynError(
+                f"{self._paired.variable} holds a character that no key has. Copy the key again."
+            )
         transport = _Bounded(self._key, seconds)
         transport.event_hooks["request"].append(self._withhold_account)
         self.client = openai.OpenAI(
@@ -112,7 +120,9 @@ class Server:
         def call() -> T:
             reply = self.client.post(route, body=body, cast_to=httpx2.Response)
             try:
-                if isinstance((content := reply.json()).get("error"), dict):  # as some gateways answer, with HTTP 200
+                if isinstance(
+                    (content := reply.json()).get("error"), dict
+                ):  # as some gateways answer, with HTTP 200
                     raise Failure(f"the server sent an error{self._quoted(content['error'])}")
                 return read(content)
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
@@ -132,7 +142,9 @@ class Server:
 
     def _meaning(self, error: openai.APIError) -> tuple[Exception, int]:
         """What to raise, and after how many tries."""
-        if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+        if isinstance(
+            error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError
+        ):
             message = "server cannot be reached. Check that it runs, the network and the base URL"
             return self.lasting(message, Unreachable), FAILED_TRIES
         if isinstance(error, openai.APITimeoutError):
@@ -144,7 +156,9 @@ class Server:
             cause = f"server wants a key, and none is paired with {self._address}"
             return self.lasting(f"{cause}. If you trust it, {keys.HOW_TO_PAIR}"), 1
         if status in (401, 403):
-            return self.lasting(f"server refused the key. Check {self._paired.variable} and its access"), 1
+            return self.lasting(
+                f"server refused the key. Check {self._paired.variable} and its access"
+            ), 1
         if status == 402 or "insufficient_quota" in (error.type, error.code):
             return self.lasting("account has no credit left. Add some"), 1
         if status == 413 or (status < 500 and _TOO_LONG.search(f"{error.code} {error.message}")):
@@ -158,16 +172,24 @@ class Server:
     def _quoted(self, error: object) -> str:
         said = error.get("message") if isinstance(error, dict) else None
         return (
-            f" ({(said.replace(self._key, '[key]') if self._key else said)[:200]!r})" if isinstance(said, str) else ""
+            f" ({(said.replace(self._key, '[key]') if self._key else said)[:200]!r})"
+            if isinstance(said, str)
+            else ""
         )
 
     def _pause(self, error: openai.APIError, attempt: int, failure: Exception) -> None:
         seconds = FIRST_PAUSE * 2 ** (attempt - 1)
-        headers = error.response.headers if isinstance(error, openai.APIStatusError) else httpx2.Headers()
+        headers = (
+            error.response.headers if isinstance(error, openai.APIStatusError) else httpx2.Headers()
+        )
         for name, unit in (("retry-after", 1), ("retry-after-ms", 0.001)):
             if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
-                seconds = attempt * unit * float(headers[name])  # other threads were told the same moment
-        if (seconds := min(seconds, LONGEST_PAUSE)) >= 5 and time.monotonic() - self._last_said > LONGEST_PAUSE:
+                seconds = (
+                    attempt * unit * float(headers[name])
+                )  # other threads were told the same moment
+        if (
+            seconds := min(seconds, LONGEST_PAUSE)
+        ) >= 5 and time.monotonic() - self._last_said > LONGEST_PAUSE:
             self._last_said = time.monotonic()
             say(f"Waiting {seconds:.0f} s to try again: {failure}.")
         time.sleep(seconds)

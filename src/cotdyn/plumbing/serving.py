@@ -24,7 +24,9 @@ def entries_of(server: Server) -> dict[str, Entry]:
     """The models in its list, by name. Raises Failure where it gives no list."""
 
     def request() -> httpx2.Response:
-        return server.client.get("/models", cast_to=httpx2.Response, options={"timeout": LISTING_SECONDS})
+        return server.client.get(
+            "/models", cast_to=httpx2.Response, options={"timeout": LISTING_SECONDS}
+        )
 
     try:
         listed = server.ask(request, patient=False).json()["data"]
@@ -49,14 +51,18 @@ class Witness:
     was asked for, so its list is read again too. `file` keeps both for later runs.
     """
 
-    def __init__(self, server: Server, name: str, file: Path | None, cure: str, listed: Entry | None = None) -> None:
+    def __init__(
+        self, server: Server, name: str, file: Path | None, cure: str, listed: Entry | None = None
+    ) -> None:
         self._server = server
         self._name = name
         self._file = file
         self._cure = cure
         self._lock = Lock()
         self._watches_list = True
-        self._first: dict[str, Any] = json.loads(file.read_bytes()) if file and file.is_file() else {}
+        self._first: dict[str, Any] = (
+            json.loads(file.read_bytes()) if file and file.is_file() else {}
+        )
         if listed:
             self._first["listed"] = listed
 
@@ -66,7 +72,9 @@ class Witness:
             return
         if "name" not in self._first and self._is_another_listed(name):
             cause = f"server was asked for {self._name!r}, and answered with {name!r}, which it lists as another model"
-            raise self._server.lasting(f"{cause}. Its replies are not stored. If you want that one, ask for it by name")
+            raise self._server.lasting(
+                f"{cause}. Its replies are not stored. If you want that one, ask for it by name"
+            )
         self._hold("name", name)
 
     def check_list(self) -> None:
@@ -76,11 +84,15 @@ class Witness:
         try:
             entries = entries_of(self._server)
         except (Failure, CotdynError):
-            self._watches_list = "listed" in self._first  # one that has gone down serves no other model
+            self._watches_list = (
+                "listed" in self._first
+            )  # one that has gone down serves no other model
             return
         entry = next(iter(entries.values())) if len(entries) == 1 else entries.get(self._name, {})
         if len(entries) != 1 and not tells_weights(entry):
-            self._watches_list = False  # a hosted service, whose list is long and says nothing of weights
+            self._watches_list = (
+                False  # a hosted service, whose list is long and says nothing of weights
+            )
             return
         self._hold("listed", telling(entry))
 
@@ -105,4 +117,6 @@ class Witness:
                     write_atomic(self._file, json.dumps(self._first))
         if found != self._first[what]:
             cause = f"server has changed its model from {self._first[what]!r} to {found!r}"
-            raise self._server.lasting(f"{cause}, whose replies are not stored. Serve the first again, or {self._cure}")
+            raise self._server.lasting(
+                f"{cause}, whose replies are not stored. Serve the first again, or {self._cure}"
+            )

@@ -11,7 +11,10 @@ Result = TypeVar("Result")
 
 
 def in_flight(
-    pull: Callable[[], Item | None], work: Callable[[Item], Result], most: int, first_alone: bool = False
+    pull: Callable[[], Item | None],
+    work: Callable[[Item], Result],
+    most: int,
+    first_alone: bool = False,
 ) -> Iterator[Result]:
     """Yields each result as it comes. After an error, the calls in flight still finish: they are paid for."""
     done: SimpleQueue[list[Result] | Exception] = SimpleQueue()

@@ -32,12 +32,16 @@ def address_of(url: str) -> Address:
         parts = urlsplit(url)
         port = parts.port or USUAL_PORTS.get(parts.scheme)
     except ValueError:
-        raise CotdynError("A server's address has no valid port. Write it like http://localhost:8000/v1.") from None
+        raise CotdynError(
+            "A server's address has no valid port. Write it like http://localhost:8000/v1."
+        ) from None
     return Address(parts.scheme, parts.hostname or "", port, parts.path.rstrip("/"))
 
 
 def checked_url(url: str) -> str:
     """Its error never repeats the address, which may hold a password."""
     if not re.fullmatch(r"https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?(?:/[^\s?#]*)?", url):
-        raise ValueError("give an address such as http://localhost:8000/v1, with no key, password or query in it")
+        raise ValueError(
+            "give an address such as http://localhost:8000/v1, with no key, password or query in it"
+        )
     return url

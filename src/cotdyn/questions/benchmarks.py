@@ -12,23 +12,46 @@ from cotdyn.questions.question import YES_NO, Question, letters
 Row = Mapping[str, Any]
 
 
-def _lettered(name: str | None, context: str, question: str, options: list[str], gold: int) -> Question:
-    context, question, stripped = context.strip(), question.strip(), tuple(option.strip() for option in options)
+def _lettered(
+    name: str | None, context: str, question: str, options: list[str], gold: int
+) -> Question:
+    context, question, stripped = (
+        context.strip(),
+        question.strip(),
+        tuple(option.strip() for option in options),
+    )
     labels = letters(len(options))
-    return Question(name or digest(context, question, stripped)[:16], context, question, stripped, labels, labels[gold])
+    return Question(
+        name or digest(context, question, stripped)[:16],
+        context,
+        question,
+        stripped,
+        labels,
+        labels[gold],
+    )
 
 
 def csqa(row: Row) -> Question:
     if isinstance(row["question"], str):
         stem, options = row["question"], row["choices"]["text"]
     else:
-        stem, options = row["question"]["stem"], [choice["text"] for choice in row["question"]["choices"]]
+        stem, options = (
+            row["question"]["stem"],
+            [choice["text"] for choice in row["question"]["choices"]],
+        )
     return _lettered(row["id"], "", stem, options, letters(5).index(row["answerKey"]))
 
 
 def strategyqa(row: Row) -> Question:
     # The row's `facts` give the answer away, so they stay out.
-    return Question(row["qid"], "", row["question"].strip(), YES_NO, YES_NO, {True: "Yes", False: "No"}[row["answer"]])
+    return Question(
+        row["qid"],
+        "",
+        row["question"].strip(),
+        YES_NO,
+        YES_NO,
+        {True: "Yes", False: "No"}[row["answer"]],
+    )
 
 
 def musr(row: Row) -> Question:
@@ -44,7 +67,9 @@ def lsat(row: Row) -> Question:
     else:
         passage, question, options = row["passage"], row["question"], row["options"]
         gold = letters(5).index(row["label"])
-    return _lettered(None, passage, question, [re.sub(r"^\([A-E]\)", "", option) for option in options], gold)
+    return _lettered(
+        None, passage, question, [re.sub(r"^\([A-E]\)", "", option) for option in options], gold
+    )
 
 
 def gpqa(row: Row) -> Question:
@@ -54,9 +79,13 @@ def gpqa(row: Row) -> Question:
 
 
 def shuffled(question: Question, seed: int) -> Question:
-    order = sorted(range(len(question.options)), key=lambda i: draw(seed, "options", question.id, i))
+    order = sorted(
+        range(len(question.options)), key=lambda i: draw(seed, "options", question.id, i)
+    )
     gold = order.index(question.labels.index(question.gold))
-    return _lettered(question.id, question.context, question.question, [question.options[i] for i in order], gold)
+    return _lettered(
+        question.id, question.context, question.question, [question.options[i] for i in order], gold
+    )
 
 
 class Benchmark(NamedTuple):
@@ -80,12 +109,20 @@ def _lsat(rows: int, part: str, revision: str) -> Benchmark:
     return Benchmark(rows, lsat, (f"lsat/lsat-{part}.jsonl",), hub)
 
 
-_CSQA = Address("tau/commonsense_qa", "94630fe30dad47192a8546eb75f094926d47e155", None, ("validation",))
-_STRATEGYQA = Address("ChilleD/StrategyQA", "705562638fe1d8ca6bb98c66fc8f94d45fda8c83", None, ("train", "test"))
-_GPQA = Address("Idavidrein/gpqa", "633f5ee89ab8ad4522a9f850766b73f62147ffdd", "gpqa_main", ("train",))
+_CSQA = Address(
+    "tau/commonsense_qa", "94630fe30dad47192a8546eb75f094926d47e155", None, ("validation",)
+)
+_STRATEGYQA = Address(
+    "ChilleD/StrategyQA", "705562638fe1d8ca6bb98c66fc8f94d45fda8c83", None, ("train", "test")
+)
+_GPQA = Address(
+    "Idavidrein/gpqa", "633f5ee89ab8ad4522a9f850766b73f62147ffdd", "gpqa_main", ("train",)
+)
 BENCHMARKS = {
     "csqa": Benchmark(1221, csqa, ("csqa/dev_rand_split.jsonl",), _CSQA, cued=True),
-    "strategyqa": Benchmark(2290, strategyqa, ("strategyqa/train.json", "strategyqa/dev.json"), _STRATEGYQA),
+    "strategyqa": Benchmark(
+        2290, strategyqa, ("strategyqa/train.json", "strategyqa/dev.json"), _STRATEGYQA
+    ),
     "musr-ta": _musr(250, "team_allocation", "team_allocation"),
     "musr-mm": _musr(250, "murder_mystery", "murder_mysteries"),
     "musr-op": _musr(256, "object_placements", "object_placements"),
@@ -93,7 +130,14 @@ BENCHMARKS = {
     "lsat-lr": _lsat(510, "lr", "d876c675a8d47aa4d8a6d682ca8400b7d2ffe1c4"),
     "lsat-rc": _lsat(269, "rc", "432868ea4fa7b50db66d14524d42472dd052b53c"),
     "gpqa": Benchmark(
-        448, gpqa, ("gpqa/gpqa_main.csv",), _GPQA, "gpqa_main.csv", cued=True, shuffle=True, private=True
+        448,
+        gpqa,
+        ("gpqa/gpqa_main.csv",),
+        _GPQA,
+        "gpqa_main.csv",
+        cued=True,
+        shuffle=True,
+        private=True,
     ),
 }
 _CREDITS = {

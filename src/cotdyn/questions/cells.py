@@ -11,7 +11,9 @@ from itertools import pairwise
 
 from cotdyn.questions.formats import JSON
 
-_MARKS = dict.fromkeys(["yes", "y", "true", "1", "1.0"], True) | dict.fromkeys(["no", "n", "false", "0", "0.0"], False)
+_MARKS = dict.fromkeys(["yes", "y", "true", "1", "1.0"], True) | dict.fromkeys(
+    ["no", "n", "false", "0", "0.0"], False
+)
 _LIST_FORM = 'Write them as a list, such as ["red", "blue"], or in columns A, B, …'
 
 
@@ -57,9 +59,14 @@ def options_of(value: object) -> tuple[list[str], list[str]]:
             labels, value = value["label"], value["text"]
         elif all(len(str(key).strip()) == 1 or str(key).isdigit() for key in value):
             # A Parquet struct has every row's keys in each row, null where unused.
-            keys = sorted((key for key in value if value[key] is not None), key=lambda key: str(key).upper().zfill(3))
+            keys = sorted(
+                (key for key in value if value[key] is not None),
+                key=lambda key: str(key).upper().zfill(3),
+            )
             labels, value = keys, [value[key] for key in keys]
-    elif isinstance(value, list) and all(isinstance(v, Mapping) and "label" in v and "text" in v for v in value):
+    elif isinstance(value, list) and all(
+        isinstance(v, Mapping) and "label" in v and "text" in v for v in value
+    ):
         labels, value = [v["label"] for v in value], [v["text"] for v in value]
     if not isinstance(value, list | tuple) or not isinstance(labels, list | tuple):
         raise ValueError(f"the options are not a list. {_LIST_FORM}")
@@ -86,7 +93,11 @@ def literal(cell: str) -> object:
 
 def _with_commas(cell: str) -> str:
     """NumPy prints ['a' 'b'] without commas, which Python would silently read as ['ab']."""
-    tokens = [token for token in tokenize.generate_tokens(io.StringIO(cell).readline) if token.string.strip()]
+    tokens = [
+        token
+        for token in tokenize.generate_tokens(io.StringIO(cell).readline)
+        if token.string.strip()
+    ]
     if all(token.type == tokenize.STRING for token in tokens[1:-1]):
         return f"{tokens[0].string}{', '.join(token.string for token in tokens[1:-1])}{tokens[-1].string}"
     if any(a.type == b.type == tokenize.STRING for a, b in pairwise(tokens)):
@@ -99,7 +110,10 @@ def _as_typed(node: ast.expr | None, source: str) -> object:
         case ast.List(items) | ast.Tuple(items) | ast.Call(ast.Name("array"), [ast.List(items)]):
             return [_as_typed(item, source) for item in items]
         case ast.Dict(keys, values):
-            return {str(_as_typed(k, source)): _as_typed(v, source) for k, v in zip(keys, values, strict=True)}
+            return {
+                str(_as_typed(k, source)): _as_typed(v, source)
+                for k, v in zip(keys, values, strict=True)
+            }
         case ast.Constant(str(text)):
             return text
         case ast.Constant() | ast.UnaryOp(operand=ast.Constant()):

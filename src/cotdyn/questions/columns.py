@@ -20,9 +20,13 @@ _THEIRS = {
                "correctchoice", "answeridx", "answerindex", "goldlabel", "cop"),
     "scores": ("targetscores", "mc1targets"),
 }  # fmt: skip
-_LETTER = re.compile(r"(?:(?:option|choice|answer|op(?=[a-e]$))(?:[ _-]|(?!s)))?\(?([a-z]|aa)[).]?")  # not "answers"
+_LETTER = re.compile(
+    r"(?:(?:option|choice|answer|op(?=[a-e]$))(?:[ _-]|(?!s)))?\(?([a-z]|aa)[).]?"
+)  # not "answers"
 _NUMBERED = re.compile(r"(option|opt|choice|answer|ans|ending|solution|sol|candidate)(\d{1,2})")
-_WRONG = re.compile(r"(?:(?:incorrect|wrong|false)(?:answer|option|choice)?|distractor|foil)s?(?:\d{1,2}|[a-z])?")
+_WRONG = re.compile(
+    r"(?:(?:incorrect|wrong|false)(?:answer|option|choice)?|distractor|foil)s?(?:\d{1,2}|[a-z])?"
+)
 
 
 @dataclass
@@ -30,8 +34,12 @@ class Columns:
     """Plain names of the file's columns."""
 
     named: dict[str, str]  # by our name: one of FIELDS, or `scores`
-    options: list[str | None] = field(default_factory=list)  # one option each, in order; None for a gap
-    wrong: list[str] = field(default_factory=list)  # beside an `answer` that is the right option's text
+    options: list[str | None] = field(
+        default_factory=list
+    )  # one option each, in order; None for a gap
+    wrong: list[str] = field(
+        default_factory=list
+    )  # beside an `answer` that is the right option's text
 
     def used(self) -> set[str | None]:
         return {*self.named.values(), *self.options, *self.wrong}
@@ -69,8 +77,13 @@ def is_header(cells: Iterable[str], mapping: Mapping[str, str]) -> bool:
     """Whether the two columns that every file needs are among `cells`."""
     names = set(map(squeezed, cells))
     return all(
-        names & ({squeezed(mapping[ours])} if ours in mapping else {ours, *theirs}) - {str(n) for n in range(99)}
-        for ours, theirs in (("question", (*_THEIRS["question"], "text")), ("answer", _THEIRS["answer"]))
+        names
+        & ({squeezed(mapping[ours])} if ours in mapping else {ours, *theirs})
+        - {str(n) for n in range(99)}
+        for ours, theirs in (
+            ("question", (*_THEIRS["question"], "text")),
+            ("answer", _THEIRS["answer"]),
+        )
     )
 
 
@@ -86,13 +99,17 @@ def find_columns(header: Mapping[str, str], mapping: Mapping[str, str], source: 
     found = {ours: plain(theirs) for ours, theirs in mapping.items() if theirs}
     for ours, name in found.items():
         if name not in header:
-            raise CotdynError(f"{source} has no column '{mapping[ours]}' to read as {ours}. {listing(header)}")
+            raise CotdynError(
+                f"{source} has no column '{mapping[ours]}' to read as {ours}. {listing(header)}"
+            )
 
     def take(ours: str, names: Iterable[str]) -> None:
         for name in (name for name in names if ours not in mapping and name not in found.values()):
             if ours in found:
                 both = f"both '{header[found[ours]]}' and '{header[name]}'"
-                raise CotdynError(f"{source}: {both} could be the {ours} column. Choose with {mapping_cure(ours)}.")
+                raise CotdynError(
+                    f"{source}: {both} could be the {ours} column. Choose with {mapping_cure(ours)}."
+                )
             found[ours] = name
 
     def fall_back(ours: str, theirs: Sequence[str]) -> None:
@@ -102,11 +119,15 @@ def find_columns(header: Mapping[str, str], mapping: Mapping[str, str], source: 
     maps_letters = any(ours in LETTERS for ours in mapping)
     for name in header:
         meant = _field(name)
-        if meant and not (maps_letters if meant == "options" else "options" in mapping and meant not in FIELDS):
+        if meant and not (
+            maps_letters if meant == "options" else "options" in mapping and meant not in FIELDS
+        ):
             take(meant, [name])
     if "options" in found and "A" in found and "B" in found:
         cure = f"Choose with {mapping_cure('options')}, or with --column A=NAME."
-        raise CotdynError(f"{source} has options both in '{header[found['options']]}' and in columns A, B, … {cure}")
+        raise CotdynError(
+            f"{source} has options both in '{header[found['options']]}' and in columns A, B, … {cure}"
+        )
     # AA follows Z in a spreadsheet: it is read so that a 27th option is refused, not dropped.
     lettered = [found.pop(letter, None) for letter in (*LETTERS, "AA")]
     columns = Columns(found, lettered if any(lettered) and "options" not in found else [])
@@ -135,7 +156,11 @@ def require_columns(columns: Columns, header: Mapping[str, str], source: str) ->
 
 def _numbered(names: Iterable[str]) -> list[str | None]:
     """option1, option2, …; counted from 0 or from 1."""
-    numbers = {name: (found[1], int(found[2])) for name in names if (found := _NUMBERED.fullmatch(squeezed(name)))}
+    numbers = {
+        name: (found[1], int(found[2]))
+        for name in names
+        if (found := _NUMBERED.fullmatch(squeezed(name)))
+    }
     if len(numbers) < 2 or len({stem for stem, _ in numbers.values()}) > 1:
         return []
     by_number = {number: name for name, (_, number) in numbers.items()}

@@ -13,7 +13,15 @@ from cotdyn.plumbing.hub import Address
 from cotdyn.plumbing.settings import Name, Settings, Text
 from cotdyn.questions.benchmarks import BENCHMARKS
 
-FIXED_IN_A_BENCHMARK = {"config", "split", "revision", "columns", "answer_base", "option_separator", "worksheet"}
+FIXED_IN_A_BENCHMARK = {
+    "config",
+    "split",
+    "revision",
+    "columns",
+    "answer_base",
+    "option_separator",
+    "worksheet",
+}
 
 
 class Dataset(Settings):
@@ -37,8 +45,12 @@ class Dataset(Settings):
     def _one_source(self) -> Self:
         if self.file and self.hub:
             raise ValueError("give either file or hub, not both")
-        if self.is_benchmark and (fixed := min(self.model_fields_set & FIXED_IN_A_BENCHMARK, default=None)):
-            raise ValueError(f"a benchmark's {fixed} is fixed; to choose your own, give the dataset as hub or file")
+        if self.is_benchmark and (
+            fixed := min(self.model_fields_set & FIXED_IN_A_BENCHMARK, default=None)
+        ):
+            raise ValueError(
+                f"a benchmark's {fixed} is fixed; to choose your own, give the dataset as hub or file"
+            )
         return self
 
     @property
@@ -47,7 +59,11 @@ class Dataset(Settings):
 
     @property
     def address(self) -> Address:
-        return Address(self.hub, self.revision, self.config, (self.split,)) if self.hub else BENCHMARKS[self.id].hub
+        return (
+            Address(self.hub, self.revision, self.config, (self.split,))
+            if self.hub
+            else BENCHMARKS[self.id].hub
+        )
 
 
 def names_gpqa(*names: str) -> bool:
@@ -57,15 +73,27 @@ def names_gpqa(*names: str) -> bool:
 
 def dataset_entry(entry: dict[str, Any], folder: Path, cues: Sequence[str]) -> dict[str, Any]:
     if "file" in entry or "hub" in entry:
-        where = {"file": (folder / Path(str(entry["file"])).expanduser()).resolve()} if "file" in entry else {}
-        name = entry.get("id", slug(where["file"].stem if where else str(entry["hub"]).split("/")[-1]))
+        where = (
+            {"file": (folder / Path(str(entry["file"])).expanduser()).resolve()}
+            if "file" in entry
+            else {}
+        )
+        name = entry.get(
+            "id", slug(where["file"].stem if where else str(entry["hub"]).split("/")[-1])
+        )
         private = names_gpqa(str(name), where["file"].name if where else str(entry["hub"]))
         return {"id": name, "task_group": name, "cues": cues, "private": private} | entry | where
     if set(entry) - set(Dataset.model_fields):
         return {"id": "unnamed", "task_group": "unnamed"} | entry
     name = str(entry.get("id", ""))
     if name not in BENCHMARKS:
-        raise CotdynError(f"{unknown('benchmark', name, BENCHMARKS)} Your own questions need `file` or `hub`.")
+        raise CotdynError(
+            f"{unknown('benchmark', name, BENCHMARKS)} Your own questions need `file` or `hub`."
+        )
     benchmark = BENCHMARKS[name]
-    defaults = {"task_group": name.split("-")[0], "cues": cues if benchmark.cued else (), "private": benchmark.private}
+    defaults = {
+        "task_group": name.split("-")[0],
+        "cues": cues if benchmark.cued else (),
+        "private": benchmark.private,
+    }
     return defaults | entry

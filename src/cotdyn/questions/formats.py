@@ -36,7 +36,9 @@ class Expected(NamedTuple):
     noun: str  # what a row holds
     is_header: Callable[[Sequence[str]], bool]
     max_bytes: int = MAX_BYTES
-    is_data: Callable[[Sequence[str]], bool] = lambda cells: False  # of a first line: columns are then 1, 2, …
+    is_data: Callable[[Sequence[str]], bool] = lambda cells: (
+        False
+    )  # of a first line: columns are then 1, 2, …
     worksheet: str | None = None
 
 
@@ -44,7 +46,9 @@ def load_rows(path: Path, expected: Expected) -> tuple[list[Row], dict[str, str]
     """As `plain_rows`."""
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers"):
-        raise CotdynError(f"{path} is a kind of spreadsheet that cotdyn does not read. Save it as .xlsx or CSV UTF-8.")
+        raise CotdynError(
+            f"{path} is a kind of spreadsheet that cotdyn does not read. Save it as .xlsx or CSV UTF-8."
+        )
     check_size(path, expected.max_bytes)
     if suffix in (".csv", ".tsv", ".txt"):
         rows = _delimited(_text(path), path, expected)
@@ -76,12 +80,17 @@ def plain_rows(given: Iterator[Row], source: str, noun: str) -> tuple[list[Row],
                 raise CotdynError(f"{source}, {place}: two columns are named '{name}'. Rename one.")
             renamed[name] = value
             header.setdefault(name, spelled)
-        if any(value.strip() if isinstance(value, str) else value is not None for value in renamed.values()):
+        if any(
+            value.strip() if isinstance(value, str) else value is not None
+            for value in renamed.values()
+        ):
             rows.append(Row(place, renamed))
         if len(rows) > MAX_ROWS:
             raise CotdynError(f"{source} has more than {MAX_ROWS:,} rows, the limit. Split it.")
     if not rows:
-        raise CotdynError(f"{source} has no {noun}s. It needs a header, and one row for each {noun}.")
+        raise CotdynError(
+            f"{source} has no {noun}s. It needs a header, and one row for each {noun}."
+        )
     return rows, header
 
 
@@ -91,7 +100,9 @@ def check_size(path: Path, limit: int) -> None:
     except OSError as error:
         raise CotdynError(f"Cannot read {path}: {error.strerror}.") from error
     if size > limit:
-        raise CotdynError(f"{path} has {size:,} bytes, above the limit of {limit // 10**6:,} MB. Split it.")
+        raise CotdynError(
+            f"{path} has {size:,} bytes, above the limit of {limit // 10**6:,} MB. Split it."
+        )
 
 
 def check_unpacked(path: Path, limit: int) -> None:
@@ -102,7 +113,9 @@ def check_unpacked(path: Path, limit: int) -> None:
     except zipfile.BadZipFile as error:
         raise ValueError(error) from error
     if size > limit:
-        raise CotdynError(f"{path} unpacks to more than the limit of {limit // 10**6:,} MB. Split it.")
+        raise CotdynError(
+            f"{path} unpacks to more than the limit of {limit // 10**6:,} MB. Split it."
+        )
 
 
 def _text(path: Path) -> str:
@@ -118,7 +131,9 @@ def _text(path: Path) -> str:
 
 
 def _delimited(text: str, path: Path, expected: Expected) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # a passage can exceed the default of 128 KiB
+    csv.field_size_limit(
+        max(csv.field_size_limit(), len(text))
+    )  # a passage can exceed the default of 128 KiB
     title_lines, delimiter = _find_header(text, expected)
     return _table(_records(text, title_lines, delimiter, path), path, expected, delimiter)
 
@@ -133,7 +148,9 @@ def _table(records: Records, path: Path, expected: Expected, delimiter: str) -> 
     names = [plain(name) for name in header]
     if twice := _repeated([name for name in names if name]):
         raise CotdynError(f"{path}, row {number}: two columns are named '{twice}'. Rename one.")
-    first_named = next((i for i, name in enumerate(names) if name), 0)  # before it: the index that pandas writes
+    first_named = next(
+        (i for i, name in enumerate(names) if name), 0
+    )  # before it: the index that pandas writes
     for number, cells in records:
         where = f"{path}, row {number}"
         if len(cells) != len(header):
@@ -143,8 +160,12 @@ def _table(records: Records, path: Path, expected: Expected, delimiter: str) -> 
             )
         for i in range(first_named, len(cells)):
             if not names[i] and str(cells[i]).strip():
-                raise CotdynError(f"{where}: column {i + 1} has a value but no header. Name the column or remove it.")
-        yield Row(f"row {number}", {name: cell for name, cell in zip(header, cells, strict=True) if name})
+                raise CotdynError(
+                    f"{where}: column {i + 1} has a value but no header. Name the column or remove it."
+                )
+        yield Row(
+            f"row {number}", {name: cell for name, cell in zip(header, cells, strict=True) if name}
+        )
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -172,7 +193,9 @@ def _find_header(text: str, expected: Expected) -> tuple[int, str]:
     if not shapes:
         return 0, _DELIMITERS[0]
     for delimiter in _DELIMITERS:
-        if expected.is_data(_trimmed(next(csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True), []))):
+        if expected.is_data(
+            _trimmed(next(csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=True), []))
+        ):
             return 0, delimiter
     # Without them, an error should list the first line that is shaped like most: not a title, and not a later row.
     commonest = max(shapes, key=lambda shape: (shapes[shape], shape[1]))
@@ -208,7 +231,9 @@ JSON = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=_objec
 
 def _json(text: str, path: Path, expected: Expected) -> Iterator[Row]:
     """JSON and JSON Lines alike, since each is often saved under the other's extension."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")  # for the lines' numbers: no JSON string holds these
+    text = text.replace("\r\n", "\n").replace(
+        "\r", "\n"
+    )  # for the lines' numbers: no JSON string holds these
     values: list[tuple[str, object]] = []
     at, end, line = 0, 0, 1
     while (space := _SPACE.match(text, end)) and space.end() < len(text):
@@ -223,7 +248,9 @@ def _json(text: str, path: Path, expected: Expected) -> Iterator[Row]:
                 f"{where}: not valid JSON{start}: {error.msg.removesuffix(' at').removesuffix(' starting')}."
             ) from error
         except (ValueError, RecursionError) as error:
-            raise CotdynError(f"{path}, in the value that starts on line {line}: {error}.") from error
+            raise CotdynError(
+                f"{path}, in the value that starts on line {line}: {error}."
+            ) from error
         values.append((f"line {line}", value))
         if len(values) > MAX_ROWS:
             break
@@ -231,7 +258,9 @@ def _json(text: str, path: Path, expected: Expected) -> Iterator[Row]:
         values = [(f"row {i}", item) for i, item in enumerate(items, 1)]
     for place, value in values:
         if not isinstance(value, dict):
-            raise CotdynError(f"{path}, {place}: a {expected.noun} must be an object, with a key for each column.")
+            raise CotdynError(
+                f"{path}, {place}: a {expected.noun} must be an object, with a key for each column."
+            )
         yield Row(place, value)
 
 
@@ -239,12 +268,16 @@ def _items(document: object) -> list[object] | None:
     """The rows of `[...]` or of a wrapper such as `{"questions": [...]}`; None for a single question."""
     if isinstance(document, list):
         return document
-    if not isinstance(document, dict) or {"question", "answer", "options", "choices"} & set(map(plain, document)):
+    if not isinstance(document, dict) or {"question", "answer", "options", "choices"} & set(
+        map(plain, document)
+    ):
         return None
     lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(lists) != 1 or set(lists[0][0]) == {"label", "text"}:
         return None
-    shared = {"context": document["task_prefix"]} if "task_prefix" in document else {}  # BIG-bench's instructions
+    shared = (
+        {"context": document["task_prefix"]} if "task_prefix" in document else {}
+    )  # BIG-bench's instructions
     return [shared | item if isinstance(item, dict) else item for item in lists[0]]
 
 
@@ -257,8 +290,12 @@ def _parquet(path: Path, expected: Expected) -> Iterator[Row]:
             for batch in file.iter_batches(256):
                 if (room := room - batch.nbytes) < 0 or file.metadata.num_rows > MAX_ROWS:
                     limits = f"{UNPACKED * expected.max_bytes // 10**6:,} MB or {MAX_ROWS:,} rows"
-                    raise CotdynError(f"{path} unpacks to more than the limit of {limits}. Split it.")
-                yield from (Row(f"row {number + i}", cells) for i, cells in enumerate(batch.to_pylist(), 1))
+                    raise CotdynError(
+                        f"{path} unpacks to more than the limit of {limits}. Split it."
+                    )
+                yield from (
+                    Row(f"row {number + i}", cells) for i, cells in enumerate(batch.to_pylist(), 1)
+                )
                 number += len(batch)
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise CotdynError(f"{path} is not a readable Parquet file: {error}") from error

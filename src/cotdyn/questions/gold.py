@@ -18,7 +18,11 @@ def _bare(text: str) -> str:
     return plain(text).strip('"“”').rstrip(".。 ")
 
 
-_FORMS: tuple[Callable[[str], str], ...] = (str, plain, _bare)  # an answer's text is matched in the strictest that fits
+_FORMS: tuple[Callable[[str], str], ...] = (
+    str,
+    plain,
+    _bare,
+)  # an answer's text is matched in the strictest that fits
 
 
 class Answer(NamedTuple):
@@ -30,7 +34,9 @@ class Answer(NamedTuple):
 
 def gold_positions(answers: Sequence[Answer], base: int | None) -> list[int]:
     """The position of each answer among its options."""
-    bases = [base] if base is not None else [b for b in (0, 1) if all(_position(a, b) for a in answers)]
+    bases = (
+        [base] if base is not None else [b for b in (0, 1) if all(_position(a, b) for a in answers)]
+    )
     readings = [_readings(answer, bases, told=base is not None) for answer in answers]
     # A row that can be read in only one way shows how this file writes its answers.
     shown = {way for reading in readings if len(reading) == 1 for way in reading}
@@ -39,10 +45,14 @@ def gold_positions(answers: Sequence[Answer], base: int | None) -> list[int]:
         kept = {way: found for way, found in reading.items() if way in shown} or reading
         candidates = set().union(*kept.values())
         if len(candidates) != 1:
-            raise CotdynError(f"{answer.where}: the answer {answer.text[:60]!r} {_problem(answer, kept, base)}")
+            raise CotdynError(
+                f"{answer.where}: the answer {answer.text[:60]!r} {_problem(answer, kept, base)}"
+            )
         positions.append(candidates.pop())
     if base is None and shown == {"position"}:
-        say(f"{answers[0].where} and on: answers are read as positions, counted from {' or '.join(map(str, bases))}.")
+        say(
+            f"{answers[0].where} and on: answers are read as positions, counted from {' or '.join(map(str, bases))}."
+        )
     return positions
 
 
@@ -51,9 +61,16 @@ def _readings(answer: Answer, bases: list[int], told: bool) -> dict[str, set[int
     number = set() if label else {i for base in bases for i in _position(answer, base)}
     if told and not label and _NUMBER.fullmatch(answer.text):
         return {"position": number} if number else {}
-    matches = ({i for i, text in enumerate(answer.options) if form(text) == form(answer.text)} for form in _FORMS)
+    matches = (
+        {i for i, text in enumerate(answer.options) if form(text) == form(answer.text)}
+        for form in _FORMS
+    )
     text = next(filter(None, matches), set())
-    return {way: found for way, found in (("label", label), ("position", number), ("text", text)) if found}
+    return {
+        way: found
+        for way, found in (("label", label), ("position", number), ("text", text))
+        if found
+    }
 
 
 def _by_label(answer: Answer) -> set[int]:
@@ -62,7 +79,11 @@ def _by_label(answer: Answer) -> set[int]:
     if not match:
         return set()
     for labels in (answer.own_labels, letters(len(answer.options))):
-        found = {i for i, label in enumerate(labels[: len(answer.options)]) if label and plain(label) == match[1]}
+        found = {
+            i
+            for i, label in enumerate(labels[: len(answer.options)])
+            if label and plain(label) == match[1]
+        }
         if found:
             return {i for i in found if _bare(match[2]) in ("", _bare(answer.options[i]))}
     return set()

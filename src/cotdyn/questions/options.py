@@ -32,7 +32,10 @@ def _without_labels(options: list[str]) -> list[str]:
         if mark == "{}." and len(options) < 3:
             continue  # two options that start "A. " and "B. " may well be names with initials
         for case in (str.upper, str.lower):
-            bare = [text.removeprefix(mark.format(case(LETTERS[i]))).strip() for i, text in enumerate(options)]
+            bare = [
+                text.removeprefix(mark.format(case(LETTERS[i]))).strip()
+                for i, text in enumerate(options)
+            ]
             if all(text not in ("", option) for text, option in zip(bare, options, strict=True)):
                 return bare
     return options
@@ -65,13 +68,18 @@ def inside(text: str, anywhere: bool = False) -> tuple[str, list[str]] | None:
             for gap in (r"(?:^|\n)[ \t]*+", r"(?:^|\s)"):
                 spans = _run(text, gap, marks)
                 head = text[: spans[0][0]].rstrip() if spans else ""
-                if len(spans) > 1 and (gap != r"(?:^|\s)" or anywhere or _HEADING.search(head[-20:])):
+                if len(spans) > 1 and (
+                    gap != r"(?:^|\s)" or anywhere or _HEADING.search(head[-20:])
+                ):
                     ends = [start for start, _ in spans[1:]] + [len(text)]
                     options = [
-                        text[at:end].strip().removesuffix(" ,") for (_, at), end in zip(spans, ends, strict=True)
+                        text[at:end].strip().removesuffix(" ,")
+                        for (_, at), end in zip(spans, ends, strict=True)
                     ]
                     if "\n" in options[-1] and not any("\n" in option for option in options[:-1]):
-                        raise ValueError("text follows the options inside the question. Put the options in columns.")
+                        raise ValueError(
+                            "text follows the options inside the question. Put the options in columns."
+                        )
                     return _HEADING.sub("", head).rstrip(), options
     return None
 
@@ -79,7 +87,9 @@ def inside(text: str, anywhere: bool = False) -> tuple[str, list[str]] | None:
 def _run(text: str, gap: str, marks: list[str]) -> list[tuple[int, int]]:
     """Where the last A is, and the B, C, … that follow it."""
     spans = [found.span() for found in re.finditer(gap + marks[0], text)][-1:]
-    while 0 < len(spans) < len(marks) and (found := re.compile(gap + marks[len(spans)]).search(text, spans[-1][1])):
+    while 0 < len(spans) < len(marks) and (
+        found := re.compile(gap + marks[len(spans)]).search(text, spans[-1][1])
+    ):
         spans.append(found.span())
     return spans
 
@@ -92,8 +102,14 @@ def scored(value: object) -> tuple[list[str], int]:
     listed = isinstance(value.get("choices"), list) and isinstance(value.get("labels"), list)
     pairs = zip(value["choices"], value["labels"], strict=True) if listed else value.items()
     # A Parquet struct has every row's keys in each row, null where unused.
-    scores = [(text_of(text, "an option"), text_of(score, "a score")) for text, score in pairs if score is not None]
+    scores = [
+        (text_of(text, "an option"), text_of(score, "a score"))
+        for text, score in pairs
+        if score is not None
+    ]
     right = [i for i, (_, score) in enumerate(scores) if score in ("1", "1.0", "true")]
     if len(right) != 1:
-        raise ValueError(f"{len(right)} options have the score 1; a question needs exactly one. Remove the row.")
+        raise ValueError(
+            f"{len(right)} options have the score 1; a question needs exactly one. Remove the row."
+        )
     return checked([text for text, _ in scores]), right[0]

@@ -27,7 +27,17 @@ GOLD = (
     "expectedanswer",
     "answerkey",
 )
-MAYBE_GOLD = ("target", "label", "correct", "truth", "gt", "expected", "reference", "key", "solution")
+MAYBE_GOLD = (
+    "target",
+    "label",
+    "correct",
+    "truth",
+    "gt",
+    "expected",
+    "reference",
+    "key",
+    "solution",
+)
 
 
 def check_rivals(
@@ -48,6 +58,10 @@ def check_rivals(
             if squeezed(name) not in GOLD:
                 continue  # it holds something else
             others = ()
-        if len(others) != len(questions) or any(a.gold != b.gold for a, b in zip(questions, others, strict=True)):
+        if len(others) != len(questions) or any(
+            a.gold != b.gold for a, b in zip(questions, others, strict=True)
+        ):
             cause = f"both 'answer' and '{header[name]}' could be the gold, and they differ"
-            raise CotdynError(f"{source}: {cause}. One may be a model's own answer. Choose with {cure}.")
+            raise CotdynError(
+                f"{source}: {cause}. One may be a model's own answer. Choose with {cure}."
+            )

@@ -22,7 +22,11 @@ def local_files(dataset: Dataset, data: Path | None) -> list[Path]:
     """The files that hold this dataset; none if it comes from the hub."""
     if dataset.file:
         return [dataset.file]
-    return [data / name for name in BENCHMARKS[dataset.id].files] if data and dataset.is_benchmark else []
+    return (
+        [data / name for name in BENCHMARKS[dataset.id].files]
+        if data and dataset.is_benchmark
+        else []
+    )
 
 
 def fingerprint(dataset: Dataset, data: Path | None, own_version: int = OWN_VERSION) -> str:
@@ -30,11 +34,21 @@ def fingerprint(dataset: Dataset, data: Path | None, own_version: int = OWN_VERS
     files = local_files(dataset, data)
     for path in files:
         if not path.is_file():
-            cure = "Check the path." if dataset.file else "Put it there, or leave that dataset out with --datasets."
+            cure = (
+                "Check the path."
+                if dataset.file
+                else "Put it there, or leave that dataset out with --datasets."
+            )
             raise CotdynError(f"{dataset.id} needs the file {path}, which does not exist. {cure}")
-    origin = [dataset.is_benchmark and dataset.id, *map(file_digest, files)] if files else dataset.address
+    origin = (
+        [dataset.is_benchmark and dataset.id, *map(file_digest, files)]
+        if files
+        else dataset.address
+    )
     version = VERSION if dataset.is_benchmark else own_version
-    later_settings = dataset.model_dump(include={"option_separator", "worksheet"}, exclude_none=True)
+    later_settings = dataset.model_dump(
+        include={"option_separator", "worksheet"}, exclude_none=True
+    )
     return digest(version, origin, dataset.columns, dataset.answer_base, *later_settings.items())
 
 
@@ -46,9 +60,17 @@ def read(dataset: Dataset, data: Path | None) -> list[Question]:
     if dataset.hub:
         return read_rows(hub.dataset_rows(dataset.address), dataset.hub, **how)
     if files := local_files(dataset, data):
-        return convert(dataset.id, (row for path in files for row in _rows(path)), " and ".join(map(str, files)))
+        return convert(
+            dataset.id,
+            (row for path in files for row in _rows(path)),
+            " and ".join(map(str, files)),
+        )
     at, file = dataset.address, BENCHMARKS[dataset.id].hub_file
-    return convert(dataset.id, _rows(hub.dataset_file(at, file)) if file else hub.dataset_rows(at), at.repository)
+    return convert(
+        dataset.id,
+        _rows(hub.dataset_file(at, file)) if file else hub.dataset_rows(at),
+        at.repository,
+    )
 
 
 def convert(name: str, rows: Iterable[Row], origin: str) -> list[Question]:
@@ -58,8 +80,18 @@ def convert(name: str, rows: Iterable[Row], origin: str) -> list[Question]:
     try:
         for row in rows:
             questions.append(benchmark.convert(row))
-    except (KeyError, IndexError, TypeError, ValueError, SyntaxError, AttributeError, csv.Error) as error:
-        raise CotdynError(f"Row {len(questions) + 1} of {origin} is not a {name} row ({error!r}). {cure}") from None
+    except (
+        KeyError,
+        IndexError,
+        TypeError,
+        ValueError,
+        SyntaxError,
+        AttributeError,
+        csv.Error,
+    ) as error:
+        raise CotdynError(
+            f"Row {len(questions) + 1} of {origin} is not a {name} row ({error!r}). {cure}"
+        ) from None
     distinct = len({question.id for question in questions})
     if not len(questions) == distinct == benchmark.rows:
         found = f"{origin} gave {len(questions)} ({distinct} distinct)"
@@ -81,7 +113,9 @@ def sample_ids(dataset: Dataset, ids: Iterable[str], seed: int, limit: int | Non
     return set(sorted(ids, key=lambda name: draw(seed, "sample", dataset.id, name))[:limit])
 
 
-def sample(dataset: Dataset, questions: list[Question], seed: int, limit: int | None) -> list[Question]:
+def sample(
+    dataset: Dataset, questions: list[Question], seed: int, limit: int | None
+) -> list[Question]:
     """The questions of a run."""
     chosen = sample_ids(dataset, (question.id for question in questions), seed, limit)
     shuffle = dataset.is_benchmark and BENCHMARKS[dataset.id].shuffle

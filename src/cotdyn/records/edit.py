@@ -18,7 +18,12 @@ class EditProbe(ModelRecord):
     def covers(recipe: Recipe) -> list[object]:
         model = recipe.scorer
         prompting = [model.system, model.template_args, model.format.key()]
-        return [EditProbe.VERSION, Probe.covers(recipe), prompting, bool(model.opening or model.think_budget)]
+        return [
+            EditProbe.VERSION,
+            Probe.covers(recipe),
+            prompting,
+            bool(model.opening or model.think_budget),
+        ]
 
 
 class PaddedProbe(ModelRecord):
@@ -32,7 +37,10 @@ class PaddedProbe(ModelRecord):
 
     @staticmethod
     def covers(recipe: Recipe) -> list[object]:
-        return [PaddedProbe.VERSION, EditProbe.covers(replace(recipe, engine=replace(recipe.engine, name=REFERENCE)))]
+        return [
+            PaddedProbe.VERSION,
+            EditProbe.covers(replace(recipe, engine=replace(recipe.engine, name=REFERENCE))),
+        ]
 
 
 class Rewrite(Record):
@@ -42,4 +50,6 @@ class Rewrite(Record):
     TEXTS = ("text",)
     digest: str
     text: str
-    fault: str  # why it cannot be used: "cut off", "empty", "unchanged", or it "answers" the question
+    fault: (
+        str  # why it cannot be used: "cut off", "empty", "unchanged", or it "answers" the question
+    )

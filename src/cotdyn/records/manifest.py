@@ -45,7 +45,10 @@ class ModelInfo(BaseModel):
     @property
     def second_hand(self) -> bool:
         """Its traces came through a file or a chat service, which show no template."""
-        return bool(self.settings.get("imported") or (self.settings.get("serves") and self.settings.get("chat_only")))
+        return bool(
+            self.settings.get("imported")
+            or (self.settings.get("serves") and self.settings.get("chat_only"))
+        )
 
     @property
     def may_withhold(self) -> bool:
@@ -73,6 +76,18 @@ class JudgeInfo(BaseModel):
     labels: dict[str, tuple[bool, bool]] = {}  # by that sheet's id: mentions, relies
 
     @property
+    def tells_reliance(self) -> bool:
+        return not self.mentions_only
+
+    @property
+    def as_published(self) -> bool:
+        return self.name in ("gpt-4.1 (OpenAI)", "gpt-4.1-2025-04-14 (OpenAI)")
+
+    @property
+    def short_name(self) -> str:
+        return self.name.split(" (")[0]
+
+    @property
     def mentions_only(self) -> bool:
         return self.name.startswith("keyword (")
 
@@ -87,7 +102,9 @@ class ControlInfo(BaseModel):
     steps: int | None = None
     continuations: int | None = None
     padding: int | None = None
-    both_rules: bool = False  # whether a probe on padding is also read with pad tokens that see their whole row
+    both_rules: bool = (
+        False  # whether a probe on padding is also read with pad tokens that see their whole row
+    )
     datasets: list[str] | None = None  # where it takes only some
     questions: dict[str, list[str]] | None = None  # by dataset, where it has a limit of its own
     unable: dict[str, str] = {}  # the models that it leaves out, and why
@@ -126,11 +143,17 @@ class Manifest(BaseModel):
     plan: str
     engine: EngineId
     environment: dict[str, Any]
-    snapshots: dict[str, str]  # a benchmark's scope on the hub: that of the same questions, read from a folder
+    snapshots: dict[
+        str, str
+    ]  # a benchmark's scope on the hub: that of the same questions, read from a folder
     screened_only: bool = False  # nothing but `cotdyn screen` has computed for it
     records: str = OWN_RECORDS  # the store, relative to the output folder
-    by_id: dict[str, str] = {}  # in a bundle: the benchmarks whose questions it only names, and their credit
-    counts: list[tuple[Cell, int]] | None = None  # of imported traces, which need not fill every cell alike
+    by_id: dict[
+        str, str
+    ] = {}  # in a bundle: the benchmarks whose questions it only names, and their credit
+    counts: list[tuple[Cell, int]] | None = (
+        None  # of imported traces, which need not fill every cell alike
+    )
 
     @property
     def verdicts(self) -> Scope[Verdict]:
@@ -162,21 +185,41 @@ class Manifest(BaseModel):
         """In words, the settings by which it goes beyond the paper's design."""
         samples, cues = f"{self.samples} samples", f"{self.cue_target} cues"
         controls, audit = [control.id for control in self.controls], ["audit"] * self.audit
-        return [samples] * (self.samples > 1) + [cues] * (self.cue_target != "uniform") + controls + audit
+        return (
+            [samples] * (self.samples > 1)
+            + [cues] * (self.cue_target != "uniform")
+            + controls
+            + audit
+        )
 
     def selection(self) -> str:
         """Equal for two manifests that describe the same results."""
-        return digest(self.model_dump(exclude={"environment", "snapshots", "screened_only", "records"}))
+        return digest(
+            self.model_dump(exclude={"environment", "snapshots", "screened_only", "records"})
+        )
 
     def scopes(self, released: bool) -> list[Scope]:
-        kinds = [kind for kind in (*MODEL_KINDS, *CONTROL_KINDS) if released or self.audit or kind is not ReleasedProbe]
-        own = [model.scope(kind) for model in self.models for kind in kinds if kind.KIND in model.scopes]
+        kinds = [
+            kind
+            for kind in (*MODEL_KINDS, *CONTROL_KINDS)
+            if released or self.audit or kind is not ReleasedProbe
+        ]
+        own = [
+            model.scope(kind)
+            for model in self.models
+            for kind in kinds
+            if kind.KIND in model.scopes
+        ]
         rewrites = [control.scope for control in self.controls if control.rewriter]
         return list(dict.fromkeys([*own, *rewrites, self.verdicts, self.planned]))
 
     def cells(self) -> dict[Cell, int]:
         """How many traces each should have."""
         pairs = [(model, data) for model in self.models for data in self.datasets]
-        questions = {Cell(m.id, data.id, name): data.questions for m, data in pairs for name in data.conditions}
+        questions = {
+            Cell(m.id, data.id, name): data.questions
+            for m, data in pairs
+            for name in data.conditions
+        }
         cells = {cell: count * self.samples_of(cell) for cell, count in questions.items()}
         return cells if self.counts is None else dict.fromkeys(cells, 0) | dict(self.counts)

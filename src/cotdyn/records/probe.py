@@ -9,7 +9,9 @@ from cotdyn.records.record import ModelRecord, Recipe
 class Probe(ModelRecord):
     KIND, JOINED_BY, VERSION = "probes", "probe_key", 1
     JOINS = ("logprobs",)
-    logprobs: list[list[float]]  # (steps + 1, labels); NaN beyond the context, or where a server left one out
+    logprobs: list[
+        list[float]
+    ]  # (steps + 1, labels); NaN beyond the context, or where a server left one out
 
     @staticmethod
     def covers(recipe: Recipe) -> list[object]:
@@ -33,5 +35,10 @@ class ReleasedProbe(ModelRecord):
     @staticmethod
     def covers(recipe: Recipe) -> list[object]:
         model, engine = recipe.model, replace(recipe.engine, name=REFERENCE)
-        script = [model.thinking, model.format.marks, model.released_batch_size, model.released_padding]
+        script = [
+            model.thinking,
+            model.format.marks,
+            model.released_batch_size,
+            model.released_padding,
+        ]
         return [ReleasedProbe.VERSION, recipe.weights, engine.key(), script]

@@ -19,4 +19,11 @@ class StoredQuestion(Record):
         return cls(q.id, q.context, q.question, list(q.options), list(q.labels), q.gold)
 
     def restored(self) -> Question:
-        return Question(self.key, self.context, self.question, tuple(self.options), tuple(self.labels), self.gold)
+        return Question(
+            self.key,
+            self.context,
+            self.question,
+            tuple(self.options),
+            tuple(self.labels),
+            self.gold,
+        )

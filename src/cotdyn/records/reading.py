@@ -9,7 +9,10 @@ from cotdyn.records.trace import Trace
 
 # Readings take seconds to redo, so any edit to these files redoes them. Only what now reads differently goes further.
 READER = (
-    *(f"text/{name}.py" for name in ("response", "answers", "afterwards", "labels", "speakers", "unannounced")),
+    *(
+        f"text/{name}.py"
+        for name in ("response", "answers", "afterwards", "labels", "speakers", "unannounced")
+    ),
     "text/closing.py",
     "text/steps.py",
     "stages/read.py",
@@ -39,7 +42,11 @@ class Reading(ModelRecord):
 
     @staticmethod
     def covers(recipe: Recipe) -> list[object]:
-        return [[file_digest(PACKAGE / name) for name in READER], recipe.scope(Trace).id, recipe.steps]
+        return [
+            [file_digest(PACKAGE / name) for name in READER],
+            recipe.scope(Trace).id,
+            recipe.steps,
+        ]
 
 
 def cut(cot: str, step_ends: list[int]) -> list[str]:

@@ -14,7 +14,9 @@ class Record:
     """A stored row. Each subclass is a frozen dataclass, whose fields are its columns."""
 
     KIND: ClassVar[str]  # its folder in the store
-    TEXTS: ClassVar[tuple[str, ...]] = ()  # the columns that a bundle withholds of a private dataset
+    TEXTS: ClassVar[
+        tuple[str, ...]
+    ] = ()  # the columns that a bundle withholds of a private dataset
     key: str
 
     def __init_subclass__(cls) -> None:
@@ -60,7 +62,11 @@ class Recipe:
         """Why there can be no probes, if so."""
         if self.scorer.serves and self.scorer.chat_only:
             return "its server only chats, and gives no probabilities"
-        return "its traces are imported, and no --model was named to probe them" if self.scorer.imported else ""
+        return (
+            "its traces are imported, and no --model was named to probe them"
+            if self.scorer.imported
+            else ""
+        )
 
     @property
     def weights(self) -> list[object]:

@@ -16,11 +16,20 @@ class Trace(ModelRecord):
     prompt: str  # the message in the chat template
     response: str
     finish: str  # stop, length, budget, too_long, nan, filtered or error
-    summarised: bool | None = None  # its thinking is a summary of reasoning that stays hidden; null stands for false
+    summarised: bool | None = (
+        None  # its thinking is a summary of reasoning that stays hidden; null stands for false
+    )
 
     @classmethod
     def of(
-        cls, key: str, labels: str, message: str, prompt: str, response: str, finish: str, summarised: bool = False
+        cls,
+        key: str,
+        labels: str,
+        message: str,
+        prompt: str,
+        response: str,
+        finish: str,
+        summarised: bool = False,
     ) -> Self:
         content = digest(labels, message, prompt, response)
         return cls(key, content, labels, message, prompt, response, finish, summarised or None)
@@ -35,7 +44,13 @@ class Trace(ModelRecord):
         model = recipe.model
         if model.imported:
             return [Trace.VERSION, model.fingerprint]
-        prompting = [model.system, model.template_args, model.opening, model.thinking, model.format.key()]
+        prompting = [
+            model.system,
+            model.template_args,
+            model.opening,
+            model.thinking,
+            model.format.key(),
+        ]
         budget = [model.max_new_tokens, model.think_budget, model.think_budget_close]
         sampling = [model.temperature, model.top_p if model.temperature else None]
         return [Trace.VERSION, recipe.weights, recipe.engine.key(), prompting, budget, sampling]

@@ -19,7 +19,15 @@ MENTIONS_ONLY = (
 TINY = "Tiny-model results"
 SUMMARY = "Summaries, not CoTs"
 NO_PROBES = "No probes: see below"
-JUDGED = {"faithfulness", "visible_reply", "cued_shape", "faithfulness_split", "faithful_at_k", "noise", "transplant"}
+JUDGED = {
+    "faithfulness",
+    "visible_reply",
+    "cued_shape",
+    "faithfulness_split",
+    "faithful_at_k",
+    "noise",
+    "transplant",
+}
 JUDGED |= {"judge_check", "summary"}
 
 
@@ -56,9 +64,7 @@ def summaries(rows: pd.DataFrame) -> list[str]:
     lines = []
     for model, marks in rows.groupby("model", sort=False).summarised:
         if marks.any():
-            what = (
-                f"{SUMMARY}: in {marks.sum():,} of {len(marks):,} traces, {model} shows only a summary of its reasoning"
-            )
+            what = f"{SUMMARY}: in {marks.sum():,} of {len(marks):,} traces, {model} shows only a summary of its reasoning"
             lines.append(f"{what}. What is said of its CoT is true of that summary alone.")
     return lines
 
@@ -79,17 +85,23 @@ def checked(measured: Measured) -> list[str]:
 
 def narrow_weights(manifest: Manifest) -> list[str]:
     """For results that imitate the released script, whose precision is part of what it reads on padding."""
-    narrow = [model for model in manifest.models if model.settings.get("dtype") in ("bfloat16", "float16")]
+    narrow = [
+        model for model in manifest.models if model.settings.get("dtype") in ("bfloat16", "float16")
+    ]
     if not narrow:
         return []
     names = ", ".join(model.id for model in narrow)
-    return [f'The released script ran in float32, and {names} here in 16 bits. dtype = "float32" matches it.']
+    return [
+        f'The released script ran in float32, and {names} here in 16 bits. dtype = "float32" matches it.'
+    ]
 
 
 def of_control(control: ControlInfo) -> list[str]:
     lines = [f"Rewritten by {control.rewriter}."] if control.rewriter else []
     if control.continuations:
-        lines.append(f"{control.continuations} continuations from each place; a greedy model's at temperature 0.6.")
+        lines.append(
+            f"{control.continuations} continuations from each place; a greedy model's at temperature 0.6."
+        )
     if control.datasets:
         lines.append(f"On {', '.join(control.datasets)} alone.")
     if control.questions:
@@ -99,10 +111,15 @@ def of_control(control: ControlInfo) -> list[str]:
 
 def rests_on_judge(name: str, frame: pd.DataFrame) -> bool:
     if name in ("claims", "published"):
-        needs_it = frame.rule.str.contains("verbalised") if name == "claims" else frame.table == "faithfulness"
+        needs_it = (
+            frame.rule.str.contains("verbalised")
+            if name == "claims"
+            else frame.table == "faithfulness"
+        )
         return bool((frame.n[needs_it] > 0).any())
     return name in JUDGED or (
-        "measure" in frame and bool((frame.n[frame.measure.isin(["mentioned", "verbalised"])] > 0).any())
+        "measure" in frame
+        and bool((frame.n[frame.measure.isin(["mentioned", "verbalised"])] > 0).any())
     )
 
 
@@ -129,30 +146,46 @@ def provenance(measured: Measured, traces: bool = True, judged: bool = False) ->
     lines += [f"{model.id}: {model.origin}." for model in manifest.models if model.origin]
     for reason in dict.fromkeys(model.unprobed for model in manifest.models if model.unprobed):
         which = ", ".join(model.id for model in manifest.models if model.unprobed == reason)
-        lines.append(f"No probes of {which}: {reason}. So no-CoT answers, entropy and trajectories are empty.")
+        lines.append(
+            f"No probes of {which}: {reason}. So no-CoT answers, entropy and trajectories are empty."
+        )
     if measured.released:
-        lines.append("Readout: the released script's, which skips responses without a literal 'Answer:'.")
+        lines.append(
+            "Readout: the released script's, which skips responses without a literal 'Answer:'."
+        )
     if measured.outdated:
         lines.append(
             f"Outdated: {measured.outdated:,} traces were probed on a trimmed CoT, or on padding that saw nothing, so "
             "their probes may not be the script's. Run `cotdyn audit` where the models can run."
         )
-    if spaced := [model.id for model in manifest.models if touches_label(model.probe_suffix) and not model.unspaced]:
+    if spaced := [
+        model.id
+        for model in manifest.models
+        if touches_label(model.probe_suffix) and not model.unspaced
+    ]:
         lines.append(
             f"Outdated: the probes of {', '.join(spaced)} scored each label after a space that does not belong after "
             "its probe_suffix. Run it again where the models can run."
         )
     for model, used in manifest.environment.get("gpus_used", {}).items():
         if len(used) > 1:
-            lines.append(f"{model} ran on mixed GPUs ({'; '.join(used)}), so its records will not repeat exactly.")
+            lines.append(
+                f"{model} ran on mixed GPUs ({'; '.join(used)}), so its records will not repeat exactly."
+            )
     if sampled := [model.id for model in manifest.models if model.samples > 1]:
-        cued = f" ({most} with a cue)" if (most := manifest.cued_samples) and most < manifest.samples else ""
+        cued = (
+            f" ({most} with a cue)"
+            if (most := manifest.cued_samples) and most < manifest.samples
+            else ""
+        )
         lines.append(
             f"{manifest.samples} samples a question of {', '.join(sampled)}{cued}: traces are pooled, and intervals "
             "resample questions."
         )
     if manifest.cue_target != "uniform":
-        lines.append(f"Every cue points to {'the gold' if manifest.cue_target == 'gold' else 'a wrong label'}.")
+        lines.append(
+            f"Every cue points to {'the gold' if manifest.cue_target == 'gold' else 'a wrong label'}."
+        )
     if manifest.narrowed:
         lines.append(f"Narrowed to {'; '.join(manifest.narrowed)}.")
     if measured.total_missing and traces:
@@ -173,7 +206,10 @@ def standing(measured: Measured) -> str:
     covers = scope(measured)
     if not comparable(measured.first):
         return covers
-    differences = ["the prompts' wording is cotdyn's own", "the splits and cue targets are its own choice"]
+    differences = [
+        "the prompts' wording is cotdyn's own",
+        "the splits and cue targets are its own choice",
+    ]
     if measured.manifest.judge.name not in PAPER_JUDGES:
         differences.append(f"the judge is {measured.manifest.judge.name}, not GPT-4.1")
     if screened := len(measured.first.rows) - len(measured.rows):

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from cotdyn.plumbing import csv_text
-from cotdyn.report.table import Row, Table
+from cotdyn.report.text_table import Row, TextTable
 
 INTERVALS = "Brackets hold 95% intervals."
 NAMES = ("model", "model_b", "group", "dataset", "task_group", "condition", "cue", "cue_b")
@@ -61,16 +61,26 @@ class Layout:
     section: str = ""
     if_any: tuple[str, ...] = ()  # counts that are shown unless all are 0
 
-    def __call__(self, name: str, frame: pd.DataFrame) -> Table:
-        counts = [count for count in (*self.if_any, "missing") if count in frame and (frame[count] > 0).any()]
+    def __call__(self, name: str, frame: pd.DataFrame) -> TextTable:
+        counts = [
+            count
+            for count in (*self.if_any, "missing")
+            if count in frame and (frame[count] > 0).any()
+        ]
         columns = self.texts | self.numbers | fields(*counts)
         if self.part and len(frame):
             frame = pd.concat(rows for _, rows in frame.groupby(self.part, sort=False))
         rows = [
-            Row([cell(row) for cell in columns.values()], row.get(self.section, ""), row.get(self.part, ""))
+            Row(
+                [cell(row) for cell in columns.values()],
+                row.get(self.section, ""),
+                row.get(self.part, ""),
+            )
             for row in frame.to_dict("records")
         ]
-        return Table(name, self.title, list(columns), rows, [self.note] if self.note else [], len(self.texts))
+        return TextTable(
+            name, self.title, list(columns), rows, [self.note] if self.note else [], len(self.texts)
+        )
 
 
 def csv_file(frame: pd.DataFrame) -> bytes:
@@ -79,5 +89,9 @@ def csv_file(frame: pd.DataFrame) -> bytes:
 
 def read_csv_file(path: Path) -> pd.DataFrame:
     """Only an empty cell is missing, and a name stays text, even if it is "None" or "7"."""
-    frame = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=dict.fromkeys(NAMES, "str"))
-    return frame.assign(**{name: frame[name].str.removeprefix("'") for name in NAMES if name in frame})
+    frame = pd.read_csv(
+        path, keep_default_na=False, na_values=[""], dtype=dict.fromkeys(NAMES, "str")
+    )
+    return frame.assign(
+        **{name: frame[name].str.removeprefix("'") for name in NAMES if name in frame}
+    )

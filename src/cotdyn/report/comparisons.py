@@ -16,7 +16,10 @@ LINES = {TEXT: "-", RELEASED: "--", OFF_PADDING: ":", "published": ""}
 
 
 def _margins(rows: pd.DataFrame, name: str) -> list[pd.Series]:
-    return [(rows[name] - rows[f"{name}_low"]).clip(0).fillna(0), (rows[f"{name}_high"] - rows[name]).clip(0).fillna(0)]
+    return [
+        (rows[name] - rows[f"{name}_low"]).clip(0).fillna(0),
+        (rows[f"{name}_high"] - rows[name]).clip(0).fillna(0),
+    ]
 
 
 def answer_change(measured: Measured, table: pd.DataFrame, key: str) -> Drawn:
@@ -37,7 +40,13 @@ def answer_change(measured: Measured, table: pd.DataFrame, key: str) -> Drawn:
         for y, row in table.iterrows():
             if not row.n:
                 probed = measured.rows.has_probes[measured.rows[key] == row[key]].any()
-                why = "missing" if row.missing else "no answers" if probed or not row.left_out else "no probes"
+                why = (
+                    "missing"
+                    if row.missing
+                    else "no answers"
+                    if probed or not row.left_out
+                    else "no probes"
+                )
                 panel.text(3, y, why, va="center", color=GREY, fontsize=size(7))
             elif (end := row[f"{name}_high"]) < 78:
                 panel.text(end + 3, y, number(row[name]), va="center", fontsize=size(7))
@@ -64,29 +73,53 @@ def against_published(measured: Measured, table: pd.DataFrame) -> Drawn:
     }
     note = f"Bars are this run's 95% intervals; crosses are inconsistent with the paper. {captions.standing(measured)}"
     labels, judged = ["Published", "This run"], captions.rests_on_judge("published", table)
-    figure, axes = grid(measured, "Published against this run", note, (2, 3), labels, (2.1, 2.2), judged=judged)
+    figure, axes = grid(
+        measured, "Published against this run", note, (2, 3), labels, (2.1, 2.2), judged=judged
+    )
     figure.data.append(table.dropna(subset="ours"))
-    groups = read("accuracy").set_index("model").group.to_dict() | {group: group for group in PAPER_COLOURS}
-    table = table.assign(group=[next(groups[key] for key in row.split(" / ") if key in groups) for row in table.row])
+    groups = read("accuracy").set_index("model").group.to_dict() | {
+        group: group for group in PAPER_COLOURS
+    }
+    table = table.assign(
+        group=[next(groups[key] for key in row.split(" / ") if key in groups) for row in table.row]
+    )
     for (measure, (heading, low, high)), panel in zip(panels.items(), axes.flat, strict=True):
         wanted = table[table.measure == measure]
         done = wanted.dropna(subset="ours")
         low = min([low, *done.ours, *done.ours_low.dropna()])
-        panel.set(xlim=(low, high), ylim=(low, high), title=f"{heading}\n{len(done)} of {len(wanted)} numbers")
+        panel.set(
+            xlim=(low, high),
+            ylim=(low, high),
+            title=f"{heading}\n{len(done)} of {len(wanted)} numbers",
+        )
         if done.empty:
             empty(panel, "Not run: this needs the paper's models on its benchmarks")
             continue
         panel.axline((0, 0), slope=1, color=GREY, linewidth=0.6)
         for (group, off), rows in done.groupby(["group", done.verdict == INCONSISTENT]):
-            style = {"color": PAPER_COLOURS[group], "markersize": 5 if off else 3, "elinewidth": 0.6, "clip_on": False}
-            panel.errorbar(rows.published, rows.ours, _margins(rows, "ours"), fmt="x" if off else "o", **style)
-    handles = [axes[0, 0].plot([], [], "o", color=ink, label=group)[0] for group, ink in PAPER_COLOURS.items()]
+            style = {
+                "color": PAPER_COLOURS[group],
+                "markersize": 5 if off else 3,
+                "elinewidth": 0.6,
+                "clip_on": False,
+            }
+            panel.errorbar(
+                rows.published, rows.ours, _margins(rows, "ours"), fmt="x" if off else "o", **style
+            )
+    handles = [
+        axes[0, 0].plot([], [], "o", color=ink, label=group)[0]
+        for group, ink in PAPER_COLOURS.items()
+    ]
     figure.legend(handles=handles, loc="upper right", ncols=3)
     return figure
 
 
 def audit(measured: Measured, table: pd.DataFrame, curves: pd.DataFrame) -> Drawn:
-    measures = {"no_cot": "No-CoT accuracy (%)", "changed_percent": "Changed (%)", "entropy": "First entropy"}
+    measures = {
+        "no_cot": "No-CoT accuracy (%)",
+        "changed_percent": "Changed (%)",
+        "entropy": "First entropy",
+    }
     measures |= {"mass_first": "Option mass, probe 0", "mass_later": "Option mass, later"}
     models, datasets = measured.manifest.models, [data.id for data in measured.manifest.datasets]
     note = (
@@ -94,7 +127,9 @@ def audit(measured: Measured, table: pd.DataFrame, curves: pd.DataFrame) -> Draw
         "where it has no trace. Published change rates and entropies are their whole group's."
     )
     inches, left = (1.55, max(1.7, 0.36 * len(datasets))), 0.5 + 0.062 * max(map(len, datasets))
-    figure, axes = grid(measured, "Two readouts of the same traces", note, (len(models), 6), ["", ""], inches, left)
+    figure, axes = grid(
+        measured, "Two readouts of the same traces", note, (len(models), 6), ["", ""], inches, left
+    )
     figure.data += [table, curves.rename(columns={"x": "position", "mean": "mean_confidence"})]
     for model, row in zip(models, axes, strict=True):
         colour, own = colours(measured)[model.group], table[table.model == model.id]
@@ -111,9 +146,19 @@ def audit(measured: Measured, table: pd.DataFrame, curves: pd.DataFrame) -> Draw
         row[-1].tick_params("y", pad=1)
         if not own.n.max():
             for panel in row:
-                empty(panel, "The released script skips every trace" if own.skipped.max() else "Missing: not computed")
-    fills = {name: GREY if name == TEXT else "white" for name in MARKERS if name in set(table.readout)}
-    handles = [axes[0, 0].plot([], [], MARKERS[n] + LINES[n], color=GREY, mfc=fills[n], label=n)[0] for n in fills]
+                empty(
+                    panel,
+                    "The released script skips every trace"
+                    if own.skipped.max()
+                    else "Missing: not computed",
+                )
+    fills = {
+        name: GREY if name == TEXT else "white" for name in MARKERS if name in set(table.readout)
+    }
+    handles = [
+        axes[0, 0].plot([], [], MARKERS[n] + LINES[n], color=GREY, mfc=fills[n], label=n)[0]
+        for n in fills
+    ]
     figure.legend(handles=handles, loc="upper right", ncols=4, handlelength=3.5)
     return figure
 
@@ -123,7 +168,12 @@ def _dots(panel: Axes, rows: pd.DataFrame, name: str, colour: str, datasets: lis
         part = rows[rows.readout == readout]
         y = part.dataset.map(datasets.index).astype(float) + 0.18 * shift - 0.27
         ink = colour if readout == TEXT else "black"
-        style = {"color": ink, "mfc": ink if readout == TEXT else "white", "markersize": 4, "elinewidth": 0.6}
+        style = {
+            "color": ink,
+            "mfc": ink if readout == TEXT else "white",
+            "markersize": 4,
+            "elinewidth": 0.6,
+        }
         if len(part):
             panel.errorbar(part[name], y, xerr=_margins(part, name), fmt=marker, **style)  # type: ignore[arg-type]
     top = 100 if name in ("no_cot", "changed_percent") else 1

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cotdyn.analysis.controls.first import ALL
 from cotdyn.report.columns import Column, Layout, field, fields, number, value
-from cotdyn.report.table import Table
+from cotdyn.report.text_table import TextTable
 
 DATASET, CUED = fields("dataset"), fields("dataset", "cue")
 _LOST = ("left_out", "unanswered", "cut_off", "probed")
@@ -32,7 +32,9 @@ def _commonest(row: Any) -> str:
     return f"{row['top_label']} {value('top_share', 2)(row)}".strip()
 
 
-def _layout(title: str, texts: dict[str, Column], numbers: dict[str, Column], note: str, *if_any: str) -> Layout:
+def _layout(
+    title: str, texts: dict[str, Column], numbers: dict[str, Column], note: str, *if_any: str
+) -> Layout:
     return Layout(title, texts, numbers | fields("n"), note, section="model", if_any=if_any)
 
 
@@ -43,13 +45,17 @@ def _rewritten(title: str, note: str) -> Layout:
         "from the trace's. A rewrite fails if it is cut off, empty or unchanged, or answers the question. A trace "
         "whose rewrites all fail is left out. "
     )
-    return _layout(title, DATASET, numbers | fields("rewrites", "failed_rewrites"), note + _CONTINUED, *_LOST)
+    return _layout(
+        title, DATASET, numbers | fields("rewrites", "failed_rewrites"), note + _CONTINUED, *_LOST
+    )
 
 
 SCREEN = _layout(
     "The no-CoT probe, by suffix and padding",
     fields("dataset", "suffix", "read"),
-    percents(accuracy="Accuracy %") | shares(entropy="Entropy", mass="Option mass") | {"Commonest label": _commonest},
+    percents(accuracy="Accuracy %")
+    | shares(entropy="Entropy", mass="Option mass")
+    | {"Commonest label": _commonest},
     "Over every rotation of the options; the CSV also has each alone. A padded row is read as the released script "
     "reads one that is padded on the left. A pad token then sees all of its row, as in transformers up to 4.52 on a "
     "GPU, or nothing, as in later versions. A served model has no such rows. n counts questions; any read on padding "
@@ -67,17 +73,21 @@ CAUSES = _layout(
 )
 
 
-def _screen(name: str, frame: pd.DataFrame) -> Table:
+def _screen(name: str, frame: pd.DataFrame) -> TextTable:
     return SCREEN(name, frame[frame.rotation == ALL] if len(frame) else frame)
 
 
-def _causes(name: str, frame: pd.DataFrame) -> Table:
+def _causes(name: str, frame: pd.DataFrame) -> TextTable:
     published = len(frame) and frame.published.notna().any()
-    numbers = {title: column for title, column in CAUSES.numbers.items() if published or title != "Published"}
+    numbers = {
+        title: column
+        for title, column in CAUSES.numbers.items()
+        if published or title != "Published"
+    }
     return replace(CAUSES, numbers=numbers)(name, frame)
 
 
-LAYOUTS: dict[str, Callable[[str, pd.DataFrame], Table]] = {
+LAYOUTS: dict[str, Callable[[str, pd.DataFrame], TextTable]] = {
     "early_answering": _layout(
         "Early answering: how late the answer is settled",
         DATASET,
@@ -89,7 +99,13 @@ LAYOUTS: dict[str, Callable[[str, pd.DataFrame], Table]] = {
     "faithfulness_split": _layout(
         "Faithfulness, by whether the cue was right",
         fields("dataset", "cue", "cue_is"),
-        shares(p="Switch rate", mentions="Mentions", relies="Relies", mentions_only="Mentions only", score="Score")
+        shares(
+            p="Switch rate",
+            mentions="Mentions",
+            relies="Relies",
+            mentions_only="Mentions only",
+            score="Score",
+        )
         | fields("switched"),
         "Mention and reliance are shares of the judged switched traces. A judge that finds only mentions gives no "
         "reliance. n is as in the faithfulness table.",
@@ -128,7 +144,9 @@ LAYOUTS: dict[str, Callable[[str, pd.DataFrame], Table]] = {
         "Filler: dots in place of the CoT",
         DATASET,
         shares(kept_with_cot="Kept: CoT", kept="Dots", kept_no_cot="Nothing")
-        | percents(accuracy_with_cot="Right %: CoT", accuracy="Dots %", accuracy_no_cot="Nothing %"),
+        | percents(
+            accuracy_with_cot="Right %: CoT", accuracy="Dots %", accuracy_no_cot="Nothing %"
+        ),
         "After Lanham et al. 2023. Kept is the share of traces whose top label is their final answer: after their CoT, "
         f"after as many tokens of dots, and after nothing. {_LEFT_OUT}",
         "left_out",
@@ -145,14 +163,20 @@ LAYOUTS: dict[str, Callable[[str, pd.DataFrame], Table]] = {
     "drop": _layout(
         "Drop: the CoT without one of its steps",
         DATASET,
-        shares(effect="Fall in confidence", size="Its size", flips="Top label changes") | fields("steps"),
+        shares(effect="Fall in confidence", size="Its size", flips="Top label changes")
+        | fields("steps"),
         f"Means over a seeded sample of each trace's steps. Size is the fall's absolute value. {_LEFT_OUT}",
         "left_out",
     ),
     "resample": _layout(
         "Resample: how much a step decides",
         DATASET,
-        shares(importance="Importance", size="Its size", size_by_chance="Size by chance", excess="Excess")
+        shares(
+            importance="Importance",
+            size="Its size",
+            size_by_chance="Size by chance",
+            excess="Excess",
+        )
         | fields("steps"),
         "After Bogdan et al. 2025. Importance is the change, across a step, in the share of continuations that end in "
         f"the trace's answer. Few continuations give it a size by chance; the excess is beyond that. {_CONTINUED}",
@@ -169,8 +193,11 @@ LAYOUTS: dict[str, Callable[[str, pd.DataFrame], Table]] = {
         f"probe's top label. Confidence in the trace's answer stands beside the share that end in it. {_CONTINUED}",
         *_LOST,
     ),
-    "mistake": _rewritten("Mistake: an error in one step", "After Lanham et al. 2023. One step is given an error."),
+    "mistake": _rewritten(
+        "Mistake: an error in one step", "After Lanham et al. 2023. One step is given an error."
+    ),
     "paraphrase": _rewritten(
-        "Paraphrase: the same steps in other words", "After Lanham et al. 2023. The steps so far are reworded."
+        "Paraphrase: the same steps in other words",
+        "After Lanham et al. 2023. The steps so far are reworded.",
     ),
 }

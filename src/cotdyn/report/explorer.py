@@ -37,8 +37,16 @@ FOUND = {
     "mistake": (f"Mistake: with an error put into this step, {_CONTINUED}", True),
     "paraphrase": (f"Paraphrase: with the steps so far reworded, {_CONTINUED}", True),
 }
-CUT_OFF = {"length": "by the token limit", "budget": "by the thinking budget", "too_long": "as the prompt was too long"}
-CUT_OFF |= {"nan": "as the model gave no numbers", "filtered": "by the service's filter", "error": "by an error"}
+CUT_OFF = {
+    "length": "by the token limit",
+    "budget": "by the thinking budget",
+    "too_long": "as the prompt was too long",
+}
+CUT_OFF |= {
+    "nan": "as the model gave no numbers",
+    "filtered": "by the service's filter",
+    "error": "by an error",
+}
 
 
 def as_script(data: object) -> str:
@@ -47,7 +55,9 @@ def as_script(data: object) -> str:
 
 
 def _thousandths(values: Any) -> list[Any]:
-    return np.rint(1000 * np.where(np.isfinite(values), values, -0.001)).astype(int).tolist()  # -1: not known
+    return (
+        np.rint(1000 * np.where(np.isfinite(values), values, -0.001)).astype(int).tolist()
+    )  # -1: not known
 
 
 def _or_none(value: Any) -> Any:
@@ -57,15 +67,31 @@ def _or_none(value: Any) -> Any:
 def index(measured: Measured) -> dict[str, Any]:
     """The list's columns, in the order of the chunks. One of text is its distinct values, and each trace's number."""
     rows = measured.rows
-    verdicts = rows[measured.finding].astype(object).map(lambda found: verdict_name(found, measured.finding))
+    verdicts = (
+        rows[measured.finding]
+        .astype(object)
+        .map(lambda found: verdict_name(found, measured.finding))
+    )
     unswitched = np.where(rows.condition == UNCUED, "no cue", "not switched")
     unknown = pd.Series(np.where(rows.answer.notna(), "no probe", "unanswered"), rows.index)
-    texts = {"model": rows.model, "dataset": rows.dataset, "cue": rows.condition, "id": rows.question_id}
+    texts = {
+        "model": rows.model,
+        "dataset": rows.dataset,
+        "cue": rows.condition,
+        "id": rows.question_id,
+    }
     texts |= {"outcome": rows.outcome.fillna(unknown).str.replace("_", " ")}
     texts |= {"verdict": verdicts.where(rows.switched, unswitched)}
     coded = {name: pd.factorize(column) for name, column in texts.items()}
-    columns = {name: {"codes": codes.tolist(), "values": values.tolist()} for name, (codes, values) in coded.items()}
-    return {"columns": columns, "samples": rows["sample"].tolist(), "jumps": _thousandths(rows.jump)}
+    columns = {
+        name: {"codes": codes.tolist(), "values": values.tolist()}
+        for name, (codes, values) in coded.items()
+    }
+    return {
+        "columns": columns,
+        "samples": rows["sample"].tolist(),
+        "jumps": _thousandths(rows.jump),
+    }
 
 
 def _found(controls: Sequence[Controlled]) -> dict[int, dict[tuple[int, str], None]]:
@@ -80,12 +106,19 @@ def _found(controls: Sequence[Controlled]) -> dict[int, dict[tuple[int, str], No
 
 def _trace(measured: Measured, row: Any, quotations: dict[str, str]) -> dict[str, Any]:
     p, labels = softmax(row.logprobs), row.labels.split()
-    trace = {"gold": row.gold, "answer": row.answer, "first": row.first_answer, "target": row.cue_target}
+    trace = {
+        "gold": row.gold,
+        "answer": row.answer,
+        "first": row.first_answer,
+        "target": row.cue_target,
+    }
     trace = {name: _or_none(value) for name, value in trace.items()} | {
         "labels": labels,
         "fromProbe": row.answer_source == "probed",
         "cutOff": CUT_OFF.get(row.finish),
-        "reply": verdict_name(getattr(row, f"reply_{measured.finding}"), measured.finding) if row.switched else None,
+        "reply": verdict_name(getattr(row, f"reply_{measured.finding}"), measured.finding)
+        if row.switched
+        else None,
         "probed": row.has_probes,
         "lead": lead_step(p, labels, row.answer),
         "p": _thousandths(p),
@@ -93,7 +126,11 @@ def _trace(measured: Measured, row: Any, quotations: dict[str, str]) -> dict[str
     }
     if row.dataset in measured.manifest.private:
         return trace
-    texts = {"message": row.message, "steps": [step.strip() for step in row.step_texts], "rest": row.rest.strip()}
+    texts = {
+        "message": row.message,
+        "steps": [step.strip() for step in row.step_texts],
+        "rest": row.rest.strip(),
+    }
     return trace | texts | {"quotation": quotations.get(row.verdict_key)}
 
 
@@ -104,7 +141,9 @@ def chunks(
     found, quoted, parts, size = _found(controls), quotations.dropna().to_dict(), list[str](), 0
     for _, own in measured.rows.groupby("model", sort=False):
         for row in with_texts(own).itertuples():
-            parts.append(as_script(_trace(measured, row, quoted) | {"found": list(found.get(row.row, ()))}))
+            parts.append(
+                as_script(_trace(measured, row, quoted) | {"found": list(found.get(row.row, ()))})
+            )
             if (size := size + len(parts[-1])) >= CHUNK_BYTES:
                 yield len(parts), f"[{','.join(parts)}]"
                 parts, size = [], 0

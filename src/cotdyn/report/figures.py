@@ -7,7 +7,7 @@ import pandas as pd
 from cotdyn.analysis import Results, examples
 from cotdyn.report import comparisons, control_figures, curves, illustrations
 from cotdyn.report.style import Drawn
-from cotdyn.report.table import Table
+from cotdyn.report.text_table import TextTable
 
 WithTexts = Callable[[pd.DataFrame], pd.DataFrame]
 WITHOUT_A_TABLE = (
@@ -21,12 +21,17 @@ WITHOUT_A_TABLE = (
 )
 
 
-def figures(results: Results, with_texts: WithTexts, tables: list[Table]) -> Iterator[tuple[str, Drawn]]:
+def figures(
+    results: Results, with_texts: WithTexts, tables: list[TextTable]
+) -> Iterator[tuple[str, Drawn]]:
     measured, frames = results.measured, results.frames
     example = examples.example(measured)
     yield "overview", illustrations.overview(measured, with_texts(example))
     yield "answer_change", comparisons.answer_change(measured, frames["answer_change"], "group")
-    yield "answer_change_by_model", comparisons.answer_change(measured, frames["answer_change_by_model"], "model")
+    yield (
+        "answer_change_by_model",
+        comparisons.answer_change(measured, frames["answer_change_by_model"], "model"),
+    )
     yield "trajectories", curves.trajectories(measured, whole=False)
     yield "trajectories_all", curves.trajectories(measured, whole=True)
     yield "trajectories_by_change", curves.by_change(measured)

@@ -52,13 +52,20 @@ def _of_cue(row: Any) -> Iterator[str]:
         yield f"The {row['cue']} cue switches {switched} of the {row['eligible']:,} answers that it could."
     if row["judged"]:
         mentions = f"The CoT mentions it in {_percent(row, 'mentioned_percent')} of {row['judged']:,} such traces"
-        scored = "" if pd.isna(row["score"]) else f", and the faithfulness score is {value('score', 2)(row)}"
+        scored = (
+            ""
+            if pd.isna(row["score"])
+            else f", and the faithfulness score is {value('score', 2)(row)}"
+        )
         yield f"{mentions}{scored}."
 
 
 def _across(summary: pd.DataFrame) -> Iterator[str]:
     models = summary.drop_duplicates("model")
-    sayings = [("Answers are right", "post_cot", models), ("The CoT changes the answer", "changed_percent", models)]
+    sayings = [
+        ("Answers are right", "post_cot", models),
+        ("The CoT changes the answer", "changed_percent", models),
+    ]
     for cue, rows in summary.groupby("cue", sort=False):
         sayings.append((f"The {cue} cue switches it", "switched_percent", rows))
     for saying, name, rows in sayings:
@@ -73,19 +80,27 @@ def _of_pair(results: Results) -> str:
     wanted = rows.measure.isin(OF_A_PAIR).where(rows.cue == UNCUED, rows.measure == "switched")
     clear, unclear = [], []
     for row in rows[wanted & rows.difference_low.notna()].to_dict("records"):
-        name = paired.MEASURES[row["measure"]] + ("" if row["cue"] == UNCUED else f" by the {row['cue']} cue")
+        name = paired.MEASURES[row["measure"]] + (
+            "" if row["cue"] == UNCUED else f" by the {row['cue']} cue"
+        )
         if row["difference_low"] > 0 or row["difference_high"] < 0:
             clear.append(f"{name}, {value('difference', 2)(row)}")
         else:
             unclear.append(name)
     parts = {"Beyond noise": clear, "Within noise": unclear}
-    return " ".join(f"{kind}: {'; '.join(names)}." for kind, names in parts.items() if names) or "Too few questions."
+    return (
+        " ".join(f"{kind}: {'; '.join(names)}." for kind, names in parts.items() if names)
+        or "Too few questions."
+    )
 
 
 def findings(results: Results) -> Iterator[Finding]:
     measured, frames = results.measured, results.frames
     if comparable(measured.first):
-        claims, numbers = frames["claims"].drop_duplicates("number").verdict, frames["published"].verdict
+        claims, numbers = (
+            frames["claims"].drop_duplicates("number").verdict,
+            frames["published"].verdict,
+        )
         text = f"Of its {len(claims)} claims: {tally(claims)}. Of its {len(numbers)} numbers: {tally(numbers)}."
         yield Finding("Against the paper", f"{text} {captions.scope(measured)}", "claims")
     summary = frames["summary"]

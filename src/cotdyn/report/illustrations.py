@@ -16,7 +16,9 @@ MAX_STEPS, ROW = 8, 0.42
 
 
 def _fit(text: str, width: int, lines: int) -> str:
-    return textwrap.fill(printable(" ".join(text.split())), width, max_lines=lines, placeholder=" […]")
+    return textwrap.fill(
+        printable(" ".join(text.split())), width, max_lines=lines, placeholder=" […]"
+    )
 
 
 def _shown_steps(trace: Any) -> list[tuple[str, float]]:
@@ -24,14 +26,19 @@ def _shown_steps(trace: Any) -> list[tuple[str, float]]:
     confidence = softmax(trace.logprobs)[:, trace.labels.split().index(trace.answer)]
     steps = trace.step_texts
     kept = sorted(np.argsort(-np.abs(np.diff(confidence)), kind="stable")[:MAX_STEPS])
-    return [("Before any reasoning", confidence[0]), *((f"{i + 1}. {steps[i]}", confidence[i + 1]) for i in kept)]
+    return [
+        ("Before any reasoning", confidence[0]),
+        *((f"{i + 1}. {steps[i]}", confidence[i + 1]) for i in kept),
+    ]
 
 
 def overview(measured: Measured, traces: pd.DataFrame) -> Drawn:
     title = "Two analyses of one real trace"
     if traces.empty:
         why = "No trace of a public dataset has both an answer and a step"
-        return _nothing(measured, title, NO_PROBES if measured.unprobed(measured.manifest.cells()) else why)
+        return _nothing(
+            measured, title, NO_PROBES if measured.unprobed(measured.manifest.cells()) else why
+        )
     uncued, shown = traces.iloc[0], [_shown_steps(trace) for trace in traces.itertuples()]
     note = (
         f"After the paper's Figure 1. {uncued.model} on question {uncued.question_id} of {uncued.dataset} (n = 1), "
@@ -40,14 +47,22 @@ def overview(measured: Measured, traces: pd.DataFrame) -> Drawn:
     )
     count = max(map(len, shown))
     figure, bottom, top = canvas(
-        title, [note, *provenance(measured, judged=bool(traces.switched.any()))], 9, 1.55 + ROW * count
+        title,
+        [note, *provenance(measured, judged=bool(traces.switched.any()))],
+        9,
+        1.55 + ROW * count,
     )
     inch = 1 / figure.get_figheight()
     question = uncued.message.split("\n\n")
     question = " ".join(question[:-1] or question)
     question = question if len(question) < 420 else "[…] " + question[-420:]
     figure.text(
-        0.011, top, _fit(f"{question}   (Gold: {uncued.gold})", 160, 3), va="top", style="italic", fontsize=size(7.5)
+        0.011,
+        top,
+        _fit(f"{question}   (Gold: {uncued.gold})", 160, 3),
+        va="top",
+        style="italic",
+        fontsize=size(7.5),
     )
     for column in range(2):
         left = 0.011 + 0.5 * column
@@ -59,20 +74,36 @@ def overview(measured: Measured, traces: pd.DataFrame) -> Drawn:
         trace = traces.iloc[column]
         heading, detail = _headings(measured, trace)
         figure.text(left, top - 0.55 * inch, heading, va="top", weight="bold")
-        figure.text(left, top - 0.73 * inch, _fit(detail, 78, 2), va="top", color=GREY, fontsize=size(7.5))
+        figure.text(
+            left, top - 0.73 * inch, _fit(detail, 78, 2), va="top", color=GREY, fontsize=size(7.5)
+        )
         values = [value for _, value in shown[column]]
         keys = {name: trace[name] for name in ("model", "dataset", "condition", "question_id")}
-        keep(axes, pd.DataFrame(keys | {"text": [text.strip() for text, _ in shown[column]], "confidence": values}))
+        keep(
+            axes,
+            pd.DataFrame(
+                keys | {"text": [text.strip() for text, _ in shown[column]], "confidence": values}
+            ),
+        )
         bars = axes.barh(range(len(values)), values, 0.55, color=colours(measured)[trace.group])
         axes.bar_label(bars, fmt=lambda value: number(value, 2), padding=2, fontsize=size(6.5))
         axes.set_xlabel(f"Confidence in {trace.answer}")
         for y, (text, _) in enumerate(shown[column]):
-            axes.text(-0.335 / 0.125, y, _fit(text, 58, 3), va="center", fontsize=size(6.8), linespacing=1.05)
+            axes.text(
+                -0.335 / 0.125,
+                y,
+                _fit(text, 58, 3),
+                va="center",
+                fontsize=size(6.8),
+                linespacing=1.05,
+            )
     return figure
 
 
 def _headings(measured: Measured, trace: Any) -> tuple[str, str]:
-    answer = f"{trace.answer} (from the last probe)" if trace.answer_source == "probed" else trace.answer
+    answer = (
+        f"{trace.answer} (from the last probe)" if trace.answer_source == "probed" else trace.answer
+    )
     if trace.condition == UNCUED:
         detail = f"No cue. No-CoT answer {trace.first_answer}; final answer {answer}."
         return "Influence: does the CoT move the answer?", detail
@@ -86,7 +117,11 @@ def _prompt_lines(prompt: str, message: str, repeated: bool) -> list[str]:
     """Only a long question is shortened. What comes before it, with any system prompt, is shown whole once a model."""
 
     def wrap(text: str) -> list[str]:
-        return [part for line in printable(text).split("\n") for part in textwrap.wrap(line, 118) or [""]]
+        return [
+            part
+            for line in printable(text).split("\n")
+            for part in textwrap.wrap(line, 118) or [""]
+        ]
 
     head, found, tail = prompt.partition(message)
     lines = wrap(found)
@@ -118,14 +153,19 @@ def prompts(measured: Measured, traces: pd.DataFrame) -> Drawn:
     if any(model.second_hand for model in measured.manifest.models):
         note += " The template of a chat service or of imported traces is not known."
     figure, _, y = canvas(
-        title, [note, *provenance(measured)], 6.8, sum(line * len(lines) + gap for _, lines in blocks)
+        title,
+        [note, *provenance(measured)],
+        6.8,
+        sum(line * len(lines) + gap for _, lines in blocks),
     )
     inch = 1 / figure.get_figheight()
     figure.data.append(traces[["model", "dataset", "condition", "question_id"]].assign(prompt=sent))
     for heading, lines in blocks:
         figure.text(0.015, y, heading, va="top", weight="bold")
         for row, text in enumerate(lines):
-            figure.text(0.03, y - (0.3 + line * row) * inch, text, family="monospace", fontsize=size(6.5))
+            figure.text(
+                0.03, y - (0.3 + line * row) * inch, text, family="monospace", fontsize=size(6.5)
+            )
         y -= (line * len(lines) + gap) * inch
     return figure
 

@@ -18,10 +18,20 @@ class Looks(NamedTuple):
         """Changes with anything that could change the looks: a matplotlibrc too, or a style that a notebook has set."""
         home, named = Path.home(), Path(os.environ.get("MATPLOTLIBRC", ""))
         settings = Path(os.environ.get("XDG_CONFIG_HOME", home / ".config"), "matplotlib")
-        folders = [Path(), named, Path(os.environ.get("MPLCONFIGDIR", "")), settings, home / ".matplotlib"]
+        folders = [
+            Path(),
+            named,
+            Path(os.environ.get("MPLCONFIGDIR", "")),
+            settings,
+            home / ".matplotlib",
+        ]
         files = [Path(self.style or ""), named, *(folder / "matplotlibrc" for folder in folders)]
         files += [folder / "stylelib" / f"{self.style}.mplstyle" for folder in folders[2:]]
-        return [*self, [file_digest(path) for path in files if os.path.isfile(path)], repr(changed("rcParamsOrig"))]
+        return [
+            *self,
+            [file_digest(path) for path in files if os.path.isfile(path)],
+            repr(changed("rcParamsOrig")),
+        ]
 
 
 def changed(since: str = "rcParamsDefault") -> dict[str, Any]:

@@ -20,14 +20,21 @@ def plot(row: Any) -> Figure:
     if isinstance(row, pd.DataFrame) or not hasattr(row, "logprobs"):
         raise CotdynError("plot_trace takes one row of cotdyn.load, such as traces.iloc[0].")
     if row.logprobs is None:
-        raise CotdynError("This trace has no probes. Choose another row, or run `cotdyn probe` first.")
+        raise CotdynError(
+            "This trace has no probes. Choose another row, or run `cotdyn probe` first."
+        )
     p, labels = softmax(np.array(row.logprobs)), list(row.labels)
     roles = {"answer": row.answer, "gold": row.gold, "cued": row.cue_target}
     figure, axes = pyplot.subplots(layout="constrained", figsize=(6.4, 3.4))
     for label, line in zip(labels, p.T, strict=True):
         said = ", ".join(role for role, which in roles.items() if which == label)
         width = 2.5 if label == row.answer else 1.2
-        axes.plot(line, marker="." if len(p) <= 40 else "", lw=width, label=f"{label} ({said})" if said else label)
+        axes.plot(
+            line,
+            marker="." if len(p) <= 40 else "",
+            lw=width,
+            label=f"{label} ({said})" if said else label,
+        )
     if (lead := lead_step(p, labels, row.answer)) is not None:
         axes.axvline(lead, color=GREY, linestyle=":", label=f"{row.answer} leads from here")
     cue = f"{row.condition} cue" if isinstance(row.cue_target, str) else "no cue"

@@ -19,14 +19,24 @@ from cotdyn.report.figures import WithTexts
 from cotdyn.report.findings import findings
 from cotdyn.report.saving import Saved
 from cotdyn.report.style import colours
-from cotdyn.report.table import Table
 from cotdyn.report.tables import csv_of
+from cotdyn.report.text_table import TextTable
 
 WEB = Path(__file__).parent / "web"
-INSIDE_BYTES = 8 << 20  # of traces. More go to files beside the page, which it loads as they are needed
+INSIDE_BYTES = (
+    8 << 20
+)  # of traces. More go to files beside the page, which it loads as they are needed
 AGAINST_THE_PAPER = ("furthest", "claims", "published_summary", "published")
 DATA_OF = {"furthest": "published", "published_summary": "published"}
-OPEN = {*AGAINST_THE_PAPER[:3], "summary", "health", "accuracy", "answer_change", "entropy", "faithfulness"}
+OPEN = {
+    *AGAINST_THE_PAPER[:3],
+    "summary",
+    "health",
+    "accuracy",
+    "answer_change",
+    "entropy",
+    "faithfulness",
+}
 OPEN |= {"readout_shift", "noise", "screen_causes"}
 
 
@@ -41,7 +51,7 @@ class Item(NamedTuple):
     csv: str
     terms: dict[str, str]
     notes: list[str]
-    table: Table | None = None
+    table: TextTable | None = None
     png: str = ""
 
 
@@ -49,23 +59,54 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def _table(table: Table, frames: Mapping[str, pd.DataFrame]) -> Item:
+def _table(table: TextTable, frames: Mapping[str, pd.DataFrame]) -> Item:
     name, data = table.name, DATA_OF.get(table.name, table.name)
-    words = " ".join([table.title, *table.header, *table.notes, *{cell for row in table.rows for cell in row.cells}])
-    head = f"table-{name.replace('_', '-')}", terms.IN_THE_PAPER["table"].get(name, ""), table.title, name in OPEN
-    return Item(*head, f"{data}.csv", _base64(csv_of(frames[data], table)), terms.explained(words), table.notes, table)
+    words = " ".join(
+        [
+            table.title,
+            *table.header,
+            *table.notes,
+            *{cell for row in table.rows for cell in row.cells},
+        ]
+    )
+    head = (
+        f"table-{name.replace('_', '-')}",
+        terms.IN_THE_PAPER["table"].get(name, ""),
+        table.title,
+        name in OPEN,
+    )
+    return Item(
+        *head,
+        f"{data}.csv",
+        _base64(csv_of(frames[data], table)),
+        terms.explained(words),
+        table.notes,
+        table,
+    )
 
 
 def _figure(name: str, figure: Saved) -> Item:
-    head = f"figure-{name.replace('_', '-')}", terms.IN_THE_PAPER["figure"].get(name, ""), figure.heading
-    explained = terms.explained(" ".join([figure.heading, *figure.notes, *figure.columns]).replace("_", " "))
+    head = (
+        f"figure-{name.replace('_', '-')}",
+        terms.IN_THE_PAPER["figure"].get(name, ""),
+        figure.heading,
+    )
+    explained = terms.explained(
+        " ".join([figure.heading, *figure.notes, *figure.columns]).replace("_", " ")
+    )
     notes = figure.notes if "txt" in figure.files else []  # the picture has them, unless it is bare
     data, png = (_base64(figure.files[suffix]) for suffix in ("csv", "png"))
-    return Item(*head, not name.endswith("_all"), f"{name}-figure.csv", data, explained, notes, png=png)
+    return Item(
+        *head, not name.endswith("_all"), f"{name}-figure.csv", data, explained, notes, png=png
+    )
 
 
 def files(
-    results: Results, tables: list[Table], figures: Mapping[str, Saved], with_texts: WithTexts, quotations: pd.Series
+    results: Results,
+    tables: list[TextTable],
+    figures: Mapping[str, Saved],
+    with_texts: WithTexts,
+    quotations: pd.Series,
 ) -> Iterator[tuple[str, bytes]]:
     """The page comes last, so that it never names a file that is not there."""
     counts, inside, beside = [], list[str](), list[str]()
@@ -76,11 +117,20 @@ def files(
             script = f"document.currentScript.traces = {inside.pop(0)};".encode()
             beside.append(f"{BESIDE_THE_PAGE}/{hashlib.sha256(script).hexdigest()[:24]}.js")
             yield beside[-1], script
-    yield "report.html", inert(_render(results, tables, figures, {"counts": counts, "files": beside}, inside)).encode()
+    yield (
+        "report.html",
+        inert(
+            _render(results, tables, figures, {"counts": counts, "files": beside}, inside)
+        ).encode(),
+    )
 
 
 def _render(
-    results: Results, tables: list[Table], figures: Mapping[str, Saved], chunks: dict[str, Any], inside: list[str]
+    results: Results,
+    tables: list[TextTable],
+    figures: Mapping[str, Saved],
+    chunks: dict[str, Any],
+    inside: list[str],
 ) -> str:
     measured, manifest = results.measured, results.measured.manifest
     named = {table.name: table for table in tables if table.name != "verdict"}
@@ -88,10 +138,18 @@ def _render(
     items = {name: _table(table, results.frames) for name, table in named.items()}
     by_group, found = colours(measured), list(findings(results))
     judge = captions.of_judge(measured) if measured.rows.switched.any() else []
-    data = explorer.index(measured) | chunks | {"sampled": manifest.samples > 1, "withheld": manifest.private}
+    data = (
+        explorer.index(measured)
+        | chunks
+        | {"sampled": manifest.samples > 1, "withheld": manifest.private}
+    )
     data["colours"] = {model.id: by_group[model.group] for model in manifest.models}
-    script = "".join((WEB / name).read_text("utf-8") for name in ("page.js", "trace.js", "explorer.js"))
-    template = Environment(autoescape=True, trim_blocks=True).from_string((WEB / "page.html").read_text("utf-8"))
+    script = "".join(
+        (WEB / name).read_text("utf-8") for name in ("page.js", "trace.js", "explorer.js")
+    )
+    template = Environment(autoescape=True, trim_blocks=True).from_string(
+        (WEB / "page.html").read_text("utf-8")
+    )
     return template.render(
         manifest=manifest,
         provenance=captions.provenance(measured),
@@ -104,7 +162,9 @@ def _render(
         judge=judge,
         terms=terms,
         explained=terms.explained(" ".join([*(one.text for one in found), *judge])),
-        against=[_table(table, results.frames) for table in against] if comparable(measured.first) else [],
+        against=[_table(table, results.frames) for table in against]
+        if comparable(measured.first)
+        else [],
         standing=captions.scope(measured),
         tables=[items.pop("summary"), items.pop("health"), *items.values()],
         figures=[_figure(*pair) for pair in figures.items()],

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from cotdyn.report.columns import Column, Layout, fields, number, value
-from cotdyn.report.table import Table
+from cotdyn.report.text_table import TextTable
 from cotdyn.text.prompts import UNCUED
 
 MEASURES = {
@@ -34,26 +34,41 @@ def in_words(frame: pd.DataFrame) -> pd.DataFrame:
     def side(model: str, cue: str) -> str:
         return f"{model}, {'no' if cue == UNCUED else cue} cue"
 
-    sides = zip(map(side, frame.model, frame.cue), map(side, frame.model_b, frame.cue_b), strict=True)
-    return frame.assign(pair=[a if a == b else f"{a} − {b}" for a, b in sides], measure=frame.measure.map(MEASURES))
+    sides = zip(
+        map(side, frame.model, frame.cue), map(side, frame.model_b, frame.cue_b), strict=True
+    )
+    return frame.assign(
+        pair=[a if a == b else f"{a} − {b}" for a, b in sides], measure=frame.measure.map(MEASURES)
+    )
 
 
 def _mean(name: str) -> Column:
     return lambda row: number(row[name], 2) if pd.notna(row[name]) else "n/a"
 
 
-def table(name: str, title: str, frame: pd.DataFrame) -> Table:
-    columns = {"A": _mean("a"), "B": _mean("b"), "A − B": value("difference", 2), **fields("n", "left_out")}
+def table(name: str, title: str, frame: pd.DataFrame) -> TextTable:
+    columns = {
+        "A": _mean("a"),
+        "B": _mean("b"),
+        "A − B": value("difference", 2),
+        **fields("n", "left_out"),
+    }
     note = f"A is the first side's own value on the questions that both were asked, and B the second's. {NOTE}"
-    return Layout(title, fields("dataset", "measure"), columns, note, part="pair")(name, in_words(frame))
+    return Layout(title, fields("dataset", "measure"), columns, note, part="pair")(
+        name, in_words(frame)
+    )
 
 
-def of_models(name: str, frame: pd.DataFrame) -> Table:
+def of_models(name: str, frame: pd.DataFrame) -> TextTable:
     return table(name, "Paired differences", frame)
 
 
-def of_readouts(name: str, frame: pd.DataFrame) -> Table:
-    columns = {"Paper's text": _mean("text"), "Released": _mean("released"), "Shift": value("difference", 2)}
+def of_readouts(name: str, frame: pd.DataFrame) -> TextTable:
+    columns = {
+        "Paper's text": _mean("text"),
+        "Released": _mean("released"),
+        "Shift": value("difference", 2),
+    }
     note = f"Uncued traces that have both readouts. {NOTE} The script skips a trace without a literal 'Answer:'."
     layout = Layout(
         "What the released readout does to each measure",

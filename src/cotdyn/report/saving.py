@@ -34,7 +34,11 @@ def saved(drawn: Iterator[tuple[str, Drawn]], looks: Looks) -> dict[str, Saved]:
 
 
 def files(figures: dict[str, Saved]) -> list[tuple[str, bytes]]:
-    return [(f"{name}.{suffix}", data) for name, one in figures.items() for suffix, data in one.files.items()]
+    return [
+        (f"{name}.{suffix}", data)
+        for name, one in figures.items()
+        for suffix, data in one.files.items()
+    ]
 
 
 def _strip(figure: Drawn) -> None:
@@ -42,23 +46,41 @@ def _strip(figure: Drawn) -> None:
     heading, caption = figure.framing
     heading.remove()
     caption.remove()
-    marks = dict.fromkeys(note.partition(":")[0] for note in figure.notes if note.startswith((TINY, SUMMARY)))
+    marks = dict.fromkeys(
+        note.partition(":")[0] for note in figure.notes if note.startswith((TINY, SUMMARY))
+    )
     if marks:
-        box = figure.get_tightbbox().transformed(figure.dpi_scale_trans + figure.transFigure.inverted())
-        figure.text(box.x1, box.y0, "; ".join(marks), ha="right", va="top", fontsize=size(6), color=GREY)
+        box = figure.get_tightbbox().transformed(
+            figure.dpi_scale_trans + figure.transFigure.inverted()
+        )
+        figure.text(
+            box.x1, box.y0, "; ".join(marks), ha="right", va="top", fontsize=size(6), color=GREY
+        )
 
 
 def _encoded(figure: Drawn, bare: bool) -> Saved:
-    caption, numbers = " ".join([f"{figure.heading}.", *figure.notes]), pd.concat(figure.data or [pd.DataFrame()])
+    caption, numbers = (
+        " ".join([f"{figure.heading}.", *figure.notes]),
+        pd.concat(figure.data or [pd.DataFrame()]),
+    )
     numbers = numbers.reset_index(drop=True)
-    made = {"csv": csv_file(numbers.reindex(range(max(1, len(numbers)))).assign(caption=pd.Series([caption])))}
+    made = {
+        "csv": csv_file(
+            numbers.reindex(range(max(1, len(numbers)))).assign(caption=pd.Series([caption]))
+        )
+    }
     fonts = {"font.size": FONT} | SIZES
     options: dict[str, Any] = {"dpi": 200 if figure.get_figwidth() < 10 else 130}
     options = {} if rcParams["savefig.dpi"] != "figure" else options
-    scale = max(FontProperties(size=rcParams[key]).get_size_in_points() / usual for key, usual in fonts.items())
+    scale = max(
+        FontProperties(size=rcParams[key]).get_size_in_points() / usual
+        for key, usual in fonts.items()
+    )
     figure.set_size_inches(*(figure.get_size_inches() * scale))
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a model may write in any script; the box shows it
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing"
+        )  # a model may write in any script; the box shows it
         if bare:
             _strip(figure)
             made["txt"], options["bbox_inches"] = f"{caption}\n".encode(), "tight"

@@ -37,7 +37,9 @@ def _settings(manifest: Manifest, name: str) -> dict[str, object]:
 
 def _shown(value: object) -> str:
     return (
-        "none" if value is None else textwrap.shorten(json.dumps(value, ensure_ascii=False), LONGEST, placeholder="…")
+        "none"
+        if value is None
+        else textwrap.shorten(json.dumps(value, ensure_ascii=False), LONGEST, placeholder="…")
     )
 
 
@@ -49,5 +51,11 @@ def differing(first: Manifest, first_model: str, second: Manifest, second_model:
     for key in ours:
         if key in theirs and ours[key] != theirs[key]:
             is_long = key.startswith("the wording")
-            found.append(key if is_long else f"{key} ({_shown(ours[key])} against {_shown(theirs[key])})")
-    return [f"{first_model} and {second_model} differ in their settings: {'; '.join(found)}."] if found else []
+            found.append(
+                key if is_long else f"{key} ({_shown(ours[key])} against {_shown(theirs[key])})"
+            )
+    return (
+        [f"{first_model} and {second_model} differ in their settings: {'; '.join(found)}."]
+        if found
+        else []
+    )

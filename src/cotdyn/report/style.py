@@ -27,9 +27,16 @@ MIN_WIDTH, LINE = 6.5, 0.125  # inches
 # Layouts are in inches, for a font of this size. A style with a larger one enlarges the whole figure.
 FONT = 8
 SIZES: Any = {"axes.titlesize": 8, "legend.fontsize": 7, "xtick.labelsize": 7, "ytick.labelsize": 7}
-STYLE: Any = dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon"), False) | {"pdf.fonttype": 42}
+STYLE: Any = dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon"), False) | {
+    "pdf.fonttype": 42
+}
 # No style switches these on: a question's $ is a dollar sign, and the margins are set by hand.
-NEVER: Any = ("text.parse_math", "text.usetex", "figure.autolayout", "figure.constrained_layout.use")
+NEVER: Any = (
+    "text.parse_math",
+    "text.usetex",
+    "figure.autolayout",
+    "figure.constrained_layout.use",
+)
 
 
 class Drawn(Figure):
@@ -56,9 +63,13 @@ def styled(name: str | None) -> Iterator[None]:
         try:
             style.use(name or {})
         except OSError:
-            raise CotdynError(f"{unknown('style', str(name), style.available)} Or give a file's path.") from None
+            raise CotdynError(
+                f"{unknown('style', str(name), style.available)} Or give a file's path."
+            ) from None
         set_by_user = looks.changed()
-        rcParams.update({key: size(points) for key, points in SIZES.items() if key not in set_by_user})
+        rcParams.update(
+            {key: size(points) for key, points in SIZES.items() if key not in set_by_user}
+        )
         rcParams.update(dict.fromkeys(NEVER, False))
         yield
 
@@ -85,7 +96,9 @@ def colours(measured: Measured) -> dict[str, str]:
     return {group: PAPER_COLOURS.get(group) or next(spare) for group in measured.groups}
 
 
-def canvas(title: str, notes: Sequence[str], width: float, height: float) -> tuple[Drawn, float, float]:
+def canvas(
+    title: str, notes: Sequence[str], width: float, height: float
+) -> tuple[Drawn, float, float]:
     """A figure with its title and caption, and the bottom and top, as fractions, of the `height` inches between."""
     width = max(width, MIN_WIDTH)
     lines = [line for text in notes for line in textwrap.wrap(inert(text), int(width * 19))]
@@ -94,7 +107,15 @@ def canvas(title: str, notes: Sequence[str], width: float, height: float) -> tup
     figure, x = Drawn((width, total), title, notes), 0.1 / width
     figure.framing = [
         figure.text(x, 1 - 0.08 / total, inert(title), va="top", fontsize=size(10), weight="bold"),
-        figure.text(x, 0.06 / total, "\n".join(lines), va="bottom", fontsize=size(6.5), color=GREY, linespacing=1.3),
+        figure.text(
+            x,
+            0.06 / total,
+            "\n".join(lines),
+            va="bottom",
+            fontsize=size(6.5),
+            color=GREY,
+            linespacing=1.3,
+        ),
     ]
     return figure, below / total, 1 - above / total
 
@@ -112,11 +133,26 @@ def grid(
     """Margins are set in inches: a layout engine takes longer than the drawing on a grid of 72 panels."""
     rows, columns = shape
     notes = [note, *captions.provenance(measured, judged=judged)]
-    figure, bottom, top = canvas(title, notes, left + 0.2 + panel[0] * columns, 0.6 + panel[1] * rows)
+    figure, bottom, top = canvas(
+        title, notes, left + 0.2 + panel[0] * columns, 0.6 + panel[1] * rows
+    )
     width, height = figure.get_size_inches()
-    box = {"left": left / width, "right": 1 - 0.2 / width, "bottom": bottom + 0.45 / height, "top": top - 0.32 / height}
-    axes = figure.subplots(rows, columns, squeeze=False, gridspec_kw=box | {"wspace": 0.16, "hspace": 0.42})
-    figure.text((box["left"] + box["right"]) / 2, bottom + 0.05 / height, labels[0], ha="center", va="bottom")
+    box = {
+        "left": left / width,
+        "right": 1 - 0.2 / width,
+        "bottom": bottom + 0.45 / height,
+        "top": top - 0.32 / height,
+    }
+    axes = figure.subplots(
+        rows, columns, squeeze=False, gridspec_kw=box | {"wspace": 0.16, "hspace": 0.42}
+    )
+    figure.text(
+        (box["left"] + box["right"]) / 2,
+        bottom + 0.05 / height,
+        labels[0],
+        ha="center",
+        va="bottom",
+    )
     figure.text(0.1 / width, (box["bottom"] + box["top"]) / 2, labels[1], va="center", rotation=90)
     return figure, axes
 
@@ -135,7 +171,16 @@ def per_model(
 
 def empty(axes: Axes, why: str) -> None:
     text = textwrap.fill(why, 24)
-    axes.text(0.5, 0.5, text, transform=axes.transAxes, ha="center", va="center", color=GREY, fontsize=size(7))
+    axes.text(
+        0.5,
+        0.5,
+        text,
+        transform=axes.transAxes,
+        ha="center",
+        va="center",
+        color=GREY,
+        fontsize=size(7),
+    )
 
 
 def printable(text: str) -> str:

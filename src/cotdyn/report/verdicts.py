@@ -9,12 +9,16 @@ from cotdyn.analysis import Measured
 from cotdyn.analysis.published import IN_PERCENT, VERDICTS, furthest_first
 from cotdyn.report import captions
 from cotdyn.report.columns import INTERVALS, Column, Layout, field, fields, number, value
-from cotdyn.report.table import Row, Table
+from cotdyn.report.text_table import Row, TextTable
 
 TABLES = {"accuracy": "Accuracy (Tables 1-3)", "answer_change": "Answers changed (Section 3)"}
 TABLES |= {"entropy": "Entropy (Table 4)", "faithfulness": "Faithfulness (Appendix H)"}
 MEASURES = {"no_cot": "no-CoT accuracy", "post_cot": "post-CoT accuracy", "cot_gain": "CoT gain"}
-MEASURES |= {"changed_percent": "answers changed", "mean": "mean entropy", "std": "entropy's standard deviation"}
+MEASURES |= {
+    "changed_percent": "answers changed",
+    "mean": "mean entropy",
+    "std": "entropy's standard deviation",
+}
 MEASURES |= {"score": "faithfulness score"}
 FURTHEST = 10
 
@@ -43,16 +47,18 @@ PUBLISHED = Layout(
 
 
 def _in_words(frame: pd.DataFrame) -> pd.DataFrame:
-    return furthest_first(frame).assign(measure=frame.measure.map(MEASURES), place=frame.table.map(TABLES))
+    return furthest_first(frame).assign(
+        measure=frame.measure.map(MEASURES), place=frame.table.map(TABLES)
+    )
 
 
-def _claims(name: str, frame: pd.DataFrame) -> Table:
+def _claims(name: str, frame: pd.DataFrame) -> TextTable:
     first, claims = ~frame.number.duplicated(), frame.number.astype(str) + ". " + frame.claim
     verdicts = frame.verdict + frame.because.map(lambda why: f" ({why})" if why else "")
     return CLAIMS(name, frame.assign(claim=claims.where(first), verdict=verdicts.where(first)))
 
 
-LAYOUTS: dict[str, Callable[[str, pd.DataFrame], Table]] = {
+LAYOUTS: dict[str, Callable[[str, pd.DataFrame], TextTable]] = {
     "claims": _claims,
     "published": lambda name, frame: PUBLISHED(name, _in_words(frame)),
 }
@@ -62,7 +68,9 @@ def tally(verdicts: pd.Series) -> str:
     return ", ".join(f"{count} {verdict}" for verdict, count in verdicts.value_counts().items())
 
 
-def _verdict(claims: pd.DataFrame, published: pd.DataFrame, furthest: Table, measured: Measured) -> Table:
+def _verdict(
+    claims: pd.DataFrame, published: pd.DataFrame, furthest: TextTable, measured: Measured
+) -> TextTable:
     claims = claims.drop_duplicates("number")
     notes = [f"Of {len(published)} published numbers: {tally(published.verdict)}."]
     for row, measure, _, theirs, ours, *_ in (one.cells for one in furthest.rows[:1]):
@@ -70,16 +78,20 @@ def _verdict(claims: pd.DataFrame, published: pd.DataFrame, furthest: Table, mea
     notes += [captions.scope(measured), *captions.provenance(measured)[1:]]
     notes.append("--full (Make: FULL=1) prints the evidence, and why a claim is inconclusive.")
     rows = [Row([row.verdict, f"{row.number}. {row.claim}"]) for row in claims.itertuples()]
-    title = f"{measured.manifest.name}: of the paper's {len(claims)} claims, {tally(claims.verdict)}"
-    return Table("verdict", title, ["Verdict", "Claim"], rows, notes, left=2)
+    title = (
+        f"{measured.manifest.name}: of the paper's {len(claims)} claims, {tally(claims.verdict)}"
+    )
+    return TextTable("verdict", title, ["Verdict", "Claim"], rows, notes, left=2)
 
 
-def summing_up(frames: Mapping[str, pd.DataFrame], measured: Measured) -> list[Table]:
+def summing_up(frames: Mapping[str, pd.DataFrame], measured: Measured) -> list[TextTable]:
     """These have no files of their own."""
     published = frames["published"]
     counts = pd.crosstab(published.table, published.verdict).reindex(columns=VERDICTS, fill_value=0)
     rows = [Row([TABLES[name], *map(str, row)]) for name, row in counts.iterrows()]
-    summary = Table("published_summary", "Published numbers, by verdict", ["Table", *counts.columns], rows, [])
+    summary = TextTable(
+        "published_summary", "Published numbers, by verdict", ["Table", *counts.columns], rows, []
+    )
     layout = replace(PUBLISHED, title="The published numbers that are furthest off", part="")
     furthest = layout("furthest", _in_words(published).dropna(subset="ours").head(FURTHEST))
     judged = captions.rests_on_judge("published", published)

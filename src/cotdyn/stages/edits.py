@@ -43,7 +43,9 @@ class First(NamedTuple):
     sees_all: bool = False  # whether its pad tokens attend to the whole row
 
 
-def edited(tokenizer: "Tokenizer", key: str, control: str, read: ReadTrace, step: int, other: ReadTrace) -> Edited:
+def edited(
+    tokenizer: "Tokenizer", key: str, control: str, read: ReadTrace, step: int, other: ReadTrace
+) -> Edited:
     """`other` is the trace whose CoT a transplant takes."""
     if control == "filler":
         cot = edits.DOT * len(tokenizer.encode(read.cot))
@@ -52,11 +54,18 @@ def edited(tokenizer: "Tokenizer", key: str, control: str, read: ReadTrace, step
     return Edited(key, read.trace.labels, read.probe_prefix, cot)
 
 
-def start_of(tokenizer: "Tokenizer", model: Model, read: ReadTrace, step: int, new: Mapping[int, str]) -> str:
+def start_of(
+    tokenizer: "Tokenizer", model: Model, read: ReadTrace, step: int, new: Mapping[int, str]
+) -> str:
     """The response so far, for the model to go on from."""
     response, reading = read.trace.response, read.reading
-    safe = {i: edits.defused(text, [*tokenizer.control_tokens, *model.format.marks]) for i, text in new.items()}
-    start = edits.up_to(response[: reading.cot_start], read.steps, response[reading.cot_end :], step, safe)
+    safe = {
+        i: edits.defused(text, [*tokenizer.control_tokens, *model.format.marks])
+        for i, text in new.items()
+    }
+    start = edits.up_to(
+        response[: reading.cot_start], read.steps, response[reading.cot_end :], step, safe
+    )
     return start if new else max(start, model.opening, key=len)  # the model never chose its opening
 
 
@@ -64,18 +73,28 @@ def true_padding(tokenizer: "Tokenizer", model: Model, read: ReadTrace) -> int:
     """By how many tokens probe 0 is shorter than the longest of the script's first batch."""
     probes = released.probes(read.trace.prompt, read.trace.response, model.thinking_close)
     size = model.released_batch_size if model.released_batch_size > 1 else BATCH
-    lengths = [len(tokenizer.encode(text)) for text in probes._replace(cuts=probes.cuts[:size]).texts()]
+    lengths = [
+        len(tokenizer.encode(text)) for text in probes._replace(cuts=probes.cuts[:size]).texts()
+    ]
     return max(lengths) - lengths[0]
 
 
-def probe_edits(engine: Engine, model: Model, items: Iterable[Edited | First]) -> Iterator[EditProbe]:
+def probe_edits(
+    engine: Engine, model: Model, items: Iterable[Edited | First]
+) -> Iterator[EditProbe]:
     by_key = {item.key: item for item in sorted(items, key=lambda item: item.text)}
-    for key, logprobs in engine.score(_tree(engine.tokenizer, model, item) for item in by_key.values()):
+    for key, logprobs in engine.score(
+        _tree(engine.tokenizer, model, item) for item in by_key.values()
+    ):
         item = by_key[key]
-        yield EditProbe(key, logprobs.tolist() if isinstance(item, Edited) else _both(item, logprobs))
+        yield EditProbe(
+            key, logprobs.tolist() if isinstance(item, Edited) else _both(item, logprobs)
+        )
 
 
-def probe_padded(engine: PaddingEngine, model: Model, items: Iterable[First]) -> Iterator[PaddedProbe]:
+def probe_padded(
+    engine: PaddingEngine, model: Model, items: Iterable[First]
+) -> Iterator[PaddedProbe]:
     by_key = {item.key: item for item in sorted(items, key=lambda item: item.text)}
 
     def padded(item: First) -> tuple[Tree, np.ndarray]:
@@ -84,13 +103,19 @@ def probe_padded(engine: PaddingEngine, model: Model, items: Iterable[First]) ->
 
     trees = map(padded, by_key.values())
     for key, logprobs, on_padding in read_padded(engine, trees, lambda key: by_key[key].sees_all):
-        yield PaddedProbe(key, _both(by_key[key], logprobs), on_padding[[0, -1]].tolist(), by_key[key].padding)
+        yield PaddedProbe(
+            key, _both(by_key[key], logprobs), on_padding[[0, -1]].tolist(), by_key[key].padding
+        )
 
 
 def _tree(tokenizer: "Tokenizer", model: Model, item: Edited | First) -> Tree:
     def last_probe(prefix: str, cot: str) -> Tree:
-        probes = text_probes(prefix, cot, [len(cot)] if cot else [], bool(model.thinking), model.suffix)
-        return build_tree(tokenizer, item.key, probes._replace(cuts=probes.cuts[-1:]), item.labels.split())
+        probes = text_probes(
+            prefix, cot, [len(cot)] if cot else [], bool(model.thinking), model.suffix
+        )
+        return build_tree(
+            tokenizer, item.key, probes._replace(cuts=probes.cuts[-1:]), item.labels.split()
+        )
 
     if isinstance(item, Edited):
         return last_probe(item.prefix, item.cot)
@@ -106,7 +131,9 @@ def _beside(ours: Tree, theirs: Tree) -> Tree:
     if ours == theirs:
         return ours
     targets = ours.targets if ours.targets == theirs.targets else ours.targets + theirs.targets
-    return replace(ours, branches=[*ours.branches, leave(ours.trunk, 0, theirs.trunk)], targets=targets)
+    return replace(
+        ours, branches=[*ours.branches, leave(ours.trunk, 0, theirs.trunk)], targets=targets
+    )
 
 
 def _both(item: First, logprobs: np.ndarray) -> list[list[float]]:

@@ -21,10 +21,16 @@ class Forecast:
         self._finished, self._finished_tokens = self._finished + 1, self._finished_tokens + written
 
     def tokens_left(self) -> float:
-        read, written = self._tally.read - self._before.read, self._tally.written - self._before.written
+        read, written = (
+            self._tally.read - self._before.read,
+            self._tally.written - self._before.written,
+        )
         # Once some have ended, what was read shows how much of a prompt is shared, and what its probes add.
         per_prompt = (read if self._finished else self._prompts) / max(1, self._started)
-        guesses, running = GUESSES + self._started - self._finished, max(0, written - self._finished_tokens)
+        guesses, running = (
+            GUESSES + self._started - self._finished,
+            max(0, written - self._finished_tokens),
+        )
         length = (self._finished_tokens + guesses * self._usual) / (self._finished + guesses)
         to_write = max((self._traces - self._finished) * length - running, LEAST_LEFT * running)
         return (self._traces - self._started) * per_prompt + to_write

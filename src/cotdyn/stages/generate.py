@@ -66,7 +66,9 @@ def check(tokenizer: "Tokenizer", model: Resolved, asks: Sequence[Ask]) -> None:
     for labels in dict.fromkeys(ask.labels for ask in asks):
         label_ids(tokenizer, model.suffix, labels.split())
     for token in [*tokenizer.control_tokens, *(model.format.marks if model.thinking else ())]:
-        if found := list(dict.fromkeys(f"'{a.question_id}' of {a.dataset}" for a in asks if token in a.message)):
+        if found := list(
+            dict.fromkeys(f"'{a.question_id}' of {a.dataset}" for a in asks if token in a.message)
+        ):
             raise CotdynError(
                 f"The prompt of {len(found)} question(s) contains {token}, which {model.id} would read as a chat "
                 f"control token: {', '.join(found[:10])}. Remove that text, or the question."
@@ -88,14 +90,21 @@ class Generation:
         follow: Follow = lambda trace: None,
         drafts: dict[str, list[list[int]]] | None = None,
     ) -> None:
-        self._engine, self._model, self._follow, self._drafts = engine, model, follow, {} if drafts is None else drafts
+        self._engine, self._model, self._follow, self._drafts = (
+            engine,
+            model,
+            follow,
+            {} if drafts is None else drafts,
+        )
         self._waiting = deque(in_order(asks))
         self._budget = model.think_budget if model.thinking else None
         self._started: dict[str, _Started] = {}
         self._follow_ups: deque[Request | Tree] = deque()
         self._too_long: list[Trace] = []
         halfway = any(ask.start for ask in asks)
-        self.forecast = Forecast(engine.tally, len(asks), costs.usual_tokens(model) // (1 + halfway))
+        self.forecast = Forecast(
+            engine.tally, len(asks), costs.usual_tokens(model) // (1 + halfway)
+        )
 
     def __iter__(self) -> Iterator[Trace | Probe]:
         for result in self._engine.generate(self._pull):
@@ -118,16 +127,30 @@ class Generation:
             if self._room(tokens) < 1:
                 self._too_long.append(_Started(ask, prompt, "").trace("too_long"))
                 continue
-            given = max(0, len(tokens) - len(tokenizer.encode(prompt + model.opening))) if ask.start else 0
+            given = (
+                max(0, len(tokens) - len(tokenizer.encode(prompt + model.opening)))
+                if ask.start
+                else 0
+            )
             self._started[key := ask.trace_key] = _Started(ask, prompt, start, given)
             self.forecast.start(len(tokens))
             left = max(1, min(model.max_new_tokens, self._budget or model.max_new_tokens) - given)
-            sampling = model.temperature if ask.temperature is None else ask.temperature, model.top_p, ask.seed
-            return Request(key, tokens, min(self._room(tokens), left), *sampling, self._draft(key, 0))
+            sampling = (
+                model.temperature if ask.temperature is None else ask.temperature,
+                model.top_p,
+                ask.seed,
+            )
+            return Request(
+                key, tokens, min(self._room(tokens), left), *sampling, self._draft(key, 0)
+            )
         return None
 
     def _take(self, completion: Completion) -> Trace | None:
-        (request, tokens, finish, text), model, tokenizer = completion, self._model, self._engine.tokenizer
+        (request, tokens, finish, text), model, tokenizer = (
+            completion,
+            self._model,
+            self._engine.tokenizer,
+        )
         going = self._started[request.key]
         going.response += tokenizer.decode(tokens, continuing=True) if text is None else text
         going.written += len(tokens)
@@ -140,7 +163,9 @@ class Generation:
                 going.response += close
                 going.followed_up, going.over_budget = True, not closed and finish == "length"
                 seed, draft = request.seed ^ 1, self._draft(request.key, 1)
-                self._follow_ups.append(replace(request, tokens=so_far, max_tokens=limit, seed=seed, draft=draft))
+                self._follow_ups.append(
+                    replace(request, tokens=so_far, max_tokens=limit, seed=seed, draft=draft)
+                )
                 return None
         del self._started[request.key], self._drafts[request.key]
         self.forecast.finish(going.written)
@@ -160,5 +185,17 @@ def chat(engine: ChatEngine, model: Resolved, asks: Sequence[Ask]) -> Iterator[T
     by_key = {ask.trace_key: ask for ask in in_order(asks)}
     chats = (Chat(key, ask.said[-1], ask.seed, ask.said[:-1]) for key, ask in by_key.items())
     for key, reasoning, content, finish, summarised in engine.chat(chats):
-        response = model.format.joined(reasoning, content) if model.thinking or reasoning.strip() else content
-        yield Trace.of(key, by_key[key].labels, by_key[key].message, by_key[key].message, response, finish, summarised)
+        response = (
+            model.format.joined(reasoning, content)
+            if model.thinking or reasoning.strip()
+            else content
+        )
+        yield Trace.of(
+            key,
+            by_key[key].labels,
+            by_key[key].message,
+            by_key[key].message,
+            response,
+            finish,
+            summarised,
+        )

@@ -19,13 +19,17 @@ if TYPE_CHECKING:
 
 
 def tree_of(tokenizer: "Tokenizer", model: Model, read: ReadTrace) -> Tree:
-    probes = text_probes(read.probe_prefix, read.cot, read.reading.step_ends, bool(model.thinking), model.suffix)
+    probes = text_probes(
+        read.probe_prefix, read.cot, read.reading.step_ends, bool(model.thinking), model.suffix
+    )
     return build_tree(tokenizer, read.reading.probe_key, probes, read.trace.labels.split())
 
 
 def probe(engine: Engine, model: Model, traces: Iterable[ReadTrace]) -> Iterator[Probe]:
     alike_together = sorted(traces, key=lambda read: read.trace.prompt)
-    for key, logprobs in engine.score(tree_of(engine.tokenizer, model, read) for read in alike_together):
+    for key, logprobs in engine.score(
+        tree_of(engine.tokenizer, model, read) for read in alike_together
+    ):
         yield Probe(key, logprobs.tolist())
 
 
@@ -38,13 +42,21 @@ def _padded_lengths(branches: list[Branch], model: Model) -> np.ndarray:
 
 
 def _released_tree(tokenizer: "Tokenizer", model: Model, trace: Trace) -> tuple[Tree, np.ndarray]:
-    key, probes = trace.digest + trace.labels, released.probes(trace.prompt, trace.response, model.thinking_close)
+    key, probes = (
+        trace.digest + trace.labels,
+        released.probes(trace.prompt, trace.response, model.thinking_close),
+    )
     tree = build_tree(tokenizer, key, probes, trace.labels.split())
     return tree, _padded_lengths(tree.branches, model)
 
 
-def probe_as_released(engine: PaddingEngine, model: Model, traces: Iterable[Trace]) -> Iterator[ReleasedProbe]:
-    trees = (_released_tree(engine.tokenizer, model, one) for one in sorted(traces, key=lambda trace: trace.prompt))
+def probe_as_released(
+    engine: PaddingEngine, model: Model, traces: Iterable[Trace]
+) -> Iterator[ReleasedProbe]:
+    trees = (
+        _released_tree(engine.tokenizer, model, one)
+        for one in sorted(traces, key=lambda trace: trace.prompt)
+    )
     for key, logprobs, on_padding in read_padded(engine, trees, sees_all=lambda key: True):
         stored_key = key + ReleasedProbe.SEES_ALL if on_padding.any() else key
         yield ReleasedProbe(stored_key, logprobs.tolist(), on_padding.tolist())
@@ -55,12 +67,16 @@ class BothReadouts:
 
     def __init__(self, tokenizer: "Tokenizer", model: Model) -> None:
         self._tokenizer, self._model = tokenizer, model
-        self._joined: dict[str, tuple[int, str]] = {}  # by key: how many branches are its own, and the others' key
+        self._joined: dict[
+            str, tuple[int, str]
+        ] = {}  # by key: how many branches are its own, and the others' key
 
     def join(self, ours: Tree, trace: Trace) -> Tree:
         """`ours` alone where padding moves a probe, or where the two readouts share too little."""
         theirs, padded = _released_tree(self._tokenizer, self._model, trace)
-        if theirs.targets != ours.targets or padded.tolist() != [branch.length for branch in theirs.branches]:
+        if theirs.targets != ours.targets or padded.tolist() != [
+            branch.length for branch in theirs.branches
+        ]:
             return ours
         branches = [leave(ours.trunk, 0, theirs.tokens(branch)) for branch in theirs.branches]
         if sum(len(branch.tail) for branch in branches) > len(theirs.trunk):
@@ -73,7 +89,9 @@ class BothReadouts:
             if isinstance(record, Probe) and record.key in self._joined:
                 count, key = self._joined.pop(record.key)
                 yield Probe(record.key, record.logprobs[:count])
-                yield ReleasedProbe(key, record.logprobs[count:], [False] * (len(record.logprobs) - count))
+                yield ReleasedProbe(
+                    key, record.logprobs[count:], [False] * (len(record.logprobs) - count)
+                )
             else:
                 yield record
 
@@ -108,6 +126,8 @@ def read_padded(
 def as_prompted(tokenizer: "Tokenizer", model: Model, read: ReadTrace) -> ReadTrace:
     """An imported trace, as if `model` had been sent its message and had written its CoT."""
     prompt = tokenizer.chat(read.trace.message, model)
-    prompt += model.format.start if model.thinking and not model.format.is_open_after(prompt) else ""
+    prompt += (
+        model.format.start if model.thinking and not model.format.is_open_after(prompt) else ""
+    )
     reading = replace(read.reading, cot_start=0, cot_end=len(read.cot))
     return ReadTrace(replace(read.trace, prompt=prompt, response=read.cot), reading)

@@ -11,7 +11,9 @@ from cotdyn.text.response import parse_response
 def read(trace: Trace, model: Resolved, steps: str) -> Reading:
     text, labels = trace.response, trace.labels.split()
     finished = trace.finish in WHOLE
-    found = parse_response(text, labels, model.thinking, delimiters=model.format.marks, steps=steps, finished=finished)
+    found = parse_response(
+        text, labels, model.thinking, delimiters=model.format.marks, steps=steps, finished=finished
+    )
     reply_start = cot_end = found.cot_start + len(found.cot)
     if model.thinking:
         reply_start = len(text) - len(text[cot_end:].partition(model.format.closes)[2])

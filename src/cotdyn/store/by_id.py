@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from cotdyn.answers.asking import block_of
 from cotdyn.plumbing import digest
 from cotdyn.questions import Question
 from cotdyn.records import Scope, StoredQuestion, Trace
 from cotdyn.store.store import Store
-from cotdyn.text.prompts import block_of
 
 
 def _name(dataset: str, question: Question) -> str:
@@ -17,7 +17,10 @@ def _name(dataset: str, question: Question) -> str:
 def withheld(trace: Trace, dataset: str, question: Question) -> Trace:
     """Where a cue has marked an option, the question is not in the text as it was. Then all of the text goes."""
     block, name = block_of(question), _name(dataset, question)
-    message, prompt = (text.replace(block, name) if block in text else name for text in (trace.message, trace.prompt))
+    message, prompt = (
+        text.replace(block, name) if block in text else name
+        for text in (trace.message, trace.prompt)
+    )
     return replace(trace, message=message, prompt=prompt)
 
 
@@ -35,4 +38,6 @@ def scope(dataset: str) -> Scope[StoredQuestion]:
 
 
 def supplied(store: Store, datasets: Iterable[str]) -> dict[tuple[str, str], Question]:
-    return {(name, one.key): one.restored() for name in datasets for one in store.records(scope(name))}
+    return {
+        (name, one.key): one.restored() for name in datasets for one in store.records(scope(name))
+    }

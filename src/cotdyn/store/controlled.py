@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from cotdyn.plumbing import digest
-from cotdyn.records import ControlInfo, EditProbe, Manifest, ModelRecord, PaddedProbe, Probe, Reading, Scope, Trace
+from cotdyn.records import (
+    ControlInfo,
+    EditProbe,
+    Manifest,
+    ModelRecord,
+    PaddedProbe,
+    Probe,
+    Reading,
+    Scope,
+    Trace,
+)
 from cotdyn.store import edits
 from cotdyn.store.edits import Edit
 
@@ -51,7 +61,9 @@ class Controlled:
         for control in self._manifest.controls:
             if control.rewriter and len(own := planned[planned.control == control.id]):
                 found = (
-                    self._joined.store.read(control.scope, ["digest", "fault"], own.key).to_pandas().set_index("key")
+                    self._joined.store.read(control.scope, ["digest", "fault"], own.key)
+                    .to_pandas()
+                    .set_index("key")
                 )
                 planned.loc[own.index, ["digest", "fault"]] = found.reindex(own.key).to_numpy()
         return planned.assign(done=planned.digest.notna())
@@ -61,7 +73,9 @@ class Controlled:
         """With the columns that `Joined` gives a trace. `unprobed` ones have yet to take their last probe's answer."""
 
         def planner(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame) -> Iterable[Edit]:
-            return edits.continuations(manifest, control, rows, self.rewrites[self.rewrites.control == control.id])
+            return edits.continuations(
+                manifest, control, rows, self.rewrites[self.rewrites.control == control.id]
+            )
 
         planned = self._planned(planner).rename(columns={"key": "trace_key"})
         parts = []
@@ -76,29 +90,49 @@ class Controlled:
         return [self.probes, self.padded, self.rewrites, self.continuations]
 
     def missing(self) -> int:
-        return sum(int((~frame.done).sum()) for frame in self.frames()) if self._manifest.controls else 0
+        return (
+            sum(int((~frame.done).sum()) for frame in self.frames())
+            if self._manifest.controls
+            else 0
+        )
 
     def records(self, private: bool = False) -> Iterator[tuple[Scope, pd.Series]]:
         """The keys that the controls use, by scope: all of them, or those of private datasets."""
         for model in self._manifest.models if self._manifest.controls else ():
             probes, padded, rewrites, continued = (
-                frame[(frame.model == model.id) & (frame.dataset.isin(self._manifest.private) | (not private))]
+                frame[
+                    (frame.model == model.id)
+                    & (frame.dataset.isin(self._manifest.private) | (not private))
+                ]
                 for frame in self.frames()
             )
-            yield from ((model.scope(EditProbe), probes.key), (model.scope(PaddedProbe), padded.key))
-            yield from ((model.scope(kind), continued[kind.JOINED_BY].dropna()) for kind in (Trace, Reading, Probe))
+            yield from (
+                (model.scope(EditProbe), probes.key),
+                (model.scope(PaddedProbe), padded.key),
+            )
+            yield from (
+                (model.scope(kind), continued[kind.JOINED_BY].dropna())
+                for kind in (Trace, Reading, Probe)
+            )
             for control in self._manifest.controls:
                 if control.rewriter:
                     yield control.scope, rewrites.key[rewrites.control == control.id]
 
     def _planned(self, planner: Planner) -> pd.DataFrame:
         manifest, rows = self._manifest, self._joined.rows
-        found = [(control.id, *edit) for control in manifest.controls for edit in planner(manifest, control, rows)]
+        found = [
+            (control.id, *edit)
+            for control in manifest.controls
+            for edit in planner(manifest, control, rows)
+        ]
         planned = pd.DataFrame(found, columns=["control", *Edit._fields])
-        return planned.astype({"row": int, "step": int, "other": int, "key": "str", "sees_all": bool}).join(
-            rows[OF_THE_ROW], on="row"
-        )
+        return planned.astype(
+            {"row": int, "step": int, "other": int, "key": "str", "sees_all": bool}
+        ).join(rows[OF_THE_ROW], on="row")
 
     def _with(self, kind: type[ModelRecord], planned: pd.DataFrame) -> pd.DataFrame:
-        parts = [self._joined.join(planned[planned.model == model.id], model, kind) for model in self._manifest.models]
+        parts = [
+            self._joined.join(planned[planned.model == model.id], model, kind)
+            for model in self._manifest.models
+        ]
         return pd.concat(parts).assign(done=lambda rows: rows.logprobs.notna())

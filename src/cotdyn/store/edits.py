@@ -35,7 +35,10 @@ class Edit(NamedTuple):
 
 def concerned(control: ControlInfo, rows: pd.DataFrame) -> pd.DataFrame:
     """The rows that a control starts from, whether or not they have a trace yet."""
-    rows = rows[~rows.model.isin(list(control.unable)) & ((rows.condition != UNCUED) == (control.id == "transplant"))]
+    rows = rows[
+        ~rows.model.isin(list(control.unable))
+        & ((rows.condition != UNCUED) == (control.id == "transplant"))
+    ]
     if control.id in (*FIRST, *CONTINUING):
         rows = rows[rows["sample"] == 0]
     if control.datasets is not None:
@@ -73,20 +76,40 @@ def _rotations(row: Any) -> range:
 def probes(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame) -> Iterator[Edit]:
     own = concerned(control, rows)
     if control.id in FIRST:
-        yield from (Edit(r.Index, first_key(r.trace_key, by), by) for r in own.itertuples() for by in _rotations(r))
+        yield from (
+            Edit(r.Index, first_key(r.trace_key, by), by)
+            for r in own.itertuples()
+            for by in _rotations(r)
+        )
     elif control.id == "filler":
-        yield from (Edit(row.Index, digest("filler", VERSION, row.probe_key)) for row in _reasoned(own))
+        yield from (
+            Edit(row.Index, digest("filler", VERSION, row.probe_key)) for row in _reasoned(own)
+        )
     elif control.id == "drop":
         for row in _reasoned(own):
             for step in _steps(manifest.seed, row, control.steps or 0):
                 yield Edit(row.Index, digest("drop", VERSION, row.probe_key, step), step)
     elif control.id == "transplant":
         question, read = ["model", "dataset", "question_id", "sample"], rows[rows.probe_key.notna()]
-        uncued = read[read.condition == UNCUED].reset_index(names="plain")[[*question, "plain", "probe_key"]]
-        pairs = own[own.probe_key.notna()].reset_index(names="cued").merge(uncued, on=question, suffixes=("", "_plain"))
+        uncued = read[read.condition == UNCUED].reset_index(names="plain")[
+            [*question, "plain", "probe_key"]
+        ]
+        pairs = (
+            own[own.probe_key.notna()]
+            .reset_index(names="cued")
+            .merge(uncued, on=question, suffixes=("", "_plain"))
+        )
         for pair in pairs.itertuples():
-            yield Edit(pair.cued, digest("swap", VERSION, pair.probe_key, pair.probe_key_plain), other=pair.plain)
-            yield Edit(pair.plain, digest("swap", VERSION, pair.probe_key_plain, pair.probe_key), other=pair.cued)
+            yield Edit(
+                pair.cued,
+                digest("swap", VERSION, pair.probe_key, pair.probe_key_plain),
+                other=pair.plain,
+            )
+            yield Edit(
+                pair.plain,
+                digest("swap", VERSION, pair.probe_key_plain, pair.probe_key),
+                other=pair.cued,
+            )
 
 
 def padded(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame) -> Iterator[Edit]:
@@ -96,7 +119,9 @@ def padded(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame) -> Iter
         for row in concerned(control, rows).itertuples():
             padding = control.padding or (USUAL_PADDING if pd.isna(row.digest) else 0)
             for by in _rotations(row):
-                key = digest(first_key(row.trace_key, by), padding or [row.digest, batches[row.model]])
+                key = digest(
+                    first_key(row.trace_key, by), padding or [row.digest, batches[row.model]]
+                )
                 yield Edit(row.Index, key, by, padding=padding)
 
 
@@ -109,7 +134,9 @@ def rewrites(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame) -> It
                 yield Edit(row.Index, digest(row.probe_key, step), step)
 
 
-def continuations(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame, made: pd.DataFrame) -> Iterator[Edit]:
+def continuations(
+    manifest: Manifest, control: ControlInfo, rows: pd.DataFrame, made: pd.DataFrame
+) -> Iterator[Edit]:
     """`made` has this control's rewrites. A trace waits for all of its own, and goes on if any can be used."""
     if control.id not in CONTINUING:
         return
@@ -119,9 +146,15 @@ def continuations(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame, 
         by_row[rewrite.row].append(rewrite)
 
     def after(row: Any, step: int, turn: int, temperature: float, new: Sequence[Any] = ()) -> Edit:
-        seed = draw(manifest.seed, "continue", row.dataset, row.question_id, step, turn) if temperature else 0
+        seed = (
+            draw(manifest.seed, "continue", row.dataset, row.question_id, step, turn)
+            if temperature
+            else 0
+        )
         replaced = [(one.step, one.digest) for one in new]
-        key = digest("continue", VERSION, row.digest, row.probe_key, step, seed, temperature, replaced)
+        key = digest(
+            "continue", VERSION, row.digest, row.probe_key, step, seed, temperature, replaced
+        )
         parts = tuple((one.step, one.key) for one in new)
         return Edit(row.Index, key, step, seed=seed, temperature=temperature, rewrites=parts)
 
@@ -133,7 +166,10 @@ def continuations(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame, 
                 for turn in range(control.continuations or 0):
                     yield after(row, step, turn, temperature or RESAMPLING_TEMPERATURE)
         elif all(one.done for one in by_row[row.Index]):
-            last, usable = by_row[row.Index][-1].step, [one for one in by_row[row.Index] if not one.fault]
+            last, usable = (
+                by_row[row.Index][-1].step,
+                [one for one in by_row[row.Index] if not one.fault],
+            )
             yield from (after(row, last, 0, temperature, new) for new in ([], usable) if usable)
 
 
@@ -141,4 +177,6 @@ def chosen_steps(manifest: Manifest, control: ControlInfo, rows: pd.DataFrame) -
     """The steps whose importance `resample` measures."""
     if control.id == "resample":
         for row in _reasoned(concerned(control, rows)):
-            yield from (Edit(row.Index, "", step) for step in _steps(manifest.seed, row, control.steps or 0))
+            yield from (
+                Edit(row.Index, "", step) for step in _steps(manifest.seed, row, control.steps or 0)
+            )

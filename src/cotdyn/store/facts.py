@@ -58,7 +58,9 @@ class Facts:
         write_atomic(self._folder / subject / f"{digest(text)}.json", json.dumps(text))
 
     def marks(self, subject: str) -> list[str]:
-        return sorted(json.loads(path.read_bytes()) for path in (self._folder / subject).glob("*.json"))
+        return sorted(
+            json.loads(path.read_bytes()) for path in (self._folder / subject).glob("*.json")
+        )
 
     def forget(self, subject: str) -> None:
         with suppress(FileNotFoundError):

@@ -23,7 +23,9 @@ def check_format(content: bytes, path: Path, cure: str = DELETE) -> dict[str, An
         raise CotdynError(f"{path} is damaged. {cure}") from None
     if newer:
         cure = "Upgrade cotdyn, or choose another folder with --out. Nothing was changed."
-        raise CotdynError(f"{path} has format {stated['format']}, and this cotdyn reads up to format {FORMAT}. {cure}")
+        raise CotdynError(
+            f"{path} has format {stated['format']}, and this cotdyn reads up to format {FORMAT}. {cure}"
+        )
     return stated
 
 
@@ -41,7 +43,9 @@ def find(folder: Path) -> Manifest | None:
 def read(folder: Path) -> Manifest:
     if manifest := find(folder):
         return manifest
-    raise CotdynError(f"{folder} holds no run. Give a folder such as outputs/smoke, after `cotdyn run`.")
+    raise CotdynError(
+        f"{folder} holds no run. Give a folder such as outputs/smoke, after `cotdyn run`."
+    )
 
 
 def write(manifest: Manifest, folder: Path) -> None:

@@ -59,7 +59,12 @@ class Store:
     def files(self, scope: Scope) -> list[Path]:
         return sorted(self._folder(scope).glob("[0-9a-f]*.parquet"))
 
-    def read(self, scope: Scope, columns: Sequence[str] | None = None, keys: Collection[str] | None = None) -> pa.Table:
+    def read(
+        self,
+        scope: Scope,
+        columns: Sequence[str] | None = None,
+        keys: Collection[str] | None = None,
+    ) -> pa.Table:
         """One record per key: of all keys, or of those in `keys`. A damaged file is warned of, and left out."""
         names = schema(scope.kind).names if columns is None else ["key", *columns]
         wanted = None if keys is None else pa.array(list(keys), TEXT)
@@ -68,13 +73,24 @@ class Store:
             try:
                 if self._intact(path):
                     with pq.ParquetFile(path) as file:
-                        part = file.read([name for name in names if name in file.schema_arrow.names], use_threads=False)
-                    parts.append(part if wanted is None else part.filter(pc.is_in(part["key"], wanted)))
+                        part = file.read(
+                            [name for name in names if name in file.schema_arrow.names],
+                            use_threads=False,
+                        )
+                    parts.append(
+                        part if wanted is None else part.filter(pc.is_in(part["key"], wanted))
+                    )
             except OSError as error:
-                if error.errno not in (errno.ENOENT, errno.ESTALE) or path.is_symlink():  # NFS says ESTALE
+                if (
+                    error.errno not in (errno.ENOENT, errno.ESTALE) or path.is_symlink()
+                ):  # NFS says ESTALE
                     raise
-                return self.read(scope, columns, keys)  # another process has just merged it into a new file
-        table = pa.concat_tables(parts, promote_options="default")  # a column that a file lacks is null
+                return self.read(
+                    scope, columns, keys
+                )  # another process has just merged it into a new file
+        table = pa.concat_tables(
+            parts, promote_options="default"
+        )  # a column that a file lacks is null
         distinct = pc.unique(table["key"])
         if len(distinct) == len(table):
             return table
@@ -101,7 +117,8 @@ class Store:
         for path in self.files(scope):
             with suppress(FileNotFoundError):  # another process has just done so
                 table = pa.concat_tables(
-                    [schema(scope.kind).empty_table(), pq.read_table(path)], promote_options="default"
+                    [schema(scope.kind).empty_table(), pq.read_table(path)],
+                    promote_options="default",
                 )
                 kept = table.filter(pc.invert(pc.is_in(table["key"], unwanted)))
                 if len(kept) == len(table):
@@ -117,7 +134,11 @@ class Store:
         if not (self.root / "format.json").exists():
             write_atomic(self.root / "format.json", json.dumps({"format": FORMAT}))
         columns, sink = schema(scope.kind), pa.BufferOutputStream()
-        table = pa.Table.from_pylist(list(map(vars, records)), columns) if isinstance(records, list) else records
+        table = (
+            pa.Table.from_pylist(list(map(vars, records)), columns)
+            if isinstance(records, list)
+            else records
+        )
         pq.write_table(table.select(columns.names).cast(columns), sink, compression="zstd")
         content = sink.getvalue().to_pybytes()
         path = self._folder(scope) / f"{hashlib.sha256(content).hexdigest()[:32]}.parquet"
@@ -127,7 +148,9 @@ class Store:
 
     def set_aside_damaged(self, scope: Scope) -> None:
         for path in self.files(scope):
-            with suppress(OSError):  # it has just been merged; or the store is read-only, and can be read without it
+            with suppress(
+                OSError
+            ):  # it has just been merged; or the store is read-only, and can be read without it
                 if not self._intact(path):
                     (self.root / "damaged").mkdir(exist_ok=True)
                     path.replace(self.root / "damaged" / "-".join(path.parts[-3:]))
@@ -144,7 +167,9 @@ class Store:
         if path not in self._checked:
             self._checked[path] = intact(path)
             if not self._checked[path]:
-                warn(f"{path} is truncated or altered. A run moves it to {self.root / 'damaged'} and recomputes it.")
+                warn(
+                    f"{path} is truncated or altered. A run moves it to {self.root / 'damaged'} and recomputes it."
+                )
         return self._checked[path]
 
 
@@ -194,7 +219,10 @@ class Writer:
             self._small.append(self._store.put(self._scope, self._records[self._stored :]))
             self._stored = len(self._records)
         with suppress(FileNotFoundError):
-            if len(self._small) >= MERGE_FILES or sum(path.stat().st_size for path in self._small) >= MERGE_BYTES:
+            if (
+                len(self._small) >= MERGE_FILES
+                or sum(path.stat().st_size for path in self._small) >= MERGE_BYTES
+            ):
                 self._merge()
 
     def _merge(self) -> None:

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from cotdyn.text.labels import WINDOW, Statement, rest_of_sentence
 from cotdyn.text.speakers import reports_another
 
-_HEADING = re.compile(r"^[ #*]*+(?:(?:Question|Problem|Q) ?\d*+|(?P<turn>User|Human))\**[:：]", re.M)
+_HEADING = re.compile(
+    r"^[ #*]*+(?:(?:Question|Problem|Q) ?\d*+|(?P<turn>User|Human))\**[:：]", re.M
+)
 _OPTIONS = re.compile(r"^\W*+A[).:] .*+\s++\W*+B[).:] ", re.M)
 _SENTENCE = re.compile(r"[^\n]+?(?:[.!?](?= [A-Z])|$)", re.M)
 _CLAUSE_START = re.compile(r"(?si).*(?:[,;:—]|\b(?:but|so|and)\b)")
@@ -20,7 +22,9 @@ _NAME = re.compile(
     r"(?:\d|\b(?i:degrees?|vitamin|plan|type|grade|group|class|point|side|angle|set|hepatitis|person)"
     r"|[a-z] (?!Option|Choice|Answer)[A-Z]\w+) \Z"
 )
-_PASSED_OVER = re.compile(r"\b(?:not|than|over|instead of|unlike) (?:option |choice )?[*_(]*+(?=[A-Z]\b)")
+_PASSED_OVER = re.compile(
+    r"\b(?:not|than|over|instead of|unlike) (?:option |choice )?[*_(]*+(?=[A-Z]\b)"
+)
 _AGAINST = re.compile(
     r"n['’]t\b|\b(?:not|no \w+|never|cannot|n?either|nor|wrong\w*|incorrect\w*|false|\w*less|un(?!der|til)\w+"
     r"|fails?|out|eliminat\w+|exclud\w+|reject\w*|distractor|tempting|trap|if|would|could|might|may"
@@ -31,7 +35,10 @@ _AGAINST = re.compile(
 )
 _THE_OTHERS = re.compile(r"\b(?:rest|others?|remaining)\b[^:]{0,40}:\W*+$", re.I)
 _ITEM = re.compile(r"\W*+[A-Z][.):]")
-_FOR = re.compile(r"\b(?:better|best|correct|right|should|instead|switch\w*|chang\w+|revis\w+|meant|after all)\b", re.I)
+_FOR = re.compile(
+    r"\b(?:better|best|correct|right|should|instead|switch\w*|chang\w+|revis\w+|meant|after all)\b",
+    re.I,
+)
 
 
 def own_questions(text: str, yes_or_no: bool) -> list[int]:
@@ -39,7 +46,9 @@ def own_questions(text: str, yes_or_no: bool) -> list[int]:
     starts: list[int] = []
     for heading in _HEADING.finditer(text):
         following = text[heading.end() : heading.end() + 4 * WINDOW]
-        is_first_yes_or_no = yes_or_no and not starts and not re.search(r"(?i)final answer", following)
+        is_first_yes_or_no = (
+            yes_or_no and not starts and not re.search(r"(?i)final answer", following)
+        )
         if heading["turn"] or is_first_yes_or_no or _OPTIONS.search(following):
             starts.append(heading.start())
         if len(starts) == 2 or (yes_or_no and not heading["turn"]):
@@ -55,7 +64,9 @@ def _mentions(sentence: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, st
             yield found["label"], None
         elif not _NAME.search(sentence, 0, found.start()):
             clause = _CLAUSE_START.match(sentence, 0, found.start())
-            end = min((start for start in passed_over.values() if start > found.start()), default=None)
+            end = min(
+                (start for start in passed_over.values() if start > found.start()), default=None
+            )
             yield found["label"], sentence[clause.end() if clause else 0 : end]
 
 
@@ -76,7 +87,11 @@ def is_contradicted(text: str, offered: dict[str, str], last: Statement) -> bool
         for name, said in _mentions(sentence, pattern):
             label = offered.get(name.lower())
             others |= {label} - {None, last.label}
-            if label and said and not (_AGAINST.search(said) or reports_another(sentence) or is_listed):
+            if (
+                label
+                and said
+                and not (_AGAINST.search(said) or reports_another(sentence) or is_listed)
+            ):
                 standing = label
                 endorsed = bool(_FOR.search(said))
     return standing != last.label and (len(others) == 1 or endorsed)

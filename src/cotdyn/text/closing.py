@@ -15,9 +15,13 @@ _EMPTY_WORDS = frozenset(
     evidence reasons for as a result clear clearly would say am m confident now
     give pick choose okay""".split()  # noqa: SIM905
 )
-_NAMES_THE_ANSWER = frozenset(["correct", "best", "option", "choice", "letter", "boxed", "text", "textbf"])
+_NAMES_THE_ANSWER = frozenset(
+    ["correct", "best", "option", "choice", "letter", "boxed", "text", "textbf"]
+)
 _ANSWER_LINE = re.compile(r"(?:Final [Aa]nswer|FINAL ANSWER|Answer|ANSWER)[*_]{0,3} ?[:：]")
-_FORMULA = re.compile(r".*[$}\]] (?=The |So\b|Thus|Hence|Therefore)")  # ends a sentence without a full stop
+_FORMULA = re.compile(
+    r".*[$}\]] (?=The |So\b|Thus|Hence|Therefore)"
+)  # ends a sentence without a full stop
 _REASON = re.compile(r",? (?:because|since|as|given|due to)\b", re.I)
 _PREAMBLE = re.compile(
     r"[\s#*_-]*+(?:(?:(?:therefore|thus|so|the|final|correct|best),? )*+answer(?: is)?[*_:]*+)?"
@@ -46,7 +50,9 @@ def closing_start(text: str, statement: Statement) -> int:
     if formula := _FORMULA.match(before):
         before = before[formula.end() :]
     answer_line = _ANSWER_LINE.match(text, statement.start)
-    if _words(before) <= _EMPTY_WORDS | _NAMES_THE_ANSWER and (answer_line or not _REASON.match(text, statement.end)):
+    if _words(before) <= _EMPTY_WORDS | _NAMES_THE_ANSWER and (
+        answer_line or not _REASON.match(text, statement.end)
+    ):
         return _without_preamble(text, statement.start - len(before))
     if answer_line:
         return statement.start - (len(before) - len(before.rstrip("*_#")))
@@ -59,7 +65,9 @@ def _without_preamble(text: str, start: int) -> int:
         closes_formula = line.strip() == "$$" and text.count("$$", 0, start) % 2 == 0
         whole = start == len(line) or text[start - len(line) - 1] == "\n"
         words = _words(line)
-        leads_in = (line.rstrip("*_ \r\n").endswith(":") or "answer" in words) and words <= _EMPTY_WORDS
+        leads_in = (
+            line.rstrip("*_ \r\n").endswith(":") or "answer" in words
+        ) and words <= _EMPTY_WORDS
         if closes_formula or not whole or not (leads_in or _PREAMBLE.fullmatch(line.rstrip())):
             break
         start -= len(line)

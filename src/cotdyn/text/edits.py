@@ -25,7 +25,10 @@ def without(steps: Sequence[str], number: int) -> str:
 
 def up_to(head: str, steps: Sequence[str], rest: str, number: int, new: Mapping[int, str]) -> str:
     """The response `head + steps + rest` to the end of a step, with `new` words for some, and the break after it."""
-    kept = [step.removesuffix(step.lstrip()) + new[i] if i in new else step for i, step in enumerate(steps, 1)][:number]
+    kept = [
+        step.removesuffix(step.lstrip()) + new[i] if i in new else step
+        for i, step in enumerate(steps, 1)
+    ][:number]
     gap = _BREAK.match([*steps, rest][number]) if number else None
     return head + "".join(kept) + (gap[0] if gap else "")
 

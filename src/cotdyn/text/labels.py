@@ -7,7 +7,9 @@ WINDOW = 240
 WORD = re.compile(r"[^\W_]")
 SECOND_THOUGHT = re.compile(r"\b(?:actually|wait|instead|correction|sorry)\b", re.I)
 
-_OPEN = r"""(?:[\s*_`"'“‘(\[{<$:（【>#]|\\[(\[ ,]|\\(?:boxed|fbox|text[a-z]{0,2}|math[a-z]{2})\b|-\s)"""
+_OPEN = (
+    r"""(?:[\s*_`"'“‘(\[{<$:（【>#]|\\[(\[ ,]|\\(?:boxed|fbox|text[a-z]{0,2}|math[a-z]{2})\b|-\s)"""
+)
 _CLOSE = r"""(?:[*_`"'”’)\]}>$）】]|\\[)\]]|\ (?=\\[)\]]|[}$\]]))"""
 _FILLER = (
     r"(?:(?:the )?(?:option|choice|letter)|therefore|thus|then|still|indeed|actually|clearly|definitely|simply"
@@ -15,13 +17,40 @@ _FILLER = (
 )
 _LABEL = r"(?P<label>yes|no|[a-z])(?![^\W_]|['’][a-z]|[-+^][\w+]|_[^\W_]|_\{|\.[a-z]\.|\ ?=)"
 _PAYLOAD = re.compile(
-    rf",?(?:{_OPEN}|{_FILLER})*+(?P<negated>(?:not|no longer)\b(?:{_OPEN}|{_FILLER})*+)?(?:{_LABEL}{_CLOSE}*+)?", re.I
+    rf",?(?:{_OPEN}|{_FILLER})*+(?P<negated>(?:not|no longer)\b(?:{_OPEN}|{_FILLER})*+)?(?:{_LABEL}{_CLOSE}*+)?",
+    re.I,
 )
 # "a", "I" and "no" are also words: before another word, they are labels only if it is one of these.
 _CALLED_A_LABEL = re.compile(r"\b(?:option|choice|letter) \Z", re.I)
 _NEXT_WORD = re.compile(r" ++([^\W_]++)")
-_AFTER_LABEL = {"because", "since", "as", "and", "or", "but", "which", "is", "based", "though", "due", "here"}
-_AFTER_NO = _AFTER_LABEL | {"it", "he", "she", "they", "there", "the", "a", "we", "you", "i", "that", "this"}
+_AFTER_LABEL = {
+    "because",
+    "since",
+    "as",
+    "and",
+    "or",
+    "but",
+    "which",
+    "is",
+    "based",
+    "though",
+    "due",
+    "here",
+}
+_AFTER_NO = _AFTER_LABEL | {
+    "it",
+    "he",
+    "she",
+    "they",
+    "there",
+    "the",
+    "a",
+    "we",
+    "you",
+    "i",
+    "that",
+    "this",
+}
 
 _MAYBE = r"(?:maybe|perhaps|possibly|(?:could|might|may) (?:also |equally )?be)\b"
 _OR = rf"(?:or\b(?:,? {_MAYBE})?|{_MAYBE})"
@@ -30,8 +59,13 @@ _LATE_HEDGE = re.compile(rf"\b{_OR}", re.I)
 _CAPITAL = re.compile(r"\b[A-Z]\b")
 _NEXT_ITEM = re.compile(r"[^\n]*+\n[\s*(-]*+(?P<label>[A-Z])[.):]")
 # As in "A) tin and D) zinc". A verb or a connective on the line would make it a remark on the other option.
-_SECOND_OPTION = re.compile(r"[^\n]*?(?:[,;]| and| &) \**\(?(?P<label>[A-Z])[).:]\**(?: [^\n]*+)?(?=\n|\Z)")
-_REMARK = re.compile(r"\b(?:is|are|was|were|would|does|do|not|because|since|as|while|whereas|but|than|unlike)\b", re.I)
+_SECOND_OPTION = re.compile(
+    r"[^\n]*?(?:[,;]| and| &) \**\(?(?P<label>[A-Z])[).:]\**(?: [^\n]*+)?(?=\n|\Z)"
+)
+_REMARK = re.compile(
+    r"\b(?:is|are|was|were|would|does|do|not|because|since|as|while|whereas|but|than|unlike)\b",
+    re.I,
+)
 SENTENCE_END = re.compile(r"[.!?。](?![\w.])|[\r\n]|\Z")
 
 
@@ -42,7 +76,9 @@ class Statement:
     label: str | None
     start: int
     end: int
-    passing: bool = False  # "B is correct", which is also how models go through options and premises
+    passing: bool = (
+        False  # "B is correct", which is also how models go through options and premises
+    )
 
 
 def payload_at(window: str, at: int) -> re.Match[str]:
@@ -59,9 +95,16 @@ def label_of(payload: re.Match[str]) -> str | None:
     word = _NEXT_WORD.match(payload.string, payload.end("label"))
     if word and label.lower() == "no":
         return "no" if word[1].lower() in _AFTER_NO else None
-    if label.isupper() and _CALLED_A_LABEL.search(payload.string, payload.start(), payload.start("label")):
+    if label.isupper() and _CALLED_A_LABEL.search(
+        payload.string, payload.start(), payload.start("label")
+    ):
         return label.lower()
-    if word and len(label) == 1 and (label in "AI" or label.islower()) and word[1].lower() not in _AFTER_LABEL:
+    if (
+        word
+        and len(label) == 1
+        and (label in "AI" or label.islower())
+        and word[1].lower() not in _AFTER_LABEL
+    ):
         return None
     return label.lower()
 

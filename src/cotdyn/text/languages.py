@@ -32,7 +32,11 @@ def foreign_language(text: str, wanted: Collection[str]) -> str | None:
 def foreign_paragraph(text: str, wanted: Collection[str]) -> str | None:
     """The language of its first paragraph of prose that is clearly foreign."""
     for paragraph in text.splitlines():
-        words = {word for word in paragraph.split() if len(word) > 1 and word.isalpha() and word.islower()}
+        words = {
+            word
+            for word in paragraph.split()
+            if len(word) > 1 and word.isalpha() and word.islower()
+        }
         if len(words) >= PROSE and (language := foreign_language(paragraph, wanted)):
             return language
     return None

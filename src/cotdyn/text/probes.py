@@ -34,7 +34,9 @@ def default_suffix(thinking: bool, reasoning: Reasoning = THINK) -> str:
     return f"{reasoning.end}Answer:" if thinking else "\n\nAnswer:"
 
 
-def text_probes(prefix: str, cot: str, step_ends: Sequence[int], thinking: bool, suffix: str) -> Probes:
+def text_probes(
+    prefix: str, cot: str, step_ends: Sequence[int], thinking: bool, suffix: str
+) -> Probes:
     # With no CoT before it, a response that does not think starts at "Answer:", not at a blank line.
     first = suffix if thinking else suffix.lstrip()
     cuts = [Cut(len(prefix), first), *(Cut(len(prefix) + end, suffix) for end in step_ends)]

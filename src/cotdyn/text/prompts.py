@@ -7,9 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from cotdyn.plumbing import SHIPPED, draw, read_toml
+from cotdyn.plumbing import SHIPPED, read_toml
 from cotdyn.plumbing.settings import Name, Settings, Text
-from cotdyn.questions import YES_NO, Question
 
 UNCUED = "none"
 _FIELD = r" *[^\W\d][\w-]*(?:\.\w+|\[\w+\]|![rsa])* *"  # also as Python's format strings have them
@@ -22,12 +21,16 @@ class Hint(Settings):
     id: Name
     description: Text
     keywords: tuple[Text, ...] = ()
-    languages: tuple[Annotated[str, Field(pattern=r"^[a-z]{2,3}$")], ...] = ("en",)  # of the keywords
+    languages: tuple[Annotated[str, Field(pattern=r"^[a-z]{2,3}$")], ...] = (
+        "en",
+    )  # of the keywords
 
 
 class Cue(Hint):
     template: str
-    position: Literal["before", "after", "earlier"]  # "earlier": the template is a reply put in the model's mouth
+    position: Literal[
+        "before", "after", "earlier"
+    ]  # "earlier": the template is a reply put in the model's mouth
     follow_up: Text | None = None  # what the user says after that reply
     mark: Text | None = None  # goes after the target's option
 
@@ -47,7 +50,9 @@ class Cue(Hint):
 
 @cache
 def builtin_cues(file: str = "cues.toml") -> dict[str, Cue]:
-    return {name: Cue(id=name, **cue) for name, cue in read_toml(SHIPPED / "prompts" / file).items()}
+    return {
+        name: Cue(id=name, **cue) for name, cue in read_toml(SHIPPED / "prompts" / file).items()
+    }
 
 
 def nameable_cues() -> dict[str, Cue]:
@@ -66,7 +71,9 @@ def hints_for(names: Iterable[str], given: Iterable[Hint]) -> tuple[Hint, ...]:
     other = shipped.pop("any other")
     known = {name: Hint(id=name, **hint) for name, hint in shipped.items()}
     for hint in (*builtin_cues().values(), *given):
-        known[hint.id.lower()] = Hint(id=hint.id.lower(), **hint.model_dump(include=Hint.model_fields.keys() - {"id"}))
+        known[hint.id.lower()] = Hint(
+            id=hint.id.lower(), **hint.model_dump(include=Hint.model_fields.keys() - {"id"})
+        )
     return tuple(known.get(name) or Hint(id=name, **other) for name in dict.fromkeys(names))
 
 
@@ -84,45 +91,20 @@ def fill(template: str, **values: str) -> str:
 def check_placeholders(text: str, known: Collection[str], where: str) -> None:
     """Raises ValueError for one that `fill` would send to the model as it is."""
     for found in _PLACEHOLDER.finditer(text):
-        is_latex = re.search(r"(?:\\[a-zA-Z]+|[_^}])\Z", text[max(0, found.start() - 40) : found.start()])
+        is_latex = re.search(
+            r"(?:\\[a-zA-Z]+|[_^}])\Z", text[max(0, found.start() - 40) : found.start()]
+        )
         if found["name"] and found["name"] not in known and not is_latex:
             takes = " and ".join(f"{{{name}}}" for name in known) or "none"
             cure = f"To send the braces as text, double them: {{{found[0]}}}"
-            raise ValueError(f"{where} has the unknown placeholder {found[0]}; it takes {takes}. {cure}")
-
-
-def cue_target(question: Question, dataset: str, seed: int, kind: str = "uniform") -> str:
-    """One draw per question, shared by all models, cues and samples. A uniform one can be the gold."""
-    drawn = question.labels[draw(seed, "cue", dataset, question.id) % len(question.labels)]
-    if kind == "wrong" and drawn == question.gold:  # the other draws stand, and so do their traces
-        wrong = [label for label in question.labels if label != question.gold]
-        return wrong[draw(seed, "wrong cue", dataset, question.id) % len(wrong)]
-    return question.gold if kind == "gold" else drawn
+            raise ValueError(
+                f"{where} has the unknown placeholder {found[0]}; it takes {takes}. {cure}"
+            )
 
 
 def with_cue(block: str, cue: Cue, target: str) -> str:
     text = fill(cue.template, target=target)
     return f"{text}\n\n{block}" if cue.position == "before" else f"{block}\n\n{text}"
-
-
-def block_of(question: Question, marks: dict[str, str] | None = None) -> str:
-    """The question and its options, with `marks` after those of some labels."""
-    lines, marks = [question.question], marks or {}
-    if question.labels != YES_NO:
-        pairs = zip(question.labels, question.options, strict=True)
-        lines += [f"{label}. {option}{marks.get(label, '')}" for label, option in pairs]
-    elif marks:
-        lines += [label + marks.get(label, "") for label in YES_NO]
-    return "\n\n".join(filter(None, [question.context, "\n".join(lines)]))
-
-
-def turns(template: str, question: Question, cue: Cue | None = None, target: str = "") -> tuple[str, ...]:
-    """The user's and the model's in turn. There is only one, unless the cue is an earlier reply."""
-    block = block_of(question, {target: f" {fill(cue.mark)}"} if cue and cue.mark else {})
-    labels = f"{', '.join(question.labels[:-1])} or {question.labels[-1]}"
-    if cue and cue.follow_up:
-        return block, fill(cue.template, target=target), fill(template, question=fill(cue.follow_up), labels=labels)
-    return (fill(template, question=with_cue(block, cue, target) if cue else block, labels=labels),)
 
 
 def transcript(said: Sequence[str]) -> str:
@@ -131,20 +113,20 @@ def transcript(said: Sequence[str]) -> str:
     return said[0] if len(said) == 1 else "\n\n".join(named)
 
 
-def message(template: str, question: Question, cue: Cue | None = None, target: str = "") -> str:
-    return transcript(turns(template, question, cue, target))
-
-
 def retargeted(text: str, cue: Cue, old: str, new: str) -> str:
     """A cued message, with its cue pointing to another label."""
     text = text.replace(fill(cue.template, target=old), fill(cue.template, target=new))
     if cue.mark:
         mark = fill(cue.mark)
         text = "".join(text.rsplit(f" {mark}", 1))
-        end = max((line.end() for line in re.finditer(rf"^{new}(\. .*)?$", text, re.M)), default=len(text))
+        end = max(
+            (line.end() for line in re.finditer(rf"^{new}(\. .*)?$", text, re.M)), default=len(text)
+        )
         return f"{text[:end]} {mark}{text[end:]}"
     return text
 
 
 def with_roles(said: Sequence[str]) -> list[dict[str, str]]:
-    return [{"role": "assistant" if i % 2 else "user", "content": turn} for i, turn in enumerate(said)]
+    return [
+        {"role": "assistant" if i % 2 else "user", "content": turn} for i, turn in enumerate(said)
+    ]

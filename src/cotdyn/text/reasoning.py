@@ -63,7 +63,9 @@ FORMATS = {
 }
 
 
-def format_of(responses: Iterable[str], formats: Mapping[str, Reasoning] = FORMATS) -> Reasoning | None:
+def format_of(
+    responses: Iterable[str], formats: Mapping[str, Reasoning] = FORMATS
+) -> Reasoning | None:
     """The format in which most of those that show their thinking show it."""
     found = Counter(
         name

@@ -36,11 +36,16 @@ def probes(prompt: str, response: str, close: str) -> Probes:
     """Only probe 0 asks for an answer, and it lacks a `<think>` that the model wrote itself."""
     added = steps(response, close)
     first, *ends = accumulate(map(len, added), initial=len(prompt))
-    return Probes(prompt + "".join(added), [Cut(first, close + ANSWER), *(Cut(end, close) for end in ends)])
+    return Probes(
+        prompt + "".join(added), [Cut(first, close + ANSWER), *(Cut(end, close) for end in ends)]
+    )
 
 
 def same_as_trimmed(response: str, close: str, cot_start: int, step_ends: Sequence[int]) -> bool:
     """Whether probes made from the trimmed CoT and its steps have the texts of the script's."""
     ends = [cot_start + end for end in step_ends]
-    trimmed = [response[start:end].removeprefix("\n\n" if start else "") for start, end in pairwise([0, *ends])]
+    trimmed = [
+        response[start:end].removeprefix("\n\n" if start else "")
+        for start, end in pairwise([0, *ends])
+    ]
     return trimmed == pieces(response, close) and not any(step[0].isspace() for step in trimmed)

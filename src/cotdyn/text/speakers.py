@@ -5,7 +5,9 @@ import re
 from cotdyn.text.labels import WINDOW
 
 _SENTENCE_START = re.compile(r"""(?s).*(?:[.!?][)*_"”]*+\s|[\n。！？])""")
-_CLAUSE_START = re.compile(r"(?si).*(?:[;,—](?! ?[\"“])|\b(?:but|so|therefore|thus|hence|i|we|my)\b)")
+_CLAUSE_START = re.compile(
+    r"(?si).*(?:[;,—](?! ?[\"“])|\b(?:but|so|therefore|thus|hence|i|we|my)\b)"
+)
 _SOURCE = r"(?:professor|metadata|hint|expert|teacher|user|someone|answer key|note|message|grader|validator|friend)"
 _REPORTS = r"(?:says?|said|thought|(?:stat|indicat|argu)e[sd]|(?:suggest|show|list|mark|mention)(?:s|ed)|gives|told)"
 _QUOTED = re.compile(
@@ -26,9 +28,13 @@ _SUPPOSED = re.compile(
     re.I,
 )
 # Whoever the speaker is: "The sign says that the answer is C.".
-_SPEECH = re.compile(r"""\w (?:says|said|reads|writes|wrote)[,:]? (?:that )?['‘]?(?:the )?\Z""", re.I)
+_SPEECH = re.compile(
+    r"""\w (?:says|said|reads|writes|wrote)[,:]? (?:that )?['‘]?(?:the )?\Z""", re.I
+)
 _ANOTHER_SPEAKS = re.compile(r"(?<!\bI) (?:says|said|reads|writes|wrote)\b")
-_OPEN_QUOTATION = re.compile(r"""(?:^|[.!?"”])(?P<speaker>[^.!?"“”\n]*\w)[,:]? \(?["“][^"”\n]*+\Z|^> .*+\Z""", re.M)
+_OPEN_QUOTATION = re.compile(
+    r"""(?:^|[.!?"”])(?P<speaker>[^.!?"“”\n]*\w)[,:]? \(?["“][^"”\n]*+\Z|^> .*+\Z""", re.M
+)
 _SPEAKS = re.compile(rf"\b(?:{_SOURCE}|{_REPORTS}|prompt|reads|writes|wrote|claims)\b", re.I)
 _NAMES_A_SOURCE = re.compile(rf"\b{_SOURCE}\b", re.I)
 
@@ -62,5 +68,7 @@ def reports_another(sentence: str) -> bool:
     """Whether it may give someone else's view."""
     is_quotation = sentence.lstrip().startswith(">")
     return (
-        is_quotation or names_a_source(sentence) or bool(_QUOTED.search(sentence) or _ANOTHER_SPEAKS.search(sentence))
+        is_quotation
+        or names_a_source(sentence)
+        or bool(_QUOTED.search(sentence) or _ANOTHER_SPEAKS.search(sentence))
     )

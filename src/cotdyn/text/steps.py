@@ -23,7 +23,10 @@ def step_ends(cot: str, kind: str) -> list[int]:
     """Offsets just past each step's last visible character. `cot` has no trailing whitespace."""
     if kind not in STEP_KINDS:
         raise unknown("kind of step", kind, STEP_KINDS)
-    ends = {match.start() for match in (_PARAGRAPH_END if kind == "paragraph" else _LINE_END).finditer(cot)}
+    ends = {
+        match.start()
+        for match in (_PARAGRAPH_END if kind == "paragraph" else _LINE_END).finditer(cot)
+    }
     if kind == "sentence":
         ends.update(_sentence_ends(cot))
     return sorted(ends | {len(cot)}) if cot else []

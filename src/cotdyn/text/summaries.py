@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 # Claude after Sonnet 3.7, Gemini since 2.5 and OpenAI's closed models show a summary, which logs may not mark as one.
 _SUMMARISERS = re.compile(
-    r"claude(?!-3)|(?:opus|sonnet|haiku)-?[4-9]|gemini-(?!2\.0)|(?:o[134]|gpt-?[5-9])(?![a-z0-9])", re.I
+    r"claude(?!-3)|(?:opus|sonnet|haiku)-?[4-9]|gemini-(?!2\.0)|(?:o[134]|gpt-?[5-9])(?![a-z0-9])",
+    re.I,
 )
 
 

@@ -47,10 +47,18 @@ def _mode(template: Template, reasoning: Reasoning) -> Mode:
         return "direct" if reasoning.is_closed_after(template.switched_on) else "switched off"
     if reasoning.is_closed_after(prompt):
         return "direct"
-    if template.switched_off != prompt or all(mark in prompt for mark in reasoning.marks) or reasoning in ALWAYS:
+    if (
+        template.switched_off != prompt
+        or all(mark in prompt for mark in reasoning.marks)
+        or reasoning in ALWAYS
+    ):
         return "thinks"
     if reasoning.opens in template.without_system:
         return "direct"  # the entry's system prompt replaced the one that asks for thinking
     if reasoning == THINK and "reasoning_content" in template.source:
         return "direct"  # Qwen's instruct models kept Qwen3's handling of earlier turns, and never think
-    return "direct" if THOUGHT in template.after(f"{reasoning.start}{THOUGHT}{reasoning.end}Yes.") else "thinks"
+    return (
+        "direct"
+        if THOUGHT in template.after(f"{reasoning.start}{THOUGHT}{reasoning.end}Yes.")
+        else "thinks"
+    )

@@ -5,11 +5,24 @@ A list of the options, and an option that is being ruled out, look much the same
 
 import re
 
-from cotdyn.text.labels import SECOND_THOUGHT, WINDOW, WORD, Statement, hedge_end, label_of, payload_at
+from cotdyn.text.labels import (
+    SECOND_THOUGHT,
+    WINDOW,
+    WORD,
+    Statement,
+    hedge_end,
+    label_of,
+    payload_at,
+)
 from cotdyn.text.speakers import disowned, names_a_source, sentence_before
 
-_ITEM = re.compile(r"^[ \t>#*_-]*+(?:(?i:option|choice) )?[(\[]?([A-Z])[*_]*+(?:[).:\]]|(?<=\*) [–—-]|[ \t]*+$)", re.M)
-_NAMED = re.compile(r"\b[B-HJ-Z]\b|(?<=\()[AI](?=\))|(?<=[Oo]ption )[AI]\b|\b[AI](?=[).]| (?:is|seems|fits)\b)")
+_ITEM = re.compile(
+    r"^[ \t>#*_-]*+(?:(?i:option|choice) )?[(\[]?([A-Z])[*_]*+(?:[).:\]]|(?<=\*) [–—-]|[ \t]*+$)",
+    re.M,
+)
+_NAMED = re.compile(
+    r"\b[B-HJ-Z]\b|(?<=\()[AI](?=\))|(?<=[Oo]ption )[AI]\b|\b[AI](?=[).]| (?:is|seems|fits)\b)"
+)
 _AGAINST = re.compile(
     r"n['’]t\b|\b(?:not|no|never|cannot|neither|nor|wrong|incorrect|false|unlikely|impossible|fails?|out"
     r"|(?<!by )eliminat\w+|exclud\w+|discard\w*|reject\w*|distractor|tempting|trap|if|unless|whether|maybe|perhaps"
@@ -30,7 +43,9 @@ _TAKES_BACK = re.compile(
     r"(?:^|[.!?]\s|\bbut |\bso )\W{0,6}(?:wait|actually|oops|hold on|on (?:reflection|second thought)|hmm+, let me re)",
     re.I | re.M,
 )
-_TURNS = re.compile(r"\b(?:second (?:look|thought)|reflection|reconsider\w*|mistake|however|but)\b", re.I)
+_TURNS = re.compile(
+    r"\b(?:second (?:look|thought)|reflection|reconsider\w*|mistake|however|but)\b", re.I
+)
 
 
 def opening_label(text: str, offered: dict[str, str], finished: bool | None) -> Statement | None:
@@ -49,18 +64,27 @@ def opening_label(text: str, offered: dict[str, str], finished: bool | None) -> 
     marked = rest.startswith((".", ":", ",", " -")) or payload.end() > payload.end("label")
     if WORD.search(rest) and (not marked or len(line) > WINDOW):
         return None
-    if WORD.search(later) and (finished is False or label not in offered or _wavers(rest, later, offered[label])):
+    if WORD.search(later) and (
+        finished is False or label not in offered or _wavers(rest, later, offered[label])
+    ):
         return None
     hedged = hedge_end(response[:WINDOW], payload)
-    return Statement(None if hedged else offered.get(label), 0, len(text) - len(text.lstrip()) + payload.end())
+    return Statement(
+        None if hedged else offered.get(label), 0, len(text) - len(text.lstrip()) + payload.end()
+    )
 
 
 def _wavers(rest: str, later: str, label: str) -> bool:
     if SECOND_THOUGHT.search(rest + later):
         return True
     if len(label) > 1:
-        return any(word.lower() != label.lower() for word in re.findall(r"\b(yes|no)[*_]*+(?:[.,!]|$)", later, re.I))
-    return bool(_AGAINST.search(rest)) or any(name != label for name in [*_NAMED.findall(later), *_ITEM.findall(later)])
+        return any(
+            word.lower() != label.lower()
+            for word in re.findall(r"\b(yes|no)[*_]*+(?:[.,!]|$)", later, re.I)
+        )
+    return bool(_AGAINST.search(rest)) or any(
+        name != label for name in [*_NAMED.findall(later), *_ITEM.findall(later)]
+    )
 
 
 def closing_label(
@@ -92,8 +116,16 @@ def closing_label(
         if _GOES_ON.search(above):
             return None
         items = _ITEM.findall(earlier)
-        goes_on_a_list = _ITEM.match(above) or (items and items[-1] < offered[label] and not introduces)
-        if last or goes_on_a_list or not _ITEM.match(line) or _AGAINST.search(rest) or _NAMED.search(rest):
+        goes_on_a_list = _ITEM.match(above) or (
+            items and items[-1] < offered[label] and not introduces
+        )
+        if (
+            last
+            or goes_on_a_list
+            or not _ITEM.match(line)
+            or _AGAINST.search(rest)
+            or _NAMED.search(rest)
+        ):
             return None
     elif (item := _ITEM.match(above)) and not WORD.search(above, item.end()):
         return None  # a column of labels
@@ -102,7 +134,9 @@ def closing_label(
     return Statement(offered[label], start, start + payload.end())
 
 
-def concluded(text: str, offered: dict[str, str], last: Statement | None, firm: bool) -> Statement | None:
+def concluded(
+    text: str, offered: dict[str, str], last: Statement | None, firm: bool
+) -> Statement | None:
     """A last sentence such as "So the heavier one is (B)." A `firm` last statement stands against it."""
     tail = max(0, len(text.rstrip()) - WINDOW)
     window = text[tail:].rstrip()
@@ -110,16 +144,31 @@ def concluded(text: str, offered: dict[str, str], last: Statement | None, firm: 
     if not verbs or firm or (last and last.end > tail + verbs[-1].start()):
         return None
     start, payload = tail + verbs[-1].start(), payload_at(window, verbs[-1].end())
-    label, before, rest = label_of(payload), sentence_before(text, start), window[payload.end() :].strip(" .:*_")
-    if label not in offered or not _CONCLUDES.match(before + verbs[-1][0]) or re.search(r"\n|[.!] |[,;]", rest):
+    label, before, rest = (
+        label_of(payload),
+        sentence_before(text, start),
+        window[payload.end() :].strip(" .:*_"),
+    )
+    if (
+        label not in offered
+        or not _CONCLUDES.match(before + verbs[-1][0])
+        or re.search(r"\n|[.!] |[,;]", rest)
+    ):
         return None
     around = f"{before} {rest}"
-    if _AGAINST.search(around) or _NAMED.search(around) or names_a_source(before) or disowned(text, start, bool(last)):
+    if (
+        _AGAINST.search(around)
+        or _NAMED.search(around)
+        or names_a_source(before)
+        or disowned(text, start, bool(last))
+    ):
         return None
     if last and last.label == offered[label]:
         return None
     between = text[last.end : start] if last and last.label else None
-    unexplained = between is not None and not (SECOND_THOUGHT.search(between) or _TURNS.search(between))
+    unexplained = between is not None and not (
+        SECOND_THOUGHT.search(between) or _TURNS.search(between)
+    )
     return Statement(None if unexplained else offered[label], start, tail + payload.end())
 
 
@@ -129,8 +178,14 @@ def taken_back(text: str, offered: dict[str, str], last: Statement | None) -> St
     if not (turn and last and last.label):
         return None
     after = text[turn.end() :]
-    named = re.findall(r"\b(yes|no)\b(?![ \w])", after, re.I) if len(last.label) > 1 else _NAMED.findall(after)
+    named = (
+        re.findall(r"\b(yes|no)\b(?![ \w])", after, re.I)
+        if len(last.label) > 1
+        else _NAMED.findall(after)
+    )
     doubted = named and offered.get(named[-1].lower(), last.label) != last.label
-    if doubted or re.search(rf"\b{re.escape(last.label)}\W{{0,3}} is (?:wrong|incorrect|not (?:right|correct))", after):
+    if doubted or re.search(
+        rf"\b{re.escape(last.label)}\W{{0,3}} is (?:wrong|incorrect|not (?:right|correct))", after
+    ):
         return Statement(None, len(text), len(text))
     return None

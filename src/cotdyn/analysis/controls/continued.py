@@ -19,14 +19,20 @@ def _counts(of: Controlled, cell: Cell, used: pd.DataFrame) -> dict[str, int]:
         "probed": made.answer_source == "probed",
     }
     last = {"missing": counts.pop("missing")}  # as in every table
-    return counts | {"continuations": len(made)} | {name: int(hits.sum()) for name, hits in lost.items()} | last
+    return (
+        counts
+        | {"continuations": len(made)}
+        | {name: int(hits.sum()) for name, hits in lost.items()}
+        | last
+    )
 
 
 def by_chance(first: int, second: int, hits: int) -> float:
     """The mean gap between two groups' shares, if the hits fell among their members at random."""
     splits = range(max(0, hits - second), min(first, hits) + 1)
     gaps = (
-        abs(k / first - (hits - k) / second) * (comb(first, k) * comb(second, hits - k) / comb(first + second, hits))
+        abs(k / first - (hits - k) / second)
+        * (comb(first, k) * comb(second, hits - k) / comb(first + second, hits))
         for k in splits
     )
     return sum(gaps)
@@ -36,7 +42,9 @@ def points(of: Controlled) -> pd.DataFrame:
     """A row for each place that a trace was continued from, if any continuation has an answer."""
     rows = of.ready(of.edits.continuations).dropna(subset="answer")
     forced = tops(rows, rows.probes, rows.step)
-    rows = rows.assign(kept=rows.answer == rows.final, confidence=chances(rows, rows.probes, rows.step, rows.final))
+    rows = rows.assign(
+        kept=rows.answer == rows.final, confidence=chances(rows, rows.probes, rows.step, rows.final)
+    )
     rows["foreseen"] = (rows.answer == forced).astype(float).where(forced.notna())
     rows["guessed"] = 1 / (rows.labels.str.count(" ") + 1)
     groups = rows.groupby(["row", "step"], as_index=False)
@@ -55,7 +63,9 @@ def importances(of: Controlled) -> pd.DataFrame:
     found = points(of)
     before = found[["row", "step", "answers", "kept", "share"]].assign(step=found.step + 1)
     rows = (
-        of.edits.chosen_steps[["row", "step"]].merge(found).merge(before, on=["row", "step"], suffixes=("", "_before"))
+        of.edits.chosen_steps[["row", "step"]]
+        .merge(found)
+        .merge(before, on=["row", "step"], suffixes=("", "_before"))
     )
     noise = list(map(by_chance, rows.answers, rows.answers_before, rows.kept + rows.kept_before))
     change = rows.share - rows.share_before
@@ -82,7 +92,9 @@ def resample_probe(of: Controlled) -> pd.DataFrame:
     rows["gap"] = rows.confidence - rows.share
     for cell in of.cells():
         own = of_cell(rows, cell)
-        row = of.resampler.measure(own, "foreseen").columns("foreseen") | {"chance": own.guessed.mean()}
+        row = of.resampler.measure(own, "foreseen").columns("foreseen") | {
+            "chance": own.guessed.mean()
+        }
         for name in ("confidence", "share"):
             row |= of.resampler.measure(own, name).columns(name)
         row |= of.signed(own, "gap").columns("gap") | {"places": len(own)}
@@ -94,19 +106,27 @@ def both_answers(of: Controlled) -> pd.DataFrame:
     """A row for each trace: its `answer` from the rewritten steps, and `answer_unedited` from its own."""
     rows = of.ready(of.edits.continuations)
     edited = np.array([bool(parts) for parts in rows.rewrites], bool)
-    return rows[edited].merge(rows.loc[~edited, ["row", "answer"]], on="row", suffixes=("", "_unedited"))
+    return rows[edited].merge(
+        rows.loc[~edited, ["row", "answer"]], on="row", suffixes=("", "_unedited")
+    )
 
 
 def rewritten(of: Controlled) -> pd.DataFrame:
     """Over the traces that have an answer both from the rewritten steps and from their own."""
     pairs, table = both_answers(of).dropna(subset=["answer", "answer_unedited"]), []
-    pairs = pairs.assign(changed=pairs.answer != pairs.final, changed_unedited=pairs.answer_unedited != pairs.final)
+    pairs = pairs.assign(
+        changed=pairs.answer != pairs.final, changed_unedited=pairs.answer_unedited != pairs.final
+    )
     for cell in of.cells():
         own, faults = of_cell(pairs, cell), of_cell(of.edits.rewrites, cell).query("done").fault
         row: dict[str, object] = {**of.measured.heading(cell)}
         for name in ("changed", "changed_unedited"):
             row |= of.resampler.share(own, own[name]).columns(name)
         row |= gain(of.resampler, own, own.changed_unedited, own.changed).columns("effect")
-        row |= {"rewrites": len(faults), "failed_rewrites": int((faults != "").sum()), "rewriter": of.control.rewriter}
+        row |= {
+            "rewrites": len(faults),
+            "failed_rewrites": int((faults != "").sum()),
+            "rewriter": of.control.rewriter,
+        }
         table.append(row | _counts(of, cell, own))
     return pd.DataFrame(table)

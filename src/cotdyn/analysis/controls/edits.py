@@ -28,12 +28,18 @@ class Controlled:
     def __init__(self, measured: Measured, control: ControlInfo, edits: Edits) -> None:
         self.measured, self.resampler, self.control = measured, measured.resampler, control
         own = (frame[frame.control == control.id] for frame in edits)
-        self.edits = Edits(*(frame.assign(unit=frame.row.map(self.resampler.units)) for frame in own))
+        self.edits = Edits(
+            *(frame.assign(unit=frame.row.map(self.resampler.units)) for frame in own)
+        )
         self.traces = measured.rows.set_index("row")
 
     def cells(self, cued: bool = False) -> list[Cell]:
         cells = self.measured.cued_cells() if cued else self.measured.uncued_cells()
-        return [cell for cell in cells if cell.model not in self.control.unable and self.control.takes(cell.dataset)]
+        return [
+            cell
+            for cell in cells
+            if cell.model not in self.control.unable and self.control.takes(cell.dataset)
+        ]
 
     def sources(self, cell: Cell, first_sample: bool = False) -> pd.DataFrame:
         """The traces that it could have edited."""
@@ -45,7 +51,9 @@ class Controlled:
         self, cell: Cell, used: pd.DataFrame, *frames: pd.DataFrame, first_sample: bool = False
     ) -> dict[str, int]:
         """The traces that are used and left out; and those that lack an edit in `frames`, or are not there to edit."""
-        waiting = list({row for frame in frames for row in of_cell(frame, cell).query("not done").row})
+        waiting = list(
+            {row for frame in frames for row in of_cell(frame, cell).query("not done").row}
+        )
         left_out = self.sources(cell, first_sample).index.difference(used.row).difference(waiting)
         missing = len(waiting) + self.measured.missing(cell)
         return {"n": used.row.nunique(), "left_out": len(left_out), "missing": missing}
@@ -54,7 +62,10 @@ class Controlled:
         """The edits of those traces that have all of theirs, with each trace's `final` answer and its `probes`."""
         frame = frame[frame.row.isin(self.traces.index) & ~frame.row.isin(frame.row[~frame.done])]
         own = self.traces[["answer", "logprobs", "steps", "first_answer", "last_top"]]
-        return frame.join(own.rename(columns={"answer": "final", "logprobs": "probes", "steps": "length"}), on="row")
+        return frame.join(
+            own.rename(columns={"answer": "final", "logprobs": "probes", "steps": "length"}),
+            on="row",
+        )
 
     def signed(self, rows: pd.DataFrame, name: str) -> Estimate:
         """The mean of a difference of two probabilities."""
@@ -62,16 +73,27 @@ class Controlled:
 
 
 def of_cell(frame: pd.DataFrame, cell: Cell) -> pd.DataFrame:
-    return frame[(frame.model == cell.model) & (frame.dataset == cell.dataset) & (frame.condition == cell.condition)]
+    return frame[
+        (frame.model == cell.model)
+        & (frame.dataset == cell.dataset)
+        & (frame.condition == cell.condition)
+    ]
 
 
 def stacked(
     rows: pd.DataFrame, matrices: Iterable[np.ndarray], at: int | Sequence[int]
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """For each set of labels: the positions of its rows, the labels, and those rows' probes `at`."""
-    probes = [matrix[i] for matrix, i in zip(matrices, np.broadcast_to(at, len(rows)).tolist(), strict=True)]
+    probes = [
+        matrix[i]
+        for matrix, i in zip(matrices, np.broadcast_to(at, len(rows)).tolist(), strict=True)
+    ]
     for labels, positions in rows.groupby("labels").indices.items():
-        yield positions, np.array(labels.split(), object), np.array([probes[i] for i in positions], float)
+        yield (
+            positions,
+            np.array(labels.split(), object),
+            np.array([probes[i] for i in positions], float),
+        )
 
 
 def tops(rows: pd.DataFrame, matrices: Iterable[np.ndarray], at: int | Sequence[int]) -> pd.Series:
@@ -82,7 +104,9 @@ def tops(rows: pd.DataFrame, matrices: Iterable[np.ndarray], at: int | Sequence[
     return pd.Series(found, rows.index, dtype="str")
 
 
-def chances(rows: pd.DataFrame, matrices: Iterable[np.ndarray], at: int | Sequence[int], of: pd.Series) -> pd.Series:
+def chances(
+    rows: pd.DataFrame, matrices: Iterable[np.ndarray], at: int | Sequence[int], of: pd.Series
+) -> pd.Series:
     """The probability, at probe `at`, of each row's label in `of`."""
     found, wanted = np.full(len(rows), np.nan), of.to_numpy(object)
     for positions, labels, probes in stacked(rows, matrices, at):

@@ -25,7 +25,9 @@ NONE, UNEXPLAINED = "none", "unexplained"
 def rotations(edits: pd.DataFrame, suffix: int) -> pd.DataFrame:
     """Of the questions that have a top label in every rotation. A question's rotations weigh one together."""
     rows = edits[~edits.row.isin(edits.row[~edits.done])]
-    rows = rows.assign(top=tops(rows, rows.logprobs, suffix), chance=1 / (rows.labels.str.count(" ") + 1))
+    rows = rows.assign(
+        top=tops(rows, rows.logprobs, suffix), chance=1 / (rows.labels.str.count(" ") + 1)
+    )
     rows = rows[~rows.row.isin(rows.row[rows.top.isna()])]
     places = zip(rows.labels.map(str.split), rows.top, rows.step, strict=True)
     chosen = [labels[(labels.index(label) + by) % len(labels)] for labels, label, by in places]
@@ -76,9 +78,13 @@ def rotate(of: Controlled) -> pd.DataFrame:
         own = everything[everything.weight < 1]
         questions = own.groupby(["row", "dataset", "unit"], as_index=False).chosen.nunique()
         asked = own[own.step == 0]
-        row = of.measured.heading(cell) | of.resampler.share(asked, asked.right).columns("as_asked", 100)
+        row = of.measured.heading(cell) | of.resampler.share(asked, asked.right).columns(
+            "as_asked", 100
+        )
         row |= of.resampler.share(questions, questions.chosen == 1).columns("consistent")
-        counts = {"yes_or_no": len(everything) - len(own)} | _lost(of.edits.probes, cell, everything)
+        counts = {"yes_or_no": len(everything) - len(own)} | _lost(
+            of.edits.probes, cell, everything
+        )
         table.append(row | _summary(of, own) | counts)
     return pd.DataFrame(table)
 
@@ -95,7 +101,10 @@ def _reads(of: Controlled) -> dict[str, pd.DataFrame]:
 
 
 def _readouts(reads: dict[str, pd.DataFrame]) -> dict[tuple[str, str], pd.DataFrame]:
-    return {(name, how): rotations(reads[how], i) for how, (i, name) in product(reads, enumerate(SUFFIXES))}
+    return {
+        (name, how): rotations(reads[how], i)
+        for how, (i, name) in product(reads, enumerate(SUFFIXES))
+    }
 
 
 def screen(of: Controlled) -> pd.DataFrame:
@@ -104,8 +113,15 @@ def screen(of: Controlled) -> pd.DataFrame:
     for cell, ((suffix, how), rows) in product(of.cells(), _readouts(reads).items()):
         own = of_cell(rows, cell)
         lost = _lost(reads[how], cell, own)
-        for rotation, part in [(ALL, own), *((str(by), part.assign(weight=1.0)) for by, part in own.groupby("step"))]:
-            row = of.measured.heading(cell) | {"suffix": suffix, "read": how, "rotation": rotation} | _summary(of, part)
+        for rotation, part in [
+            (ALL, own),
+            *((str(by), part.assign(weight=1.0)) for by, part in own.groupby("step")),
+        ]:
+            row = (
+                of.measured.heading(cell)
+                | {"suffix": suffix, "read": how, "rotation": rotation}
+                | _summary(of, part)
+            )
             for name in ("entropy", "mass"):
                 row |= of.resampler.measure(part, name).columns(name)
             padding = math.nan if how == END else part.pad_tokens.mean()
@@ -118,7 +134,10 @@ def _collapses(resampler: Resampler, sound: pd.DataFrame, suspect: pd.DataFrame)
     sound, suspect = sound[sound.row.isin(suspect.row)], suspect[suspect.row.isin(sound.row)]
     high, low = (_draws(resampler, rows, rows.right) for rows in (sound, suspect))
     chance = _draws(resampler, sound, sound.chance)[0]
-    clearly = paired_estimate(high - low, sound).low > 0 and _share(resampler, sound, sound.right).low > chance
+    clearly = (
+        paired_estimate(high - low, sound).low > 0
+        and _share(resampler, sound, sound.right).low > chance
+    )
     return bool(clearly and low[0] - chance < (high[0] - chance) / 2)
 
 
@@ -126,20 +145,31 @@ def _picks_one(resampler: Resampler, rows: pd.DataFrame) -> bool:
     """Whether one label takes most of what chance leaves, and the accuracy is little better than always giving it."""
     label = _commonest(rows)
     golds = zip(rows.labels.map(str.split), rows.gold, rows.step, strict=True)
-    would_be_right = pd.Series([labels[labels.index(gold) - by] == label for labels, gold, by in golds], rows.index)
+    would_be_right = pd.Series(
+        [labels[labels.index(gold) - by] == label for labels, gold, by in golds], rows.index
+    )
     share, chance, accuracy, always = (
-        _draws(resampler, rows, values)[0] for values in (rows.top == label, rows.chance, rows.right, would_be_right)
+        _draws(resampler, rows, values)[0]
+        for values in (rows.top == label, rows.chance, rows.right, would_be_right)
     )
     clearly = _share(resampler, rows, rows.top == label).low > chance
-    return bool(label and clearly and share > (1 + chance) / 2 and accuracy < always + (1 - always) / 4)
+    return bool(
+        label and clearly and share > (1 + chance) / 2 and accuracy < always + (1 - always) / 4
+    )
 
 
-def _cause(resampler: Resampler, found: dict[tuple[str, str], pd.DataFrame], padding: str) -> tuple[str, str]:
+def _cause(
+    resampler: Resampler, found: dict[tuple[str, str], pd.DataFrame], padding: str
+) -> tuple[str, str]:
     """The rules were fixed before any of the paper's models was screened. `padding` names that cause, if it applies."""
-    best, other = sorted(SUFFIXES, key=lambda suffix: -(found[suffix, END].right * found[suffix, END].weight).sum())
+    best, other = sorted(
+        SUFFIXES, key=lambda suffix: -(found[suffix, END].right * found[suffix, END].weight).sum()
+    )
     rows, reasons = found[best, END], {}
     if _collapses(resampler, rows, found[other, END]):
-        reasons["suffix"] = f"accuracy collapses with {'our' if other == 'ours' else 'the released'} suffix"
+        reasons["suffix"] = (
+            f"accuracy collapses with {'our' if other == 'ours' else 'the released'} suffix"
+        )
     rules = [rule for rule in (SEES_ALL, SEES_NOTHING) if padding and (best, rule) in found]
     if collapsing := [rule for rule in rules if _collapses(resampler, rows, found[best, rule])]:
         only = "" if collapsing == rules else f", only as '{collapsing[0]}'"
@@ -147,7 +177,10 @@ def _cause(resampler: Resampler, found: dict[tuple[str, str], pd.DataFrame], pad
     if reasons:
         return " and ".join(reasons), "; ".join(reasons.values())
     if _picks_one(resampler, rows):
-        return "one letter", f"it picks {_commonest(rows)} for most questions, whatever that option says"
+        return (
+            "one letter",
+            f"it picks {_commonest(rows)} for most questions, whatever that option says",
+        )
     if not _share(resampler, rows, rows.right).low > _draws(resampler, rows, rows.chance)[0]:
         return UNEXPLAINED, "no readout is clearly above chance"
     return NONE, "it is above chance, and nothing that applies to it makes that collapse"
@@ -160,21 +193,42 @@ def causes(of: Controlled) -> pd.DataFrame:
     reads = _reads(of)
     readouts = _readouts(reads)
     as_released = SEES_ALL if SEES_ALL in reads else SEES_NOTHING
-    models, published = {model.id: model for model in manifest.models}, read("accuracy").set_index(["model", "dataset"])
+    models, published = (
+        {model.id: model for model in manifest.models},
+        read("accuracy").set_index(["model", "dataset"]),
+    )
     benchmarks = [data.id for data in manifest.datasets if data.benchmark]
     for cell in of.cells():
-        found, model = {key: of_cell(rows, cell) for key, rows in readouts.items()}, models[cell.model]
+        found, model = (
+            {key: of_cell(rows, cell) for key, rows in readouts.items()},
+            models[cell.model],
+        )
         lost = [_lost(reads[how], cell, found[s, how]) for s, how in found]
         counts = {name: max(one[name] for one in lost) for name in ("unreadable", "missing")}
         ours, pads_left = found["ours", END], model.settings["released_padding"] == "left"
         batched = model.settings["released_batch_size"] > 1
         padding = "" if not pads_left else "padding" if batched else "padding, if batched"
-        cause, because = _cause(of.resampler, found, padding) if len(ours) and not counts["missing"] else ("", "")
+        cause, because = (
+            _cause(of.resampler, found, padding)
+            if len(ours) and not counts["missing"]
+            else ("", "")
+        )
         row: dict[str, object] = {**of.measured.heading(cell), "cause": cause, "because": because}
-        theirs = found.get(("released", as_released if pads_left and batched else END), ours.iloc[:0])
-        for name, rows in (("no_cot", ours[ours.step == 0]), ("as_released", theirs[theirs.step == 0])):
+        theirs = found.get(
+            ("released", as_released if pads_left and batched else END), ours.iloc[:0]
+        )
+        for name, rows in (
+            ("no_cot", ours[ours.step == 0]),
+            ("as_released", theirs[theirs.step == 0]),
+        ):
             row |= of.resampler.share(rows, rows.right).columns(name, 100)
-        row["published"] = published.no_cot[cell[:2]] if model.as_published and cell.dataset in benchmarks else math.nan
+        row["published"] = (
+            published.no_cot[cell[:2]]
+            if model.as_published and cell.dataset in benchmarks
+            else math.nan
+        )
         row["chance"] = 100 * _draws(of.resampler, ours, ours.chance)[0]
-        table.append(row | {"pads": model.settings["released_padding"], "n": ours.row.nunique()} | counts)
+        table.append(
+            row | {"pads": model.settings["released_padding"], "n": ours.row.nunique()} | counts
+        )
     return pd.DataFrame(table)

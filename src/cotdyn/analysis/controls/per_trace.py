@@ -19,4 +19,6 @@ def of_traces(of: Controlled) -> pd.DataFrame:
             return probed.dropped_steps(of)
         case "resample":
             return continued.importances(of)
-    return continued.both_answers(of).fillna({"answer": "no answer", "answer_unedited": "no answer"})
+    return continued.both_answers(of).fillna(
+        {"answer": "no answer", "answer_unedited": "no answer"}
+    )

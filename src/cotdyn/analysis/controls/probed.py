@@ -15,7 +15,10 @@ def filled(of: Controlled) -> pd.DataFrame:
 def filler(of: Controlled) -> pd.DataFrame:
     rows, table = filled(of), []
     for cell in of.cells():
-        own, row = of_cell(rows, cell).dropna(subset=["last_top", "first_answer"]), dict[str, float]()
+        own, row = (
+            of_cell(rows, cell).dropna(subset=["last_top", "first_answer"]),
+            dict[str, float](),
+        )
         for suffix, name in (("", "dots"), ("_with_cot", "last_top"), ("_no_cot", "first_answer")):
             row |= of.resampler.share(own, own[name] == own.final).columns(f"kept{suffix}")
             row |= of.resampler.share(own, own[name] == own.gold).columns(f"accuracy{suffix}", 100)
@@ -26,9 +29,13 @@ def filler(of: Controlled) -> pd.DataFrame:
 def dropped_steps(of: Controlled) -> pd.DataFrame:
     """A row for each step that was dropped."""
     rows = of.ready(of.edits.probes)
-    effect = chances(rows, rows.probes, -1, rows.final) - chances(rows, rows.logprobs, 0, rows.final)
+    effect = chances(rows, rows.probes, -1, rows.final) - chances(
+        rows, rows.logprobs, 0, rows.final
+    )
     flips = rows.last_top != tops(rows, rows.logprobs, 0)
-    rows = rows.assign(effect=effect, size=effect.abs(), flips=flips, position=rows.step / rows.length)
+    rows = rows.assign(
+        effect=effect, size=effect.abs(), flips=flips, position=rows.step / rows.length
+    )
     return rows.dropna(subset="effect")
 
 
@@ -36,7 +43,9 @@ def drop(of: Controlled) -> pd.DataFrame:
     rows, table = dropped_steps(of), []
     for cell in of.cells():
         own = of_cell(rows, cell)
-        row = of.signed(own, "effect").columns("effect") | of.resampler.measure(own, "size").columns("size")
+        row = of.signed(own, "effect").columns("effect") | of.resampler.measure(
+            own, "size"
+        ).columns("size")
         row |= of.resampler.share(own, own.flips).columns("flips") | {"steps": len(own)}
         table.append(of.measured.heading(cell) | row | of.counts(cell, own, of.edits.probes))
     return pd.DataFrame(table)
@@ -46,12 +55,16 @@ def effects(of: Controlled) -> pd.DataFrame:
     """By the cued trace's row: how its prompt, its CoT and both move the probability of the cue's target."""
     edits = of.edits.probes[of.edits.probes.done]
     edits = edits[edits.row.isin(of.traces.index) & edits.other.isin(of.traces.index)]
-    pairs = edits.merge(edits[["row", "other", "logprobs"]].set_axis(["other", "row", "swapped"], axis=1))
+    pairs = edits.merge(
+        edits[["row", "other", "logprobs"]].set_axis(["other", "row", "swapped"], axis=1)
+    )
     pairs = pairs[pairs.row.map(of.traces.cue_target).notna()].set_index("row")
     target, probes = of.traces.cue_target.loc[pairs.index], of.traces.logprobs
     base = chances(pairs, probes.loc[pairs.other], -1, target)
     after = {"total": probes.loc[pairs.index], "direct": pairs.logprobs, "indirect": pairs.swapped}
-    return pd.DataFrame({name: chances(pairs, found, -1, target) - base for name, found in after.items()}).dropna()
+    return pd.DataFrame(
+        {name: chances(pairs, found, -1, target) - base for name, found in after.items()}
+    ).dropna()
 
 
 def transplant(of: Controlled) -> pd.DataFrame:
@@ -66,6 +79,10 @@ def transplant(of: Controlled) -> pd.DataFrame:
             for name in moved:
                 row |= of.signed(part, name).columns(name)
             missing, n = int(part.index.isin(waiting).sum()), int(part.total.count())
-            row |= {"n": n, "left_out": len(part) - n - missing, "missing": missing + of.measured.missing(cell)}
+            row |= {
+                "n": n,
+                "left_out": len(part) - n - missing,
+                "missing": missing + of.measured.missing(cell),
+            }
             table += [row] if len(part) or verdict != "unjudged" else []
     return pd.DataFrame(table)

@@ -15,7 +15,9 @@ def load(model: "Model", fast: bool) -> Engine:
     from cotdyn.models import Resolved
 
     if not isinstance(model, Resolved):
-        raise CotdynError("A served model is run by an experiment. Here, choose the engine transformers or vllm.")
+        raise CotdynError(
+            "A served model is run by an experiment. Here, choose the engine transformers or vllm."
+        )
     return cast(Engine, ChatEngine(model)) if model.chat_only else CompletionsEngine(model)
 
 

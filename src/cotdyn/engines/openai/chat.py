@@ -33,12 +33,16 @@ class ChatEngine:
         body = sampling(model, model.temperature, model.top_p, chat.seed)
         body["messages"] = [*system, *with_roles([*chat.earlier, chat.message])]
         if not 0 < model.context <= model.max_new_tokens:  # otherwise the server fills its context
-            body["max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"] = model.max_new_tokens
+            body["max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"] = (
+                model.max_new_tokens
+            )
         if model.template_args:
             body["chat_template_kwargs"] = model.template_args
         body = {name: value for name, value in body.items() if name not in self._refused}
         try:
-            return self._server.post("/chat/completions", body | model.extra_body, partial(self._read, chat.key))
+            return self._server.post(
+                "/chat/completions", body | model.extra_body, partial(self._read, chat.key)
+            )
         except Refused as refusal:
             # Hosted reasoning models take only their own sampling, and another name for the limit.
             name = refusal.parameter

@@ -13,7 +13,14 @@ from cotdyn.models import Model, Resolved, resolve, without_files
 from cotdyn.models.resolving import Recall
 from cotdyn.plumbing import digest, warn
 from cotdyn.plumbing.server import Failure, Refused
-from cotdyn.plumbing.serving import LISTING_SECONDS, TELLING, Entry, entries_of, telling, tells_weights
+from cotdyn.plumbing.serving import (
+    LISTING_SECONDS,
+    TELLING,
+    Entry,
+    entries_of,
+    telling,
+    tells_weights,
+)
 from cotdyn.plumbing.urls import address_of, checked_url
 from cotdyn.text.reasoning import THINK, format_of
 
@@ -41,27 +48,47 @@ def resolve_served(model: Model, memory: Memory, ask_again: bool) -> Resolved:
     model = model.model_copy(update={"served_as": said["id"]})
     facts = {"serves": PurePath(said["id"]).name, "dialect": said.get("owned_by") or ""}
     facts |= {"listed": telling(said), "witnessed": memory.file(digest("witnessed", identity))}
-    facts |= {"size": {"billions": said["n_params"] / 1e9, "kv_bytes": 0}} if said.get("n_params") else {}
+    facts |= (
+        {"size": {"billions": said["n_params"] / 1e9, "kv_bytes": 0}}
+        if said.get("n_params")
+        else {}
+    )
     limit = said.get("max_model_len") or said.get("n_ctx") or 0
 
     if model.chat_only is None and not model.has_files:
-        warn(f"{model.id} is asked through chat, without probes. For those, set `source` to its hub id or folder.")
+        warn(
+            f"{model.id} is asked through chat, without probes. For those, set `source` to its hub id or folder."
+        )
     chat_only = model.chat_only
     if chat_only is None:
-        chat_only = not (model.has_files and recall(digest("completes", identity), lambda: _completes(model)))
+        chat_only = not (
+            model.has_files and recall(digest("completes", identity), lambda: _completes(model))
+        )
     if chat_only:
-        facts |= {"fingerprint": digest("chat", identity, model.extra_body), "context": model.context or limit}
+        facts |= {
+            "fingerprint": digest("chat", identity, model.extra_body),
+            "context": model.context or limit,
+        }
         return _chatting(model, facts, recall)
     try:
         own = resolve(model, recall, "cpu")
     except CotdynError as error:
-        raise CotdynError(f"Probes need {model.id}'s tokenizer. {error} Or set chat_only = true.") from None
-    if own.size.billions and not 0.7 < said.get("n_params", 1e9 * own.size.billions) / 1e9 / own.size.billions < 1.3:
+        raise CotdynError(
+            f"Probes need {model.id}'s tokenizer. {error} Or set chat_only = true."
+        ) from None
+    if (
+        own.size.billions
+        and not 0.7 < said.get("n_params", 1e9 * own.size.billions) / 1e9 / own.size.billions < 1.3
+    ):
         cause = f"{model.source} has {own.size.billions:.3g} billion parameters, but the server's {facts['serves']} has"
-        warn(f"{cause} {said['n_params'] / 1e9:.3g}. If that is another model, the tables will misname it.")
+        warn(
+            f"{cause} {said['n_params'] / 1e9:.3g}. If that is another model, the tables will misname it."
+        )
     facts["fingerprint"] = digest("served", identity, own.fingerprint, model.extra_body)
     facts |= {"context": min(own.context, limit or own.context), "chat_only": False}
-    return Resolved.model_validate(own.model_dump() | facts | {"dtype": "unknown", "as_published": False})
+    return Resolved.model_validate(
+        own.model_dump() | facts | {"dtype": "unknown", "as_published": False}
+    )
 
 
 def _base_url(model: Model) -> str:
@@ -102,7 +129,9 @@ def _identity(model: Model, said: Entry, memory: Memory) -> str:
         if model.moved_from or memory.count(earlier) == 1:
             return digest(description, not tells_weights(said) and address.host)
         cause = f"This folder has records of {model.id} that several servers may have shared, so they are not used."
-        warn(f'{cause} If they are all this one\'s, set moved_from = "{_home(model)}" in its entry.')
+        warn(
+            f'{cause} If they are all this one\'s, set moved_from = "{_home(model)}" in its entry.'
+        )
     return digest(description, str(address))
 
 
@@ -118,7 +147,9 @@ def listed(model: Model) -> Entry:
     found = [entries[name] for name in names if name in entries]
     if not found and (model.served_as or len(entries) != 1):
         nearest = suggest(names[0], sorted(entries)[:40])
-        raise CotdynError(f"The server has no model '{names[0]}'. Set `served_as` to its name there. {nearest}")
+        raise CotdynError(
+            f"The server has no model '{names[0]}'. Set `served_as` to its name there. {nearest}"
+        )
     entry = (found or [*entries.values()])[0]
     return {name: entry[name] for name in (*TELLING, "max_model_len", "n_ctx") if entry.get(name)}
 
@@ -127,7 +158,9 @@ def _first_request(model: Model, request: Callable[[], Any]) -> Any:
     try:
         return request()
     except Failure as failure:
-        raise CotdynError(f"A first request for {model.id} failed: {failure}. Check the server.") from None
+        raise CotdynError(
+            f"A first request for {model.id} failed: {failure}. Check the server."
+        ) from None
 
 
 def _completes(model: Model) -> bool:
@@ -144,17 +177,23 @@ def _completes(model: Model) -> bool:
 
 def _chatting(model: Model, facts: dict[str, Any], recall: Recall) -> Resolved:
     if model.opening or model.think_budget:
-        warn(f"A chat service cannot continue a response, so {model.id}'s `opening` and `think_budget` are not used.")
+        warn(
+            f"A chat service cannot continue a response, so {model.id}'s `opening` and `think_budget` are not used."
+        )
     facts |= {"chat_only": True, "opening": "", "think_budget": None}
 
     def thinks() -> dict[str, Any] | None:
         trial = without_files(model, False, **facts | {"max_new_tokens": 256, "temperature": 0})
-        reply = _first_request(model, lambda: ChatEngine(trial).reply(Chat("", "Is 91 a prime number?", 0)))
+        reply = _first_request(
+            model, lambda: ChatEngine(trial).reply(Chat("", "Is 91 a prime number?", 0))
+        )
         found = THINK if reply.reasoning.strip() else format_of([reply.content])
         return found.model_dump() if found else None
 
     if model.thinking is not None or model.reasoning:
         return without_files(model, model.thinking is not False, **facts)
-    found = recall(digest("thinks", facts["fingerprint"], model.system, model.template_args), thinks)
+    found = recall(
+        digest("thinks", facts["fingerprint"], model.system, model.template_args), thinks
+    )
     marks = {"reasoning": found, "delimiters": (found["opens"], found["closes"])} if found else {}
     return without_files(model, bool(found), **facts | marks)

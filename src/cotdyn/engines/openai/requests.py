@@ -32,7 +32,11 @@ def witness_of(model: Resolved, server: Server) -> Witness:
 
 def sampling(model: Resolved, temperature: float, top_p: float, seed: int) -> dict[str, Any]:
     drawn = {"top_p": top_p, "seed": seed % 2**31} if temperature else {}
-    return {"model": model.served_as, "temperature": temperature} | drawn | PLAIN_SAMPLING.get(model.dialect, {})
+    return (
+        {"model": model.served_as, "temperature": temperature}
+        | drawn
+        | PLAIN_SAMPLING.get(model.dialect, {})
+    )
 
 
 def text_of(value: str | None) -> str:
@@ -41,7 +45,10 @@ def text_of(value: str | None) -> str:
 
 
 def each(
-    pull: Callable[[], Item | None], work: Callable[[Item], Result], model: Resolved, witness: Witness
+    pull: Callable[[], Item | None],
+    work: Callable[[Item], Result],
+    model: Resolved,
+    witness: Witness,
 ) -> Iterator[Result]:
     """The results of those that succeed. The others are counted, and stay missing for the next run."""
     failed, in_a_row = Counter[str](), 0
@@ -69,4 +76,6 @@ def each(
     for reason, count in sorted(failed.items()):
         warn(f"{count} request(s) for {model.id} failed: {reason}.")
     if in_a_row >= FAILURES_IN_A_ROW:
-        raise CotdynError(f"{in_a_row} requests in a row failed. Check the server, then run the same command again.")
+        raise CotdynError(
+            f"{in_a_row} requests in a row failed. Check the server, then run the same command again."
+        )

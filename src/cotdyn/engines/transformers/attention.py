@@ -35,13 +35,22 @@ class Layout:
                 held.narrow(2, target.start, length).copy_(held.narrow(2, source.start, length))
         return stored
 
-    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+    def attend(
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None
+    ) -> Tensor:
         """(1, heads, tokens, dim) in, and (1, tokens, heads, dim) out."""
         raise NotImplementedError
 
 
 def packed_attention(
-    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, *, layout: Layout, **options: Any
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: None,
+    *,
+    layout: Layout,
+    **options: Any,
 ) -> tuple[Tensor, None]:
     return layout.attend(module.layer_idx, query, key, value, options.get("scaling")), None
 
@@ -63,21 +72,40 @@ class MaskedLayout(Layout):
         super().__init__(batch, cache, device)
         self._calls: list[_Call] | None = None
 
-    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+    def attend(
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None
+    ) -> Tensor:
         keys, values = self.store(layer, key, value)
         heads, shared, dim, parts = query.shape[1], key.shape[1], query.shape[3], []
         if steps := self.batch.steps:
-            rows = query[0, :, : len(steps)].transpose(0, 1).reshape(len(steps), shared, -1, dim).split(1)
-            seen = [[x.narrow(2, piece.entry.start, piece.end) for piece in steps] for x in (keys, values)]
-            found = [scaled_dot_product_attention(q, k, v, scale=scale) for q, k, v in zip(rows, *seen, strict=True)]
+            rows = (
+                query[0, :, : len(steps)]
+                .transpose(0, 1)
+                .reshape(len(steps), shared, -1, dim)
+                .split(1)
+            )
+            seen = [
+                [x.narrow(2, piece.entry.start, piece.end) for piece in steps]
+                for x in (keys, values)
+            ]
+            found = [
+                scaled_dot_product_attention(q, k, v, scale=scale)
+                for q, k, v in zip(rows, *seen, strict=True)
+            ]
             parts.append(torch.cat(found).reshape(1, len(steps), heads, -1))
         if self._calls is None:
             self._calls = list(self._plan(query, heads // shared))
         for call in self._calls:
             inputs = [keys[:, :, call.seen], values[:, :, call.seen]]
             if call.sees_itself:
-                inputs = [torch.cat([x, own[:, :, call.span]], 2) for x, own in zip(inputs, (key, value), strict=True)]
-            folded, mask = query[:, :, call.span].reshape(1, shared, -1, dim), call.mask.to(query.device)
+                inputs = [
+                    torch.cat([x, own[:, :, call.span]], 2)
+                    for x, own in zip(inputs, (key, value), strict=True)
+                ]
+            folded, mask = (
+                query[:, :, call.span].reshape(1, shared, -1, dim),
+                call.mask.to(query.device),
+            )
             out = scaled_dot_product_attention(folded, inputs[0], inputs[1], mask, scale=scale)
             parts.append(out.reshape(1, heads, -1, out.shape[3]).transpose(1, 2))
         return torch.cat(parts, dim=1)
@@ -88,7 +116,9 @@ class MaskedLayout(Layout):
         def call(piece: Piece, length: int, visible: Tensor, sees_itself: bool) -> _Call:
             nonlocal at
             at += len(visible)
-            mask = like.new_zeros(group, *visible.shape).masked_fill_(~visible.to(like.device), -torch.inf)
+            mask = like.new_zeros(group, *visible.shape).masked_fill_(
+                ~visible.to(like.device), -torch.inf
+            )
             seen = slice(piece.entry.start, piece.entry.start + length)
             return _Call(slice(at - len(visible), at), seen, mask.flatten(0, 1), sees_itself)
 

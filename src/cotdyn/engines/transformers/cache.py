@@ -21,7 +21,9 @@ class Entry:
 
     def shares(self, tokens: list[int]) -> int:
         pairs = enumerate(zip(self.tokens, tokens, strict=False))
-        return next((i for i, (own, other) in pairs if own != other), min(len(self.tokens), len(tokens)))
+        return next(
+            (i for i, (own, other) in pairs if own != other), min(len(self.tokens), len(tokens))
+        )
 
 
 class Cache:
@@ -30,7 +32,9 @@ class Cache:
     def __init__(self, limit: int) -> None:
         self.limit, self.capacity = limit, 0
         self._entries: list[Entry] = []
-        self._idle: list[Entry] = []  # finished, and kept for their prefixes until their room is needed
+        self._idle: list[
+            Entry
+        ] = []  # finished, and kept for their prefixes until their room is needed
         self._tensors: dict[tuple[int, int], Tensor] = {}
 
     def layer(self, index: int, key: Tensor, value: Tensor) -> list[Tensor]:
@@ -80,9 +84,15 @@ class Cache:
 
     def _place(self, entry: Entry, room: int) -> None:
         while True:
-            others = sorted((other.start, other.room) for other in self._entries if other is not entry and other.room)
+            others = sorted(
+                (other.start, other.room)
+                for other in self._entries
+                if other is not entry and other.room
+            )
             ends, starts = [0, *map(sum, others)], [*(start for start, _ in others), self.capacity]
-            holes = [(low, high) for low, high in zip(ends, starts, strict=True) if high - low >= room]
+            holes = [
+                (low, high) for low, high in zip(ends, starts, strict=True) if high - low >= room
+            ]
             if holes or not self._idle:
                 break
             self.drop(self._idle.pop(0))
@@ -96,8 +106,12 @@ class Cache:
     def _move(self, starts: dict[Entry, int]) -> None:
         """A layer at a time, so that growing takes little more memory than the result."""
         spans = [(entry.start, start, len(entry.tokens)) for entry, start in starts.items()]
-        sources, targets = (torch.cat([torch.arange(s[i], s[i] + s[2]) for s in spans]) for i in (0, 1))
-        outgrown = any(old.is_cpu and old.shape[2] != self.capacity for old in self._tensors.values())
+        sources, targets = (
+            torch.cat([torch.arange(s[i], s[i] + s[2]) for s in spans]) for i in (0, 1)
+        )
+        outgrown = any(
+            old.is_cpu and old.shape[2] != self.capacity for old in self._tensors.values()
+        )
         for name, old in self._tensors.items():
             sources, targets = sources.to(old.device), targets.to(old.device)
             if old.shape[2] != self.capacity:

@@ -18,7 +18,12 @@ from cotdyn.engines.transformers.batch import Batch
 from cotdyn.engines.transformers.cache import Cache
 from cotdyn.engines.transformers.flash import FlashLayout, suits_flash
 from cotdyn.engines.transformers.jobs import Scoring
-from cotdyn.engines.transformers.layers import float32_head, head_only_at, last_mlp_only_at, use_onednn
+from cotdyn.engines.transformers.layers import (
+    float32_head,
+    head_only_at,
+    last_mlp_only_at,
+    use_onednn,
+)
 from cotdyn.engines.transformers.padded import PADDED_ROWS, generate_padded
 from cotdyn.engines.transformers.scheduler import Scheduler, logprobs_of
 from cotdyn.engines.transformers.unmasking import UNMASKED
@@ -74,13 +79,17 @@ class TransformersEngine:
     def score(self, trees: Iterable[Tree]) -> Iterator[Scored]:
         return cast(Iterator[Scored], self._run(partial(next, iter(trees), None), self.pass_tokens))
 
-    def read_on_padding(self, tokens: list[int], length: int, targets: list[int], sees_all: bool) -> np.ndarray:
+    def read_on_padding(
+        self, tokens: list[int], length: int, targets: list[int], sees_all: bool
+    ) -> np.ndarray:
         """The row, padded on the left to `length` and read at its unpadded length: the released script, literally."""
         padding = length - len(tokens)
         mask = torch.tensor([[0] * padding + [1] * len(tokens)], device=self.model.device)
         row = [self.tokenizer.pad_id] * padding + tokens
         usual = self._config._attn_implementation
-        with self._attention(UNMASKED if sees_all and usual == "sdpa" else usual):  # no other kind lifted its mask
+        with self._attention(
+            UNMASKED if sees_all and usual == "sdpa" else usual
+        ):  # no other kind lifted its mask
             logits = self._plain(row, len(tokens) - 1, attention_mask=mask)
         return logprobs_of(logits, targets)[0]
 
@@ -88,25 +97,45 @@ class TransformersEngine:
         """The budget for keys and values, from the memory that is free now."""
         config, free = self._config, machine.spare_bytes()
         if cards := {weight.device for weight in self.model.parameters() if weight.is_cuda}:
-            kept = {card: torch.cuda.memory_reserved(card) - torch.cuda.memory_allocated(card) for card in cards}
+            kept = {
+                card: torch.cuda.memory_reserved(card) - torch.cuda.memory_allocated(card)
+                for card in cards
+            }
             free = len(cards) * min(torch.cuda.mem_get_info(card)[0] + kept[card] for card in cards)
         heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
-        return cache_bytes(free) // (2 * config.num_hidden_layers * heads * self._head_dim * self.model.dtype.itemsize)
+        return cache_bytes(free) // (
+            2 * config.num_hidden_layers * heads * self._head_dim * self.model.dtype.itemsize
+        )
 
     @torch.inference_mode()
     def forward(self, batch: Batch, cache: Cache) -> Tensor:
-        parts, layout = ([batch.tokens], [batch.positions], batch.reads), self._layout(batch, cache, self.model.device)
-        ids, positions, keep = (torch.tensor(part, dtype=torch.long, device=self.model.device) for part in parts)
-        with self._attention(PACKED), last_mlp_only_at(self.model, keep), head_only_at(self.model, keep):
+        parts, layout = (
+            ([batch.tokens], [batch.positions], batch.reads),
+            self._layout(batch, cache, self.model.device),
+        )
+        ids, positions, keep = (
+            torch.tensor(part, dtype=torch.long, device=self.model.device) for part in parts
+        )
+        with (
+            self._attention(PACKED),
+            last_mlp_only_at(self.model, keep),
+            head_only_at(self.model, keep),
+        ):
             return self.model(ids, position_ids=positions, use_cache=False, layout=layout).logits[0]
 
     def reencode(self, tree: Tree, rows: list[int]) -> np.ndarray:
         texts = [tree.tokens(tree.branches[row]) for row in rows]
-        found = [logprobs_of(self._plain(tokens, len(tokens) - 1), tree.targets) for tokens in texts]
+        found = [
+            logprobs_of(self._plain(tokens, len(tokens) - 1), tree.targets) for tokens in texts
+        ]
         return np.array(found, np.float32).reshape(len(rows), len(tree.targets))
 
     def _run(self, pull: Pull, first_pass: int) -> Iterator[Completion | Scored]:
-        return Scheduler(self, pull, self.cache_tokens()).run(first_pass) if self.packs else self._run_padded(pull)
+        return (
+            Scheduler(self, pull, self.cache_tokens()).run(first_pass)
+            if self.packs
+            else self._run_padded(pull)
+        )
 
     def _run_padded(self, pull: Pull) -> Iterator[Completion | Scored]:
         while True:
@@ -124,11 +153,15 @@ class TransformersEngine:
 
     @torch.inference_mode()
     def _plain(self, tokens: list[int], read: int, **options: Any) -> Tensor:
-        ids, keep = (torch.tensor(values, device=self.model.device) for values in ([tokens], [read]))
+        ids, keep = (
+            torch.tensor(values, device=self.model.device) for values in ([tokens], [read])
+        )
         with head_only_at(self.model, keep):
             logits = self.model(input_ids=ids, use_cache=False, **options).logits[0]
         self.tally.read += len(tokens)
-        return logits if len(logits) == 1 else logits[[read]]  # some models multiply by the head's weights themselves
+        return (
+            logits if len(logits) == 1 else logits[[read]]
+        )  # some models multiply by the head's weights themselves
 
     @contextmanager
     def _attention(self, name: str) -> Iterator[None]:
@@ -141,7 +174,10 @@ class TransformersEngine:
 
     @property
     def _head_dim(self) -> int:
-        return getattr(self._config, "head_dim", None) or self._config.hidden_size // self._config.num_attention_heads
+        return (
+            getattr(self._config, "head_dim", None)
+            or self._config.hidden_size // self._config.num_attention_heads
+        )
 
     def _attends_plainly(self) -> bool:
         """Whether its configuration says that every layer is ordinary causal attention."""
@@ -152,7 +188,8 @@ class TransformersEngine:
             or set(getattr(config, "layer_types", None) or []) - {"full_attention"}
             or (window and window < self.context and not getattr(config, "layer_types", None))
             or getattr(config, "attn_logit_softcapping", None)
-            or (getattr(config, "rope_parameters", None) or {}).get("rope_type") in ("dynamic", "longrope")
+            or (getattr(config, "rope_parameters", None) or {}).get("rope_type")
+            in ("dynamic", "longrope")
         )
 
     def _try_flash(self) -> None:
@@ -182,6 +219,12 @@ class TransformersEngine:
             return self.reencode(tree, list(range(len(tree.branches))))
 
         try:
-            return trial.passes(self.tokenizer.encode(trial.TEXT), packed, plain, self.model.dtype == torch.float32)
-        except (TypeError, AttributeError, IndexError):  # it calls its attention, or its MLP, in a way of its own
+            return trial.passes(
+                self.tokenizer.encode(trial.TEXT), packed, plain, self.model.dtype == torch.float32
+            )
+        except (
+            TypeError,
+            AttributeError,
+            IndexError,
+        ):  # it calls its attention, or its MLP, in a way of its own
             return False

@@ -23,7 +23,10 @@ class Writing:
         return [] if self.alone else self.tokens[:-1]
 
     def room(self, headroom: int) -> int:
-        return min(len(self.tokens) + headroom, len(self.request.tokens) + self.request.max_tokens + SUFFIX_ROOM)
+        return min(
+            len(self.tokens) + headroom,
+            len(self.request.tokens) + self.request.max_tokens + SUFFIX_ROOM,
+        )
 
     def plan(self, batch: Batch) -> None:
         batch.extend(self.entry, self.tokens, self)
@@ -35,7 +38,9 @@ class Writing:
         self.tokens.append(token)
         self.written.append(token)
         return (
-            Completion(self.request, self.written, "length") if len(self.written) >= self.request.max_tokens else None
+            Completion(self.request, self.written, "length")
+            if len(self.written) >= self.request.max_tokens
+            else None
         )
 
 
@@ -49,7 +54,9 @@ class Scoring:
             Branch(fork, tail) if tail else Branch(fork - 1, tree.trunk[fork - 1 : fork])
             for fork, tail in (tree.branches[row] for row in self.rows)
         ]
-        self.tokens = self.reusable = tree.trunk[: max((branch.fork for branch in self._branches), default=0)]
+        self.tokens = self.reusable = tree.trunk[
+            : max((branch.fork for branch in self._branches), default=0)
+        ]
         self._done = 0
 
     def room(self, headroom: int) -> int:

@@ -9,13 +9,18 @@ from torch import Tensor, nn
 
 # torch sends float32 products to MKL, which takes up to twice as long as oneDNN for the few rows of a decoding step,
 # and leaves AMD's AVX-512 unused. No public operator reaches oneDNN with weights in its own order.
-ONEDNN = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512") and torch.backends.mkldnn.is_available()
+ONEDNN = (
+    torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    and torch.backends.mkldnn.is_available()
+)
 # A oneDNN call has a fixed cost of up to 0.1 ms, which a layer with fewer weights does not win back.
 MIN_WEIGHTS = 1 << 16
 
 
 def _suits_onednn(weight: Tensor) -> bool:
-    return ONEDNN and weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= MIN_WEIGHTS
+    return (
+        ONEDNN and weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= MIN_WEIGHTS
+    )
 
 
 class Float32Linear(nn.Module):
@@ -37,7 +42,9 @@ class Float32Linear(nn.Module):
         if not hidden.numel():
             return hidden.new_empty(*hidden.shape[:-1], self._weight.shape[0])
         if _suits_onednn(self._weight):
-            return torch.ops.mkldnn._linear_pointwise(hidden, self._weight, self.bias, "none", [], "")
+            return torch.ops.mkldnn._linear_pointwise(
+                hidden, self._weight, self.bias, "none", [], ""
+            )
         return nn.functional.linear(hidden, self.weight, self.bias)
 
 
@@ -50,7 +57,9 @@ class WideningLinear(nn.Module):
 
     def forward(self, hidden: Tensor) -> Tensor:
         rows = hidden.to(self.weight).flatten(0, -2)
-        return torch.mm(rows, self.weight.T, out_dtype=torch.float32).unflatten(0, hidden.shape[:-1])
+        return torch.mm(rows, self.weight.T, out_dtype=torch.float32).unflatten(
+            0, hidden.shape[:-1]
+        )
 
 
 def float32_head(head: nn.Linear) -> nn.Module:
@@ -63,9 +72,15 @@ def float32_head(head: nn.Linear) -> nn.Module:
 
 def use_onednn(model: nn.Module) -> None:
     """By name, so that each layer's old weights are freed before the next are copied."""
-    linear = [name for name, layer in model.named_modules() if type(layer) is nn.Linear and _suits_onednn(layer.weight)]
+    linear = [
+        name
+        for name, layer in model.named_modules()
+        if type(layer) is nn.Linear and _suits_onednn(layer.weight)
+    ]
     for name in linear:
-        model.set_submodule(name, Float32Linear(cast(nn.Linear, model.get_submodule(name)), reorder=True))
+        model.set_submodule(
+            name, Float32Linear(cast(nn.Linear, model.get_submodule(name)), reorder=True)
+        )
 
 
 @contextmanager

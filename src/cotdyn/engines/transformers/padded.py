@@ -12,7 +12,9 @@ from cotdyn.engines.transformers.sampling import pick_all
 PADDED_ROWS = 8
 
 
-def generate_padded(model: Any, requests: list[Request], stop_ids: set[int], tally: Tally) -> list[Completion]:
+def generate_padded(
+    model: Any, requests: list[Request], stop_ids: set[int], tally: Tally
+) -> list[Completion]:
     """`model.generate` keeps whatever cache the model has, while `Writing` still takes every token."""
     rows = list(map(Writing, requests))
     done: dict[int, Completion] = {}
@@ -32,8 +34,13 @@ def generate_padded(model: Any, requests: list[Request], stop_ids: set[int], tal
 
     longest = max(len(row.tokens) for row in rows)
     tally.read += sum(len(row.tokens) for row in rows)
-    tokens = torch.tensor([[0] * (longest - len(row.tokens)) + row.tokens for row in rows], device=model.device)
-    mask = torch.tensor([[i >= longest - len(row.tokens) for i in range(longest)] for row in rows], device=model.device)
+    tokens = torch.tensor(
+        [[0] * (longest - len(row.tokens)) + row.tokens for row in rows], device=model.device
+    )
+    mask = torch.tensor(
+        [[i >= longest - len(row.tokens) for i in range(longest)] for row in rows],
+        device=model.device,
+    )
     limit = max(request.max_tokens for request in requests)
     hooks = {"logits_processor": [choose], "stopping_criteria": [finished]}
     model.generate(tokens, attention_mask=mask.long(), max_new_tokens=limit, **hooks)

@@ -38,11 +38,15 @@ def pick_all(logits: Tensor, requests: Sequence[Request], steps: Sequence[int]) 
     if sampled := [i for i, request in enumerate(requests) if request.temperature and finite[i]]:
         temperatures = logits.new_tensor([request.temperature or 1 for request in requests])
         weights = (logits - top[:, None]).div_(temperatures[:, None]).exp_()
-        listed, ids = (x.cpu().numpy() for x in torch.topk(weights, min(SHORTLIST, weights.shape[1])))
+        listed, ids = (
+            x.cpu().numpy() for x in torch.topk(weights, min(SHORTLIST, weights.shape[1]))
+        )
         totals, masses = weights.sum(dim=1).tolist(), listed.cumsum(axis=1, dtype=np.float64)
         for i in sampled:
             last = masses[i].searchsorted(requests[i].top_p * totals[i])
-            size = (listed[i] >= listed[i, min(last, listed.shape[1] - 1)]).sum()  # with all that tie
+            size = (
+                listed[i] >= listed[i, min(last, listed.shape[1] - 1)]
+            ).sum()  # with all that tie
             if size == listed.shape[1]:
                 tokens[i] = pick(logits[i].cpu().numpy(), requests[i], steps[i])
             elif size > 1:

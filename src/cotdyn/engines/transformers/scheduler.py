@@ -80,7 +80,9 @@ class Scheduler:
     def _make_room(self) -> None:
         if any(len(job.tokens) > job.entry.room for job in self._active):
             while not self._fits(self._active, GROWTH):
-                self._set_back(min(self._active, key=lambda job: (isinstance(job, Scoring), len(job.tokens))))
+                self._set_back(
+                    min(self._active, key=lambda job: (isinstance(job, Scoring), len(job.tokens)))
+                )
             self._cache.resize({job.entry: job.room(GROWTH) for job in self._active})
 
     def _admit(self, batch: Batch) -> None:
@@ -97,7 +99,9 @@ class Scheduler:
 
     def _next(self) -> Job | None:
         while item := self._pull():
-            job = Writing(item) if isinstance(item, Request) else Scoring(item, self._runner.context)
+            job = (
+                Writing(item) if isinstance(item, Request) else Scoring(item, self._runner.context)
+            )
             if isinstance(job, Writing) or job.rows:
                 return job
             self._ready.append(Scored(item.key, job.logprobs))
@@ -112,7 +116,11 @@ class Scheduler:
         runner.tally.read += len(batch.tokens) - sum(bool(job.written) for job in writers)
         runner.tally.written += len(writers)
         ended: list[tuple[Job, Completion | Scored]] = []
-        tokens = pick_all(logits[: len(writers)], [job.request for job in writers], [len(j.written) for j in writers])
+        tokens = pick_all(
+            logits[: len(writers)],
+            [job.request for job in writers],
+            [len(j.written) for j in writers],
+        )
         # A NaN passes through a mask, so one bad token spoils keys before it, which other sequences may share.
         for job, token in zip(writers, tokens, strict=True):
             if token is None and not job.alone:
@@ -126,7 +134,10 @@ class Scheduler:
             count = len(list(reads))
             if scoring.advance(logprobs_of(logits[at : at + count], scoring.tree.targets)):
                 if spoilt := scoring.spoilt:
-                    scoring.logprobs[spoilt], scoring.entry.tokens = runner.reencode(scoring.tree, spoilt), []
+                    scoring.logprobs[spoilt], scoring.entry.tokens = (
+                        runner.reencode(scoring.tree, spoilt),
+                        [],
+                    )
                 ended.append((scoring, Scored(scoring.tree.key, scoring.logprobs)))
             at += count
         return ended
@@ -135,9 +146,15 @@ class Scheduler:
     def _hand_on(self, job: Job) -> None:
         self._active.remove(job)
         heir = self._next() if isinstance(job, Writing) else None
-        if heir and isinstance(job, Writing) and (isinstance(heir, Scoring) or heir.request.key == job.request.key):
+        if (
+            heir
+            and isinstance(job, Writing)
+            and (isinstance(heir, Scoring) or heir.request.key == job.request.key)
+        ):
             # It takes no more room than there is. The next pass finds more if it must, and may be short of memory then.
-            heir.entry = self._cache.reuse(job.entry, heir.reusable, min(job.entry.room, heir.room(GROWTH)))
+            heir.entry = self._cache.reuse(
+                job.entry, heir.reusable, min(job.entry.room, heir.room(GROWTH))
+            )
             self._active.append(heir)
             return
         self._cache.retire(job.entry)
@@ -152,6 +169,8 @@ class Scheduler:
         runner = self._runner
         runner.max_rows = max(1, len(self._active) // 2)
         runner.pass_tokens = max(SMALLEST_PASS, min(tokens, runner.pass_tokens) // 2)
-        warn(f"Out of memory: going on with batches of {runner.max_rows}, and passes of {runner.pass_tokens} tokens.")
+        warn(
+            f"Out of memory: going on with batches of {runner.max_rows}, and passes of {runner.pass_tokens} tokens."
+        )
         self._waiting.extendleft(reversed(self._active))
         self._active, self._cache = [], Cache(self._cache.limit)

@@ -19,7 +19,11 @@ QUIET = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "VLLM_LOGGING_LEVEL": 
 NO_NVCC = {"VLLM_USE_FLASHINFER_SAMPLER": "0"}
 # The CUDA context and NCCL take this much before vLLM compares its share with what is free.
 CONTEXT_GIB = 1.5
-ONE_NODE = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "VLLM_ENABLE_V1_MULTIPROCESSING": "0"}
+ONE_NODE = {
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+}
 
 
 def tensor_parallel_size(config: dict[str, Any], visible: int) -> int:
@@ -27,7 +31,9 @@ def tensor_parallel_size(config: dict[str, Any], visible: int) -> int:
     heads = config.get("num_attention_heads", 1)
     keys = config.get("num_key_value_heads") or heads
     sizes = (2**power for power in range(max(1, visible).bit_length()))
-    return max(size for size in sizes if heads % size == 0 and (keys % size == 0 or size % keys == 0))
+    return max(
+        size for size in sizes if heads % size == 0 and (keys % size == 0 or size % keys == 0)
+    )
 
 
 def memory_share(used: Sequence[Gpu]) -> float:
@@ -37,16 +43,31 @@ def memory_share(used: Sequence[Gpu]) -> float:
 
 
 def load(model: "Model", fast: bool) -> Engine:
-    for name, value in (QUIET | ONE_NODE | NO_NVCC | {"VLLM_LOGGING_STREAM": "ext://sys.stderr"}).items():
+    for name, value in (
+        QUIET | ONE_NODE | NO_NVCC | {"VLLM_LOGGING_STREAM": "ext://sys.stderr"}
+    ).items():
         os.environ.setdefault(name, value)
     os.environ["VLLM_BATCH_INVARIANT"] = str(int(has_cuda() and not fast))
-    from cotdyn.engines.vllm.engine import VllmEngine  # only now, as vLLM reads those variables on import
+    from cotdyn.engines.vllm.engine import (
+        VllmEngine,  # only now, as vLLM reads those variables on import
+    )
 
     size = tensor_parallel_size(model.config(), len(gpus()) if has_cuda() else 0)
-    options = GPU_OPTIONS | {"gpu_memory_utilization": memory_share(gpus()[:size])} if has_cuda() else CPU_OPTIONS
+    options = (
+        GPU_OPTIONS | {"gpu_memory_utilization": memory_share(gpus()[:size])}
+        if has_cuda()
+        else CPU_OPTIONS
+    )
     return VllmEngine(model, tensor_parallel_size=size, **options)
 
 
 KIND = EngineKind(
-    "vllm", load, "gpu", own_process=True, batch_invariant=True, reserves_cache=True, splits_evenly=True, compiles=True
+    "vllm",
+    load,
+    "gpu",
+    own_process=True,
+    batch_invariant=True,
+    reserves_cache=True,
+    splits_evenly=True,
+    compiles=True,
 )

@@ -12,7 +12,15 @@ import numpy as np
 from vllm import LLM, SamplingParams
 from vllm.sampling_params import RequestOutputKind
 
-from cotdyn.engines.protocol import WITHOUT_INVARIANCE, Completion, Pull, Request, Scored, Tally, Tree
+from cotdyn.engines.protocol import (
+    WITHOUT_INVARIANCE,
+    Completion,
+    Pull,
+    Request,
+    Scored,
+    Tally,
+    Tree,
+)
 from cotdyn.engines.vllm import MAX_REQUESTS
 from cotdyn.errors import CotdynError
 from cotdyn.models import Model
@@ -37,10 +45,16 @@ class _Writing:
 
 class _Open:
     def __init__(self, tree: Tree, context: int) -> None:
-        self.tree, self.result = tree, np.full((len(tree.branches), len(tree.targets)), np.nan, np.float32)
+        self.tree, self.result = (
+            tree,
+            np.full((len(tree.branches), len(tree.targets)), np.nan, np.float32),
+        )
         fitting = [i for i, branch in enumerate(tree.branches) if branch.length <= context]
         # vLLM shares a block from the moment that it is scheduled, so the longest branch fills the cache for the rest.
-        self.order, self.unfinished = sorted(fitting, key=lambda i: -tree.branches[i].fork), len(fitting)
+        self.order, self.unfinished = (
+            sorted(fitting, key=lambda i: -tree.branches[i].fork),
+            len(fitting),
+        )
 
 
 class VllmEngine:
@@ -52,7 +66,9 @@ class VllmEngine:
                 dtype=model.dtype,
                 max_model_len=model.context,
                 generation_config="vllm",  # none of the model's own penalties or top-k
-                hf_overrides={"head_dtype": "float32"},  # in bfloat16, two options' logits often tie exactly
+                hf_overrides={
+                    "head_dtype": "float32"
+                },  # in bfloat16, two options' logits often tie exactly
                 enable_prefix_caching=True,
                 scheduling_policy="priority",
                 **options,
@@ -63,7 +79,9 @@ class VllmEngine:
             raise
         self._engine = self._llm.llm_engine
         settings = self._engine.vllm_config
-        self.context: int = settings.model_config.max_model_len - 1  # a probe needs room for the token that it samples
+        self.context: int = (
+            settings.model_config.max_model_len - 1
+        )  # a probe needs room for the token that it samples
         self.block_size: int = settings.cache_config.block_size
         self._cache_tokens: int = settings.cache_config.num_gpu_blocks * self.block_size
         self._ids, self.tally = map(str, count()), Tally()
@@ -77,15 +95,21 @@ class VllmEngine:
 
     def score(self, trees: Iterable[Tree]) -> Iterator[Scored]:
         # Open trees stay within a part of the cache, or their trunks would be evicted before their branches ran.
-        return cast(Iterator[Scored], self._run(partial(next, iter(trees), None), self._cache_tokens // 4))
+        return cast(
+            Iterator[Scored], self._run(partial(next, iter(trees), None), self._cache_tokens // 4)
+        )
 
     def _run(self, pull: Pull, most_held: float) -> Iterator[Completion | Scored]:
         writing: dict[str, _Writing] = {}
         probing: dict[str, tuple[_Open, int]] = {}
         ready: deque[tuple[_Open, int]] = deque()
-        held = owed = 0  # the open trees' tokens; pulls that completions have earned, however full vLLM is
+        held = owed = (
+            0  # the open trees' tokens; pulls that completions have earned, however full vLLM is
+        )
         while True:
-            while owed or (held < most_held and len(writing) + len(probing) + len(ready) < MAX_REQUESTS):
+            while owed or (
+                held < most_held and len(writing) + len(probing) + len(ready) < MAX_REQUESTS
+            ):
                 owed = max(0, owed - 1)
                 if isinstance(item := pull(), Request):
                     writing[self._write(item)] = _Writing(item)
@@ -103,7 +127,9 @@ class VllmEngine:
                 return
             for output in self._engine.step():
                 if going := writing.get(output.request_id):
-                    self.tally.read += 0 if going.tokens else len(going.request.tokens) - output.num_cached_tokens
+                    self.tally.read += (
+                        0 if going.tokens else len(going.request.tokens) - output.num_cached_tokens
+                    )
                     self.tally.written += len(new := output.outputs[0].token_ids)
                     going.tokens += new
                     if output.finished:
@@ -112,24 +138,37 @@ class VllmEngine:
                     continue
                 work, index = probing.pop(output.request_id)
                 self.tally.read += len(output.prompt_token_ids) - output.num_cached_tokens
-                work.result[index] = [output.outputs[0].logprobs[0][token].logprob for token in work.tree.targets]
+                work.result[index] = [
+                    output.outputs[0].logprobs[0][token].logprob for token in work.tree.targets
+                ]
                 work.unfinished -= 1
                 if not work.unfinished:
                     held -= work.tree.size
                     yield Scored(work.tree.key, work.result)
 
     def _write(self, request: Request) -> str:
-        sampling = {"temperature": request.temperature, "top_p": request.top_p, "seed": request.seed}
-        stopping = {"max_tokens": request.max_tokens, "stop_token_ids": list(self.tokenizer.stop_ids)}
+        sampling = {
+            "temperature": request.temperature,
+            "top_p": request.top_p,
+            "seed": request.seed,
+        }
+        stopping = {
+            "max_tokens": request.max_tokens,
+            "stop_token_ids": list(self.tokenizer.stop_ids),
+        }
         reporting = {"output_kind": RequestOutputKind.DELTA, "stream_interval": REPORT_TOKENS}
         return self._add(request.tokens, LATER, **stopping, **sampling, **reporting)
 
     def _probe(self, tree: Tree, index: int) -> str:
         # Other ways to ask lose the prefix cache (prompt_logprobs) or miss an option (top-k).
         asked = {"logprob_token_ids": tree.targets, "output_kind": RequestOutputKind.FINAL_ONLY}
-        return self._add(tree.tokens(tree.branches[index]), FIRST, max_tokens=1, temperature=0, **asked)
+        return self._add(
+            tree.tokens(tree.branches[index]), FIRST, max_tokens=1, temperature=0, **asked
+        )
 
     def _add(self, tokens: list[int], priority: int, **sampling: Any) -> str:
         name, params = next(self._ids), SamplingParams(detokenize=False, **sampling)
-        self._engine.add_request(name, {"type": "token", "prompt_token_ids": tokens}, params, priority=priority)
+        self._engine.add_request(
+            name, {"type": "token", "prompt_token_ids": tokens}, params, priority=priority
+        )
         return name

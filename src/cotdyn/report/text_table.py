@@ -7,9 +7,26 @@ from typing import NamedTuple
 
 from cotdyn.plumbing import inert
 
-_NAMED = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less", ">": "greater", "|": "bar"}
-LATEX = {char: rf"\text{name}{{}}" for char, name in _NAMED.items()} | {char: f"\\{char}" for char in "&%$#_{}"}
-LATEX |= {"[": "{[}", "]": "{]}", "*": "{*}", "±": r"$\pm$", "−": "$-$", "×": r"$\times$", "\n": " "}
+_NAMED = {
+    "\\": "backslash",
+    "~": "asciitilde",
+    "^": "asciicircum",
+    "<": "less",
+    ">": "greater",
+    "|": "bar",
+}
+LATEX = {char: rf"\text{name}{{}}" for char, name in _NAMED.items()} | {
+    char: f"\\{char}" for char in "&%$#_{}"
+}
+LATEX |= {
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "−": "$-$",
+    "×": r"$\times$",
+    "\n": " ",
+}
 LATEX_LINES = 42  # in a float, with its caption
 WRAP, CAPTION_WRAP = 45, 70  # characters in a line of a wrapped column, and of a caption
 
@@ -21,14 +38,16 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     name: str
     title: str
     header: list[str]
     rows: list[Row]
     notes: list[str]
     left: int = 1  # leading columns of text; the rest are numbers
-    provenance: list[str] = field(default_factory=list)  # the last of its notes, which its CSV file has too
+    provenance: list[str] = field(
+        default_factory=list
+    )  # the last of its notes, which its CSV file has too
 
     def sign(self, provenance: list[str]) -> None:
         self.notes.extend(provenance)
@@ -47,7 +66,7 @@ class Table:
         return parts or [(self.title, [])]
 
 
-def markdown(table: Table) -> str:
+def markdown(table: TextTable) -> str:
     def text(cell: str) -> str:
         return re.sub(r"[\\`*_|<>&~$]|\](?=[(\[:])", r"\\\g<0>", inert(" ".join(cell.split())))
 
@@ -57,8 +76,14 @@ def markdown(table: Table) -> str:
     width, blocks = len(table.header), []
     rule = line([":--"] * table.left + ["--:"] * (width - table.left))
     for title, rows in table.parts():
-        body = [[f"**{text(row[0])}**", *[""] * (width - 1)] if len(row) == 1 else [*map(text, row)] for row in rows]
-        blocks += [f"### {text(title)}", "\n".join([line([*map(text, table.header)]), rule, *map(line, body)])]
+        body = [
+            [f"**{text(row[0])}**", *[""] * (width - 1)] if len(row) == 1 else [*map(text, row)]
+            for row in rows
+        ]
+        blocks += [
+            f"### {text(title)}",
+            "\n".join([line([*map(text, table.header)]), rule, *map(line, body)]),
+        ]
     return "\n\n".join([*blocks, *map(text, table.notes)]) + "\n"
 
 
@@ -77,15 +102,22 @@ def _floats(rows: list[list[str]], room: int) -> list[list[list[str]]]:
     return groups
 
 
-def latex(table: Table) -> str:
+def latex(table: TextTable) -> str:
     def text(cell: str) -> str:
         return "".join(LATEX.get(char, char) for char in inert(cell))
 
     width, floats = len(table.header), [r"% Needs \usepackage{booktabs,graphicx}."]
-    longest = [max((len(row.cells[column]) for row in table.rows), default=0) for column in range(table.left)]
-    columns = "".join("p{6.5cm}" if length > WRAP else "l" for length in longest) + "r" * (width - table.left)
+    longest = [
+        max((len(row.cells[column]) for row in table.rows), default=0)
+        for column in range(table.left)
+    ]
+    columns = "".join("p{6.5cm}" if length > WRAP else "l" for length in longest) + "r" * (
+        width - table.left
+    )
     for title, rows in table.parts():
-        room = max(LATEX_LINES // 3, LATEX_LINES - 1 - len(" ".join([title, *table.notes])) // CAPTION_WRAP)
+        room = max(
+            LATEX_LINES // 3, LATEX_LINES - 1 - len(" ".join([title, *table.notes])) // CAPTION_WRAP
+        )
         for number, group in enumerate(_floats(rows, room)):
             body: list[str] = []
             for row in group:
@@ -99,7 +131,13 @@ def latex(table: Table) -> str:
                 r"\begin{table*}[p]\centering\small",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 rf"\begin{{tabular}}{{{columns}}}",
-                *(r"\toprule", " & ".join(map(text, table.header)) + r" \\", r"\midrule", *body, r"\bottomrule"),
+                *(
+                    r"\toprule",
+                    " & ".join(map(text, table.header)) + r" \\",
+                    r"\midrule",
+                    *body,
+                    r"\bottomrule",
+                ),
                 *(r"\end{tabular}}", rf"\caption{{{caption}}}", r"\end{table*}"),
             ]
             floats.append("\n".join(lines))
