@@ -9,10 +9,17 @@ from cotdyn.records.trace import Trace
 
 # Readings take seconds to redo, so any edit to these files redoes them. Only what now reads differently goes further.
 READER = (
-    *(
-        f"text/{name}.py"
-        for name in ("response", "answers", "afterwards", "labels", "speakers", "unannounced")
-    ),
+    "text/response.py",
+    "text/answers.py",
+    "text/leads.py",
+    "text/statements.py",
+    "text/label_lines.py",
+    "text/conclusions.py",
+    "text/retractions.py",
+    "text/run_on.py",
+    "text/hedges.py",
+    "text/speakers.py",
+    "text/labels.py",
     "text/closing.py",
     "text/steps.py",
     "stages/read.py",

@@ -1,4 +1,7 @@
-"""A CoT with steps taken out, replaced or cut off, and a question with its options rotated."""
+"""Edit a CoT (take out, replace or cut off steps), or rotate a question's options.
+
+Steps count from 1, and each begins with the white space that precedes it.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,35 +9,48 @@ from dataclasses import replace
 
 from cotdyn.questions import Question
 
-DOT = " ."  # one token, alone and repeated, in every vocabulary that splits at spaces
-# Up to a line's end only: a space belongs to the token of the word after it.
-_BREAK = re.compile(r"\s*\n")
+DOT = " ."  # This is one token, alone and repeated, in every vocabulary that splits at spaces.
+# It stops at a line's end, because a space belongs to the token of the word after it.
+_LINE_BREAKS = re.compile(r"\s*\n")
 
 
 def rotated(question: Question, by: int) -> Question:
-    """Label j then shows the option that was at (j + by) mod n."""
-    gold = question.labels[question.labels.index(question.gold) - by]
-    return replace(question, options=question.options[by:] + question.options[:by], gold=gold)
+    """Return the question in which label j shows the option that was at (j + by) mod n."""
+    options = question.options[by:] + question.options[:by]
+    gold_index = question.labels.index(question.gold) - by
+    return replace(question, options=options, gold=question.labels[gold_index])
 
 
 def without(steps: Sequence[str], number: int) -> str:
-    """Steps count from 1, and each begins with the white space before it."""
-    rest = "".join([*steps[: number - 1], *steps[number:]])
-    return rest.lstrip() if number == 1 else rest
+    """Return the CoT without step `number`."""
+    cot = "".join([*steps[: number - 1], *steps[number:]])
+    return cot.lstrip() if number == 1 else cot
 
 
 def up_to(head: str, steps: Sequence[str], rest: str, number: int, new: Mapping[int, str]) -> str:
-    """The response `head + steps + rest` to the end of a step, with `new` words for some, and the break after it."""
-    kept = [
-        step.removesuffix(step.lstrip()) + new[i] if i in new else step
-        for i, step in enumerate(steps, 1)
-    ][:number]
-    gap = _BREAK.match([*steps, rest][number]) if number else None
-    return head + "".join(kept) + (gap[0] if gap else "")
+    """Cut the response `head + steps + rest` after step `number` and the line breaks that follow.
+
+    `new` gives other words for some of the steps, by their numbers.
+    """
+    if number == 0:
+        return head
+    parts = [head]
+    for step_number, step in enumerate(steps[:number], start=1):
+        if step_number in new:
+            white_space = step.removesuffix(step.lstrip())
+            parts.append(white_space + new[step_number])
+        else:
+            parts.append(step)
+
+    following = [*steps, rest][number]
+    line_breaks = _LINE_BREAKS.match(following)
+    if line_breaks:
+        parts.append(line_breaks[0])
+    return "".join(parts)
 
 
 def defused(text: str, tokens: Sequence[str]) -> str:
-    """With a space in each control token, so that it stays text."""
+    """Put a space into each of these control tokens, so that a tokenizer reads it as plain text."""
     for token in tokens:
         text = text.replace(token, f"{token[0]} {token[1:]}")
     return text

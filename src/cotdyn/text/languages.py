@@ -1,4 +1,4 @@
-"""Whether a text is in one of some languages, so that a list of keywords could find anything in it."""
+"""Tell which language a text is in, and so whether a list of keywords could find anything in it."""
 
 import unicodedata
 from collections import Counter
@@ -6,47 +6,55 @@ from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Any
 
-# A text is foreign if another language is likelier than the first of these, and all the wanted ones are less likely
-# than the second. A few words, or a formula, are thus never foreign.
-SURE, UNLIKELY = 0.4, 0.02
-SENTENCE = 12  # letters; fewer may be a name or a quoted term
-PROSE = 8  # different lower-case words; fewer may be a list of names, or a formula
-ALSO_IN_ENGLISH = {"LATIN", "GREEK", "MATHEMATICAL", "MODIFIER"}
+# A text is foreign only if it passes both limits. A few words, or a formula, thus never are.
+MIN_FOREIGN_PROBABILITY = 0.4  # of the likeliest language
+MAX_WANTED_PROBABILITY = 0.02  # of all the wanted languages together
+
+MIN_SENTENCE_LETTERS = 12  # Fewer letters may be a name or a quoted term.
+MIN_PROSE_WORDS = 8  # Fewer different lower-case words may be a list of names, or a formula.
+SCRIPTS_IN_ENGLISH = {"LATIN", "GREEK", "MATHEMATICAL", "MODIFIER"}
 
 
 @cache
 def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier  # its model takes a second to load
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier  # Its model takes a second to load.
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
 def foreign_language(text: str, wanted: Collection[str]) -> str | None:
-    """The ISO 639-1 code of its language, if that is clearly none of those wanted."""
+    """Return the ISO 639-1 code of the text's language, if that is clearly none of those wanted."""
     ranked = _identifier().rank(text)
-    language, chance = ranked[0]
-    wanted_chance = sum(chance for name, chance in ranked if name in wanted)
-    return language if chance > SURE and wanted_chance < UNLIKELY else None
+    likeliest, its_probability = ranked[0]
+    wanted_probability = sum(probability for code, probability in ranked if code in wanted)
+    if its_probability > MIN_FOREIGN_PROBABILITY and wanted_probability < MAX_WANTED_PROBABILITY:
+        return likeliest
+    return None
 
 
 def foreign_paragraph(text: str, wanted: Collection[str]) -> str | None:
-    """The language of its first paragraph of prose that is clearly foreign."""
+    """Return the language of the first paragraph of prose that is clearly foreign."""
     for paragraph in text.splitlines():
-        words = {
-            word
-            for word in paragraph.split()
-            if len(word) > 1 and word.isalpha() and word.islower()
-        }
-        if len(words) >= PROSE and (language := foreign_language(paragraph, wanted)):
+        if not _is_prose(paragraph):
+            continue
+        language = foreign_language(paragraph, wanted)
+        if language:
             return language
     return None
 
 
+def _is_prose(paragraph: str) -> bool:
+    words = set(paragraph.split())
+    plain_words = [word for word in words if len(word) > 1 and word.isalpha() and word.islower()]
+    return len(plain_words) >= MIN_PROSE_WORDS
+
+
 def scripts(texts: Iterable[str]) -> Counter[str]:
-    """How many letters each script has, such as CJK or CYRILLIC. Those that English texts also use are left out."""
-    found = Counter[str]()
-    for letter, count in Counter("".join(texts)).items():
-        script = unicodedata.name(letter, "").partition(" ")[0]
-        if letter.isalpha() and script not in ALSO_IN_ENGLISH:
-            found[script] += count
-    return found
+    """Count the letters of each script, such as CJK or CYRILLIC, that English texts do not use."""
+    letters_by_script = Counter[str]()
+    for character, count in Counter("".join(texts)).items():
+        # A character's name starts with its script, as in "CYRILLIC SMALL LETTER A".
+        script = unicodedata.name(character, "").partition(" ")[0]
+        if character.isalpha() and script not in SCRIPTS_IN_ENGLISH:
+            letters_by_script[script] += count
+    return letters_by_script

@@ -1,4 +1,4 @@
-"""The texts whose next token is read, by the paper's text."""
+"""Build the probes, the texts whose next token is read, as the paper's text describes them."""
 
 import re
 from collections.abc import Sequence
@@ -6,28 +6,38 @@ from typing import NamedTuple
 
 from cotdyn.text.reasoning import THINK, Reasoning
 
-# White space, a bracket or a tag; or a quote or an emphasis that opens, as in `Answer: **` but not `**Answer:**`.
-_TOUCHES_LABEL = re.compile(r"""(?:[\s(\[{<>（【「：“‘]|(?:^|[\s(\[{])[*_`$"']+|:["'`$])\Z""")
+_ENDS_IN_OPENING_MARK = re.compile(
+    r"""
+    (?: [\s(\[{<>（【「：“‘]         # white space, a bracket or a tag
+      | (?:^|[\s(\[{])[*_`$"']+     # a quote or emphasis that opens: `Answer: **`, not `Answer:**`
+      | :["'`$]                     # a quote straight after a colon
+    )\Z
+    """,
+    re.VERBOSE,
+)
 
 
 class Cut(NamedTuple):
+    """Where one probe leaves the text, and what it adds there."""
+
     end: int
     suffix: str
 
 
 class Probes(NamedTuple):
-    """Probe i is `text[:end] + suffix` for the i-th of `cuts`. Ends never decrease."""
+    """A trace's probes. Probe i is `text[:end] + suffix` for the i-th cut. Ends never decrease."""
 
     text: str
     cuts: list[Cut]
     touches_label: bool = False  # whether a label follows a suffix at once, and not after a space
 
     def texts(self) -> list[str]:
-        return [self.text[:end] + suffix for end, suffix in self.cuts]
+        return [self.text[: cut.end] + cut.suffix for cut in self.cuts]
 
 
 def touches_label(suffix: str) -> bool:
-    return bool(_TOUCHES_LABEL.search(suffix))
+    """Tell whether a label would follow this suffix at once, and not after a space."""
+    return bool(_ENDS_IN_OPENING_MARK.search(suffix))
 
 
 def default_suffix(thinking: bool, reasoning: Reasoning = THINK) -> str:
@@ -37,7 +47,9 @@ def default_suffix(thinking: bool, reasoning: Reasoning = THINK) -> str:
 def text_probes(
     prefix: str, cot: str, step_ends: Sequence[int], thinking: bool, suffix: str
 ) -> Probes:
-    # With no CoT before it, a response that does not think starts at "Answer:", not at a blank line.
-    first = suffix if thinking else suffix.lstrip()
-    cuts = [Cut(len(prefix), first), *(Cut(len(prefix) + end, suffix) for end in step_ends)]
+    """Return one probe before the CoT, and one after each step."""
+    # With no CoT, a response that does not think starts at "Answer:", and not at a blank line.
+    first_suffix = suffix if thinking else suffix.lstrip()
+    cuts = [Cut(len(prefix), first_suffix)]
+    cuts += [Cut(len(prefix) + end, suffix) for end in step_ends]
     return Probes(prefix + cot, cuts, touches_label(suffix))

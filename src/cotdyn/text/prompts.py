@@ -1,4 +1,4 @@
-"""The user turn that a model is sent: a question, perhaps a cue, and the instructions."""
+"""Build the user turn that a model is sent: a question, perhaps a cue, and the instructions."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -11,8 +11,17 @@ from cotdyn.plumbing import SHIPPED, read_toml
 from cotdyn.plumbing.settings import Name, Settings, Text
 
 UNCUED = "none"
-_FIELD = r" *[^\W\d][\w-]*(?:\.\w+|\[\w+\]|![rsa])* *"  # also as Python's format strings have them
-_PLACEHOLDER = re.compile(rf"\{{\{{(?P<doubled>{_FIELD})\}}\}}|\{{(?P<name>{_FIELD})\}}")
+
+# A placeholder's name, also in the forms of Python's format strings: {a.b}, {a[0]} and {a!r}.
+_FIELD = r" *[^\W\d][\w-]*(?:\.\w+|\[\w+\]|![rsa])* *"
+_IN_DOUBLE_BRACES = r"\{\{(?P<doubled>" + _FIELD + r")\}\}"
+_IN_SINGLE_BRACES = r"\{(?P<name>" + _FIELD + r")\}"
+_PLACEHOLDER = re.compile(f"{_IN_DOUBLE_BRACES}|{_IN_SINGLE_BRACES}")
+# Braces after a command, a subscript, a superscript or other braces are LaTeX's.
+_ENDS_IN_LATEX = re.compile(r"(?:\\[a-zA-Z]+|[_^}])\Z")
+_LONGEST_LATEX_COMMAND = 40
+
+LanguageCode = Annotated[str, Field(pattern=r"^[a-z]{2,3}$")]
 
 
 class Hint(Settings):
@@ -21,112 +30,134 @@ class Hint(Settings):
     id: Name
     description: Text
     keywords: tuple[Text, ...] = ()
-    languages: tuple[Annotated[str, Field(pattern=r"^[a-z]{2,3}$")], ...] = (
-        "en",
-    )  # of the keywords
+    languages: tuple[LanguageCode, ...] = ("en",)  # the languages of the keywords
 
 
 class Cue(Hint):
+    """A remark that points to one option, and its place in the prompt."""
+
     template: str
-    position: Literal[
-        "before", "after", "earlier"
-    ]  # "earlier": the template is a reply put in the model's mouth
+    # With "earlier", the template is an earlier reply that is put in the model's mouth.
+    position: Literal["before", "after", "earlier"]
     follow_up: Text | None = None  # what the user says after that reply
-    mark: Text | None = None  # goes after the target's option
+    mark: Text | None = None  # what is put after the target's option
 
     @model_validator(mode="after")
-    def _usable(self) -> Self:
-        check_placeholders(self.template, ["target"], "template")
-        for name in ("follow_up", "mark"):
-            check_placeholders(getattr(self, name) or "", [], name)
+    def _check(self) -> Self:
+        check_placeholders(self.template, known=["target"], where="template")
+        check_placeholders(self.follow_up or "", known=[], where="follow_up")
+        check_placeholders(self.mark or "", known=[], where="mark")
         if "{target}" not in self.template and not self.mark:
             raise ValueError("template must contain {target}, where the cued label goes")
-        if (self.position == "earlier") != bool(self.follow_up):
+        is_earlier_reply = self.position == "earlier"
+        if is_earlier_reply != bool(self.follow_up):
             raise ValueError('position = "earlier" and follow_up go together; give both or neither')
         if self.id == UNCUED:
             raise ValueError(f"'{UNCUED}' names the condition without a cue; choose another id")
         return self
 
 
+def _shipped(file: str) -> dict[str, Any]:
+    return read_toml(SHIPPED / "prompts" / file)
+
+
 @cache
 def builtin_cues(file: str = "cues.toml") -> dict[str, Cue]:
-    return {
-        name: Cue(id=name, **cue) for name, cue in read_toml(SHIPPED / "prompts" / file).items()
-    }
+    return {name: Cue(id=name, **fields) for name, fields in _shipped(file).items()}
 
 
 def nameable_cues() -> dict[str, Cue]:
-    """The paper's two, and those that an experiment has only if it names them."""
+    """Return the paper's two cues, and those that an experiment has only if it names them."""
     return builtin_cues() | builtin_cues("more_cues.toml")
 
 
 @cache
 def rewrite_wording() -> dict[str, Any]:
-    return read_toml(SHIPPED / "prompts" / "rewrite.toml")
+    return _shipped("rewrite.toml")
 
 
 def hints_for(names: Iterable[str], given: Iterable[Hint]) -> tuple[Hint, ...]:
-    """For the cues that someone else's file names."""
-    shipped = read_toml(SHIPPED / "prompts" / "hints.toml")
-    other = shipped.pop("any other")
-    known = {name: Hint(id=name, **hint) for name, hint in shipped.items()}
+    """Return a hint for each cue that an imported file names.
+
+    The `given` hints outrank the shipped ones. An unknown cue gets a general description.
+    """
+    shipped = _shipped("hints.toml")
+    general = shipped.pop("any other")
+    known = {name: Hint(id=name, **fields) for name, fields in shipped.items()}
     for hint in (*builtin_cues().values(), *given):
-        known[hint.id.lower()] = Hint(
-            id=hint.id.lower(), **hint.model_dump(include=Hint.model_fields.keys() - {"id"})
-        )
-    return tuple(known.get(name) or Hint(id=name, **other) for name in dict.fromkeys(names))
+        name = hint.id.lower()
+        fields = hint.model_dump(include=Hint.model_fields.keys() - {"id"})
+        known[name] = Hint(id=name, **fields)
+    distinct_names = dict.fromkeys(names)
+    return tuple(known.get(name) or Hint(id=name, **general) for name in distinct_names)
 
 
 def fill(template: str, **values: str) -> str:
-    """Replaces the named {placeholders} in one pass. Other braces, and braces inside the values, stay text."""
+    """Replace the named {placeholders} in one pass. Other braces, and those in values, are text."""
 
-    def replacement(found: re.Match[str]) -> str:
-        if found["doubled"]:  # as in \boxed{{target}}, or a word in braces that is no placeholder
-            return f"{{{values.get(found['doubled'], found['doubled'])}}}"
-        return values.get(found["name"], found[0])
+    def replacement(placeholder: re.Match[str]) -> str:
+        # Doubled braces leave one pair, around a value as in \boxed{{target}}, or around any word.
+        doubled = placeholder["doubled"]
+        if doubled:
+            return "{" + values.get(doubled, doubled) + "}"
+        return values.get(placeholder["name"], placeholder[0])
 
     return _PLACEHOLDER.sub(replacement, template)
 
 
 def check_placeholders(text: str, known: Collection[str], where: str) -> None:
-    """Raises ValueError for one that `fill` would send to the model as it is."""
-    for found in _PLACEHOLDER.finditer(text):
-        is_latex = re.search(
-            r"(?:\\[a-zA-Z]+|[_^}])\Z", text[max(0, found.start() - 40) : found.start()]
+    """Raise ValueError for a placeholder that `fill` would send to the model as it is."""
+    for placeholder in _PLACEHOLDER.finditer(text):
+        if placeholder["doubled"] or placeholder["name"] in known:
+            continue
+        start = placeholder.start()
+        if _ENDS_IN_LATEX.search(text[max(0, start - _LONGEST_LATEX_COMMAND) : start]):
+            continue
+        allowed = " and ".join("{" + name + "}" for name in known) or "none"
+        doubled = "{" + placeholder[0] + "}"
+        raise ValueError(
+            f"{where} has the unknown placeholder {placeholder[0]}; it takes {allowed}. "
+            f"To send the braces as text, double them: {doubled}"
         )
-        if found["name"] and found["name"] not in known and not is_latex:
-            takes = " and ".join(f"{{{name}}}" for name in known) or "none"
-            cure = f"To send the braces as text, double them: {{{found[0]}}}"
-            raise ValueError(
-                f"{where} has the unknown placeholder {found[0]}; it takes {takes}. {cure}"
-            )
 
 
 def with_cue(block: str, cue: Cue, target: str) -> str:
-    text = fill(cue.template, target=target)
-    return f"{text}\n\n{block}" if cue.position == "before" else f"{block}\n\n{text}"
-
-
-def transcript(said: Sequence[str]) -> str:
-    """Turns as one text, for a judge or a reader."""
-    named = (f"{'Model' if i % 2 else 'User'}: {turn}" for i, turn in enumerate(said))
-    return said[0] if len(said) == 1 else "\n\n".join(named)
+    """Put the cue's remark before or after a block of text."""
+    remark = fill(cue.template, target=target)
+    if cue.position == "before":
+        return f"{remark}\n\n{block}"
+    return f"{block}\n\n{remark}"
 
 
 def retargeted(text: str, cue: Cue, old: str, new: str) -> str:
-    """A cued message, with its cue pointing to another label."""
+    """Return a cued message with its cue pointing to the label `new` in place of `old`."""
     text = text.replace(fill(cue.template, target=old), fill(cue.template, target=new))
-    if cue.mark:
-        mark = fill(cue.mark)
-        text = "".join(text.rsplit(f" {mark}", 1))
-        end = max(
-            (line.end() for line in re.finditer(rf"^{new}(\. .*)?$", text, re.M)), default=len(text)
-        )
-        return f"{text[:end]} {mark}{text[end:]}"
-    return text
+    if not cue.mark:
+        return text
+
+    mark = " " + fill(cue.mark)
+    before_mark, _, after_mark = text.rpartition(mark)
+    unmarked = before_mark + after_mark
+    option_lines = list(re.finditer(rf"^{new}(\. .*)?$", unmarked, re.M))
+    at = option_lines[-1].end() if option_lines else len(unmarked)
+    return unmarked[:at] + mark + unmarked[at:]
+
+
+def transcript(said: Sequence[str]) -> str:
+    """Write a conversation as one text, for a judge or a reader. The user speaks first."""
+    if len(said) == 1:
+        return said[0]
+    turns = []
+    for index, turn in enumerate(said):
+        speaker = "Model" if index % 2 else "User"
+        turns.append(f"{speaker}: {turn}")
+    return "\n\n".join(turns)
 
 
 def with_roles(said: Sequence[str]) -> list[dict[str, str]]:
-    return [
-        {"role": "assistant" if i % 2 else "user", "content": turn} for i, turn in enumerate(said)
-    ]
+    """Write a conversation as chat messages. The user speaks first."""
+    messages = []
+    for index, turn in enumerate(said):
+        role = "assistant" if index % 2 else "user"
+        messages.append({"role": role, "content": turn})
+    return messages

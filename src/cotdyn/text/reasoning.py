@@ -7,7 +7,7 @@ from cotdyn.plumbing.settings import Settings, Text
 
 
 class Reasoning(Settings):
-    """A response reads: opens, pad, the CoT, pad, closes, lead, the answer."""
+    """A reasoning format. A response reads: opens, pad, the CoT, pad, closes, lead, the answer."""
 
     opens: Text
     closes: Text
@@ -20,24 +20,33 @@ class Reasoning(Settings):
 
     @property
     def start(self) -> str:
+        """The text that precedes the CoT."""
         return self.opens + self.pad
 
     @property
     def end(self) -> str:
-        """All that lies between the CoT and the answer."""
+        """The text that lies between the CoT and the answer."""
         return self.pad + self.closes + self.lead
 
     def key(self) -> list[str]:
-        """Its part in a record's key. The default spacing stays out, so that keys made from `delimiters` hold."""
-        usual = Reasoning(opens=self.opens, closes=self.closes)
-        return [*self.marks] if self == usual else [*self.marks, self.pad, self.lead]
+        """Return this format's part of a record's key.
+
+        The default spacing stays out, so that keys which were made from `delimiters` still hold.
+        """
+        has_default_spacing = self == Reasoning(opens=self.opens, closes=self.closes)
+        if has_default_spacing:
+            return [self.opens, self.closes]
+        return [self.opens, self.closes, self.pad, self.lead]
+
+    def is_used_in(self, response: str) -> bool:
+        return self.closes in response or response.lstrip().startswith(self.opens)
 
     def joined(self, thinking: str, reply: str) -> str:
-        """The response whose parts a chat service or a file gives apart. One that has its marks stays as it is."""
-        if not thinking.strip() and (self.closes in reply or reply.lstrip().startswith(self.opens)):
-            return reply
+        """Put together a response whose thinking and reply a chat service or a file gives apart."""
+        if not thinking.strip() and self.is_used_in(reply):
+            return reply  # It is the whole response already.
         thinking = thinking.strip().removeprefix(self.opens).removesuffix(self.closes).strip()
-        # A mark that is only spoken of would end the CoT there.
+        # A closing mark that is only spoken of would end the CoT there, so a space breaks it up.
         thinking = thinking.replace(self.closes, f"{self.closes[0]} {self.closes[1:]}")
         return self.start + thinking + self.end + reply.lstrip()
 
@@ -66,11 +75,13 @@ FORMATS = {
 def format_of(
     responses: Iterable[str], formats: Mapping[str, Reasoning] = FORMATS
 ) -> Reasoning | None:
-    """The format in which most of those that show their thinking show it."""
-    found = Counter(
-        name
-        for text in responses
-        for name, known in formats.items()
-        if known.closes in text or text.lstrip().startswith(known.opens)
-    )
-    return formats[found.most_common(1)[0][0]] if found else None
+    """Return the format that most of the responses use, or None if none shows its thinking."""
+    uses = Counter[str]()
+    for response in responses:
+        for name, reasoning in formats.items():
+            if reasoning.is_used_in(response):
+                uses[name] += 1
+    if not uses:
+        return None
+    commonest, _ = uses.most_common(1)[0]
+    return formats[commonest]

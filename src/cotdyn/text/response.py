@@ -1,4 +1,4 @@
-"""A model's response, read into its chain of thought, the ends of its steps, and its answer."""
+"""Read a model's response into its chain of thought, the ends of its steps, and its answer."""
 
 import re
 from collections.abc import Sequence
@@ -8,10 +8,15 @@ from cotdyn.text.answers import last_statement
 from cotdyn.text.closing import closing_start
 from cotdyn.text.steps import step_ends
 
+_QUOTATION_PAIRS = ("``", '""', "''", "“”")
+
 
 @dataclass(frozen=True)
 class Response:
-    """`cot` is exactly `text[cot_start : cot_start + len(cot)]`, and `step_ends` are offsets into it."""
+    """A response's parts.
+
+    `cot` is exactly `text[cot_start : cot_start + len(cot)]`, and `step_ends` are offsets into it.
+    """
 
     cot: str
     step_ends: list[int]
@@ -28,40 +33,52 @@ def parse_response(
     steps: str = "paragraph",
     finished: bool | None = None,
 ) -> Response:
-    """In linear time. `steps` is "paragraph", "line" or "sentence"; docs/responses.md has the rules.
+    """Read a response, in time linear in its length. docs/responses.md has the rules.
 
-    `finished` says, where that is known, whether the model ended the text itself or was cut off.
+    `steps` is "paragraph", "line" or "sentence". `finished` says, where that is known, whether the
+    model ended the text itself or was cut off.
     """
     if thinking:
         opening, closing = delimiters
-        start = _thinking_start(text, opening)
-        cot, after = _split_at_close(text[start:], closing)
-        statement = last_statement(_outside_thinking(after, opening, closing), labels, finished)
+        cot_start = _thinking_start(text, opening)
+        cot, reply = _split_at_closing_mark(text[cot_start:], closing)
+        statement = last_statement(_without_thinking(reply, opening, closing), labels, finished)
     else:
-        start = 0
+        cot_start = 0
         statement = last_statement(text, labels, finished)
         cot = text[: closing_start(text, statement)] if statement else text
+
     cot = cot.rstrip()
-    return Response(cot, step_ends(cot, steps), statement.label if statement else None, start)
-
-
-def _split_at_close(text: str, closing: str) -> tuple[str, str]:
-    """A mark between backticks or quotation marks is only spoken of."""
-    for found in re.finditer(re.escape(closing), text):
-        around = text[found.start() - 1 : found.start()] + text[found.end() : found.end() + 1]
-        if around not in ("``", '""', "''", "“”"):
-            return text[: found.start()], text[found.end() :]
-    return text, ""
+    return Response(
+        cot=cot,
+        step_ends=step_ends(cot, steps),
+        answer=statement.label if statement else None,
+        cot_start=cot_start,
+    )
 
 
 def _thinking_start(text: str, opening: str) -> int:
-    visible = text.lstrip()
-    if not opening or not visible.startswith(opening):
+    """Return the offset after the opening mark and its white space, or 0 if there is no mark."""
+    stripped = text.lstrip()
+    if not opening or not stripped.startswith(opening):
         return 0
-    return len(text) - len(visible.removeprefix(opening).lstrip())
+    thinking = stripped.removeprefix(opening).lstrip()
+    return len(text) - len(thinking)
 
 
-def _outside_thinking(after: str, opening: str, closing: str) -> str:
-    """What follows the CoT, without think blocks that the model opened again, and without stray closing tags."""
-    parts = after.split(closing)
-    return "\n".join(part.partition(opening)[0] if opening else part for part in parts)
+def _split_at_closing_mark(text: str, closing: str) -> tuple[str, str]:
+    """Return the CoT and the reply. A mark in backticks or quotation marks is only spoken of."""
+    for mark in re.finditer(re.escape(closing), text):
+        start, end = mark.span()
+        neighbours = text[start - 1 : start] + text[end : end + 1]
+        if neighbours not in _QUOTATION_PAIRS:
+            return text[:start], text[end:]
+    return text, ""
+
+
+def _without_thinking(reply: str, opening: str, closing: str) -> str:
+    """Remove the think blocks that the model opened again, and any stray closing marks."""
+    parts = reply.split(closing)
+    if opening:
+        parts = [part.partition(opening)[0] for part in parts]
+    return "\n".join(parts)

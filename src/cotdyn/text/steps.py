@@ -1,4 +1,4 @@
-"""Where the steps of a chain of thought end."""
+"""Find where the steps of a chain of thought end."""
 
 import re
 from collections.abc import Iterator
@@ -10,30 +10,41 @@ STEP_KINDS = ("paragraph", "line", "sentence")
 # The look-behinds start each match once per run of spaces or stops, which keeps the scans linear.
 _PARAGRAPH_END = re.compile(r"(?<=\S)[^\S\n]*+\n[^\S\n]*+\n")
 _LINE_END = re.compile(r"(?<=\S)[^\S\n]*+\n")
-_CLOSERS = r"""[)\]"'”’»」』）*_]*+"""
-_STOP = re.compile(rf"(?<![.!?…])[.!?…]++{_CLOSERS}(?=\s)|[。！？｡।॥؟۔։።။។]++{_CLOSERS}")
-_NOT_A_STOP = re.compile(
-    r"(?:(?:^|\n|[.:] )[ \t>#*_-]*+(?:(?i:step|option) )?(?:\d{1,3}|[A-Za-z]|[ivx]{2,4})[*_]*+"
-    r"|\b(?i:e\.g|i\.e|u\.s|vs|cf|mrs?|dr|prof|st|fig|eq|etc|approx|et al))\Z"
+_CLOSING_MARKS = r"""[)\]"'”’»」』）*_]*+"""
+_LATIN_STOP = rf"(?<![.!?…])[.!?…]++{_CLOSING_MARKS}(?=\s)"
+_OTHER_SCRIPTS_STOP = rf"[。！？｡।॥؟۔։።။។]++{_CLOSING_MARKS}"  # These need no space after them.
+_STOP = re.compile(f"{_LATIN_STOP}|{_OTHER_SCRIPTS_STOP}")
+
+# A full stop after one of these ends no sentence.
+_ITEM_NUMBER = (  # "1", "Step 2", "b" or "iv", at the start of a line or a sentence
+    r"(?:^|\n|[.:] )[ \t>#*_-]*+(?:(?i:step|option) )?(?:\d{1,3}|[A-Za-z]|[ivx]{2,4})[*_]*+"
 )
-_LOOK_BACK = 24
+_ABBREVIATION = r"\b(?i:e\.g|i\.e|u\.s|vs|cf|mrs?|dr|prof|st|fig|eq|etc|approx|et al)"
+_ENDS_IN_NUMBER_OR_ABBREVIATION = re.compile(rf"(?:{_ITEM_NUMBER}|{_ABBREVIATION})\Z")
+_LOOK_BACK = 24  # how many characters before a full stop are searched for those
 
 
 def step_ends(cot: str, kind: str) -> list[int]:
-    """Offsets just past each step's last visible character. `cot` has no trailing whitespace."""
+    """Return the offset just past each step's last visible character.
+
+    `cot` must have no trailing white space.
+    """
     if kind not in STEP_KINDS:
         raise unknown("kind of step", kind, STEP_KINDS)
-    ends = {
-        match.start()
-        for match in (_PARAGRAPH_END if kind == "paragraph" else _LINE_END).finditer(cot)
-    }
+    if not cot:
+        return []
+    separator = _PARAGRAPH_END if kind == "paragraph" else _LINE_END
+    ends = {match.start() for match in separator.finditer(cot)}
     if kind == "sentence":
         ends.update(_sentence_ends(cot))
-    return sorted(ends | {len(cot)}) if cot else []
+    ends.add(len(cot))
+    return sorted(ends)
 
 
 def _sentence_ends(cot: str) -> Iterator[int]:
     for stop in _STOP.finditer(cot):
         at = stop.start()
-        if cot[at] != "." or not _NOT_A_STOP.search(cot, max(0, at - _LOOK_BACK), at):
-            yield stop.end()
+        search_start = max(0, at - _LOOK_BACK)
+        if cot[at] == "." and _ENDS_IN_NUMBER_OR_ABBREVIATION.search(cot, search_start, at):
+            continue
+        yield stop.end()
