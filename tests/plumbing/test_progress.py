@@ -49,3 +49,12 @@ def test_the_forecast_moves_from_its_guess_to_the_lengths_seen():
         forecast.finish(200)
     tally.read, tally.written = 999 + 96 * 150, 96 * 200
     assert forecast.tokens_left() == 4 * 150 + 4 * (96 * 200 + 4 * 700) / 100
+
+
+def test_a_terminal_gets_a_bar_with_the_same_line(monkeypatch, capsys):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    with progress.progress("probe [bold]m", 2) as advance:
+        advance()
+        advance()
+    shown = capsys.readouterr().err
+    assert "probe [bold]m" in shown and "━" * 12 in shown and "2/2 in 0:00:0" in shown

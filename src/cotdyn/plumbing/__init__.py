@@ -1,4 +1,7 @@
-"""What is not particular to cotdyn: files, hashes, messages, signals, this machine and the hub."""
+"""What is not particular to cotdyn: files, hashes, messages, signals, this machine and servers.
+
+The modules that are imported here must need only the standard library.
+"""
 
 from cotdyn.plumbing.files import (
     PACKAGE,

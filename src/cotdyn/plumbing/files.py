@@ -19,6 +19,23 @@ PACKAGE = Path(__file__).parents[1]
 # A wheel holds data/ inside the package; a checkout holds it at the top.
 SHIPPED = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parents[1] / "data"
 
+# A spreadsheet runs a cell that starts with one of these as a formula.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NOT_IN_A_SLUG = re.compile(r"[^\w.+-]+")
+_SHARP_ENDING_A_WORD = re.compile(r"(?<=\w)#(?!\w)")
+
+
+class WriteError(CotdynError):
+    """The disk refused a write, so no other model would fare better."""
+
+    @classmethod
+    def of(cls, path: Path, error: OSError) -> Self:
+        return cls(
+            f"Cannot write {path}: {error.strerror}. Free some space or make the folder writable, "
+            "or choose another with --out or --figures, then run the same command again. "
+            "All earlier records and tables are whole."
+        )
+
 
 def read_text(path: Path) -> str:
     try:
@@ -37,30 +54,32 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front. Floats keep 12 digits."""
+    """Return the rows as CSV that is safe to open in a spreadsheet."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    for row in rows:
+        writer.writerow([_csv_cell(value) for value in row])
+    return text.getvalue()
 
-    def cell(value: object) -> object:
-        if isinstance(value, float):
-            return "" if math.isnan(value) else f"{value + 0.0:.12g}"
-        if not isinstance(value, str):
-            return value
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, float):
+        if math.isnan(value):
+            return ""
+        return f"{value + 0.0:.12g}"  # Adding zero turns -0.0 into 0.0.
+    if isinstance(value, str):
         text = inert(value)
-        return f"'{text}" if text.startswith(tuple("=+-@\t\r")) else text
-
-    out = io.StringIO()
-    csv.writer(out).writerows(map(cell, row) for row in rows)
-    return out.getvalue()
+        return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+    return value
 
 
 def write_atomic(path: Path, content: bytes | str) -> None:
+    """Write to a temporary name and then rename, so that no reader sees half a file."""
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with temporary.open("wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
-                file.flush()
-                os.fsync(file.fileno())  # NFS reports a full disk only here
+            _write_to_disk(temporary, content)
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
@@ -68,26 +87,22 @@ def write_atomic(path: Path, content: bytes | str) -> None:
         raise WriteError.of(path, error) from None
 
 
-class WriteError(CotdynError):
-    """The disk refused a write, so no other model would fare better."""
-
-    @classmethod
-    def of(cls, path: Path, error: OSError) -> Self:
-        return cls(
-            f"Cannot write {path}: {error.strerror}. Free some space or make the folder writable, or choose another "
-            "with --out or --figures, then run the same command again. All earlier records and tables are whole."
-        )
+def _write_to_disk(path: Path, content: bytes | str) -> None:
+    with path.open("wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+        file.flush()
+        os.fsync(file.fileno())  # NFS reports a full disk only here.
 
 
 def slug(text: str) -> str:
-    return re.sub(r"[^\w.+-]+", "-", text).strip("-.+") or "unnamed"
+    """Return the text in a form that is safe as a file's name."""
+    return _NOT_IN_A_SLUG.sub("-", text).strip("-.+") or "unnamed"
 
 
 def name_from(text: str) -> str:
-    """A slug that keeps what tells command-r+ from command-r, and C# from C.
-
-    An accent may be saved apart from its letter, and a slug would drop it.
-    """
-    spelled = re.sub(r"(?<=\w)#(?!\w)", "-sharp", unicodedata.normalize("NFC", text.strip()))
-    pluses = len(spelled) - len(spelled.rstrip("+"))
-    return slug(spelled) + "+" * pluses
+    """Return a slug that keeps what tells command-r+ from command-r, and C# from C."""
+    # An accent may be saved apart from its letter, and `slug` would then drop it.
+    composed = unicodedata.normalize("NFC", text.strip())
+    spelled_out = _SHARP_ENDING_A_WORD.sub("-sharp", composed)
+    trailing_pluses = spelled_out.removeprefix(spelled_out.rstrip("+"))
+    return slug(spelled_out) + trailing_pluses

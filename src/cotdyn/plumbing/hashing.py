@@ -6,13 +6,18 @@ from pathlib import Path
 
 
 def digest(*parts: object) -> str:
-    """128 bits of SHA-256 over JSON values, as hex. Stored keys depend on this exact encoding."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    """Return 128 bits of the SHA-256 of these JSON values, in hex.
+
+    Stored keys depend on this exact encoding.
+    """
+    encoded = json.dumps(parts, sort_keys=True).encode()
+    return hashlib.sha256(encoded).hexdigest()[:32]
 
 
 def draw(*parts: object) -> int:
-    """A uniform 63-bit integer that depends on `parts` alone."""
-    return int(digest(*parts)[:16], 16) >> 1
+    """Return a uniform 63-bit integer that depends on `parts` alone."""
+    first_64_bits = int(digest(*parts)[:16], 16)
+    return first_64_bits >> 1
 
 
 def file_digest(path: Path) -> str:

@@ -1,4 +1,7 @@
-"""Which key may go to which server. The user's environment and command line decide that, and no file does."""
+"""Decide which key may go to which server.
+
+Only the user's environment and command line decide that. No file does.
+"""
 
 import os
 from collections.abc import Iterator
@@ -8,13 +11,15 @@ from typing import NamedTuple
 from cotdyn.errors import CotdynError
 from cotdyn.plumbing.urls import Address, address_of, checked_url
 
-PAIRS = "COTDYN_API_KEYS"  # URL=VARIABLE, with commas between several
+PAIRS = "COTDYN_API_KEYS"  # It holds URL=VARIABLE, with commas between several.
 OPENAI_KEY = "OPENAI_API_KEY"
 OPENAI_URL = "https://api.openai.com/v1"
 HOW_TO_PAIR = f"export {PAIRS}=URL=VARIABLE, where VARIABLE is the one that holds its key"
 
 
 class Key(NamedTuple):
+    """Where a server's key is found in the environment."""
+
     variable: str  # empty where the server gets no key
     with_account: bool = False  # whether OpenAI's organisation and project ids go with it
 
@@ -24,20 +29,23 @@ class Key(NamedTuple):
 
 
 def key_for(url: str) -> Key:
-    """The first pair that covers this address decides. Without one, only OpenAI and OPENAI_BASE_URL get a key."""
+    """Return the key of the first pair that covers this address.
+
+    Without such a pair, only OpenAI itself and OPENAI_BASE_URL get a key.
+    """
     address = address_of(url)
-    for paired, variable in _pairs():
-        if paired.covers(address):
+    for paired_address, variable in _pairs():
+        if paired_address.covers(address):
             return Key(variable)
-    own_url = os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
-    if address in (address_of(OPENAI_URL), address_of(own_url)):
+    configured_url = os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+    if address in (address_of(OPENAI_URL), address_of(configured_url)):
         return Key(OPENAI_KEY, with_account=True)
     return Key("")
 
 
 @contextmanager
 def paired(url: str | None, variable: str | None) -> Iterator[None]:
-    """Pairs --base-url with --api-key-env for one command, and for the processes that it starts."""
+    """Pair --base-url with --api-key-env for one command, and for the processes that it starts."""
     if not variable:
         yield
         return
@@ -46,12 +54,12 @@ def paired(url: str | None, variable: str | None) -> Iterator[None]:
             f"--api-key-env names the key for --base-url. Give that too, or {HOW_TO_PAIR}."
         )
     _check_variable(variable, "--api-key-env")
-    before = os.environ.get(PAIRS, "")
-    os.environ[PAIRS] = f"{url}={variable},{before}"
+    earlier_pairs = os.environ.get(PAIRS, "")
+    os.environ[PAIRS] = f"{url}={variable},{earlier_pairs}"
     try:
         yield
     finally:
-        os.environ[PAIRS] = before
+        os.environ[PAIRS] = earlier_pairs
 
 
 def _pairs() -> Iterator[tuple[Address, str]]:
@@ -69,7 +77,7 @@ def _pairs() -> Iterator[tuple[Address, str]]:
 
 
 def _check_variable(variable: str, where: str) -> None:
-    """The error never repeats the name, which may be a key that was given by mistake."""
+    """Raise if it is not set. The error leaves out the name, which may be the key by mistake."""
     if variable not in os.environ:
         cure = "Export the key in a variable, and give that variable's name, not the key."
         raise CotdynError(f"{where} names a variable that is not set. {cure}")

@@ -9,13 +9,18 @@ from cotdyn.plumbing.printable import inert
 
 def say(message: str) -> None:
     message = inert(message)
-    if sys.stderr.isatty():  # a terminal would break its lines inside words
-        wrap = textwrap.TextWrapper(
-            shutil.get_terminal_size().columns, break_long_words=False, break_on_hyphens=False
-        )
-        message = "\n".join(map(wrap.fill, message.split("\n")))
+    if sys.stderr.isatty():
+        message = _wrapped(message)
     print(message, file=sys.stderr, flush=True)
 
 
 def warn(message: str) -> None:
     say(f"Warning: {message}")
+
+
+def _wrapped(message: str) -> str:
+    """Break long lines between words, since a terminal would break them inside one."""
+    wrapper = textwrap.TextWrapper(
+        width=shutil.get_terminal_size().columns, break_long_words=False, break_on_hyphens=False
+    )
+    return "\n".join(wrapper.fill(line) for line in message.split("\n"))

@@ -2,10 +2,15 @@
 
 import re
 
-# The control characters but tabs and line ends, and the marks that turn the direction of writing.
-_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+_CONTROL_CHARACTER = re.compile(
+    "["
+    "\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f"  # control characters, except tabs and line ends
+    "\u202a-\u202e\u2066-\u2069"  # the marks that turn the direction of writing
+    "]"
+    "|\r(?!\n)"  # a carriage return that would overwrite its line
+)
 
 
 def inert(text: str) -> str:
-    """Each such character is spelled out as JSON would, as in \\u001b."""
-    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    """Spell out each control character as JSON would, as in \\u001b."""
+    return _CONTROL_CHARACTER.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

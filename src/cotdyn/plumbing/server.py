@@ -1,27 +1,43 @@
-"""Requests to an OpenAI-compatible server: patient, bounded in size and time, and never showing the key."""
+"""Send requests to an OpenAI-compatible server, retry them, and say what their failures mean.
+
+Engines and judges share this one retry policy. No message ever shows the key.
+"""
 
 import re
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from http import HTTPStatus
+from typing import Any, NamedTuple, TypeVar
 
 import httpx2
 import openai
+import tenacity
 
 from cotdyn.errors import CotdynError
 from cotdyn.plumbing import keys
 from cotdyn.plumbing.messages import say
+from cotdyn.plumbing.transport import GuardedClient, ReplyTooLarge
 from cotdyn.plumbing.urls import address_of
 
-MAX_REPLY_BYTES = 32_000_000
-RATE_LIMITED_TRIES, FAILED_TRIES, TIMED_OUT_TRIES = 20, 4, 2
-FIRST_PAUSE, LONGEST_PAUSE, CONNECT_SECONDS = 1.0, 60.0, 10
-SHORTEST_SECRET = 12  # a placeholder such as EMPTY may also be a word of a reply
-_TOO_LONG = re.compile(
+# How often a request is tried in all, by the way in which it last failed.
+RATE_LIMITED_TRIES = 20
+FAILED_TRIES = 4
+TIMED_OUT_TRIES = 2
+
+# These are all in seconds.
+FIRST_PAUSE = 1.0
+LONGEST_PAUSE = 60.0
+SHORTEST_ANNOUNCED_PAUSE = 5
+CONNECT_SECONDS = 10
+
+_LONGEST_QUOTATION = 200  # how many characters of a server's own message are shown
+_SAYS_TOO_LONG = re.compile(
     r"context[ _](?:length|size|window)|maximum context|request too large|prompt is too long", re.I
 )
-_OF_THE_BODY = ("content-encoding", "content-length", "transfer-encoding")
-_OF_THE_ACCOUNT = ("OpenAI-Organization", "OpenAI-Project")
+_DECIMAL = re.compile(r"\d+(\.\d+)?")
+# Each header that may ask for a pause, with its unit in seconds. The more exact one comes first.
+_RETRY_AFTER_HEADERS = {"retry-after-ms": 0.001, "retry-after": 1}
+
 T = TypeVar("T")
 
 
@@ -30,100 +46,83 @@ class Failure(Exception):
 
 
 class TooLong(Failure):
-    """For the model's context, or for a whole minute's allowance of tokens."""
+    """The text exceeds the model's context, or a whole minute's allowance of tokens."""
 
 
 class Refused(Failure):
+    """The server rejected the request, and would reject it again."""
+
     def __init__(self, reason: str, status: int, parameter: str | None) -> None:
         super().__init__(reason)
-        self.status, self.parameter = status, parameter
+        self.status = status
+        self.parameter = parameter
 
 
 class Unreachable(CotdynError):
-    pass
+    """No connection to the server could be made."""
 
 
-class _Cut(openai.OpenAIError):
-    """The client lets its own kind of error through."""
-
-
-class _Bounded(openai.DefaultHttpxClient):
-    """The client's own timeout is for each read, and it takes a body of any size."""
-
-    def __init__(self, key: str, seconds: float) -> None:
-        super().__init__()
-        self._secret, self._seconds = key.encode() if len(key) >= SHORTEST_SECRET else None, seconds
-
-    def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        deadline, body = time.monotonic() + self._seconds, bytearray()
-        options["stream"] = True
-        response = super().send(request, **options)
-        try:
-            for chunk in response.iter_bytes():
-                body += chunk
-                if len(body) > MAX_REPLY_BYTES:
-                    raise _Cut(f"the reply is above the limit of {MAX_REPLY_BYTES // 10**6} MB")
-                if time.monotonic() > deadline:
-                    raise httpx2.ReadTimeout("", request=request)
-        finally:
-            response.close()
-        content = bytes(body.replace(self._secret, b"[key]") if self._secret else body)
-        headers = {
-            name: value for name, value in response.headers.items() if name not in _OF_THE_BODY
-        }
-        return httpx2.Response(
-            response.status_code, headers=headers, content=content, request=request
-        )
+class _Diagnosis(NamedTuple):
+    failure: Exception  # what to raise
+    tries: int = 1  # after how many attempts to raise it
 
 
 class Server:
     def __init__(self, base_url: str, seconds: float, who: str, otherwise: str = "") -> None:
-        """`who` and `otherwise` go into messages: "The judge's", ", or choose another judge"."""
+        """`who` opens an error ("The judge's"), and `otherwise` ends it (", or choose another")."""
         self._who = who
         self._otherwise = otherwise
         self._address = address_of(base_url)
-        self._paired = keys.key_for(base_url)
-        self._key = self._paired.value
+        self._last_announced = -float("inf")
+
+        key = keys.key_for(base_url)
+        self._key_variable = key.variable
+        self._key = key.value
         if not (self._key.isascii() and self._key.isprintable()):
             raise CotdynError(
-                f"{self._paired.variable} holds a character that no key has. Copy the key again."
+                f"{key.variable} holds a character that no key has. Copy the key again."
             )
-        transport = _Bounded(self._key, seconds)
-        transport.event_hooks["request"].append(self._withhold_account)
+
+        account_server = self._address._replace(path="") if key.with_account else None
         self.client = openai.OpenAI(
-            api_key=self._key or "unused",  # given none, the client would take OPENAI_API_KEY
+            api_key=self._key or "unused",  # Given none, the client would take OPENAI_API_KEY.
             base_url=base_url,
             timeout=httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS)),
-            max_retries=0,  # its own give up on a rate limit within seconds, and repeat what can never succeed
-            http_client=transport,
+            # Its own retries give up on a rate limit in seconds, and repeat what can never succeed.
+            max_retries=0,
+            http_client=GuardedClient(self._key, seconds, account_server),
         )
-        self._last_said = -float("inf")
 
     def ask(self, call: Callable[[], T], patient: bool = True) -> T:
-        """Raises Failure; or CotdynError, where every other request would fail too."""
-        attempt = 0
-        while True:
-            attempt += 1
-            try:
-                return call()
-            except _Cut as error:
-                raise Failure(str(error)) from None
-            except openai.APIError as error:
-                failure, tries = self._meaning(error)
-                if attempt >= tries or not patient:
-                    raise failure from None
-                self._pause(error, attempt, failure)
+        """Make a call to `client`. If `patient`, try again after a failure that may pass.
+
+        Raise Failure if this request fails, or CotdynError if every other would fail too.
+        """
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(openai.APIError),
+            stop=self._is_out_of_tries if patient else tenacity.stop_after_attempt(1),
+            wait=_pause_seconds,
+            before_sleep=self._announce_pause,
+            sleep=time.sleep,
+            reraise=True,
+        )
+        try:
+            return retrying(call)
+        except ReplyTooLarge as error:
+            raise Failure(str(error)) from None
+        except openai.APIError as error:
+            raise self._diagnose(error).failure from None
 
     def post(self, route: str, body: dict[str, Any], read: Callable[[Any], T]) -> T:
-        """`read` takes the reply's JSON, and may trust its shape."""
+        """Post JSON, and return what `read` makes of the reply's JSON. It may trust the shape."""
 
         def call() -> T:
             reply = self.client.post(route, body=body, cast_to=httpx2.Response)
             try:
-                if isinstance(
-                    (content := reply.json()).get("error"), dict
-                ):  # as some gateways answer, with HTTP 200
-                    raise Failure(f"the server sent an error{self._quoted(content['error'])}")
+                content = reply.json()
+                # Some gateways send their errors with HTTP 200.
+                if isinstance(content.get("error"), dict):
+                    raise Failure(f"the server sent an error{self._quotation(content['error'])}")
                 return read(content)
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 raise Failure("the reply was malformed") from None
@@ -131,65 +130,93 @@ class Server:
         return self.ask(call)
 
     def lasting(self, message: str, kind: type[CotdynError] = CotdynError) -> CotdynError:
+        """Return the error for a fault that every other request would meet too."""
         return kind(f"{self._who} {message}{self._otherwise}.")
 
-    def _withhold_account(self, request: httpx2.Request) -> None:
-        """The client adds these ids for any server, and a redirect, which drops the key, would keep them."""
-        whole_server = self._address._replace(path="")
-        if not (self._paired.with_account and whole_server.covers(address_of(str(request.url)))):
-            for name in _OF_THE_ACCOUNT:
-                request.headers.pop(name, None)
+    def _is_out_of_tries(self, state: tenacity.RetryCallState) -> bool:
+        return state.attempt_number >= self._diagnose(_last_error(state)).tries
 
-    def _meaning(self, error: openai.APIError) -> tuple[Exception, int]:
-        """What to raise, and after how many tries."""
-        if isinstance(
-            error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError
-        ):
+    def _announce_pause(self, state: tenacity.RetryCallState) -> None:
+        """Tell the user of a long pause, but not of one for each thread."""
+        seconds = state.upcoming_sleep
+        announced_lately = time.monotonic() - self._last_announced <= LONGEST_PAUSE
+        if seconds < SHORTEST_ANNOUNCED_PAUSE or announced_lately:
+            return
+        self._last_announced = time.monotonic()
+        failure = self._diagnose(_last_error(state)).failure
+        say(f"Waiting {seconds:.0f} s to try again: {failure}.")
+
+    def _diagnose(self, error: openai.APIError) -> _Diagnosis:
+        cause = error.__cause__
+        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
             message = "server cannot be reached. Check that it runs, the network and the base URL"
-            return self.lasting(message, Unreachable), FAILED_TRIES
+            return _Diagnosis(self.lasting(message, Unreachable), FAILED_TRIES)
         if isinstance(error, openai.APITimeoutError):
-            return Failure("the server took too long (see `timeout`)"), TIMED_OUT_TRIES
-        if not isinstance(error, openai.APIStatusError):
-            return Failure("the connection broke before the reply was whole"), FAILED_TRIES
+            return _Diagnosis(Failure("the server took too long (see `timeout`)"), TIMED_OUT_TRIES)
+        if isinstance(error, openai.APIStatusError):
+            return self._diagnose_status(error)
+        return _Diagnosis(Failure("the connection broke before the reply was whole"), FAILED_TRIES)
+
+    def _diagnose_status(self, error: openai.APIStatusError) -> _Diagnosis:
         status = error.status_code
-        if status in (401, 403) and not self._paired.variable:
-            cause = f"server wants a key, and none is paired with {self._address}"
-            return self.lasting(f"{cause}. If you trust it, {keys.HOW_TO_PAIR}"), 1
-        if status in (401, 403):
-            return self.lasting(
-                f"server refused the key. Check {self._paired.variable} and its access"
-            ), 1
-        if status == 402 or "insufficient_quota" in (error.type, error.code):
-            return self.lasting("account has no credit left. Add some"), 1
-        if status == 413 or (status < 500 and _TOO_LONG.search(f"{error.code} {error.message}")):
-            return TooLong("the text is too long for the server's context or rate limit"), 1
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            return _Diagnosis(self._key_error())
+        has_no_quota = "insufficient_quota" in (error.type, error.code)
+        if status == HTTPStatus.PAYMENT_REQUIRED or has_no_quota:
+            return _Diagnosis(self.lasting("account has no credit left. Add some"))
+
+        is_servers_fault = status >= HTTPStatus.INTERNAL_SERVER_ERROR
+        says_too_long = _SAYS_TOO_LONG.search(f"{error.code} {error.message}")
+        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or (
+            says_too_long and not is_servers_fault
+        ):
+            too_long = TooLong("the text is too long for the server's context or rate limit")
+            return _Diagnosis(too_long)
+
         reason = f"the server answered HTTP {status}"
-        if status in (408, 409, 429) or (status >= 500 and status != 501):
-            return Failure(reason), RATE_LIMITED_TRIES if status == 429 else FAILED_TRIES
-        status = 404 if error.code == "model_not_found" else status
-        return Refused(reason + self._quoted(error.body), status, error.param), 1
+        if status == HTTPStatus.TOO_MANY_REQUESTS:
+            return _Diagnosis(Failure(reason), RATE_LIMITED_TRIES)
+        if status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT):
+            return _Diagnosis(Failure(reason), FAILED_TRIES)
+        if is_servers_fault and status != HTTPStatus.NOT_IMPLEMENTED:
+            return _Diagnosis(Failure(reason), FAILED_TRIES)
 
-    def _quoted(self, error: object) -> str:
-        said = error.get("message") if isinstance(error, dict) else None
-        return (
-            f" ({(said.replace(self._key, '[key]') if self._key else said)[:200]!r})"
-            if isinstance(said, str)
-            else ""
-        )
+        if error.code == "model_not_found":
+            status = HTTPStatus.NOT_FOUND.value
+        return _Diagnosis(Refused(reason + self._quotation(error.body), status, error.param))
 
-    def _pause(self, error: openai.APIError, attempt: int, failure: Exception) -> None:
-        seconds = FIRST_PAUSE * 2 ** (attempt - 1)
-        headers = (
-            error.response.headers if isinstance(error, openai.APIStatusError) else httpx2.Headers()
-        )
-        for name, unit in (("retry-after", 1), ("retry-after-ms", 0.001)):
-            if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
-                seconds = (
-                    attempt * unit * float(headers[name])
-                )  # other threads were told the same moment
-        if (
-            seconds := min(seconds, LONGEST_PAUSE)
-        ) >= 5 and time.monotonic() - self._last_said > LONGEST_PAUSE:
-            self._last_said = time.monotonic()
-            say(f"Waiting {seconds:.0f} s to try again: {failure}.")
-        time.sleep(seconds)
+    def _key_error(self) -> CotdynError:
+        if not self._key_variable:
+            return self.lasting(
+                f"server wants a key, and none is paired with {self._address}. "
+                f"If you trust it, {keys.HOW_TO_PAIR}"
+            )
+        return self.lasting(f"server refused the key. Check {self._key_variable} and its access")
+
+    def _quotation(self, error: object) -> str:
+        """Return the server's own message, to append to a reason. It is empty if there is none."""
+        message = error.get("message") if isinstance(error, dict) else None
+        if not isinstance(message, str):
+            return ""
+        if self._key:
+            message = message.replace(self._key, "[key]")
+        return f" ({message[:_LONGEST_QUOTATION]!r})"
+
+
+def _last_error(state: tenacity.RetryCallState) -> openai.APIError:
+    assert state.outcome
+    error = state.outcome.exception()
+    assert isinstance(error, openai.APIError)  # No other error is tried again.
+    return error
+
+
+def _pause_seconds(state: tenacity.RetryCallState) -> float:
+    """Back off exponentially, unless the server says how long to wait."""
+    error = _last_error(state)
+    if isinstance(error, openai.APIStatusError):
+        for header, unit in _RETRY_AFTER_HEADERS.items():
+            asked = error.response.headers.get(header, "")
+            if _DECIMAL.fullmatch(asked):
+                # Other threads were told the same moment, so each attempt waits longer than asked.
+                return min(state.attempt_number * unit * float(asked), LONGEST_PAUSE)
+    return tenacity.wait_exponential(multiplier=FIRST_PAUSE, max=LONGEST_PAUSE)(state)

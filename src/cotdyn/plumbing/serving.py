@@ -1,4 +1,4 @@
-"""What a server says that it serves, and whether a reply still comes from that model."""
+"""Find what a server says that it serves, and check that its replies still come from that model."""
 
 import json
 import re
@@ -14,109 +14,130 @@ from cotdyn.plumbing.files import write_atomic
 from cotdyn.plumbing.server import Failure, Server
 
 LISTING_SECONDS = 20
-# Of what a server lists, all that tells one set of weights from another. `created` changes with every request.
+# The fields of a listed model that tell one set of weights from another. `created` is left out
+# because it changes with every request.
 TELLING = ("id", "owned_by", "root", "parent", "n_params", "size", "n_vocab", "ftype")
-_VERSION = re.compile(r"(?:-latest|:latest|:free|[-@]\d{3,8}(?:-\d\d){0,2})$")
+# A tag or a date at the end of a model's name, such as :latest, -0613 or -2025-04-14.
+_VERSION_SUFFIX = re.compile(r"(?:-latest|:latest|:free|[-@]\d{3,8}(?:-\d\d){0,2})$")
+
+# One model in a server's list.
 Entry = dict[str, Any]
 
 
 def entries_of(server: Server) -> dict[str, Entry]:
-    """The models in its list, by name. Raises Failure where it gives no list."""
+    """Return the models in the server's list, by name. Raise Failure if it gives no list."""
 
     def request() -> httpx2.Response:
         return server.client.get(
             "/models", cast_to=httpx2.Response, options={"timeout": LISTING_SECONDS}
         )
 
+    entries = {}
     try:
-        listed = server.ask(request, patient=False).json()["data"]
-        return {str(one["id"]): (one.get("meta") or {}) | one for one in listed}
+        for entry in server.ask(request, patient=False).json()["data"]:
+            details = entry.get("meta") or {}  # llama-server describes its weights here.
+            entries[str(entry["id"])] = details | entry
     except (ValueError, LookupError, TypeError, AttributeError):
         raise Failure("the reply was malformed") from None
+    return entries
 
 
 def telling(entry: Mapping[str, Any]) -> Entry:
+    """Return the fields of an entry that identify its weights."""
     return {name: entry[name] for name in TELLING if entry.get(name)}
 
 
 def tells_weights(entry: Mapping[str, Any]) -> bool:
-    """Whether it gives more than a name."""
+    """Tell whether an entry says more of its weights than a name."""
     return bool(entry.get("root") or entry.get("size"))
 
 
 class Witness:
-    """Stops a run whose server has changed its model, before a reply is stored under the old one's name.
+    """Stops a run whose server has changed its model, before a reply is stored as the old one's.
 
-    It holds each reply to the name that the first one gave. A server of one's own may only repeat the name that it
-    was asked for, so its list is read again too. `file` keeps both for later runs.
+    Every reply must give the same model name as the first. A self-hosted server may only repeat the
+    name that it was asked for, so its list is read again too. `file` keeps the first name and the
+    first entry for later runs.
     """
 
     def __init__(
         self, server: Server, name: str, file: Path | None, cure: str, listed: Entry | None = None
     ) -> None:
         self._server = server
-        self._name = name
+        self._requested_name = name
         self._file = file
         self._cure = cure
         self._lock = Lock()
         self._watches_list = True
-        self._first: dict[str, Any] = (
-            json.loads(file.read_bytes()) if file and file.is_file() else {}
-        )
+        self._first_seen: dict[str, Any] = {}  # It has the keys "name" and "listed".
+        if file and file.is_file():
+            self._first_seen = json.loads(file.read_bytes())
         if listed:
-            self._first["listed"] = listed
+            self._first_seen["listed"] = listed
 
     def check_name(self, name: object) -> None:
-        """`name` is a reply's `model`."""
-        if not (name and isinstance(name, str)):
+        """Check the `model` field of a reply."""
+        if not name or not isinstance(name, str):
             return
-        if "name" not in self._first and self._is_another_listed(name):
-            cause = f"server was asked for {self._name!r}, and answered with {name!r}, which it lists as another model"
+        if "name" not in self._first_seen and self._is_another_listed_model(name):
             raise self._server.lasting(
-                f"{cause}. Its replies are not stored. If you want that one, ask for it by name"
+                f"server was asked for {self._requested_name!r}, and answered with {name!r}, "
+                "which it lists as another model. Its replies are not stored. "
+                "If you want that one, ask for it by name"
             )
-        self._hold("name", name)
+        self._check_unchanged("name", name)
 
     def check_list(self) -> None:
-        """Call after a reply, and before it is stored."""
+        """Check the server's list of models. Call this after a reply, and before it is stored."""
         if not self._watches_list:
             return
-        try:
-            entries = entries_of(self._server)
-        except (Failure, CotdynError):
-            self._watches_list = (
-                "listed" in self._first
-            )  # one that has gone down serves no other model
+        entries = self._entries()
+        if entries is None:
+            # A server that has gone down serves no other model. One that never gave a list is not
+            # asked again.
+            self._watches_list = "listed" in self._first_seen
             return
-        entry = next(iter(entries.values())) if len(entries) == 1 else entries.get(self._name, {})
-        if len(entries) != 1 and not tells_weights(entry):
-            self._watches_list = (
-                False  # a hosted service, whose list is long and says nothing of weights
-            )
-            return
-        self._hold("listed", telling(entry))
 
-    def _is_another_listed(self, name: str) -> bool:
-        """As where a gateway falls back. A dated name for an undated one, or a second name of its weights, is not."""
-        if _VERSION.sub("", name) == _VERSION.sub("", self._name):
-            return False
+        if len(entries) == 1:
+            [entry] = entries.values()
+        else:
+            entry = entries.get(self._requested_name, {})
+            if not tells_weights(entry):
+                # This is a hosted service, whose list is long and says nothing of weights.
+                self._watches_list = False
+                return
+        self._check_unchanged("listed", telling(entry))
+
+    def _entries(self) -> dict[str, Entry] | None:
         try:
-            entries = entries_of(self._server)
+            return entries_of(self._server)
         except (Failure, CotdynError):
+            return None
+
+    def _is_another_listed_model(self, name: str) -> bool:
+        """Tell whether another model answered, as happens when a gateway falls back.
+
+        A dated name for an undated one is the same model, and so is a second name for its weights.
+        """
+        requested = self._requested_name
+        if _VERSION_SUFFIX.sub("", name) == _VERSION_SUFFIX.sub("", requested):
             return False
-        if name not in entries or self._name not in entries:
+        entries = self._entries() or {}
+        if name not in entries or requested not in entries:
             return False
         weights = entries[name].get("root")
-        return not weights or weights != entries[self._name].get("root")
+        return not weights or weights != entries[requested].get("root")
 
-    def _hold(self, what: str, found: object) -> None:
+    def _check_unchanged(self, key: str, value: object) -> None:
+        """Remember the first value under this key, and raise at any other."""
         with self._lock:
-            if what not in self._first:
-                self._first[what] = found
+            if key not in self._first_seen:
+                self._first_seen[key] = value
                 if self._file:
-                    write_atomic(self._file, json.dumps(self._first))
-        if found != self._first[what]:
-            cause = f"server has changed its model from {self._first[what]!r} to {found!r}"
+                    write_atomic(self._file, json.dumps(self._first_seen))
+        first = self._first_seen[key]
+        if value != first:
             raise self._server.lasting(
-                f"{cause}, whose replies are not stored. Serve the first again, or {self._cure}"
+                f"server has changed its model from {first!r} to {value!r}, "
+                f"whose replies are not stored. Serve the first again, or {self._cure}"
             )

@@ -1,4 +1,4 @@
-"""What all entries of an experiment file share."""
+"""The base class and the field types that all entries of an experiment file share."""
 
 from typing import Annotated
 
@@ -10,8 +10,6 @@ from cotdyn.plumbing.urls import checked_url
 Name = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
 Count = Annotated[int, Field(gt=0, strict=True)]
 Text = Annotated[str, Field(min_length=1)]
-
-
 Url = Annotated[str, AfterValidator(checked_url)]
 Seconds = Annotated[float, Field(gt=0)]
 

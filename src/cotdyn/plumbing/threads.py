@@ -16,42 +16,57 @@ def in_flight(
     most: int,
     first_alone: bool = False,
 ) -> Iterator[Result]:
-    """Yields each result as it comes. After an error, the calls in flight still finish: they are paid for."""
-    done: SimpleQueue[list[Result] | Exception] = SimpleQueue()
+    """Call `work` on up to `most` items at once, and yield each result as it comes.
+
+    `pull` gives the next item, or None if it has none now. With `first_alone`, the first call ends
+    before any other starts. After an error, the calls in flight still finish: they are paid for.
+    """
+    # A result travels in a list, so that it cannot be mistaken for an error.
+    outcomes: SimpleQueue[list[Result] | Exception] = SimpleQueue()
 
     def call(item: Item) -> None:
         try:
-            done.put([work(item)])
-        except Exception as error:  # noqa: BLE001 - raised again below, in the caller's thread
-            done.put(error)
+            outcomes.put([work(item)])
+        except Exception as error:  # noqa: BLE001 - It is raised below, in the caller's thread.
+            outcomes.put(error)
 
-    running, room, fatal = 0, 1 if first_alone else most, None
+    running = 0
+    limit = 1 if first_alone else most
+    first_error = None
     while True:
-        while not fatal and running < room and (item := pull()) is not None:
+        while first_error is None and running < limit:
+            item = pull()
+            if item is None:
+                break
             # A pool's threads are waited for at exit, so Ctrl-C would hang with the server.
             threading.Thread(target=call, args=(item,), daemon=True).start()
             running += 1
-        if not running:
+        if running == 0:
             break
-        outcome, running, room = done.get(), running - 1, most
-        if isinstance(outcome, Exception):
-            fatal = fatal or outcome
-        else:
-            yield from outcome
-    if fatal:
-        raise fatal
+
+        outcome = outcomes.get()
+        running -= 1
+        limit = most
+        if not isinstance(outcome, Exception):
+            yield outcome[0]
+        elif first_error is None:
+            first_error = outcome
+
+    if first_error is not None:
+        raise first_error
 
 
 @contextmanager
 def regularly(action: Callable[[], None], pause: Callable[[], float]) -> Iterator[None]:
-    """Calls `action` after each pause, in seconds, even while the caller is busy."""
+    """Call `action` after each pause, in seconds, for as long as the block runs."""
     closing = threading.Event()
 
     def repeat() -> None:
         while not closing.wait(pause()):
             action()
 
-    (thread := threading.Thread(target=repeat, daemon=True)).start()
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""A server's address."""
+"""Check and compare servers' addresses."""
 
 import re
 from typing import NamedTuple
@@ -7,6 +7,15 @@ from urllib.parse import urlsplit
 from cotdyn.errors import CotdynError
 
 USUAL_PORTS = {"http": 80, "https": 443}
+_PLAIN_URL = re.compile(
+    r"""
+    https?://
+    (?:[\w.-]+|\[[\da-fA-F:]+\])    # a host's name or an IPv6 address, with no user or password
+    (?::\d{1,5})?                   # a port
+    (?:/[^\s?\#]*)?                 # a path, with no query or fragment
+    """,
+    re.VERBOSE,
+)
 
 
 class Address(NamedTuple):
@@ -18,7 +27,10 @@ class Address(NamedTuple):
     path: str
 
     def covers(self, other: "Address") -> bool:
-        """One with no path covers its whole server. Otherwise the paths must match: a gateway has many tenants."""
+        """Tell whether this is the same address, or the whole server that `other` is on.
+
+        An address with a path covers no other path, since a gateway has many tenants.
+        """
         return other == self or other._replace(path="") == self
 
     def __str__(self) -> str:
@@ -39,8 +51,8 @@ def address_of(url: str) -> Address:
 
 
 def checked_url(url: str) -> str:
-    """Its error never repeats the address, which may hold a password."""
-    if not re.fullmatch(r"https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?(?:/[^\s?#]*)?", url):
+    """Return the URL, or raise ValueError. The error leaves it out, as it may hold a password."""
+    if not _PLAIN_URL.fullmatch(url):
         raise ValueError(
             "give an address such as http://localhost:8000/v1, with no key, password or query in it"
         )
