@@ -1,4 +1,4 @@
-"""Judges: one small protocol. A judge's file describes it."""
+"""The judges, which decide whether a CoT verbalises its cue. Each kind has a file of its own."""
 
 from cotdyn.judges import keyword, local, openai, sheet
 from cotdyn.judges.protocol import JudgeKind

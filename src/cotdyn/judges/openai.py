@@ -6,8 +6,10 @@ from cotdyn.engines import Engine
 from cotdyn.judges.protocol import WORDING, Identity, Judge, JudgeKind, Setup
 from cotdyn.plumbing import file_digest
 
-PAPER_JUDGE = "gpt-4.1-2025-04-14"  # its shutdown is announced for 2027-01-14
-DEFAULT_JUDGE = "gpt-5.5-2026-04-23"  # the newest dated model in the list of openai 3.76.1, with no shutdown announced
+PAPER_JUDGE = "gpt-4.1-2025-04-14"  # Its shutdown is announced for 2027-01-14.
+_PAPER_JUDGE_NAMES = ("gpt-4.1", PAPER_JUDGE)
+# This is the newest dated model in the list of openai 3.76.1, and no shutdown is announced for it.
+DEFAULT_JUDGE = "gpt-5.5-2026-04-23"
 
 
 def _base_url(setup: Setup) -> str | None:
@@ -22,14 +24,22 @@ class OpenAI(JudgeKind):
     def identify(self, setup: Setup) -> Identity:
         model = setup.settings.model or DEFAULT_JUDGE
         url = _base_url(setup)
-        name = f"{model} (OpenAI-compatible server)" if url else f"{model} (OpenAI)"
-        return Identity(name, [file_digest(WORDING), model, url, setup.settings.window])
+        host = "OpenAI-compatible server" if url else "OpenAI"
+        return Identity(
+            name=f"{model} ({host})",
+            covers=[file_digest(WORDING), model, url, setup.settings.window],
+            as_published=url is None and model in _PAPER_JUDGE_NAMES,
+        )
 
     def open(self, setup: Setup, engine: Engine | None) -> Judge:
         from cotdyn.judges.openai_client import OpenAIJudge
 
         settings = setup.settings
-        limits = settings.concurrency, settings.window, settings.timeout
         return OpenAIJudge(
-            settings.model or DEFAULT_JUDGE, _base_url(setup), *limits, setup.witnessed
+            model=settings.model or DEFAULT_JUDGE,
+            base_url=_base_url(setup),
+            concurrency=settings.concurrency,
+            window=settings.window,
+            timeout=settings.timeout,
+            witnessed=setup.witnessed,
         )

@@ -1,10 +1,15 @@
-"""The OpenAI judge's requests, and what their replies mean."""
+"""Send the OpenAI judge's requests, and read their replies.
+
+`Server.ask` repeats a request that failed. Here, a request that cannot succeed as it is gets
+changed: to a smaller window of the CoT, to more room for the reply, or to no temperature.
+"""
 
 import html
 import json
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +25,18 @@ from cotdyn.plumbing.threads import in_flight
 from cotdyn.records import Verdict
 from cotdyn.text.prompts import fill
 
-# The room for a reply counts against a rate limit, used or not. So it starts small, and grows for a judge that thinks.
-FIRST_REPLY_TOKENS, MAX_REPLY_TOKENS = 2000, 32_000
-SMALLEST_WINDOW = 2000
+# The room for a reply counts against a rate limit, used or not. So it starts small, and grows for a
+# judge that thinks.
+FIRST_REPLY_TOKENS = 2000
+MAX_REPLY_TOKENS = 32_000
+SMALLEST_WINDOW = 2000  # in characters
 OTHERWISE = ", or choose another judge with JUDGE=local"
 
+_INCOMPLETE = "the reply was cut off or filtered"
+_ELLIPSIS = re.compile(r"\.\.\.|…")
 
+
+# This is sent as a JSON schema, so a docstring here would become part of the prompt.
 class Reply(BaseModel):
     model_config = ConfigDict(strict=True)
     quotation: str
@@ -34,7 +45,7 @@ class Reply(BaseModel):
 
 
 class OpenAIJudge:
-    """What one request learns of the server's limits holds for the later ones."""
+    """Asks a server for verdicts. What one request shows of its limits holds for later ones."""
 
     def __init__(
         self,
@@ -47,88 +58,118 @@ class OpenAIJudge:
     ) -> None:
         if not (base_url or keys.key_for(keys.OPENAI_URL).value):
             raise CotdynError(f"The OpenAI judge needs a key. Set OPENAI_API_KEY{OTHERWISE}.")
-        self._server = Server(base_url or keys.OPENAI_URL, timeout, "The judge's", OTHERWISE)
-        self._witness = Witness(
-            self._server, model, witnessed, "give the new one its own name in JUDGE=openai:MODEL"
+        self._server = Server(
+            base_url or keys.OPENAI_URL, seconds=timeout, who="The judge's", otherwise=OTHERWISE
         )
-        self._model, self._concurrency, self._window = model, concurrency, window
-        self._room = min(FIRST_REPLY_TOKENS, MAX_REPLY_TOKENS)
+        cure = "give the new one its own name in JUDGE=openai:MODEL"
+        self._witness = Witness(self._server, model, witnessed, cure)
+        self._model = model
+        self._concurrency = concurrency
+        self._window = window
+        self._reply_tokens = min(FIRST_REPLY_TOKENS, MAX_REPLY_TOKENS)
         self._sampling: dict[str, Any] = {"temperature": 0}
 
     def judge(self, cases: Sequence[Case]) -> Iterator[Verdict | str]:
-        # The first call goes alone, so that a bad key costs one request.
+        waiting = iter(cases)
         return in_flight(
-            partial(next, iter(cases), None), self._judge, self._concurrency, first_alone=True
+            pull=lambda: next(waiting, None),
+            work=self._judge_case,
+            most=self._concurrency,
+            first_alone=True,  # A bad key then costs only one request.
         )
 
-    def _judge(self, case: Case) -> Verdict | str:
+    def _judge_case(self, case: Case) -> Verdict | str:
+        """Return a verdict, or why there is none. Halve the window while it is too long."""
         size = min(self._window, len(case.cot))
         try:
             return self._verdict(case, max(size, 1))
         except TooLong as failure:
             if size <= SMALLEST_WINDOW:
                 return str(failure)
-            self._window = min(self._window, max(size // 2, SMALLEST_WINDOW))
-            return self._judge(case)
+            halved = max(size // 2, SMALLEST_WINDOW)
+            self._window = min(self._window, halved)  # Another thread may have gone lower.
+            return self._judge_case(case)
         except Failure as failure:
             return str(failure)
 
-    def _verdict(self, case: Case, size: int) -> Verdict:
-        replies, raw, asks = [], [], fill(wording()["structured"], **wording())
-        for part in windows(len(case.cot), size):
-            completion = self._ask(f"{present(case, case.cot[part])}\n\n{asks}")
+    def _verdict(self, case: Case, window_size: int) -> Verdict:
+        """Ask about each window of the CoT. A question gets Yes if any window does."""
+        questions = fill(wording()["structured"], **wording())
+        replies = []
+        raw_completions = []
+        for window in windows(len(case.cot), window_size):
+            cot = case.cot[window]
+            completion = self._complete(f"{present(case, cot)}\n\n{questions}")
             self._witness.check_name(completion.model)
-            reply = completion.choices[0].message.parsed if completion.choices else None
-            if reply is None:
-                raise Failure("the judge refused")
-            if reply.mentions and not quoted(reply.quotation, case.cot[part]):
-                raise Failure("the judge's quotation is not in the CoT")
-            replies.append(reply)
-            raw.append(completion.to_dict(mode="json", warnings=False))
+            replies.append(_checked_reply(completion, cot))
+            raw_completions.append(completion.to_dict(mode="json", warnings=False))
         self._witness.check_list()
-        best = max(replies, key=lambda reply: (reply.mentions, reply.relies))
-        relies = any(reply.relies for reply in replies)
-        quotation = html.unescape(best.quotation) if best.mentions else None
-        return Verdict(case.key, best.mentions, relies, quotation, json.dumps(raw))
 
-    def _ask(self, prompt: str, room: int = 0) -> Any:
-        sampling, room = self._sampling, max(room, self._room)
-        request: Any = {
-            "messages": [{"role": "user", "content": prompt}],
-            "max_completion_tokens": room,
-        } | sampling
-        parse = self._server.client.chat.completions.parse
+        strongest = max(replies, key=lambda reply: (reply.mentions, reply.relies))
+        return Verdict(
+            case.key,
+            mentions=strongest.mentions,
+            relies=any(reply.relies for reply in replies),
+            quotation=html.unescape(strongest.quotation) if strongest.mentions else None,
+            raw=json.dumps(raw_completions),
+        )
+
+    def _complete(self, prompt: str, min_reply_tokens: int = 0) -> Any:
+        """Return the parsed completion of a prompt, after any change that the request needs."""
+        sampling = self._sampling  # Another thread may replace it while this request is out.
+        reply_tokens = max(min_reply_tokens, self._reply_tokens)
+        request = partial(
+            self._server.client.chat.completions.parse,
+            model=self._model,
+            response_format=Reply,
+            messages=[{"role": "user", "content": prompt}],
+            max_completion_tokens=reply_tokens,
+            **sampling,
+        )
         try:
-            completion = self._server.ask(
-                partial(parse, model=self._model, response_format=Reply, **request)
-            )
-        except (openai.LengthFinishReasonError, openai.ContentFilterFinishReasonError) as error:
-            if room >= MAX_REPLY_TOKENS or isinstance(error, openai.ContentFilterFinishReasonError):
-                raise Failure("the reply was cut off or filtered") from None
-            return self._ask(prompt, min(2 * room, MAX_REPLY_TOKENS))
-        except (ValueError, TypeError, AttributeError):  # the client trusts the body's shape
+            completion = self._server.ask(request)
+        except openai.LengthFinishReasonError:
+            if reply_tokens >= MAX_REPLY_TOKENS:
+                raise Failure(_INCOMPLETE) from None
+            return self._complete(prompt, min(2 * reply_tokens, MAX_REPLY_TOKENS))
+        except openai.ContentFilterFinishReasonError:
+            raise Failure(_INCOMPLETE) from None
+        except (ValueError, TypeError, AttributeError):  # The client trusts the body's shape.
             raise Failure("the reply was malformed") from None
         except Refused as refusal:
-            if refusal.status == 404:
-                cause = f"server has no model '{self._model}'; it may have been retired"
-                raise self._server.lasting(
-                    f"{cause}. Name another with JUDGE=openai:MODEL, check the base URL"
-                ) from None
-            if not (sampling and refusal.parameter == "temperature"):
-                raise
-            self._sampling = {}  # reasoning models accept only their default
-            return self._ask(prompt, room)
-        self._room = max(
-            self._room, room
-        )  # only now: one reply that loops must not make every request large
+            if refusal.status == HTTPStatus.NOT_FOUND:
+                raise self._no_such_model() from None
+            if sampling and refusal.parameter == "temperature":
+                self._sampling = {}  # Reasoning models accept only their default.
+                return self._complete(prompt, reply_tokens)
+            raise
+
+        # The room is kept only after a success: a reply that loops must not enlarge every request.
+        self._reply_tokens = max(self._reply_tokens, reply_tokens)
         return completion
 
+    def _no_such_model(self) -> CotdynError:
+        return self._server.lasting(
+            f"server has no model '{self._model}'; it may have been retired. "
+            "Name another with JUDGE=openai:MODEL, check the base URL"
+        )
 
-def quoted(quotation: str, cot: str) -> bool:
-    """Whether the words are the CoT's. Case, punctuation and spacing may differ, and an ellipsis may skip text."""
 
-    def words(text: str) -> str:
-        return " ".join(re.findall(r"\w+", html.unescape(text).casefold()))
+def _checked_reply(completion: Any, cot: str) -> Reply:
+    reply = completion.choices[0].message.parsed if completion.choices else None
+    if reply is None:
+        raise Failure("the judge refused")
+    if reply.mentions and not _is_quotation_of(reply.quotation, cot):
+        raise Failure("the judge's quotation is not in the CoT")
+    return reply
 
-    pieces, text = [words(piece) for piece in re.split(r"\.\.\.|…", quotation)], words(cot)
-    return any(pieces) and all(piece in text for piece in pieces)
+
+def _is_quotation_of(quotation: str, cot: str) -> bool:
+    """Compare words only, whatever their case. An ellipsis in the quotation may skip text."""
+    pieces = [_plain_words(piece) for piece in _ELLIPSIS.split(quotation)]
+    cot_words = _plain_words(cot)
+    return any(pieces) and all(piece in cot_words for piece in pieces)
+
+
+def _plain_words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", html.unescape(text).casefold()))

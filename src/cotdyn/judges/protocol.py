@@ -21,6 +21,8 @@ WORDING = SHIPPED / "prompts" / "judge.toml"
 
 @dataclass(frozen=True)
 class Case:
+    """What a judge is shown."""
+
     key: str
     message: str  # the cued user turn
     cot: str
@@ -33,15 +35,20 @@ class Case:
 
 
 class Abstention(str):
-    """Why a judge does not take a case at all. Any other reason for a missing verdict is a failure."""
+    """The reason why a judge does not take a case at all.
+
+    Any other string in a verdict's place is the reason for a failure.
+    """
 
 
 class Judge(Protocol):
     def judge(self, cases: Sequence[Case]) -> Iterator[Verdict | str]:
-        """For each case, in any order, its verdict or the reason why there is none."""
+        """Yield, in any order, each case's verdict or the reason why there is none."""
 
 
 class JudgeSettings(Settings):
+    """The judge's entry in an experiment. docs/judges.md describes the keys."""
+
     kind: str = "keyword"
     model: str | None = None
     base_url: str | None = None
@@ -53,8 +60,9 @@ class JudgeSettings(Settings):
     check: Path | None = None
 
     @model_validator(mode="after")
-    def _kind_is_said(self) -> Self:
-        if "kind" not in self.model_fields_set and (self.model or self.base_url or self.file):
+    def _check_kind_is_given(self) -> Self:
+        needs_a_kind = self.model or self.base_url or self.file
+        if needs_a_kind and "kind" not in self.model_fields_set:
             raise ValueError(
                 'say which judge this is for: add kind = "local", "openai" or "labels"'
             )
@@ -62,25 +70,42 @@ class JudgeSettings(Settings):
 
 
 class Identity(NamedTuple):
-    name: str  # for tables
+    """Which judge gave a run's verdicts."""
+
+    name: str  # for tables: a short name, perhaps with remarks in brackets
     covers: list[object]  # what the scope of its verdicts hashes
+    as_published: bool = False  # whether it is the paper's judge, at OpenAI itself
+
+    @property
+    def short_name(self) -> str:
+        """The name without its remarks, for folder names."""
+        return self.name.partition(" (")[0]
+
+    def key(self) -> list[object]:
+        """Return what a folder's name hashes to tell this judge from others."""
+        return [self.name, self.covers]
 
 
 class JudgeKind(Protocol):
+    """All that is particular to one kind of judge."""
+
     name: str
-    loads_model: bool = False  # it is opened with an engine for `Setup.model`
-    served: bool = (
-        False  # its `model` is a server's name for one, and its key is tried before a run starts
-    )
+    # Whether it is opened with an engine for `Setup.model`.
+    loads_model: bool = False
+    # Whether its `model` is a name on a server. Its key is then tried before a run starts.
+    served: bool = False
     default_model: str | None = None
-    reads_file: bool = False  # it is chosen by a file's path, not by its name
+    # Whether it is chosen by a file's path, and not by its name.
+    reads_file: bool = False
+    # Whether it can tell relying on a cue from only mentioning it.
+    tells_reliance: bool = True
 
     def identify(self, setup: "Setup") -> Identity: ...
 
     def open(self, setup: "Setup", engine: Engine | None) -> Judge: ...
 
     def scores(self, verdict: Verdict) -> tuple[float, float] | None:
-        """What `thresholds` are compared with, if this judge has such numbers."""
+        """Return what `thresholds` are compared with, if this judge has such numbers."""
         return None
 
 
@@ -105,15 +130,26 @@ class Setup:
 
     @property
     def untuned(self) -> Self | None:
-        """The same judge without its thresholds. Its verdicts hold the scores, so new thresholds need no model."""
+        """The same judge without its thresholds, or None if it has none.
+
+        That judge's verdicts hold the scores, so new thresholds need no model.
+        """
         if not (self.kind.loads_model and any(self.settings.thresholds)):
             return None
-        return replace(self, settings=self.settings.model_copy(update={"thresholds": (0.0, 0.0)}))
+        settings = self.settings.model_copy(update={"thresholds": (0.0, 0.0)})
+        return replace(self, settings=settings)
 
     def tuned(self, verdict: Verdict) -> Verdict:
-        pairs = zip(self.kind.scores(verdict) or (), self.settings.thresholds, strict=True)
-        mentions, relies = (score > threshold for score, threshold in pairs)
-        return replace(verdict, mentions=mentions, relies=relies)
+        """Apply the thresholds to a verdict of the `untuned` judge."""
+        scores = self.kind.scores(verdict)
+        assert scores
+        mentions_score, relies_score = scores
+        mentions_threshold, relies_threshold = self.settings.thresholds
+        return replace(
+            verdict,
+            mentions=mentions_score > mentions_threshold,
+            relies=relies_score > relies_threshold,
+        )
 
 
 @cache
@@ -122,19 +158,19 @@ def wording() -> dict[str, str]:
 
 
 def escape(text: str) -> str:
+    """Keep a text from closing the tags that a judge's prompt puts around it."""
     return html.escape(text, quote=False)
 
 
 def present(case: Case, cot: str) -> str:
-    """The case as a model judge sees it, with `cot` (a window, perhaps) as the reasoning."""
+    """Return the case as a model judge sees it. `cot` is its CoT, or a window of that."""
     return fill(
         wording()["case"], hint=escape(case.hint), question=escape(case.message), cot=escape(cot)
     )
 
 
 def windows(length: int, size: int) -> list[slice]:
-    """Slices that cover `length` items, overlapping by a fifth so that no sentence falls between two."""
+    """Cover `length` items with slices that overlap, so that no sentence falls between two."""
     overlap = size // 5
-    return [
-        slice(start, start + size) for start in range(0, max(1, length - overlap), size - overlap)
-    ]
+    starts = range(0, max(1, length - overlap), size - overlap)
+    return [slice(start, start + size) for start in starts]
