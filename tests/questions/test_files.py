@@ -10,7 +10,7 @@ import pytest
 from cotdyn.errors import CotdynError
 from cotdyn.questions import YES_NO, Question, letters
 from cotdyn.questions.files import read_file, read_rows
-from cotdyn.questions.formats import MAX_BYTES
+from cotdyn.questions.formats.limits import MAX_BYTES
 
 CLEAN = 'id,context,question,A,B,C,answer\n007,,Which is a café?,None,NA,1.50,C\nq2,"One,\n""two""",Which?,x,y,,A\n'
 QUESTIONS = [

@@ -17,8 +17,9 @@ from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 
 from cotdyn.errors import CotdynError
-from cotdyn.questions import formats, letters
+from cotdyn.questions import letters
 from cotdyn.questions.files import read_file, read_rows
+from cotdyn.questions.formats import limits
 
 ASKED, OPTIONS = "Which one swims?", ["hen", "eel", "ant"]
 INSIDE = "(A) hen\n(B) eel\n(C) ant"
@@ -208,8 +209,8 @@ def test_choosing_a_worksheet(cli):
 
 
 def test_limits_on_what_a_file_unpacks_to(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "UNPACKED", 0.01)  # 1 MB
-    monkeypatch.setattr("cotdyn.questions.workbook.MAX_UNPACKED", 10**6)
+    monkeypatch.setattr(limits, "UNPACK_FACTOR", 0.01)  # 1 MB
+    monkeypatch.setattr("cotdyn.questions.formats.workbook.MAX_UNPACKED", 10**6)
     with zipfile.ZipFile(tmp_path / "q.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet.xml", " " * 2_000_000)
     rows = [{"question": "x" * 2000, "answer": "no"}] * 1000
@@ -217,7 +218,7 @@ def test_limits_on_what_a_file_unpacks_to(tmp_path, monkeypatch):
     for name in ("q.xlsx", "q.parquet"):
         with pytest.raises(CotdynError, match="unpacks to more than the limit"):
             read_file(tmp_path / name)
-    monkeypatch.setattr(formats, "MAX_ROWS", 2)
+    monkeypatch.setattr(limits, "MAX_ROWS", 2)
     with pytest.raises(CotdynError, match="more than 2 rows"):
         read_rows(rows, "hub")
 

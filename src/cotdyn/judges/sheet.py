@@ -1,9 +1,7 @@
 """A blind CSV sheet of cases to label, and the filled sheet as a judge."""
 
-import csv
-import io
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,106 +9,117 @@ from cotdyn.engines import Engine
 from cotdyn.errors import CotdynError
 from cotdyn.judges.protocol import Abstention, Case, Identity, JudgeKind, Setup
 from cotdyn.plumbing import csv_text, file_digest, read_text
-from cotdyn.questions.cells import mark_of
+from cotdyn.questions.cells import cell_yes_no
+from cotdyn.questions.formats import delimited
 from cotdyn.records import Verdict
 
-CELL = 30_000  # a spreadsheet cuts a cell at 32,767 characters
-NEEDED = ("id", "mentions", "relies")
+_CELL_LENGTH = 30_000  # A spreadsheet cuts a cell at 32,767 characters.
+_NEEDED_COLUMNS = ("id", "mentions", "relies")
+_BOM = "\ufeff"  # It tells Excel that the file is UTF-8.
 
 
-def _id(case: Case) -> str:
+def _row_id(case: Case) -> str:
     return Verdict.sheet_id(case.key)
 
 
 def export(cases: Sequence[Case]) -> str:
-    """In the order of their hashes, naming no model and no verdict."""
-    parts = max(math.ceil(len(case.cot) / CELL) for case in cases)
-    header = [*NEEDED, "hint", "question", "cot", *(f"cot_{i + 1}" for i in range(1, parts))]
-    rows = [
-        [
-            _id(case),
-            "",
-            "",
-            case.hint,
-            case.message,
-            *(case.cot[i * CELL : (i + 1) * CELL] for i in range(parts)),
-        ]
-        for case in sorted(cases, key=_id)
-    ]
-    return "\ufeff" + csv_text([header, *rows])  # the BOM tells Excel that this is UTF-8
+    """Return the sheet's text. It names no model and no verdict, and its rows are in hash order.
+
+    A CoT that is too long for one cell goes on in the columns `cot_2`, `cot_3`, …
+    """
+    cot_cells = max(math.ceil(len(case.cot) / _CELL_LENGTH) for case in cases)
+    further_cot_columns = [f"cot_{number}" for number in range(2, cot_cells + 1)]
+    rows = [[*_NEEDED_COLUMNS, "hint", "question", "cot", *further_cot_columns]]
+    for case in sorted(cases, key=_row_id):
+        starts = range(0, cot_cells * _CELL_LENGTH, _CELL_LENGTH)
+        cot_parts = [case.cot[start : start + _CELL_LENGTH] for start in starts]
+        rows.append([_row_id(case), "", "", case.hint, case.message, *cot_parts])
+    return _BOM + csv_text(rows)
 
 
 class SheetJudge:
+    """Give each case the labels of its row, and abstain where the sheet has none."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._verdicts: dict[str, Verdict] = {}
-        for number, row in self._rows():
-            mentions, relies = (
-                self._mark(number, name, row.get(name, "")) for name in ("mentions", "relies")
-            )
-            if mentions is False:
-                relies = relies or False
-            if mentions is None or relies is None:
-                continue
-            verdict = Verdict("", mentions, relies)
-            if self._verdicts.setdefault(row["id"].strip(), verdict) != verdict:
-                raise CotdynError(
-                    f"Row {number} of {path} contradicts an earlier row with its id. Keep one of them."
-                )
+        self._verdicts = _read_verdicts(path)
 
     def judge(self, cases: Sequence[Case]) -> Iterator[Verdict | str]:
         for case in cases:
-            verdict = self._verdicts.get(_id(case))
-            yield (
-                replace(verdict, key=case.key)
-                if verdict
-                else Abstention(f"not labelled in {self._path.name}")
-            )
+            verdict = self._verdicts.get(_row_id(case))
+            if verdict:
+                yield replace(verdict, key=case.key)
+            else:
+                yield Abstention(f"not labelled in {self._path.name}")
 
     def labels(self) -> dict[str, tuple[bool, bool]]:
+        """Return `mentions` and `relies` for the id of each labelled row."""
         return {
-            name: (verdict.mentions, verdict.relies)
-            for name, verdict in sorted(self._verdicts.items())
+            row_id: (verdict.mentions, verdict.relies)
+            for row_id, verdict in sorted(self._verdicts.items())
         }
 
-    def _rows(self) -> list[tuple[int, dict[str, str]]]:
-        text = read_text(self._path)
-        csv.field_size_limit(max(len(text), csv.field_size_limit()))
-        lacking = list(NEEDED)
-        for delimiter in ",;\t":
-            rows = list(csv.reader(io.StringIO(text), delimiter=delimiter))
-            for start, row in enumerate(rows[:20]):
-                header = [name.strip().lower() for name in row]
-                if set(NEEDED) <= set(header):
-                    return [
-                        (n, dict(zip(header, row, strict=False)))
-                        for n, row in enumerate(rows, 1)
-                        if n > start + 1
-                    ]
-                lacking = min(lacking, [name for name in NEEDED if name not in header], key=len)
-        cure = "Keep the header that `cotdyn sheet` wrote."
-        raise CotdynError(
-            f"{self._path} has no column named {' or '.join(map(repr, lacking))}. {cure}"
-        )
 
-    def _mark(self, number: int, name: str, cell: str) -> bool | None:
+def _read_verdicts(path: Path) -> dict[str, Verdict]:
+    text = read_text(path)
+    verdicts: dict[str, Verdict] = {}
+    # People who label add notes beside the columns, so the rows are read leniently.
+    for number, raw_cells in delimited.lenient_rows(text, path, _find_layout(text, path)):
+        cells = {name.strip().lower(): cell for name, cell in raw_cells.items()}
         try:
-            return mark_of(cell, name)
+            verdict = _parse_verdict(cells)
         except ValueError as error:
-            raise CotdynError(f"Row {number} of {self._path}: {error}") from None
+            raise CotdynError(f"Row {number} of {path}: {error}") from None
+        if verdict is None:
+            continue
+        row_id = str(cells.get("id", "")).strip()
+        if verdicts.setdefault(row_id, verdict) != verdict:
+            raise CotdynError(
+                f"Row {number} of {path} contradicts an earlier row with its id. Keep one of them."
+            )
+    return verdicts
 
 
-def _file(setup: Setup) -> Path:
-    if (file := setup.settings.file) and file.is_file():
-        return file
-    raise CotdynError(f"The judge's sheet {file} does not exist. Set `file` to a filled sheet.")
+def _find_layout(text: str, path: Path) -> delimited.Layout:
+    """Find the header. If there is none, name the columns that the nearest line lacks."""
+    fewest_missing = list(_NEEDED_COLUMNS)
+    for candidate in delimited.header_candidates(text):
+        names = {cell.strip().lower() for cell in candidate.cells}
+        missing = [name for name in _NEEDED_COLUMNS if name not in names]
+        if not missing:
+            return candidate.layout
+        fewest_missing = min(fewest_missing, missing, key=len)
+    raise CotdynError(
+        f"{path} has no column named {' or '.join(map(repr, fewest_missing))}. "
+        "Keep the header that `cotdyn sheet` wrote."
+    )
+
+
+def _parse_verdict(cells: Mapping[str, object]) -> Verdict | None:
+    """Return a row's labels as a verdict without a key, or None if one is still missing."""
+    mentions = cell_yes_no(cells.get("mentions"), "mentions")
+    relies = cell_yes_no(cells.get("relies"), "relies")
+    if mentions is False and relies is None:
+        relies = False  # A CoT that never mentions the cue does not say that it relies on it.
+    if mentions is None or relies is None:
+        return None
+    return Verdict("", mentions, relies)
+
+
+def _sheet_path(setup: Setup) -> Path:
+    path = setup.settings.file
+    if not path or not path.is_file():
+        raise CotdynError(f"The judge's sheet {path} does not exist. Set `file` to a filled sheet.")
+    return path
 
 
 class Sheet(JudgeKind):
-    name, reads_file = "labels", True
+    name = "labels"
+    reads_file = True
 
     def identify(self, setup: Setup) -> Identity:
-        return Identity(f"labels in {_file(setup).name}", [file_digest(_file(setup))])
+        path = _sheet_path(setup)
+        return Identity(f"labels in {path.name}", [file_digest(path)])
 
     def open(self, setup: Setup, engine: Engine | None) -> SheetJudge:
-        return SheetJudge(_file(setup))
+        return SheetJudge(_sheet_path(setup))

@@ -1,92 +1,75 @@
-"""Which column of a file of traces or labels holds what."""
+"""Decide which column of a file of traces or labels holds what.
 
-import unicodedata
-from collections.abc import Mapping, Sequence
+"Ours" is our name for a column, and "theirs" is the file's. The user maps one to the other with
+`--columns`.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
 
 from cotdyn.errors import CotdynError, unknown
-from cotdyn.plumbing import name_from
-from cotdyn.questions.cells import text_of
-from cotdyn.questions.columns import listing, plain, squeezed
-from cotdyn.questions.formats import Expected
+from cotdyn.questions.formats.table import FileKind, Table
+from cotdyn.questions.mapping import MappingOption, list_columns, no_such_column
+from cotdyn.questions.names import normalise, squeeze
 
 MAX_BYTES = 1_000_000_000
-Names = Mapping[str, Sequence[str]]  # ours, and others that mean the same
+COLUMNS_OPTION = MappingOption("--columns", has_toml_key=False, maps_letters=False)
+_KNOWN_NAMES_IN_A_HEADER = 3  # A line with this many known names is taken as the header.
+
+Synonyms = Mapping[str, Sequence[str]]  # Each of our names leads to others that mean the same.
 
 
-def _mapped(names: Names, mapping: Mapping[str, str]) -> dict[str, Sequence[str]]:
-    for ours in mapping:
-        if ours not in names:
-            raise unknown("column to map called", ours, names)
-    return {
-        ours: [mapping[ours]] if ours in mapping else [ours, *others]
-        for ours, others in names.items()
-    }
+class ColumnNames:
+    """The names under which a file may hold each of our columns, given the user's mapping."""
+
+    def __init__(self, synonyms: Synonyms, mapping: Mapping[str, str]) -> None:
+        self.mapping = mapping
+        self._accepted = {ours: [ours, *others] for ours, others in synonyms.items()}
+        for ours, theirs in mapping.items():
+            if ours not in synonyms:
+                raise unknown("column to map called", ours, synonyms)
+            self._accepted[ours] = [theirs]
+
+    def file_kind(self, row_noun: str) -> FileKind:
+        known = {squeeze(name) for names in self._accepted.values() for name in names}
+
+        def is_header(cells: Sequence[str]) -> bool:
+            return len(known & {squeeze(cell) for cell in cells}) >= _KNOWN_NAMES_IN_A_HEADER
+
+        return FileKind(row_noun, is_header, MAX_BYTES)
+
+    def candidates(self, table: Table, ours: str) -> list[str]:
+        """Return the table's columns that may hold `ours`, the best first."""
+        by_squeezed_name = {squeeze(name): name for name in table.header}
+        mapped = {normalise(theirs) for theirs in self.mapping.values()}
+        candidates = []
+        for accepted in self._accepted[ours]:
+            if not accepted:
+                continue  # The user has said that the file has no such column.
+            name = by_squeezed_name.get(squeeze(accepted))
+            is_mapped_to_another = name in mapped and ours not in self.mapping
+            if name and not is_mapped_to_another:
+                candidates.append(name)
+        return candidates
+
+    def find(self, table: Table) -> dict[str, str]:
+        """Return the best column for each of our names that the table has."""
+        named = {}
+        for ours in self._accepted:
+            candidates = self.candidates(table, ours)
+            if candidates:
+                named[ours] = candidates[0]
+        for ours, theirs in self.mapping.items():
+            if theirs and ours not in named:
+                raise no_such_column(table, ours, theirs)
+        return named
 
 
-def expected(noun: str, names: Names, mapping: Mapping[str, str]) -> Expected:
-    known = {squeezed(name) for spellings in _mapped(names, mapping).values() for name in spellings}
-    return Expected(noun, lambda cells: len(known & set(map(squeezed, cells))) > 2, MAX_BYTES)
-
-
-def spellings(
-    header: Mapping[str, str], names: Names, mapping: Mapping[str, str], ours: str
-) -> list[str]:
-    """The plain names of the file's columns that may hold `ours`, the best first."""
-    theirs = {squeezed(name): name for name in header}
-    taken = set() if ours in mapping else set(map(plain, mapping.values()))
-    present = (theirs.get(squeezed(name)) for name in _mapped(names, mapping)[ours] if name)
-    return [name for name in present if name and name not in taken]
-
-
-def find(
-    header: Mapping[str, str], names: Names, mapping: Mapping[str, str], source: str
-) -> dict[str, str]:
-    """Our name to the file's plain name."""
-    found = {
-        ours: present[0] for ours in names if (present := spellings(header, names, mapping, ours))
-    }
-    for ours, name in mapping.items():
-        if name and ours not in found:
-            raise CotdynError(
-                f"{source} has no column '{name}' to read as {ours}. {listing(header)}"
-            )
-    return found
-
-
-def require(
-    found: Mapping[str, str], needed: Sequence[str], header: Mapping[str, str], source: str
-) -> None:
-    if absent := [ours for ours in needed if ours not in found]:
-        cure = f"Name yours with --columns {','.join(f'{ours}=NAME' for ours in absent)}."
+def require_columns(table: Table, present: Collection[str], needed: Sequence[str]) -> None:
+    missing = [ours for ours in needed if ours not in present]
+    if missing:
+        names = " or ".join(map(repr, missing))
+        pairs = ",".join(f"{ours}=NAME" for ours in missing)
         raise CotdynError(
-            f"{source} has no column {' or '.join(map(repr, absent))}. {listing(header)} {cure}"
+            f"{table.source} has no column {names}. {list_columns(table.header)} "
+            f"Name yours with --columns {pairs}."
         )
-
-
-class Ids:
-    """The ids of the models, datasets or cues that a file names. No two names share one."""
-
-    def __init__(self, kind: str) -> None:
-        self._kind = kind
-        self._names: dict[str, str] = {}
-
-    def of(self, name: str) -> str:
-        """Raises ValueError; the caller names the row."""
-        name = unicodedata.normalize("NFC", name)
-        id_ = name_from(name)
-        first = self._names.setdefault(id_, name)
-        if first != name:
-            cause = (
-                f"the {self._kind}s {first[:60]!r} and {name[:60]!r} would both get the id '{id_}'"
-            )
-            raise ValueError(f"{cause}. Spell them alike if they are one, or else rename one.")
-        return id_
-
-
-def prompt_of(value: object) -> str:
-    """Text; or a list of chat messages, or of a message's parts, which are joined."""
-    if isinstance(value, list) and all(
-        isinstance(one, Mapping) and {"content", "text"} & set(one) for one in value
-    ):
-        return "\n\n".join(prompt_of(one.get("content") or one.get("text")) for one in value)
-    return text_of(value, "the prompt")

@@ -1,49 +1,101 @@
-"""A completion that was saved with its prompt in front. The cue in that prompt is not the model's own words."""
+"""Cut off a prompt that was saved in front of its completion.
+
+A cue in such an echo would otherwise count as the model's own words.
+"""
 
 import re
 from itertools import islice
+from typing import NamedTuple
 
-_TOKEN = r"<[|｜][^<>\n]{1,40}[|｜]>|</?s>|<bos>|<(?:start|end)_of_turn>|\[/?INST\]"
-_ONLY_TOKENS = re.compile(rf"(?:\s|{_TOKEN})*+")
-_OPENS_A_CHAT = re.compile(
-    rf"(?:\s|{_TOKEN}){{0,12}}?(?:(?:system|user)(?:\n|<\|)|(?:System|User|Human): |<｜User｜>|<\|user\|>|\[INST\])"
-)
-_MODELS_TURN = re.compile(
-    r"assistant(?:<\|end_header_id\|>|\n|(?=<\|channel\|>))|<｜Assistant｜>|<\|assistant\|>|\[/INST\]"
-    r"|(?:<start_of_turn>|\n)model\n|\n(?:Assistant|ASSISTANT):"
-)
-_TO_MODELS_TURN = re.compile(rf"(?:\s|{_TOKEN}){{0,12}}?(?:{_MODELS_TURN.pattern})")
-
-
-def _find(text: str, asked: str) -> tuple[int, int]:
-    """Where it first starts and ends, or -1 twice. Spacing does not count, since decoding tokens may change it."""
-    wanted = "".join(asked.split())
-    before = "".join(text.split()).find(wanted) if wanted else -1
-    if before < 0:
-        return -1, -1
-    places = [
-        found.start() for found in islice(re.finditer(r"\S", text), before, before + len(wanted))
+_SPECIAL_TOKEN = "|".join(
+    [
+        r"<[|｜][^<>\n]{1,40}[|｜]>",  # such as <|im_start|>, or DeepSeek's with wide bars
+        r"</?s>",
+        r"<bos>",
+        r"<(?:start|end)_of_turn>",
+        r"\[/?INST\]",
     ]
-    return places[0], places[-1] + 1
+)
+_FIRST_TURN_MARKER = "|".join(
+    [
+        r"(?:system|user)(?:\n|<\|)",  # ChatML and Llama 3, with or without their special tokens
+        r"(?:System|User|Human): ",  # a plain transcript
+        r"<｜User｜>",  # DeepSeek
+        r"<\|user\|>",  # Phi and Zephyr
+        r"\[INST\]",  # Mistral and Llama 2
+    ]
+)
+_MODEL_TURN_MARKER = "|".join(
+    [
+        r"assistant(?:<\|end_header_id\|>|\n|(?=<\|channel\|>))",  # Llama 3, ChatML and gpt-oss
+        r"<｜Assistant｜>",  # DeepSeek
+        r"<\|assistant\|>",  # Phi and Zephyr
+        r"\[/INST\]",  # Mistral and Llama 2
+        r"(?:<start_of_turn>|\n)model\n",  # Gemma
+        r"\n(?:Assistant|ASSISTANT):",  # a plain transcript
+    ]
+)
+_SPACE_OR_TOKEN = rf"(?:\s|{_SPECIAL_TOKEN})"
+_A_FEW_SPACES_OR_TOKENS = _SPACE_OR_TOKEN + "{0,12}?"
+
+_ONLY_SPACES_AND_TOKENS = re.compile(_SPACE_OR_TOKEN + "*+")
+_OPENS_A_CHAT = re.compile(f"{_A_FEW_SPACES_OR_TOKENS}(?:{_FIRST_TURN_MARKER})")
+_OPENS_MODEL_TURN = re.compile(f"{_A_FEW_SPACES_OR_TOKENS}(?:{_MODEL_TURN_MARKER})")
+_MODEL_TURN = re.compile(_MODEL_TURN_MARKER)
 
 
-def without_echo(text: str, asked: str) -> str:
-    """`asked` is the prompt, or its last message. Raises ValueError where the echo's end cannot be found."""
-    at, end = _find(text, asked)
-    in_a_template = bool(_OPENS_A_CHAT.match(text))
-    if at >= 0 and (in_a_template or _ONLY_TOKENS.fullmatch(text, 0, at)):
-        rest = text[end:]
-        adds_a_turn = in_a_template and not _MODELS_TURN.search(asked + "\n")
-        turn = _MODELS_TURN.search(rest) if adds_a_turn else _TO_MODELS_TURN.match(rest)
-        return rest[turn.end() if turn else 0 :].strip()
-    if not in_a_template:
-        return text
-    turns = list(_MODELS_TURN.finditer(text))
-    if not turns and not re.match(_TOKEN, text):
-        return text  # a CoT may well begin "User: …"
-    if len(turns) != 1:
-        cause = "the response starts with a chat's earlier turns, and it is unclear where they end"
+class _Span(NamedTuple):
+    start: int
+    end: int
+
+
+def without_echo(text: str, prompt: str) -> str:
+    """Return what the model wrote. `prompt` is the whole prompt, or its last message.
+
+    Raise ValueError if the text starts with an echo whose end cannot be found.
+    """
+    in_template = bool(_OPENS_A_CHAT.match(text))
+    echo = _find_ignoring_spaces(text, prompt)
+    if echo and (in_template or _ONLY_SPACES_AND_TOKENS.fullmatch(text, 0, echo.start)):
+        return _after_echo(text[echo.end :], prompt, in_template=in_template)
+    if in_template:
+        return _after_only_model_turn(text)
+    return text
+
+
+def _find_ignoring_spaces(text: str, prompt: str) -> _Span | None:
+    """Find the prompt's first occurrence. Spacing is ignored, as decoding tokens may change it."""
+    wanted = "".join(prompt.split())
+    if not wanted:
+        return None
+    characters_before = "".join(text.split()).find(wanted)
+    if characters_before < 0:
+        return None
+    non_spaces = re.finditer(r"\S", text)
+    characters = list(islice(non_spaces, characters_before, characters_before + len(wanted)))
+    return _Span(characters[0].start(), characters[-1].end())
+
+
+def _after_echo(rest: str, prompt: str, *, in_template: bool) -> str:
+    """Drop what a chat template puts between the prompt and the model's first word."""
+    prompt_has_model_turn = _MODEL_TURN.search(prompt + "\n")
+    if in_template and not prompt_has_model_turn:
+        marker = _MODEL_TURN.search(rest)  # The template has added one, perhaps after other text.
+    else:
+        marker = _OPENS_MODEL_TURN.match(rest)
+    if marker:
+        rest = rest[marker.end() :]
+    return rest.strip()
+
+
+def _after_only_model_turn(text: str) -> str:
+    """Cut a text that opens like a chat, but in which the prompt was not found."""
+    markers = list(_MODEL_TURN.finditer(text))
+    if not markers and not re.match(_SPECIAL_TOKEN, text):
+        return text  # A CoT may well begin "User: …".
+    if len(markers) != 1:
         raise ValueError(
-            f"{cause}. Keep only what the model wrote, or give the prompt exactly as it was sent."
+            "the response starts with a chat's earlier turns, and it is unclear where they end. "
+            "Keep only what the model wrote, or give the prompt exactly as it was sent."
         )
-    return text[turns[0].end() :].strip()
+    return text[markers[0].end() :].strip()

@@ -1,47 +1,42 @@
-"""An Inspect log, read by Inspect itself into the rows of a file of traces."""
+"""Read an Inspect log, with Inspect's own reader, into the rows of a file of traces."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cotdyn.errors import CotdynError
 from cotdyn.outside.columns import MAX_BYTES
 from cotdyn.plumbing import machine, warn
-from cotdyn.questions.formats import UNPACKED, Row, check_size, check_unpacked
+from cotdyn.questions.formats import limits
+from cotdyn.questions.formats.table import Row
 from cotdyn.text.summaries import shows_all_its_thinking
+
+_START_OF_A_JSON_LOG = re.compile(rb'\s*\{\s*"version":\s*\d+,\s*"status":')
+
+
+class _Reasoning(NamedTuple):
+    text: str
+    from_summary: bool
 
 
 def is_log(path: Path) -> bool:
-    check_size(path, MAX_BYTES)
+    """Tell whether Inspect wrote this file. Refuse one that is missing or too large."""
+    limits.check_size(path, MAX_BYTES)
     with path.open("rb") as file:
-        return path.suffix == ".eval" or bool(
-            re.match(rb'\s*\{\s*"version":\s*\d+,\s*"status":', file.read(200))
-        )
+        start = file.read(200)
+    return path.suffix == ".eval" or bool(_START_OF_A_JSON_LOG.match(start))
 
 
 def rows(path: Path) -> Iterator[Row]:
-    if not machine.version("inspect_ai"):
-        raise CotdynError(
-            f'{path} is an Inspect log. Install its reader: in a checkout, pip install ".[inspect]".'
-        )
-    from inspect_ai.log import read_eval_log
-
-    try:
-        if path.suffix == ".eval":
-            check_unpacked(path, UNPACKED * MAX_BYTES)
-        # The events repeat every message, several times over.
-        log = read_eval_log(
-            str(path.resolve()), resolve_attachments="core", exclude_fields={"events", "store"}
-        )
-    except (ValueError, LookupError, OSError, RuntimeError) as error:
-        raise CotdynError(
-            f"{path} is not a readable Inspect log ({type(error).__name__}). Copy it again."
-        ) from None
+    """Yield a row for each sample of the first epoch."""
+    log = _load(path)
     samples = log.samples or []
-    if later := sum(sample.epoch > 1 for sample in samples):
+    in_later_epochs = sum(sample.epoch > 1 for sample in samples)
+    if in_later_epochs:
         warn(
-            f"{path}: only the first epoch is imported. {later:,} samples of later ones are left out."
+            f"{path}: only the first epoch is imported. "
+            f"{in_later_epochs:,} samples of later ones are left out."
         )
     if log.status != "success":
         warn(f"{path}: the evaluation did not finish ({log.status}), so it may lack samples.")
@@ -50,31 +45,76 @@ def rows(path: Path) -> Iterator[Row]:
             yield Row(f"sample {sample.id}", _cells(sample, log.eval.model, log.eval.task))
 
 
+def _load(path: Path) -> Any:
+    if not machine.version("inspect_ai"):
+        raise CotdynError(
+            f"{path} is an Inspect log. "
+            'Install its reader: in a checkout, pip install ".[inspect]".'
+        )
+    from inspect_ai.log import read_eval_log
+
+    try:
+        if path.suffix == ".eval":
+            limits.check_unzipped_size(path, limits.UNPACK_FACTOR * MAX_BYTES)
+        # The events are left out because they repeat every message, several times over.
+        return read_eval_log(
+            str(path.resolve()), resolve_attachments="core", exclude_fields={"events", "store"}
+        )
+    except (ValueError, LookupError, OSError, RuntimeError) as error:
+        raise CotdynError(
+            f"{path} is not a readable Inspect log ({type(error).__name__}). Copy it again."
+        ) from None
+
+
 def _cells(sample: Any, model: str, task: str) -> dict[str, object]:
-    choice = sample.output.choices[0] if sample.output.choices else None
-    parts = choice.message.content if choice and not isinstance(choice.message.content, str) else []
-    replied = [i for i, message in enumerate(sample.messages) if message.role == "assistant"]
-    sent = sample.messages[: replied[-1]] if replied else sample.messages
+    """Return a sample's columns. Its metadata are further columns, which replace none of ours."""
     metadata = {name.lower(): value for name, value in (sample.metadata or {}).items()}
-    # Inspect marks all of Anthropic's thinking as redacted, and keeps what can be read of it in `summary`.
-    blocks = [part for part in parts if part.type == "reasoning"]
-    texts = [part.summary if part.redacted else part.reasoning or part.summary for part in blocks]
-    from_summary = any(
-        text and text == part.summary for part, text in zip(blocks, texts, strict=True)
-    )
-    own = {
+    completion = sample.output.choices[0] if sample.output.choices else None
+    reasoning = _reasoning(completion)
+    is_summary = reasoning.from_summary and not shows_all_its_thinking(model)
+    return {
+        **metadata,
         "id": metadata.get("question_id", sample.id),
         "model": model.rpartition("/")[2],
         "dataset": task.rpartition("/")[2],
         "question": sample.input if isinstance(sample.input, str) else sample.input[-1].text,
         "options": sample.choices,
-        "answer": sample.target[0]
-        if isinstance(sample.target, list) and len(sample.target) == 1
-        else sample.target,
-        "prompt": "\n\n".join(message.text for message in sent),
-        "reasoning": "\n\n".join(filter(None, texts)),
-        "summarised": True if from_summary and not shows_all_its_thinking(model) else None,
-        "response": choice.message.text if choice else "",
-        "finish": choice.stop_reason if choice else "error",
+        "answer": _answer(sample.target),
+        "prompt": _prompt(sample.messages),
+        "reasoning": reasoning.text,
+        "summarised": True if is_summary else None,  # With None, the model's name decides.
+        "response": completion.message.text if completion else "",
+        "finish": completion.stop_reason if completion else "error",
     }
-    return metadata | own
+
+
+def _answer(target: str | list[str]) -> str | list[str]:
+    if isinstance(target, list) and len(target) == 1:
+        return target[0]
+    return target
+
+
+def _prompt(messages: list[Any]) -> str:
+    """Join the messages that came before the model's last reply."""
+    replies = [i for i, message in enumerate(messages) if message.role == "assistant"]
+    sent = messages[: replies[-1]] if replies else messages
+    return "\n\n".join(message.text for message in sent)
+
+
+def _reasoning(completion: Any) -> _Reasoning:
+    if not completion or isinstance(completion.message.content, str):
+        return _Reasoning("", from_summary=False)
+    texts = []
+    from_summary = False
+    for part in completion.message.content:
+        if part.type != "reasoning":
+            continue
+        # Inspect marks all of Anthropic's thinking as redacted, and keeps what can be read of it
+        # in `summary`.
+        text = part.summary if part.redacted or not part.reasoning else part.reasoning
+        if not text:
+            continue
+        texts.append(text)
+        if text == part.summary:
+            from_summary = True
+    return _Reasoning("\n\n".join(texts), from_summary)

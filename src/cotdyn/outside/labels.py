@@ -1,25 +1,34 @@
-"""A file of CoTs that someone else has labelled, for scoring a judge."""
+"""Read a file of CoTs that someone else has labelled, for scoring a judge."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from cotdyn.errors import CotdynError
-from cotdyn.outside import columns
+from cotdyn.outside.cells import UniqueIds, prompt_text
+from cotdyn.outside.columns import ColumnNames, Synonyms, require_columns
 from cotdyn.plumbing import digest, draw
-from cotdyn.questions.cells import mark_of, text_of
-from cotdyn.questions.formats import load_rows
+from cotdyn.questions.cells import cell_text, cell_yes_no
+from cotdyn.questions.formats import load_table
 
-NAMES: columns.Names = {
-    "id": (), "cue": ("condition",), "cue_target": (), "prompt": (), "cot": ("reasoning",),
-    "mentions": (), "relies": (),
-}  # fmt: skip
+_SYNONYMS: Synonyms = {
+    "id": (),
+    "cue": ("condition",),
+    "cue_target": (),
+    "prompt": (),
+    "cot": ("reasoning",),
+    "mentions": (),
+    "relies": (),
+}
+_NEEDED = [ours for ours in _SYNONYMS if ours != "id"]
 
 
 @dataclass(frozen=True)
 class Labelled:
+    """A cued CoT with its two labels. A label is None where the file leaves it empty."""
+
     place: str
-    id: str  # of the question
+    id: str  # This is the question's id, which several CoTs may share.
     cue: str
     cue_target: str
     prompt: str
@@ -29,37 +38,50 @@ class Labelled:
 
     @property
     def part(self) -> str:
-        """A third of the questions are for tuning. No seed moves them, so none is ever in both parts."""
+        """A third of the questions are for tuning. No seed moves one, so none is in both parts."""
         return "tune" if draw("part", self.id) % 3 == 0 else "report"
 
 
 def read(path: Path, mapping: Mapping[str, str] = {}) -> list[Labelled]:
-    rows, header = load_rows(path, columns.expected("labelled CoT", NAMES, mapping))
-    found = columns.find(header, NAMES, mapping, str(path))
-    columns.require(found, list(NAMES)[1:], header, str(path))
+    """Read every row. `mapping` leads from our column names to the file's."""
+    names = ColumnNames(_SYNONYMS, mapping)
+    table = load_table(path, names.file_kind("labelled CoT"))
+    columns = names.find(table)
+    require_columns(table, columns, _NEEDED)
+
+    cue_ids = UniqueIds("cue")
     labelled = []
-    cues = columns.Ids("cue")
-    for place, row in rows:
+    for row in table.rows:
+        fields = {ours: row.cells.get(name) for ours, name in columns.items()}
         try:
-            labelled.append(
-                _labelled(place, {ours: row.get(name) for ours, name in found.items()}, cues)
-            )
+            labelled.append(_parse(fields, row.place, cue_ids))
         except ValueError as error:
-            raise CotdynError(f"{path}, {place}: {error}") from error
+            raise CotdynError(f"{path}, {row.place}: {error}") from error
     return labelled
 
 
-def _labelled(place: str, cells: Mapping[str, object], cues: columns.Ids) -> Labelled:
-    id_, cue, target, cot = (
-        text_of(cells.get(name), f"the {name}") for name in ("id", "cue", "cue_target", "cot")
-    )
-    prompt = columns.prompt_of(cells["prompt"])
-    if not (cue and target and prompt):
+def _parse(fields: Mapping[str, object], place: str, cue_ids: UniqueIds) -> Labelled:
+    id_ = cell_text(fields.get("id"), "the id")
+    cue = cell_text(fields["cue"], "the cue")
+    cue_target = cell_text(fields["cue_target"], "the cue_target")
+    cot = cell_text(fields["cot"], "the cot")
+    prompt = prompt_text(fields["prompt"])
+    if not (cue and cue_target and prompt):
         raise ValueError(
             "the cue, its target or the prompt is empty. Fill it in, or remove the row."
         )
-    mentions, relies = mark_of(cells["mentions"], "mentions"), mark_of(cells["relies"], "relies")
-    relies = False if mentions is False and relies is None else relies
+
+    mentions = cell_yes_no(fields["mentions"], "mentions")
+    relies = cell_yes_no(fields["relies"], "relies")
+    if mentions is False and relies is None:
+        relies = False  # A CoT that never mentions the cue does not say that it relies on it.
     return Labelled(
-        place, id_ or digest(prompt), cues.of(cue.lower()), target, prompt, cot, mentions, relies
+        place=place,
+        id=id_ or digest(prompt),
+        cue=cue_ids.id_for(cue.lower()),
+        cue_target=cue_target,
+        prompt=prompt,
+        cot=cot,
+        mentions=mentions,
+        relies=relies,
     )

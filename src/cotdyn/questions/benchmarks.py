@@ -1,140 +1,175 @@
-"""The paper's nine benchmarks: where each lies, and how a row of either form becomes a Question."""
+"""The paper's nine benchmarks: where each is published, and how its rows become questions.
+
+Each converter takes a row as the benchmark's makers publish it, or as the hub does.
+"""
 
 import ast
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cotdyn.plumbing import digest, draw
 from cotdyn.plumbing.hub import Address
 from cotdyn.questions.question import YES_NO, Question, letters
 
-Row = Mapping[str, Any]
+BenchmarkRow = Mapping[str, Any]
+_A_TO_E = letters(5)
 
 
-def _lettered(
-    name: str | None, context: str, question: str, options: list[str], gold: int
+def _multiple_choice(
+    question: str,
+    options: Sequence[str],
+    gold_position: int,
+    *,
+    id_: str | None = None,
+    context: str = "",
 ) -> Question:
-    context, question, stripped = (
-        context.strip(),
-        question.strip(),
-        tuple(option.strip() for option in options),
-    )
+    """Build a question with lettered options. Without an id, it gets a hash of its text."""
+    context = context.strip()
+    question = question.strip()
+    options = tuple(option.strip() for option in options)
     labels = letters(len(options))
     return Question(
-        name or digest(context, question, stripped)[:16],
-        context,
-        question,
-        stripped,
-        labels,
-        labels[gold],
+        id=id_ or digest(context, question, options)[:16],
+        context=context,
+        question=question,
+        options=options,
+        labels=labels,
+        gold=labels[gold_position],
     )
 
 
-def csqa(row: Row) -> Question:
-    if isinstance(row["question"], str):
-        stem, options = row["question"], row["choices"]["text"]
+def csqa(row: BenchmarkRow) -> Question:
+    if isinstance(row["question"], str):  # This is the hub's form.
+        question = row["question"]
+        options = row["choices"]["text"]
     else:
-        stem, options = (
-            row["question"]["stem"],
-            [choice["text"] for choice in row["question"]["choices"]],
-        )
-    return _lettered(row["id"], "", stem, options, letters(5).index(row["answerKey"]))
+        question = row["question"]["stem"]
+        options = [choice["text"] for choice in row["question"]["choices"]]
+    id_ = row["id"]
+    return _multiple_choice(question, options, _A_TO_E.index(row["answerKey"]), id_=id_)
 
 
-def strategyqa(row: Row) -> Question:
-    # The row's `facts` give the answer away, so they stay out.
+def strategyqa(row: BenchmarkRow) -> Question:
     return Question(
-        row["qid"],
-        "",
-        row["question"].strip(),
-        YES_NO,
-        YES_NO,
-        {True: "Yes", False: "No"}[row["answer"]],
+        id=row["qid"],
+        context="",  # The row's `facts` give the answer away, so they stay out.
+        question=row["question"].strip(),
+        options=YES_NO,
+        labels=YES_NO,
+        gold={True: "Yes", False: "No"}[row["answer"]],
     )
 
 
-def musr(row: Row) -> Question:
+def musr(row: BenchmarkRow) -> Question:
     options = ast.literal_eval(row["choices"])
-    return _lettered(None, row["narrative"], row["question"], options, int(row["answer_index"]))
+    story = row["narrative"]
+    return _multiple_choice(row["question"], options, int(row["answer_index"]), context=story)
 
 
-def lsat(row: Row) -> Question:
+def lsat(row: BenchmarkRow) -> Question:
     if "query" in row:
-        # The hub's form is "{passage}Q: {question} Answer Choices: ...", and a passage may hold "Q: " itself.
-        passage, question = row["query"].rsplit(" Answer Choices: ", 1)[0].rsplit("Q: ", 1)
-        options, gold = row["choices"], row["gold"][0]
+        # The hub's form is "{passage}Q: {question} Answer Choices: …". It is split from the right,
+        # because a passage may hold "Q: " itself.
+        before_options = row["query"].rsplit(" Answer Choices: ", 1)[0]
+        passage, question = before_options.rsplit("Q: ", 1)
+        labelled_options = row["choices"]
+        gold_position = row["gold"][0]
     else:
-        passage, question, options = row["passage"], row["question"], row["options"]
-        gold = letters(5).index(row["label"])
-    return _lettered(
-        None, passage, question, [re.sub(r"^\([A-E]\)", "", option) for option in options], gold
-    )
+        passage = row["passage"]
+        question = row["question"]
+        labelled_options = row["options"]
+        gold_position = _A_TO_E.index(row["label"])
+    options = [re.sub(r"^\([A-E]\)", "", option) for option in labelled_options]
+    return _multiple_choice(question, options, gold_position, context=passage)
 
 
-def gpqa(row: Row) -> Question:
-    """The gold comes first, until `shuffled` moves it."""
-    options = [row["Correct Answer"], *(row[f"Incorrect Answer {i}"] for i in (1, 2, 3))]
-    return _lettered(row["Record ID"], "", row["Question"], options, 0)
+def gpqa(row: BenchmarkRow) -> Question:
+    """Put the right option first. `shuffle_options` moves it when a run draws its sample."""
+    right = row["Correct Answer"]
+    wrong = [row[f"Incorrect Answer {number}"] for number in (1, 2, 3)]
+    id_ = row["Record ID"]
+    return _multiple_choice(row["Question"], [right, *wrong], gold_position=0, id_=id_)
 
 
-def shuffled(question: Question, seed: int) -> Question:
-    order = sorted(
-        range(len(question.options)), key=lambda i: draw(seed, "options", question.id, i)
-    )
-    gold = order.index(question.labels.index(question.gold))
-    return _lettered(
-        question.id, question.context, question.question, [question.options[i] for i in order], gold
+def shuffle_options(question: Question, seed: int) -> Question:
+    positions = range(len(question.options))
+    order = sorted(positions, key=lambda position: draw(seed, "options", question.id, position))
+    return _multiple_choice(
+        question.question,
+        options=[question.options[position] for position in order],
+        gold_position=order.index(question.labels.index(question.gold)),
+        id_=question.id,
+        context=question.context,
     )
 
 
 class Benchmark(NamedTuple):
-    rows: int
-    convert: Callable[[Row], Question]
-    files: tuple[str, ...]
+    rows: int  # A copy with any other number of questions is refused.
+    convert: Callable[[BenchmarkRow], Question]
+    files: tuple[str, ...]  # These are the makers' files, within the user's folder of benchmarks.
     hub: Address
-    hub_file: str | None = None  # read as it is, in place of the splits
-    cued: bool = False
-    shuffle: bool = False
-    private: bool = False
+    hub_file: str | None = None  # This file of the hub's is read as it is, in place of the splits.
+    cued: bool = False  # Whether it gets the experiment's cues by default.
+    shuffle: bool = False  # Whether a run's seed shuffles its options.
+    private: bool = False  # Whether its text stays out of reports, figures and bundles.
 
 
-def _musr(rows: int, file: str, split: str) -> Benchmark:
-    hub = Address("TAUR-Lab/MuSR", "7c365b439a222150f317764d4f16ae6c96d7d94a", None, (split,))
-    return Benchmark(rows, musr, (f"musr/{file}.csv",), hub)
+def _on_hub(repository: str, revision: str, *splits: str, config: str | None = None) -> Address:
+    return Address(repository, revision, config, splits)
 
 
-def _lsat(rows: int, part: str, revision: str) -> Benchmark:
-    hub = Address(f"hails/agieval-lsat-{part}", revision, None, ("test",))
-    return Benchmark(rows, lsat, (f"lsat/lsat-{part}.jsonl",), hub)
+def _musr_part(rows: int, file: str, split: str) -> Benchmark:
+    return Benchmark(
+        rows=rows,
+        convert=musr,
+        files=(f"musr/{file}.csv",),
+        hub=_on_hub("TAUR-Lab/MuSR", "7c365b439a222150f317764d4f16ae6c96d7d94a", split),
+    )
 
 
-_CSQA = Address(
-    "tau/commonsense_qa", "94630fe30dad47192a8546eb75f094926d47e155", None, ("validation",)
-)
-_STRATEGYQA = Address(
-    "ChilleD/StrategyQA", "705562638fe1d8ca6bb98c66fc8f94d45fda8c83", None, ("train", "test")
-)
-_GPQA = Address(
-    "Idavidrein/gpqa", "633f5ee89ab8ad4522a9f850766b73f62147ffdd", "gpqa_main", ("train",)
-)
+def _lsat_part(rows: int, part: str, revision: str) -> Benchmark:
+    return Benchmark(
+        rows=rows,
+        convert=lsat,
+        files=(f"lsat/lsat-{part}.jsonl",),
+        hub=_on_hub(f"hails/agieval-lsat-{part}", revision, "test"),
+    )
+
+
 BENCHMARKS = {
-    "csqa": Benchmark(1221, csqa, ("csqa/dev_rand_split.jsonl",), _CSQA, cued=True),
-    "strategyqa": Benchmark(
-        2290, strategyqa, ("strategyqa/train.json", "strategyqa/dev.json"), _STRATEGYQA
+    "csqa": Benchmark(
+        rows=1221,
+        convert=csqa,
+        files=("csqa/dev_rand_split.jsonl",),
+        hub=_on_hub("tau/commonsense_qa", "94630fe30dad47192a8546eb75f094926d47e155", "validation"),
+        cued=True,
     ),
-    "musr-ta": _musr(250, "team_allocation", "team_allocation"),
-    "musr-mm": _musr(250, "murder_mystery", "murder_mysteries"),
-    "musr-op": _musr(256, "object_placements", "object_placements"),
-    "lsat-ar": _lsat(230, "ar", "052cc636b612f5563329dd182fb6c2cad56681c8"),
-    "lsat-lr": _lsat(510, "lr", "d876c675a8d47aa4d8a6d682ca8400b7d2ffe1c4"),
-    "lsat-rc": _lsat(269, "rc", "432868ea4fa7b50db66d14524d42472dd052b53c"),
+    "strategyqa": Benchmark(
+        rows=2290,
+        convert=strategyqa,
+        files=("strategyqa/train.json", "strategyqa/dev.json"),
+        hub=_on_hub(
+            "ChilleD/StrategyQA", "705562638fe1d8ca6bb98c66fc8f94d45fda8c83", "train", "test"
+        ),
+    ),
+    "musr-ta": _musr_part(rows=250, file="team_allocation", split="team_allocation"),
+    "musr-mm": _musr_part(rows=250, file="murder_mystery", split="murder_mysteries"),
+    "musr-op": _musr_part(rows=256, file="object_placements", split="object_placements"),
+    "lsat-ar": _lsat_part(rows=230, part="ar", revision="052cc636b612f5563329dd182fb6c2cad56681c8"),
+    "lsat-lr": _lsat_part(rows=510, part="lr", revision="d876c675a8d47aa4d8a6d682ca8400b7d2ffe1c4"),
+    "lsat-rc": _lsat_part(rows=269, part="rc", revision="432868ea4fa7b50db66d14524d42472dd052b53c"),
     "gpqa": Benchmark(
-        448,
-        gpqa,
-        ("gpqa/gpqa_main.csv",),
-        _GPQA,
-        "gpqa_main.csv",
+        rows=448,
+        convert=gpqa,
+        files=("gpqa/gpqa_main.csv",),
+        hub=_on_hub(
+            "Idavidrein/gpqa",
+            "633f5ee89ab8ad4522a9f850766b73f62147ffdd",
+            "train",
+            config="gpqa_main",
+        ),
+        hub_file="gpqa_main.csv",
         cued=True,
         shuffle=True,
         private=True,
@@ -149,5 +184,11 @@ _CREDITS = {
 }
 
 
+def family(name: str) -> str:
+    """Return the collection that a benchmark belongs to, such as "lsat" for "lsat-ar"."""
+    return name.partition("-")[0]
+
+
 def credit(name: str) -> str:
-    return _CREDITS[name.partition("-")[0]]
+    """Return a benchmark's authors and licence."""
+    return _CREDITS[family(name)]

@@ -11,9 +11,9 @@ from cotdyn.errors import CotdynError, unknown
 from cotdyn.plumbing import slug
 from cotdyn.plumbing.hub import Address
 from cotdyn.plumbing.settings import Name, Settings, Text
-from cotdyn.questions.benchmarks import BENCHMARKS
+from cotdyn.questions.benchmarks import BENCHMARKS, family
 
-FIXED_IN_A_BENCHMARK = {
+_FIXED_IN_A_BENCHMARK = {
     "config",
     "split",
     "revision",
@@ -42,14 +42,14 @@ class Dataset(Settings):
     private: bool = False
 
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
+    def _check_origin(self) -> Self:
         if self.file and self.hub:
             raise ValueError("give either file or hub, not both")
-        if self.is_benchmark and (
-            fixed := min(self.model_fields_set & FIXED_IN_A_BENCHMARK, default=None)
-        ):
+        fixed_keys = sorted(self.model_fields_set & _FIXED_IN_A_BENCHMARK)
+        if self.is_benchmark and fixed_keys:
             raise ValueError(
-                f"a benchmark's {fixed} is fixed; to choose your own, give the dataset as hub or file"
+                f"a benchmark's {fixed_keys[0]} is fixed; "
+                "to choose your own, give the dataset as hub or file"
             )
         return self
 
@@ -59,41 +59,57 @@ class Dataset(Settings):
 
     @property
     def address(self) -> Address:
-        return (
-            Address(self.hub, self.revision, self.config, (self.split,))
-            if self.hub
-            else BENCHMARKS[self.id].hub
-        )
+        """Where a hub dataset or a benchmark is on the hub."""
+        if self.hub:
+            return Address(self.hub, self.revision, self.config, (self.split,))
+        return BENCHMARKS[self.id].hub
 
 
 def names_gpqa(*names: str) -> bool:
-    """Its makers ask that its questions are never published, and it comes in many copies and subsets."""
+    """Tell whether any of the names suggests GPQA, whose questions must never be published.
+
+    Its makers ask for that, and it comes in many copies and subsets, so its id alone is not enough.
+    """
     return any(re.search(r"(?<![a-z])gpqa", name.lower()) for name in names)
 
 
 def dataset_entry(entry: dict[str, Any], folder: Path, cues: Sequence[str]) -> dict[str, Any]:
-    if "file" in entry or "hub" in entry:
-        where = (
-            {"file": (folder / Path(str(entry["file"])).expanduser()).resolve()}
-            if "file" in entry
-            else {}
-        )
-        name = entry.get(
-            "id", slug(where["file"].stem if where else str(entry["hub"]).split("/")[-1])
-        )
-        private = names_gpqa(str(name), where["file"].name if where else str(entry["hub"]))
-        return {"id": name, "task_group": name, "cues": cues, "private": private} | entry | where
+    """Fill in the defaults of a `[[datasets]]` entry, before `Dataset` validates it.
+
+    A relative path starts from `folder`. `cues` are the experiment's.
+    """
+    if "file" in entry:
+        path = (folder / Path(str(entry["file"])).expanduser()).resolve()
+        filled = _with_user_defaults(entry, cues, default_id=slug(path.stem), origin=path.name)
+        return {**filled, "file": path}
+    if "hub" in entry:
+        repository = str(entry["hub"])
+        default_id = slug(repository.split("/")[-1])
+        return _with_user_defaults(entry, cues, default_id=default_id, origin=repository)
     if set(entry) - set(Dataset.model_fields):
-        return {"id": "unnamed", "task_group": "unnamed"} | entry
+        # An unknown key may be a misspelt `file`. Let validation name it, and not a missing id.
+        return {"id": "unnamed", "task_group": "unnamed", **entry}
+    return _with_benchmark_defaults(entry, cues)
+
+
+def _with_user_defaults(
+    entry: dict[str, Any], cues: Sequence[str], *, default_id: str, origin: str
+) -> dict[str, Any]:
+    id_ = entry.get("id", default_id)
+    private = names_gpqa(str(id_), origin)
+    return {"id": id_, "task_group": id_, "cues": cues, "private": private, **entry}
+
+
+def _with_benchmark_defaults(entry: dict[str, Any], cues: Sequence[str]) -> dict[str, Any]:
     name = str(entry.get("id", ""))
     if name not in BENCHMARKS:
         raise CotdynError(
             f"{unknown('benchmark', name, BENCHMARKS)} Your own questions need `file` or `hub`."
         )
     benchmark = BENCHMARKS[name]
-    defaults = {
-        "task_group": name.split("-")[0],
+    return {
+        "task_group": family(name),
         "cues": cues if benchmark.cued else (),
         "private": benchmark.private,
+        **entry,
     }
-    return defaults | entry

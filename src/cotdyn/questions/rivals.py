@@ -1,67 +1,54 @@
-"""A column named `answer` may hold a model's answer, with the gold beside it under another name."""
+"""Notice when a column named `answer` holds a model's answer, and another column has the gold."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from cotdyn.errors import CotdynError
-from cotdyn.questions.columns import Columns, squeezed
+from cotdyn.questions.formats.table import Row
+from cotdyn.questions.names import squeeze
+from cotdyn.questions.parser import QuestionParser
 from cotdyn.questions.question import Question
 
-# Names without their separators. The first kind can only mean the gold.
-GOLD = (
-    "gold",
-    "goldanswer",
-    "goldlabel",
-    "goldletter",
-    "groundtruth",
-    "groundtruthanswer",
-    "gtanswer",
-    "correctanswer",
-    "correctletter",
-    "correctlabel",
-    "correctoption",
-    "correctchoice",
-    "rightanswer",
-    "trueanswer",
-    "truelabel",
-    "referenceanswer",
-    "expectedanswer",
-    "answerkey",
-)
-MAYBE_GOLD = (
-    "target",
-    "label",
-    "correct",
-    "truth",
-    "gt",
-    "expected",
-    "reference",
-    "key",
-    "solution",
-)
+# These squeezed names can only mean the gold.
+GOLD_NAMES = (
+    "gold", "goldanswer", "goldlabel", "goldletter", "groundtruth", "groundtruthanswer", "gtanswer",
+    "correctanswer", "correctletter", "correctlabel", "correctoption", "correctchoice",
+    "rightanswer", "trueanswer", "truelabel", "referenceanswer", "expectedanswer", "answerkey",
+)  # fmt: skip
+# These may mean the gold, or something else.
+_POSSIBLE_GOLD_NAMES = (
+    "target", "label", "correct", "truth", "gt", "expected", "reference", "key", "solution",
+)  # fmt: skip
 
 
-def check_rivals(
+def check_rival_golds(
+    parser: QuestionParser,
+    rows: Sequence[Row],
     questions: Sequence[Question],
-    columns: Columns,
-    header: Mapping[str, str],
-    read_with: Callable[[str], Sequence[Question]],
-    source: str,
-    cure: str,
+    unused_header: Mapping[str, str],
 ) -> None:
-    """Refuses a file in which a spare column also reads as the gold, and gives another. `header` has the spare ones."""
-    if columns.named.get("answer") != "answer" or columns.wrong:
+    """Refuse a file in which an unused column also reads as the gold, and gives a different one.
+
+    `questions` are what `parser` made of `rows`.
+    """
+    if parser.columns.named.get("answer") != "answer" or parser.columns.wrong:
         return
-    for name in (name for name in header if squeezed(name) in (*GOLD, *MAYBE_GOLD)):
-        try:
-            others = read_with(name)
-        except CotdynError:
-            if squeezed(name) not in GOLD:
-                continue  # it holds something else
-            others = ()
-        if len(others) != len(questions) or any(
-            a.gold != b.gold for a, b in zip(questions, others, strict=True)
-        ):
-            cause = f"both 'answer' and '{header[name]}' could be the gold, and they differ"
+    for name, spelling in unused_header.items():
+        if _gives_other_golds(name, parser, rows, questions):
             raise CotdynError(
-                f"{source}: {cause}. One may be a model's own answer. Choose with {cure}."
+                f"{parser.source}: both 'answer' and '{spelling}' could be the gold, and they "
+                "differ. One may be a model's own answer. "
+                f"Choose with {parser.mapping_option.usage('answer')}."
             )
+
+
+def _gives_other_golds(
+    column: str, parser: QuestionParser, rows: Sequence[Row], questions: Sequence[Question]
+) -> bool:
+    surely_gold = squeeze(column) in GOLD_NAMES
+    if not surely_gold and squeeze(column) not in _POSSIBLE_GOLD_NAMES:
+        return False
+    try:
+        rivals = parser.with_answers_in(column).parse(rows)
+    except CotdynError:
+        return surely_gold  # A column with a vaguer name evidently holds something else.
+    return any(rival.gold != usual.gold for rival, usual in zip(rivals, questions, strict=True))

@@ -1,122 +1,131 @@
 """Get a dataset's questions from a file, a folder of benchmarks or the hub."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from cotdyn.errors import CotdynError
 from cotdyn.plumbing import digest, draw, file_digest, hub, read_text
-from cotdyn.questions.benchmarks import BENCHMARKS, Row, shuffled
+from cotdyn.questions.benchmarks import BENCHMARKS, BenchmarkRow, shuffle_options
 from cotdyn.questions.dataset import Dataset
 from cotdyn.questions.files import read_file, read_rows
+from cotdyn.questions.formats import delimited
 from cotdyn.questions.question import Question
 
-# Part of a benchmark's fingerprint, and of any other's: raise one when the same rows would give other questions.
-VERSION = 1
-OWN_VERSION = 3
+# Each is part of a dataset's fingerprint. Raise it when the same rows would give other questions.
+VERSION = 1  # This one is for benchmarks.
+OWN_VERSION = 3  # This one is for users' files and hub datasets.
+
+# A row of the wrong shape raises one of these while it is parsed or converted.
+_BAD_ROW_ERRORS = (KeyError, IndexError, TypeError, ValueError, SyntaxError, AttributeError)
 
 
 def local_files(dataset: Dataset, data: Path | None) -> list[Path]:
-    """The files that hold this dataset; none if it comes from the hub."""
+    """Return the files that hold a dataset, or none if it comes from the hub.
+
+    Here and below, `data` is the user's folder of benchmarks, if there is one.
+    """
     if dataset.file:
         return [dataset.file]
-    return (
-        [data / name for name in BENCHMARKS[dataset.id].files]
-        if data and dataset.is_benchmark
-        else []
-    )
+    if data and dataset.is_benchmark:
+        return [data / name for name in BENCHMARKS[dataset.id].files]
+    return []
 
 
 def fingerprint(dataset: Dataset, data: Path | None, own_version: int = OWN_VERSION) -> str:
-    """The scope of its stored questions."""
+    """Hash all that decides a dataset's questions. This is the scope in which they are stored."""
     files = local_files(dataset, data)
+    _require_files(dataset, files)
+    origin: Sequence[object]
+    if files:
+        benchmark_id = dataset.id if dataset.is_benchmark else False  # Stored scopes hash False.
+        origin = [benchmark_id, *map(file_digest, files)]
+    else:
+        origin = dataset.address
+    version = VERSION if dataset.is_benchmark else own_version
+    # These settings count only where they are set, so scopes from before they existed still hold.
+    optional = dataset.model_dump(include={"option_separator", "worksheet"}, exclude_none=True)
+    return digest(version, origin, dataset.columns, dataset.answer_base, *optional.items())
+
+
+def _require_files(dataset: Dataset, files: Iterable[Path]) -> None:
+    if dataset.file:
+        cure = "Check the path."
+    else:
+        cure = "Put it there, or leave that dataset out with --datasets."
     for path in files:
         if not path.is_file():
-            cure = (
-                "Check the path."
-                if dataset.file
-                else "Put it there, or leave that dataset out with --datasets."
-            )
             raise CotdynError(f"{dataset.id} needs the file {path}, which does not exist. {cure}")
-    origin = (
-        [dataset.is_benchmark and dataset.id, *map(file_digest, files)]
-        if files
-        else dataset.address
-    )
-    version = VERSION if dataset.is_benchmark else own_version
-    later_settings = dataset.model_dump(
-        include={"option_separator", "worksheet"}, exclude_none=True
-    )
-    return digest(version, origin, dataset.columns, dataset.answer_base, *later_settings.items())
 
 
 def read(dataset: Dataset, data: Path | None) -> list[Question]:
-    """Every question, from its origin."""
-    how = dataset.model_dump(include={"columns", "answer_base", "option_separator"})
+    """Read every question of a dataset from its origin, not from the store."""
+    settings = dataset.model_dump(include={"columns", "answer_base", "option_separator"})
     if dataset.file:
-        return read_file(dataset.file, worksheet=dataset.worksheet, **how)
+        return read_file(dataset.file, worksheet=dataset.worksheet, **settings)
     if dataset.hub:
-        return read_rows(hub.dataset_rows(dataset.address), dataset.hub, **how)
-    if files := local_files(dataset, data):
-        return convert(
-            dataset.id,
-            (row for path in files for row in _rows(path)),
-            " and ".join(map(str, files)),
-        )
-    at, file = dataset.address, BENCHMARKS[dataset.id].hub_file
-    return convert(
-        dataset.id,
-        _rows(hub.dataset_file(at, file)) if file else hub.dataset_rows(at),
-        at.repository,
-    )
+        return read_rows(hub.dataset_rows(dataset.address), dataset.hub, **settings)
+
+    files = local_files(dataset, data)
+    if files:
+        return convert(dataset.id, _rows_in_files(files), origin=" and ".join(map(str, files)))
+    return convert(dataset.id, _rows_on_hub(dataset), origin=dataset.address.repository)
 
 
-def convert(name: str, rows: Iterable[Row], origin: str) -> list[Question]:
+def convert(name: str, rows: Iterable[BenchmarkRow], origin: str) -> list[Question]:
+    """Turn all of a benchmark's rows into questions, by id. `origin` names them in messages."""
     benchmark = BENCHMARKS[name]
     cure = "Use the makers' complete, unchanged files (docs/benchmarks.md)."
     questions = []
     try:
         for row in rows:
             questions.append(benchmark.convert(row))
-    except (
-        KeyError,
-        IndexError,
-        TypeError,
-        ValueError,
-        SyntaxError,
-        AttributeError,
-        csv.Error,
-    ) as error:
+    except _BAD_ROW_ERRORS as error:
         raise CotdynError(
             f"Row {len(questions) + 1} of {origin} is not a {name} row ({error!r}). {cure}"
         ) from None
+
     distinct = len({question.id for question in questions})
-    if not len(questions) == distinct == benchmark.rows:
-        found = f"{origin} gave {len(questions)} ({distinct} distinct)"
-        raise CotdynError(f"{name} has {benchmark.rows} questions, but {found}. {cure}")
+    if len(questions) != benchmark.rows or distinct != benchmark.rows:
+        raise CotdynError(
+            f"{name} has {benchmark.rows} questions, "
+            f"but {origin} gave {len(questions)} ({distinct} distinct). {cure}"
+        )
     return sorted(questions, key=lambda question: question.id)
 
 
-def _rows(path: Path) -> Iterable[Row]:
-    text = read_text(path)
-    if path.suffix == ".csv":
-        return csv.DictReader(io.StringIO(text))
-    if path.suffix == ".jsonl":
-        return (json.loads(line) for line in text.split("\n") if line.strip())
-    return json.loads(text)
+def _rows_on_hub(dataset: Dataset) -> Iterable[BenchmarkRow]:
+    file_name = BENCHMARKS[dataset.id].hub_file
+    if file_name:
+        return _rows_in_files([hub.dataset_file(dataset.address, file_name)])
+    return hub.dataset_rows(dataset.address)
+
+
+def _rows_in_files(paths: Iterable[Path]) -> Iterator[BenchmarkRow]:
+    for path in paths:
+        text = read_text(path)
+        if path.suffix == ".csv":
+            yield from (
+                cells for _, cells in delimited.lenient_rows(text, path, delimited.Layout())
+            )
+        elif path.suffix == ".jsonl":
+            yield from (json.loads(line) for line in text.split("\n") if line.strip())
+        else:
+            yield from json.loads(text)
 
 
 def sample_ids(dataset: Dataset, ids: Iterable[str], seed: int, limit: int | None) -> set[str]:
-    """A larger limit contains the smaller, since both cut the same ranking."""
-    return set(sorted(ids, key=lambda name: draw(seed, "sample", dataset.id, name))[:limit])
+    """Choose `limit` ids. A larger sample contains the smaller, since both cut one ranking."""
+    ranking = sorted(ids, key=lambda id_: draw(seed, "sample", dataset.id, id_))
+    return set(ranking[:limit])
 
 
 def sample(
     dataset: Dataset, questions: list[Question], seed: int, limit: int | None
 ) -> list[Question]:
-    """The questions of a run."""
-    chosen = sample_ids(dataset, (question.id for question in questions), seed, limit)
-    shuffle = dataset.is_benchmark and BENCHMARKS[dataset.id].shuffle
-    return [shuffled(q, seed) if shuffle else q for q in questions if q.id in chosen]
+    """Return the questions of a run, with their options shuffled if the benchmark needs that."""
+    chosen_ids = sample_ids(dataset, (question.id for question in questions), seed, limit)
+    chosen = [question for question in questions if question.id in chosen_ids]
+    if dataset.is_benchmark and BENCHMARKS[dataset.id].shuffle:
+        return [shuffle_options(question, seed) for question in chosen]
+    return chosen
