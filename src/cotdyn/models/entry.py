@@ -16,12 +16,12 @@ from cotdyn.text.reasoning import FORMATS, THINK, Reasoning
 
 Dtype = Literal["float32", "bfloat16", "float16"]
 PAPER_GROUPS = ("instruction", "reasoning", "distilled")
-HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")  # owner/name
 
 
 class Size(Settings):
-    billions: float
-    kv_bytes: int
+    billions: float  # of parameters
+    kv_bytes: int  # of one token's keys and values, in 16 bits
 
 
 class Serving(Settings):
@@ -38,7 +38,7 @@ class Serving(Settings):
 
 
 class Model(Serving):
-    """None means "work it out": `resolve` fills in what the model's own files decide."""
+    """A model's entry in an experiment. `resolve` works out the settings that are left as None."""
 
     id: Name
     source: Text
@@ -69,79 +69,110 @@ class Model(Serving):
 
     @field_validator("reasoning", mode="before")
     @classmethod
-    def _by_name(cls, given: object) -> object:
-        if isinstance(given, str) and given not in FORMATS:
-            raise ValueError(
-                f"there is no format '{given}'. {suggest(given, FORMATS)} Or give a table"
-            )
-        return FORMATS[given] if isinstance(given, str) else given
+    def _look_up_format(cls, given: object) -> object:
+        """Accept the name of a known format in place of a table."""
+        if not isinstance(given, str):
+            return given
+        if given not in FORMATS:
+            nearest = suggest(given, FORMATS)
+            raise ValueError(f"there is no format '{given}'. {nearest} Or give a table")
+        return FORMATS[given]
 
     @model_validator(mode="after")
-    def _one_format(self) -> Self:
+    def _check_marks_agree(self) -> Self:
         if self.reasoning and self.delimiters not in (THINK.marks, self.reasoning.marks):
             raise ValueError("reasoning and delimiters disagree; keep one of them")
-        if (
-            self.think_budget_close is not None
-            and self.format.closes not in self.think_budget_close
-        ):
+        budget_close = self.think_budget_close
+        if budget_close is not None and self.format.closes not in budget_close:
             raise ValueError(
-                f"think_budget_close must contain {self.format.closes}, or set `reasoning` to its format"
+                f"think_budget_close must contain {self.format.closes}, "
+                "or set `reasoning` to its format"
             )
         return self
 
     @property
     def format(self) -> Reasoning:
-        return self.reasoning or Reasoning(opens=self.delimiters[0], closes=self.delimiters[1])
+        """How its thinking is marked, if it thinks."""
+        if self.reasoning:
+            return self.reasoning
+        opens, closes = self.delimiters
+        return Reasoning(opens=opens, closes=closes)
+
+    @property
+    def suffix(self) -> str:
+        """The text that each of its probes ends in."""
+        return self.probe_suffix or default_suffix(bool(self.thinking), self.format)
+
+    @property
+    def thinking_close(self) -> str:
+        """The mark that ends its thinking, or nothing if it does not think."""
+        return self.format.closes if self.thinking else ""
+
+    @property
+    def is_local(self) -> bool:
+        """Whether its source is a folder."""
+        return Path(self.source).is_absolute()
 
     @property
     def has_files(self) -> bool:
-        """False for a name that only a server knows."""
-        return Path(self.source).is_absolute() or bool(HUB_ID.fullmatch(self.source))
+        """Whether its source is a folder or a hub id, and not a name that only a server knows."""
+        return self.is_local or bool(HUB_ID.fullmatch(self.source))
 
     @property
     def is_here(self) -> bool:
+        """Whether its weights are on this machine."""
         return bool(hub.cached(self.source, self.revision))
 
     def folder(self, weights: bool = True) -> Path:
-        """Downloads what is not on this machine."""
+        """Return the model's folder, after downloading what is not on this machine."""
         return hub.model_folder(self.source, self.revision, weights)
 
     def config(self) -> dict[str, Any]:
+        """Return its config.json, or the text model's part of a multimodal one."""
+        path = self.folder(weights=False) / "config.json"
         try:
-            config = json.loads(read_text(path := self.folder(weights=False) / "config.json"))
+            config = json.loads(read_text(path))
         except ValueError:
             raise CotdynError(
                 f"{path} is not valid JSON. Save or download the model again."
             ) from None
         return config.get("text_config", config)
 
-    @property
-    def suffix(self) -> str:
-        """What each of its probes ends in."""
-        return self.probe_suffix or default_suffix(bool(self.thinking), self.format)
-
-    @property
-    def thinking_close(self) -> str:
-        return self.format.closes if self.thinking else ""
-
 
 @cache
 def catalogue() -> dict[str, dict[str, Any]]:
+    """Return the shipped settings of the known models, by their short names."""
     return read_toml(SHIPPED / "models.toml")
 
 
 def model_entry(entry: dict[str, Any], folder: Path, served: bool = False) -> dict[str, Any]:
-    """The entry over the catalogue's settings for the model that it names, if any. A `served` one may have any name."""
+    """Complete a user's entry with an id, a full source, and any settings from the catalogue.
+
+    The source may be a known model, a path relative to `folder`, or a hub id. That of a `served`
+    model may be any name.
+    """
     source = str(entry.get("source", entry.get("id", "")))
     for name, known in catalogue().items():
-        if source == name or (source == known["source"] and known["group"] in PAPER_GROUPS):
-            return {"id": name} | known | entry | {"source": known["source"]}
+        is_papers_hub_id = source == known["source"] and known["group"] in PAPER_GROUPS
+        if source == name or is_papers_hub_id:
+            return {"id": name, **known, **entry, "source": known["source"]}
+    if not source:
+        return entry  # Validation will name the missing or mistyped key.
+
     path = folder / Path(source).expanduser()
-    if source and path.is_dir():
-        return {"id": name_from(path.resolve().name)} | entry | {"source": str(path.resolve())}
-    if HUB_ID.fullmatch(source) or (source and served and not Path(source).is_absolute()):
-        return {"id": name_from(source.rpartition("/")[2])} | entry | {"source": source}
-    if not source or (set(entry) - set(Model.model_fields)):
-        return entry  # validation names the mistyped key
-    cure = suggest(source, catalogue())
-    raise CotdynError(f"'{source}' is not a folder, a hub id (owner/name) or a known model. {cure}")
+    if path.is_dir():
+        path = path.resolve()
+        return {"id": name_from(path.name), **entry, "source": str(path)}
+
+    is_name_on_server = served and not Path(source).is_absolute()
+    if HUB_ID.fullmatch(source) or is_name_on_server:
+        last_part = source.rpartition("/")[2]
+        return {"id": name_from(last_part), **entry, "source": source}
+
+    has_unknown_keys = any(key not in Model.model_fields for key in entry)
+    if has_unknown_keys:
+        return entry  # Validation will name the mistyped key.
+    nearest = suggest(source, catalogue())
+    raise CotdynError(
+        f"'{source}' is not a folder, a hub id (owner/name) or a known model. {nearest}"
+    )

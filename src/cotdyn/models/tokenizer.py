@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from jinja2 import TemplateError
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
@@ -14,91 +15,75 @@ from cotdyn.models.entry import Model
 from cotdyn.text.prompts import with_roles
 from cotdyn.text.templates import Template
 
-ROUND_TRIP = "One step, then another.\n\nAnswer: B"
-FIXED_DAY = datetime(2024, 7, 26)  # the day that Llama 3.1's template prints
+ROUND_TRIP_TEXT = "One step, then another.\n\nAnswer: B"
+# Some templates print today's date, which would make tomorrow's prompt a different one. They are
+# given this day, which is the one that Llama 3.1's template prints.
+FIXED_DAY = datetime(2024, 7, 26)
 
 
 class Tokenizer:
     def __init__(self, folder: Path) -> None:
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
-        # AutoTokenizer rebuilds the R1 distills' byte-level tokenizer as Llama's, which drops every space.
-        loader = PreTrainedTokenizerFast if (folder / "tokenizer.json").exists() else AutoTokenizer
-        try:
-            self._loaded = loader.from_pretrained(folder)
-        except (OSError, ValueError, KeyError) as error:
-            raise CotdynError(
-                f"Cannot read the tokenizer in {folder}: {error}. Save or download it again."
-            ) from None
-        self.backend = self._loaded.backend_tokenizer
+        self._pretrained = _load_pretrained(folder)
+        self.backend = self._pretrained.backend_tokenizer
         self.backend.no_padding()
         self.backend.no_truncation()
-        if (back := self.decode(self.encode(ROUND_TRIP))).strip() != ROUND_TRIP:
-            cause = f"The tokenizer in {folder} does not give text back: {ROUND_TRIP!r} became {back!r}."
-            raise CotdynError(f"{cause} Restore the model's original tokenizer.json.")
-
-        self.stop_ids = {self._loaded.eos_token_id} - {None}
-        for path in (folder / "generation_config.json", folder / "config.json"):
-            stops = json.loads(path.read_bytes()).get("eos_token_id") if path.exists() else None
-            self.stop_ids |= set(stops) if isinstance(stops, list) else {stops} - {None}
-        pad = self._loaded.pad_token_id
-        self.pad_id: int = min(self.stop_ids, default=0) if self._loaded.pad_token is None else pad
-        # DeepSeek's role markers are not flagged as special, but its template uses them.
-        template = str(self._loaded.chat_template)
-        added = [
-            token
-            for token in self.backend.get_added_tokens_decoder().values()
-            if len(token.content.strip()) > 1
-        ]
-        self.control_tokens = sorted(
-            token.content for token in added if token.special or token.content in template
-        )
+        self._check_round_trip(folder)
+        self.stop_ids = self._find_stop_ids(folder)
+        self.pad_id = self._find_pad_id()
+        self.control_tokens = self._find_control_tokens()
 
     def encode(self, text: str) -> list[int]:
-        """Adds nothing: the chat template has already written any BOS."""
+        """Tokenise the text and add nothing: the chat template has already written any BOS."""
         return self.backend.encode(text, add_special_tokens=False).ids
 
     def encode_with_ends(self, text: str) -> tuple[list[int], list[int]]:
-        """Tokens, and the offset in `text` at which each ends."""
+        """Return the text's tokens, and the offset in the text at which each ends."""
         encoding = self.backend.encode(text, add_special_tokens=False)
         return encoding.ids, [end for _, end in encoding.offsets]
 
     def decode(self, tokens: Sequence[int], continuing: bool = False) -> str:
+        """Return the tokens' text. With `continuing`, they follow other text."""
         # SentencePiece drops a text's first space, so a continuation is decoded behind a full stop.
-        lead = self.encode(".") if continuing else []
-        text = self.backend.decode([*lead, *tokens], skip_special_tokens=False)
-        return text[len(self.backend.decode(lead)) :]
+        prefix = self.encode(".") if continuing else []
+        text = self.backend.decode([*prefix, *tokens], skip_special_tokens=False)
+        return text[len(self.backend.decode(prefix)) :]
 
     def label_ids(self, labels: Sequence[str], before: str = "Answer: ") -> list[int]:
-        """Each label's token where it follows `before`. That token may hold the end of `before`, such as a space."""
-        rows = [self.encode(before + label) for label in labels]
-        gap = " " if before.endswith(" ") else ""
-        head = self.encode(before.removesuffix(gap)) if gap else rows[0][:-1]
-        whole = self.decode(self.encode(before)).startswith(self.decode(head))
-        for label, tokens in zip(labels, rows, strict=True):
-            if tokens[:-1] != head or not whole:
+        """Return each label's token where it follows `before`.
+
+        That token may also hold the end of `before`, such as a space.
+        """
+        sequences = [self.encode(before + label) for label in labels]
+        space = " " if before.endswith(" ") else ""
+        # Every label must come after these same tokens, and they must hold no part of a label.
+        prefix = self.encode(before.removesuffix(space)) if space else sequences[0][:-1]
+        prefix_has_no_label = self.decode(self.encode(before)).startswith(self.decode(prefix))
+        for label, tokens in zip(labels, sequences, strict=True):
+            if tokens[:-1] != prefix or not prefix_has_no_label:
                 raise CotdynError(
-                    f"The label '{gap}{label}' is not one token after {before!r}, or merges with it unlike the others, "
-                    "so it has no next-token probability. Use labels such as letters, or another probe_suffix."
+                    f"The label '{space}{label}' is not one token after {before!r}, or merges with "
+                    "it unlike the others, so it has no next-token probability. "
+                    "Use labels such as letters, or another probe_suffix."
                 )
-        return [tokens[-1] for tokens in rows]
+        return [tokens[-1] for tokens in sequences]
 
     def chat(
         self, message: str, model: Model, earlier: Sequence[str] = (), **arguments: object
     ) -> str:
-        if not self._loaded.chat_template:
+        """Put the `earlier` turns and the message in the chat template, up to the model's turn.
+
+        `arguments` go to the template, and override the model's `template_args`.
+        """
+        if not self._pretrained.chat_template:
             raise CotdynError(
                 f"{model.source} has no chat template. Choose a chat or instruct model."
             )
-        turns = [{"role": "system", "content": model.system}] if model.system is not None else []
-        # Some templates print today's date, which would make tomorrow's prompt another.
-        fixed = {"strftime_now": FIXED_DAY.strftime}
+        system = [] if model.system is None else [{"role": "system", "content": model.system}]
+        turns = [*system, *with_roles([*earlier, message])]
+        template_args = {"strftime_now": FIXED_DAY.strftime, **model.template_args, **arguments}
         try:
-            return self._loaded.apply_chat_template(
-                [*turns, *with_roles([*earlier, message])],
-                tokenize=False,
-                add_generation_prompt=True,
-                **fixed | model.template_args | arguments,
+            return self._pretrained.apply_chat_template(
+                turns, tokenize=False, add_generation_prompt=True, **template_args
             )
         except TemplateError as error:
             raise CotdynError(
@@ -106,22 +91,73 @@ class Tokenizer:
             ) from None
 
     def prompt(self, message: str, model: Model, earlier: Sequence[str] = ()) -> str:
-        """The chat text, with the thinking opened where the response is to start inside it."""
+        """Return the chat text, with the thinking opened if the response is to start inside it."""
         text = self.chat(message, model, earlier)
-        if (
-            model.thinking
-            and (model.opening or model.think_budget)
-            and not model.format.is_open_after(text)
-        ):
+        starts_in_thinking = model.thinking and (model.opening or model.think_budget)
+        if starts_in_thinking and not model.format.is_open_after(text):
             return text + model.format.start
         return text
 
     def template(self, model: Model) -> Template:
+        """Render the chat template in each of the ways that show whether the model thinks."""
         return Template(
-            source=str(self._loaded.chat_template),
+            source=str(self._pretrained.chat_template),
             prompt=self.chat("?", model),
             without_system=self.chat("?", model.model_copy(update={"system": None})),
             switched_on=self.chat("?", model, enable_thinking=True),
             switched_off=self.chat("?", model, enable_thinking=False),
-            after=lambda response: self.chat("?", model, ["?", response]),
+            after=lambda response: self.chat("?", model, earlier=["?", response]),
         )
+
+    def _check_round_trip(self, folder: Path) -> None:
+        decoded = self.decode(self.encode(ROUND_TRIP_TEXT))
+        if decoded.strip() != ROUND_TRIP_TEXT:
+            raise CotdynError(
+                f"The tokenizer in {folder} does not give text back: {ROUND_TRIP_TEXT!r} became "
+                f"{decoded!r}. Restore the model's original tokenizer.json."
+            )
+
+    def _find_stop_ids(self, folder: Path) -> set[int]:
+        """Return every token that the tokenizer or a configuration names as ending a sequence."""
+        stop_ids = _as_set(self._pretrained.eos_token_id)
+        for path in (folder / "generation_config.json", folder / "config.json"):
+            if path.exists():
+                config = json.loads(path.read_bytes())
+                stop_ids |= _as_set(config.get("eos_token_id"))
+        return stop_ids
+
+    def _find_pad_id(self) -> int:
+        if self._pretrained.pad_token is None:
+            return min(self.stop_ids, default=0)
+        return self._pretrained.pad_token_id
+
+    def _find_control_tokens(self) -> list[str]:
+        """Return the texts of the added tokens that mark a chat's structure."""
+        template = str(self._pretrained.chat_template)
+        texts = []
+        for token in self.backend.get_added_tokens_decoder().values():
+            # DeepSeek's role markers are not flagged as special, but its template uses them.
+            is_control = token.special or token.content in template
+            if is_control and len(token.content.strip()) > 1:
+                texts.append(token.content)
+        return sorted(texts)
+
+
+def _load_pretrained(folder: Path) -> Any:
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    # AutoTokenizer rebuilds the R1 distills' byte-level tokenizer as Llama's, which drops every
+    # space. So tokenizer.json is loaded as it is, where there is one.
+    loader = PreTrainedTokenizerFast if (folder / "tokenizer.json").exists() else AutoTokenizer
+    try:
+        return loader.from_pretrained(folder)
+    except (OSError, ValueError, KeyError) as error:
+        raise CotdynError(
+            f"Cannot read the tokenizer in {folder}: {error}. Save or download it again."
+        ) from None
+
+
+def _as_set(token_ids: int | list[int] | None) -> set[int]:
+    if token_ids is None:
+        return set()
+    return set(token_ids) if isinstance(token_ids, list) else {token_ids}

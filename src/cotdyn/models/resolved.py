@@ -1,0 +1,61 @@
+"""A model whose weights are pinned, and whose settings are all filled in."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from cotdyn.models.entry import Dtype, Model, Size
+
+TINY_BILLIONS = 1
+
+
+class Resolved(Model):
+    fingerprint: str  # It identifies the weights in records' keys.
+    group: str
+    dtype: Dtype | Literal["unknown"]  # type: ignore[assignment]
+    context: int  # 0 where it is not known
+    size: Size  # 0 billions where it is not known
+    thinking: bool
+    max_new_tokens: int
+    temperature: float
+    as_published: bool  # It is one of the paper's models, with the catalogue's settings.
+    serves: str = ""  # the model's name on its server, if it has one
+    dialect: str = ""  # the server's program, as it names itself
+    # `plumbing.serving.Witness` takes these two: the model's entry in its server's list, and the
+    # file that keeps which model the replies came from.
+    listed: dict[str, Any] = Field(default={}, exclude=True)
+    witnessed: Path | None = Field(default=None, exclude=True)
+    imported: bool = False  # It is known only by its traces.
+
+    @property
+    def tiny(self) -> bool:
+        return 0 < self.size.billions < TINY_BILLIONS
+
+    def folder(self, weights: bool = True) -> Path:
+        """Return the model's folder. A served model's weights are never downloaded."""
+        return super().folder(weights and not self.serves)
+
+
+def default_settings(thinking: bool) -> dict[str, Any]:
+    """Return the defaults that depend on whether a model thinks."""
+    if thinking:
+        return {"group": "thinking", "max_new_tokens": 32768, "temperature": 0.6}
+    return {"group": "direct", "max_new_tokens": 2048, "temperature": 0.0}
+
+
+def without_files(model: Model, thinking: bool, **facts: Any) -> Resolved:
+    """Resolve a model of which only the responses are seen. `facts` override its entry."""
+    return Resolved.model_validate(
+        {
+            **default_settings(thinking),
+            "dtype": "unknown",
+            "context": 0,
+            "size": {"billions": 0, "kv_bytes": 0},
+            "as_published": False,
+            **model.model_dump(exclude_none=True, exclude={"dtype"}),
+            "delimiters": model.format.marks,
+            "thinking": thinking,
+            **facts,
+        }
+    )
