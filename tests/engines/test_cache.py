@@ -68,7 +68,7 @@ def test_any_mix_of_work_in_any_room_gives_plain_results(toy, seed, room, pass_t
         return Tree(done.request.key, trunk, [Branch(fork, shared[: rng.randint(0, 3)]) for fork in forks], TARGETS)
 
     def checked(batch, cache):
-        entries = {piece.entry for piece in batch.pieces}
+        entries = {chunk.entry for chunk in batch.chunks}
         spans = sorted((entry.start, entry.start + len(entry.tokens)) for entry in entries)
         assert all(end <= start for (_, end), (start, _) in pairwise(spans)) and spans[-1][1] <= cache.capacity
         assert cache.capacity <= max(room, 500)  # one sequence may be longer than the room

@@ -45,15 +45,15 @@ def test_a_model_that_fits_one_card_takes_one(monkeypatch, toy, name, gib, split
 @pytest.mark.parametrize("fault", ["", "a tail sees the whole trunk", "a tail sees none of the trunk"])
 def test_a_wrong_mask_fails_the_trial_in_16_bits(monkeypatch, tmp_path, fault):
     """The weights are so small that every fault stays within the tolerance for rounding."""
-    plan = attention.MaskedLayout._plan
+    plan = attention.MaskedAttention._plan_calls
 
-    def faulty(layout, like, group):
-        for call in plan(layout, like, group):
-            if call.sees_itself and fault:
-                call.mask[:, : call.seen.stop - call.seen.start] = 0 if "whole" in fault else -torch.inf
+    def faulty(masked, query, group_size):
+        for call in plan(masked, query, group_size):
+            if call.is_tails and fault:
+                call.mask[:, : call.slots.stop - call.slots.start] = 0 if "whole" in fault else -torch.inf
             yield call
 
-    monkeypatch.setattr(attention.MaskedLayout, "_plan", faulty)
+    monkeypatch.setattr(attention.MaskedAttention, "_plan_calls", faulty)
     folder = random_model(tmp_path / "calm", initializer_range=0.05)
     assert cotdyn.open_model(folder, dtype="bfloat16").packs == (not fault)
     monkeypatch.setattr(trial, "_sees_only_its_prefix", lambda *_: True)

@@ -9,7 +9,7 @@ import torch
 
 import cotdyn
 from cotdyn.engines.protocol import Branch, Request, Tree
-from cotdyn.engines.transformers.flash import FlashLayout
+from cotdyn.engines.transformers.flash import FlashAttention
 from tests.support.models import random_model
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -39,7 +39,7 @@ def trees(rng, count):
 @pytest.mark.parametrize("dtype", TOLERANCES)
 def test_probes(folder, dtype):
     engine, exact = cotdyn.open_model(folder, dtype=dtype), cotdyn.open_model(folder)
-    assert engine.model.device.type == "cuda" and (engine._layout is FlashLayout) == (dtype != "float32")
+    assert engine.model.device.type == "cuda" and (engine._attention_type is FlashAttention) == (dtype != "float32")
     wanted = list(trees(random.Random(0), 60))
     found = dict(engine.score(wanted))
     for tree in wanted:

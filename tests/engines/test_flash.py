@@ -7,8 +7,8 @@ import torch
 
 import cotdyn
 from cotdyn.engines.protocol import Branch, Request, Tree
-from cotdyn.engines.transformers.attention import MaskedLayout
-from cotdyn.engines.transformers.flash import FlashLayout
+from cotdyn.engines.transformers.attention import MaskedAttention
+from cotdyn.engines.transformers.flash import FlashAttention
 from tests.support.engine_runs import TARGETS, assert_exact, assert_greedy, run
 
 
@@ -42,7 +42,7 @@ def test_steps_prompts_and_probes_give_plain_results(with_kernel):
         return Tree(done.request.key, trunk, branches, TARGETS)
 
     engine, rng = with_kernel(kernel), random.Random(0)
-    assert engine._layout is FlashLayout
+    assert engine._attention_type is FlashAttention
     requests = [Request(str(i), [1, 2, 3, *rng.choices(range(300), k=9 * i)], 3 + 2 * i) for i in range(5)]
     written, scored = run(engine, requests, follow)
     assert len(scored) == 5
@@ -52,7 +52,7 @@ def test_steps_prompts_and_probes_give_plain_results(with_kernel):
 
 def test_a_kernel_that_is_wrong_is_not_used(with_kernel, capsys):
     engine = with_kernel(lambda *inputs, **options: [-x for x in kernel(*inputs, **options)])
-    assert engine.packs and engine._layout is MaskedLayout and "slower" in capsys.readouterr().err
+    assert engine.packs and engine._attention_type is MaskedAttention and "slower" in capsys.readouterr().err
 
 
 def test_a_kernel_that_raises_is_named_and_not_used(with_kernel, capsys):
@@ -60,5 +60,5 @@ def test_a_kernel_that_raises_is_named_and_not_used(with_kernel, capsys):
         raise RuntimeError("USE_FLASH_ATTENTION was not enabled for build.")
 
     engine = with_kernel(missing)
-    assert engine._layout is MaskedLayout and "not enabled for build" in capsys.readouterr().err
+    assert engine._attention_type is MaskedAttention and "not enabled for build" in capsys.readouterr().err
     assert_greedy(engine, run(engine, [Request("0", [1, 2, 3], 5)])[0])

@@ -12,7 +12,7 @@ from scipy import special, stats
 
 import cotdyn
 from cotdyn.engines.protocol import Request
-from cotdyn.engines.transformers.sampling import pick, pick_all
+from cotdyn.engines.transformers.sampling import sample, sample_batch
 from tests.support.models import prose, random_model
 
 
@@ -65,7 +65,7 @@ def test_short_memory_changes_no_token(toy, monkeypatch):
     expected, packed = generate(engine, wanted), engine.forward
 
     def small_device(batch, cache):
-        if len(batch.reads) > 2:
+        if len(batch.logits_indices) > 2:
             raise torch.OutOfMemoryError
         return packed(batch, cache)
 
@@ -97,7 +97,7 @@ def test_nan_logits_end_only_their_own_row(toy):
 def test_nucleus_sampling_has_the_right_distribution():
     logits = np.array([0.0, 2.0, -3.0, 1.0, 1.5], np.float32)
     p = special.softmax(logits / 0.6)  # .02 .60 .00 .11 .26: the three likeliest reach 0.95
-    counts = np.bincount([pick(logits, Request("", [], 1, 0.6, 0.95, seed), 0) for seed in range(20000)], minlength=5)
+    counts = np.bincount([sample(logits, Request("", [], 1, 0.6, 0.95, seed), 0) for seed in range(20000)], minlength=5)
     assert counts[0] == counts[2] == 0
     kept = [1, 3, 4]
     assert stats.chisquare(counts[kept], 20000 * p[kept].astype(float) / p[kept].astype(float).sum()).pvalue > 0.01
@@ -107,5 +107,5 @@ def test_nucleus_sampling_has_the_right_distribution():
 def test_the_shortlist_gives_the_whole_races_winner(spread):
     logits = (spread * np.random.default_rng(0).standard_normal((200, 1000))).astype(np.float32).round(1)  # with ties
     wanted = [Request("", [], 1, [0.6, 1.5][i % 2], [0.95, 1.0, 0.3][i % 3], i) for i in range(200)]
-    expected = [pick(row, request, step) for step, (row, request) in enumerate(zip(logits, wanted, strict=True))]
-    assert pick_all(torch.tensor(logits), wanted, range(200)) == expected
+    expected = [sample(row, request, step) for step, (row, request) in enumerate(zip(logits, wanted, strict=True))]
+    assert sample_batch(torch.tensor(logits), wanted, range(200)) == expected

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from cotdyn.engines.protocol import Engine, PaddingEngine, Tree
-from cotdyn.engines.trees import build_tree, leave
+from cotdyn.engines.trees import build_tree, fork_at_divergence
 from cotdyn.models import Model
 from cotdyn.records import EditProbe, PaddedProbe, ReadTrace
 from cotdyn.stages.probe import read_padded
@@ -132,7 +132,9 @@ def _beside(ours: Tree, theirs: Tree) -> Tree:
         return ours
     targets = ours.targets if ours.targets == theirs.targets else ours.targets + theirs.targets
     return replace(
-        ours, branches=[*ours.branches, leave(ours.trunk, 0, theirs.trunk)], targets=targets
+        ours,
+        branches=[*ours.branches, fork_at_divergence(ours.trunk, 0, theirs.trunk)],
+        targets=targets,
     )
 
 

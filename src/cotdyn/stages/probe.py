@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cotdyn.engines.protocol import Branch, Engine, PaddingEngine, Tree
-from cotdyn.engines.trees import build_tree, leave
+from cotdyn.engines.trees import build_tree, fork_at_divergence
 from cotdyn.models import Model
 from cotdyn.records import ModelRecord, Probe, ReadTrace, ReleasedProbe, Trace
 from cotdyn.text import released
@@ -78,7 +78,9 @@ class BothReadouts:
             branch.length for branch in theirs.branches
         ]:
             return ours
-        branches = [leave(ours.trunk, 0, theirs.tokens(branch)) for branch in theirs.branches]
+        branches = [
+            fork_at_divergence(ours.trunk, 0, theirs.tokens(branch)) for branch in theirs.branches
+        ]
         if sum(len(branch.tail) for branch in branches) > len(theirs.trunk):
             return ours
         self._joined[ours.key] = len(ours.branches), theirs.key

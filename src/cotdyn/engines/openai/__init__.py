@@ -18,7 +18,10 @@ def load(model: "Model", fast: bool) -> Engine:
         raise CotdynError(
             "A served model is run by an experiment. Here, choose the engine transformers or vllm."
         )
-    return cast(Engine, ChatEngine(model)) if model.chat_only else CompletionsEngine(model)
+    if model.chat_only:
+        # Its callers look at `chat_only` too, and then use it as a ChatEngine.
+        return cast(Engine, ChatEngine(model))
+    return CompletionsEngine(model)
 
 
-KIND = EngineKind("openai", load, served=True)
+KIND = EngineKind(name="openai", package="openai", load=load, served=True)

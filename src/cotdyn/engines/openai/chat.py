@@ -1,10 +1,16 @@
-"""A service that only chats. It applies the template itself, and gives no probabilities."""
+"""Generation through the chat route. The server applies the template and gives no probabilities."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from cotdyn.engines.openai.requests import each, sampling, server_of, text_of, witness_of
+from cotdyn.engines.openai.requests import (
+    sampling_body,
+    send_all,
+    server_of,
+    storable_text,
+    witness_of,
+)
 from cotdyn.engines.protocol import Chat, ChatReply
 from cotdyn.models import Resolved
 from cotdyn.plumbing import warn
@@ -12,57 +18,69 @@ from cotdyn.plumbing.server import Failure, Refused
 from cotdyn.text.prompts import with_roles
 from cotdyn.text.summaries import marks_a_summary
 
+# This maps the API's `finish_reason` to a trace's `finish`.
 FINISHES = {"stop": "stop", "length": "length", "content_filter": "filtered"}
+# Hosted reasoning models take only their own sampling, and another name for `max_tokens`. If one of
+# these parameters is refused, the request is sent again without it.
+OPTIONAL_PARAMETERS = ("temperature", "top_p", "seed", "max_tokens")
 
 
 class ChatEngine:
     def __init__(self, model: Resolved) -> None:
-        self._model, self._server = model, server_of(model)
+        self._model = model
+        self._server = server_of(model)
         self._witness = witness_of(model, self._server)
-        self._refused: set[str] = set()
+        self._refused_parameters: set[str] = set()
 
     def close(self) -> None:
         self._server.client.close()
 
     def chat(self, chats: Iterable[Chat]) -> Iterator[ChatReply]:
-        return each(partial(next, iter(chats), None), self.reply, self._model, self._witness)
+        remaining = iter(chats)
+        return send_all(lambda: next(remaining, None), self.reply, self._model, self._witness)
 
     def reply(self, chat: Chat) -> ChatReply:
-        model = self._model
-        system = [] if model.system is None else [{"role": "system", "content": model.system}]
-        body = sampling(model, model.temperature, model.top_p, chat.seed)
-        body["messages"] = [*system, *with_roles([*chat.earlier, chat.message])]
-        if not 0 < model.context <= model.max_new_tokens:  # otherwise the server fills its context
-            body["max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"] = (
-                model.max_new_tokens
-            )
-        if model.template_args:
-            body["chat_template_kwargs"] = model.template_args
-        body = {name: value for name, value in body.items() if name not in self._refused}
+        """Send one chat, and send it again without any optional parameter that is refused."""
+        body = self._body(chat)
+        read = partial(self._read_reply, chat.key)
         try:
-            return self._server.post(
-                "/chat/completions", body | model.extra_body, partial(self._read, chat.key)
-            )
+            return self._server.post("/chat/completions", body | self._model.extra_body, read)
         except Refused as refusal:
-            # Hosted reasoning models take only their own sampling, and another name for the limit.
             name = refusal.parameter
-            if name not in body or name not in ("temperature", "top_p", "seed", "max_tokens"):
+            if name not in body or name not in OPTIONAL_PARAMETERS:
                 raise
-            if name not in self._refused and name != "max_tokens":
-                warn(f"{model.id}'s server refuses `{name}`, so it uses its own.")
-            self._refused.add(name)
+            if name not in self._refused_parameters and name != "max_tokens":
+                warn(f"{self._model.id}'s server refuses `{name}`, so it uses its own.")
+            self._refused_parameters.add(name)
             return self.reply(chat)
 
-    def _read(self, key: str, reply: Any) -> ChatReply:
+    def _body(self, chat: Chat) -> dict[str, Any]:
+        model = self._model
+        refused = self._refused_parameters
+        body = sampling_body(
+            model, temperature=model.temperature, top_p=model.top_p, seed=chat.seed
+        )
+        system = [] if model.system is None else [{"role": "system", "content": model.system}]
+        body["messages"] = [*system, *with_roles([*chat.earlier, chat.message])]
+        # Given no limit, the server fills its context. A context of 0 is one that is not known.
+        context_is_the_limit = 0 < model.context <= model.max_new_tokens
+        if not context_is_the_limit:
+            limit_name = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
+            body[limit_name] = model.max_new_tokens
+        if model.template_args:
+            body["chat_template_kwargs"] = model.template_args
+        return {name: value for name, value in body.items() if name not in refused}
+
+    def _read_reply(self, key: str, reply: Any) -> ChatReply:
         self._witness.check_name(reply.get("model"))
         choice = reply["choices"][0]
         message = choice["message"]
         if choice["finish_reason"] not in FINISHES:
             raise Failure("the server did not finish the reply")
         finish = FINISHES[choice["finish_reason"]]
-        content = text_of(message.get("content") or message.get("refusal"))
+        content = storable_text(message.get("content") or message.get("refusal"))
         if finish == "stop" and not content.strip():
             raise Failure("the reply had no content")
-        reasoning = text_of(message.get("reasoning_content") or message.get("reasoning"))
-        is_summary = marks_a_summary(message.get("reasoning_details"))
-        return ChatReply(key, reasoning, content, finish, is_summary and bool(reasoning.strip()))
+        reasoning = storable_text(message.get("reasoning_content") or message.get("reasoning"))
+        summarised = marks_a_summary(message.get("reasoning_details")) and bool(reasoning.strip())
+        return ChatReply(key, reasoning, content, finish, summarised)

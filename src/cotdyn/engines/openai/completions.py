@@ -1,43 +1,56 @@
-"""Generation and scoring through the completions route. Prompts go as token ids, so that no server adds its own."""
+"""Generation and scoring through the completions route.
+
+Prompts are sent as token ids, so that no server adds tokens of its own.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from cotdyn.engines.openai.requests import (
     LLAMA_CPP,
     VLLM,
-    each,
-    sampling,
+    sampling_body,
+    send_all,
     server_of,
-    text_of,
+    storable_text,
     witness_of,
 )
-from cotdyn.engines.protocol import Completion, Pull, Request, Scored, Tally, Tree
+from cotdyn.engines.protocol import Completion, Pull, Request, Scored, Tally, Tree, pull_from
 from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved, open_tokenizer
 from cotdyn.plumbing import warn
 from cotdyn.plumbing.server import Failure, Refused
 
-TOP, LLAMA_CPP_TOP = 20, 2000  # most services refuse more than 20
-NEVER = -9999  # what servers write for minus infinity
+# Most services refuse to give more than 20 log-probabilities.
+TOP_LOGPROBS = 20
+LLAMA_CPP_TOP_LOGPROBS = 2000
+# Servers write this number for minus infinity.
+MINUS_INFINITY = -9999
 # Tokenizers differ most on digits, spaces and other scripts.
-SAMPLE = (
-    "In 1987, 23456 analysts' misjudgements    cost €7.50.\n\n\tПочему? 水很重。 Straße, naïveté: x_1**2 🙂 "
-    * 3
+TOKENIZER_TEST_TEXT = 3 * (
+    "In 1987, 23456 analysts' misjudgements    cost €7.50.\n\n"
+    "\tПочему? 水很重。 Straße, naïveté: x_1**2 🙂 "
 )
+# A server may add a BOS and an EOS to a prompt that it is given as text.
+MAX_ADDED_TOKENS = 2
+
+
+class _ScoredTree(NamedTuple):
+    tree: Tree
+    logprobs: np.ndarray
 
 
 class CompletionsEngine:
     def __init__(self, model: Resolved) -> None:
-        self._model, self._server, self.tally = model, server_of(model), Tally()
-        self.tokenizer, self.context = (
-            open_tokenizer(model.folder()),
-            model.context - 2,
-        )  # a probe samples a token
+        self._model = model
+        self._server = server_of(model)
+        self.tally = Tally()
+        self.tokenizer = open_tokenizer(model.folder())
+        self.context = model.context - 2  # A probe needs room for the token that it samples.
         self._witness = witness_of(model, self._server)
         self._check_tokenizer()
 
@@ -45,14 +58,12 @@ class CompletionsEngine:
         self._server.client.close()
 
     def score(self, trees: Iterable[Tree]) -> Iterator[Scored]:
-        return cast(Iterator[Scored], self.generate(partial(next, iter(trees), None)))
+        return cast(Iterator[Scored], self.generate(pull_from(trees)))
 
     def generate(self, pull: Pull) -> Iterator[Completion | Scored]:
-        def ask(item: Request | Tree) -> Completion | tuple[Tree, np.ndarray]:
-            return self._complete(item) if isinstance(item, Request) else self._score(item)
-
-        missing = asked = 0
-        for result in each(pull, ask, self._model, self._witness):
+        labels_asked = 0
+        labels_missing = 0
+        for result in send_all(pull, self._send, self._model, self._witness):
             if isinstance(result, Completion):
                 self.tally.read += len(result.request.tokens)
                 self.tally.written += len(result.tokens)
@@ -60,119 +71,157 @@ class CompletionsEngine:
                 continue
             tree, logprobs = result
             self.tally.read += tree.size
-            fitting = logprobs[[branch.length <= self.context for branch in tree.branches]]
-            missing, asked = missing + int(np.isnan(fitting).sum()), asked + fitting.size
+            asked = logprobs[tree.rows_within(self.context)]
+            labels_asked += asked.size
+            labels_missing += int(np.isnan(asked).sum())
             yield Scored(tree.key, logprobs)
-        if missing:
-            cause = f"{missing:,} of {asked:,} labels were not among the tokens that {self._model.id}'s server returned"
+        if labels_missing:
             warn(
-                f"{cause}, and are stored as missing. Raise `top_logprobs` if the server allows it."
+                f"{labels_missing:,} of {labels_asked:,} labels were not among the tokens that "
+                f"{self._model.id}'s server returned, and are stored as missing. "
+                "Raise `top_logprobs` if the server allows it."
             )
 
+    def _send(self, work: Request | Tree) -> Completion | _ScoredTree:
+        if isinstance(work, Request):
+            return self._complete(work)
+        return self._score_tree(work)
+
     def _post(self, body: dict[str, Any], read: Callable[[Any], Any]) -> Any:
-        def checked(reply: Any) -> Any:
+        def check_and_read(reply: Any) -> Any:
             self._witness.check_name(reply.get("model"))
             return read(reply)
 
-        return self._server.post("/completions", body | self._model.extra_body, checked)
+        return self._server.post("/completions", body | self._model.extra_body, check_and_read)
 
     def _check_tokenizer(self) -> None:
-        """Ids from another model's tokenizer would be read as other words, with no error."""
-        model, ours = self._model, len(self.tokenizer.encode(SAMPLE))
-        body = sampling(model, 0, 1, 0) | {"prompt": SAMPLE, "max_tokens": 1}
+        """Raise an error unless the server counts a text's tokens as the local tokenizer does.
+
+        It would read the ids of another model's tokenizer as other words, with no error.
+        """
+        local_count = len(self.tokenizer.encode(TOKENIZER_TEST_TEXT))
+
+        def read_count(reply: Any) -> int:
+            usage = reply.get("usage") or {}
+            return int(usage.get("prompt_tokens") or local_count)
+
+        body = sampling_body(self._model, temperature=0)
+        body["prompt"] = TOKENIZER_TEST_TEXT
+        body["max_tokens"] = 1
         try:
-            theirs = self._post(
-                body, lambda reply: int((reply.get("usage") or {}).get("prompt_tokens") or ours)
-            )
+            server_count = self._post(body, read_count)
         except Failure as failure:
             raise CotdynError(f"A first request failed: {failure}. Check the server.") from None
-        if not 0 <= theirs - ours <= 2:  # it may add a BOS and an EOS
-            cause = f"The server makes {theirs} tokens of a text of which the tokenizer of {model.source} makes {ours}."
+        if not 0 <= server_count - local_count <= MAX_ADDED_TOKENS:
             raise CotdynError(
-                f"{cause} Set `source` to the model that it serves, or chat_only = true."
+                f"The server makes {server_count} tokens of a text of which the tokenizer of "
+                f"{self._model.source} makes {local_count}. "
+                "Set `source` to the model that it serves, or chat_only = true."
             )
 
     def _complete(self, request: Request) -> Completion:
-        model = self._model
-        body = sampling(model, request.temperature, request.top_p, request.seed)
-        body |= {"prompt": request.tokens, "max_tokens": request.max_tokens}
-        # The marks around the thinking may be special tokens, which servers leave out unless they are told.
-        if model.dialect == VLLM:
-            body |= {"skip_special_tokens": False, "spaces_between_special_tokens": False}
-            body["stop_token_ids"] = sorted(self.tokenizer.stop_ids)
-        elif model.dialect == LLAMA_CPP:
-            stops = {self.tokenizer.decode([token]) for token in self.tokenizer.stop_ids}
-            body["preserved_tokens"] = [
-                token for token in self.tokenizer.control_tokens if token not in stops
-            ]
+        body = sampling_body(
+            self._model, temperature=request.temperature, top_p=request.top_p, seed=request.seed
+        )
+        body["prompt"] = request.tokens
+        body["max_tokens"] = request.max_tokens
+        body.update(self._special_token_options())
+        return self._post(body, partial(self._read_completion, request))
 
-        def read(reply: Any) -> Completion:
-            choice = reply["choices"][0]
-            if choice["finish_reason"] not in ("stop", "length"):
-                raise Failure("the server did not finish the reply")
-            if choice["text"] is None:
-                raise Failure("the reply had no content")
-            text = text_of(choice["text"])
-            return Completion(request, self.tokenizer.encode(text), choice["finish_reason"], text)
+    def _special_token_options(self) -> dict[str, Any]:
+        """Return the options that keep special tokens in a reply's text.
 
-        return self._post(body, read)
-
-    def _score(self, tree: Tree) -> tuple[Tree, np.ndarray]:
-        """One branch after another, so that each finds the last one's prefix in the server's cache."""
-        model = self._model
-        top = model.top_logprobs or (LLAMA_CPP_TOP if model.dialect == LLAMA_CPP else TOP)
-        # At any other temperature, some servers give the probabilities that they sample from.
-        body = sampling(model, 1, 1, 0) | {"max_tokens": 1, "logprobs": top}
-        logprobs = np.full((len(tree.branches), len(tree.targets)), np.nan, np.float32)
-        size = (
-            top if model.dialect == VLLM else len(tree.targets)
-        )  # vLLM takes the ids themselves, that many at a time
-        for i, branch in enumerate(tree.branches):
-            for at in range(0, len(tree.targets) if branch.length <= self.context else 0, size):
-                targets = tree.targets[at : at + size]
-                by_id = {"logprob_token_ids": targets, "return_tokens_as_token_ids": True}
-                request = (
-                    body
-                    | {"prompt": tree.tokens(branch)}
-                    | (by_id if model.dialect == VLLM else {})
-                )
-                try:
-                    logprobs[i, at : at + size] = self._post(
-                        request, partial(self._read_top, targets)
-                    )
-                except Refused as refusal:
-                    if "logprobs" not in f"{refusal.parameter} {refusal}":
-                        raise
-                    cure = "Lower `top_logprobs`, or set chat_only = true to go without probes."
-                    raise CotdynError(
-                        f"Asked for {top} log-probabilities, {refusal}. {cure}"
-                    ) from None
-        return tree, logprobs
-
-    def _read_top(self, targets: list[int], reply: Any) -> list[float]:
-        given = reply["choices"][0].get("logprobs")
-        if not given:
-            raise Failure(
-                "the server gave no log-probabilities (chat_only = true goes without probes)"
-            )
-        if "content" in given:  # llama.cpp answers in the chat route's shape
-            entries = given["content"][0]["top_logprobs"]
-            top = {
-                f"token_id:{one['id']}" if "id" in one else one["token"]: one["logprob"]
-                for one in entries
+        The marks around the thinking may be such tokens, and servers leave them out by default.
+        """
+        tokenizer = self.tokenizer
+        if self._model.dialect == VLLM:
+            return {
+                "skip_special_tokens": False,
+                "spaces_between_special_tokens": False,
+                "stop_token_ids": sorted(tokenizer.stop_ids),
             }
-        else:
-            top = given["top_logprobs"][0]
+        if self._model.dialect == LLAMA_CPP:
+            stops = {tokenizer.decode([token]) for token in tokenizer.stop_ids}
+            preserved = [token for token in tokenizer.control_tokens if token not in stops]
+            return {"preserved_tokens": preserved}
+        return {}
 
-        def logprob(token: int) -> float:
-            names = (
-                f"token_id:{token}",
-                self.tokenizer.decode([token], True),
-                self.tokenizer.backend.id_to_token(token),
-            )
-            value = next(
-                (float(top[name]) for name in names if top.get(name) is not None), math.nan
-            )
-            return -math.inf if value <= NEVER else value
+    def _read_completion(self, request: Request, reply: Any) -> Completion:
+        choice = reply["choices"][0]
+        finish = choice["finish_reason"]
+        if finish not in ("stop", "length"):
+            raise Failure("the server did not finish the reply")
+        if choice["text"] is None:
+            raise Failure("the reply had no content")
+        text = storable_text(choice["text"])
+        return Completion(request, self.tokenizer.encode(text), finish, text)
 
-        return list(map(logprob, targets))
+    @property
+    def _top_logprobs(self) -> int:
+        """The number of log-probabilities to ask for."""
+        default = LLAMA_CPP_TOP_LOGPROBS if self._model.dialect == LLAMA_CPP else TOP_LOGPROBS
+        return self._model.top_logprobs or default
+
+    def _score_tree(self, tree: Tree) -> _ScoredTree:
+        """Score one branch after another, so that each finds its prefix in the server's cache."""
+        logprobs = np.full((len(tree.branches), len(tree.targets)), np.nan, np.float32)
+        # vLLM is asked for the targets by their ids, and takes only so many in one request.
+        per_request = self._top_logprobs if self._model.dialect == VLLM else len(tree.targets)
+        for row in tree.rows_within(self.context):
+            tokens = tree.tokens(tree.branches[row])
+            for start in range(0, len(tree.targets), per_request):
+                columns = slice(start, start + per_request)
+                logprobs[row, columns] = self._probe(tokens, tree.targets[columns])
+        return _ScoredTree(tree, logprobs)
+
+    def _probe(self, tokens: list[int], targets: list[int]) -> list[float]:
+        """Return the targets' log-probabilities after these tokens."""
+        # At any other temperature, some servers give the probabilities that they sample from.
+        body = sampling_body(self._model, temperature=1)
+        body["max_tokens"] = 1
+        body["logprobs"] = self._top_logprobs
+        body["prompt"] = tokens
+        if self._model.dialect == VLLM:
+            body["logprob_token_ids"] = targets
+            body["return_tokens_as_token_ids"] = True
+        try:
+            return self._post(body, partial(self._read_logprobs, targets))
+        except Refused as refusal:
+            if "logprobs" not in f"{refusal.parameter} {refusal}":
+                raise
+            raise CotdynError(
+                f"Asked for {self._top_logprobs} log-probabilities, {refusal}. "
+                "Lower `top_logprobs`, or set chat_only = true to go without probes."
+            ) from None
+
+    def _read_logprobs(self, targets: list[int], reply: Any) -> list[float]:
+        by_name = _top_logprobs_in(reply)
+        return [self._look_up(token, by_name) for token in targets]
+
+    def _look_up(self, token: int, by_name: dict[str, Any]) -> float:
+        """Return the token's log-probability under any name that servers give it, or else NaN."""
+        names = (
+            f"token_id:{token}",
+            self.tokenizer.decode([token], continuing=True),
+            self.tokenizer.backend.id_to_token(token),
+        )
+        for name in names:
+            if by_name.get(name) is not None:
+                logprob = float(by_name[name])
+                return -math.inf if logprob <= MINUS_INFINITY else logprob
+        return math.nan
+
+
+def _top_logprobs_in(reply: Any) -> dict[str, Any]:
+    """Return the log-probabilities at the reply's first position, by token name."""
+    logprobs = reply["choices"][0].get("logprobs")
+    if not logprobs:
+        raise Failure("the server gave no log-probabilities (chat_only = true goes without probes)")
+    if "content" not in logprobs:
+        return logprobs["top_logprobs"][0]
+    # llama.cpp answers in the chat route's shape.
+    by_name = {}
+    for entry in logprobs["content"][0]["top_logprobs"]:
+        name = f"token_id:{entry['id']}" if "id" in entry else entry["token"]
+        by_name[name] = entry["logprob"]
+    return by_name

@@ -1,4 +1,4 @@
-"""What both routes share: each server's own settings, and going on past a request that fails."""
+"""What the chat and completions routes share: sampling settings, and surviving failed requests."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -11,71 +11,88 @@ from cotdyn.plumbing.server import Failure, Server, TooLong
 from cotdyn.plumbing.serving import Witness
 from cotdyn.plumbing.threads import Item, Result, in_flight
 
-VLLM, LLAMA_CPP = "vllm", "llamacpp"
-# Both cut the distribution by defaults of their own or of the model's; llama.cpp also applies the temperature last.
+# These servers give these names as `owned_by`, which becomes a model's `dialect`.
+VLLM = "vllm"
+LLAMA_CPP = "llamacpp"
+# Both truncate the distribution, by their own defaults or the model's, and llama.cpp also applies
+# the temperature last. These settings leave only the temperature and top-p, in that order.
 PLAIN_SAMPLING: dict[str, dict[str, Any]] = {
     VLLM: {"top_k": 0, "min_p": 0, "repetition_penalty": 1},
     LLAMA_CPP: {"samplers": ["temperature", "top_p"]},
 }
-FAILURES_IN_A_ROW = 16
+SEED_LIMIT = 2**31
+MAX_FAILURES_IN_A_ROW = 16
 
 
 def server_of(model: Model, seconds: float | None = None) -> Server:
+    """Return a client of the model's server. `seconds` replaces the model's own timeout."""
     assert model.base_url
     return Server(model.base_url, seconds or model.timeout, f"{model.id}'s")
 
 
 def witness_of(model: Resolved, server: Server) -> Witness:
-    cure = "measure the new one: run again if the server lists it, or else give it a new --out"
-    return Witness(server, model.served_as or model.id, model.witnessed, cure, model.listed)
+    """Return the guard that stops a run if the server changes its model."""
+    advice = "measure the new one: run again if the server lists it, or else give it a new --out"
+    return Witness(server, model.served_as or model.id, model.witnessed, advice, model.listed)
 
 
-def sampling(model: Resolved, temperature: float, top_p: float, seed: int) -> dict[str, Any]:
-    drawn = {"top_p": top_p, "seed": seed % 2**31} if temperature else {}
-    return (
-        {"model": model.served_as, "temperature": temperature}
-        | drawn
-        | PLAIN_SAMPLING.get(model.dialect, {})
-    )
+def sampling_body(
+    model: Resolved, *, temperature: float, top_p: float = 1, seed: int = 0
+) -> dict[str, Any]:
+    """Return the part of a request's body that names the model and says how to sample."""
+    body: dict[str, Any] = {"model": model.served_as, "temperature": temperature}
+    if temperature:
+        body["top_p"] = top_p
+        body["seed"] = seed % SEED_LIMIT
+    body.update(PLAIN_SAMPLING.get(model.dialect, {}))
+    return body
 
 
-def text_of(value: str | None) -> str:
-    """JSON can carry half of a character, which no file can."""
+def storable_text(value: str | None) -> str:
+    """Replace any half of a surrogate pair, which JSON can carry but a UTF-8 file cannot."""
     return (value or "").encode(errors="replace").decode()
 
 
-def each(
+def send_all(
     pull: Callable[[], Item | None],
-    work: Callable[[Item], Result],
+    send: Callable[[Item], Result],
     model: Resolved,
     witness: Witness,
 ) -> Iterator[Result]:
-    """The results of those that succeed. The others are counted, and stay missing for the next run."""
-    failed, in_a_row = Counter[str](), 0
+    """Send the items that `pull` gives, several at a time, and yield the results that arrive.
+
+    Failed items are counted in a warning, and stay missing for the next run. Many failures in a row
+    raise an error.
+    """
+    failures = Counter[str]()
+    failures_in_a_row = 0
 
     def attempt(item: Item) -> Result | Failure:
         try:
-            result = work(item)
+            result = send(item)
         except Failure as failure:
             return failure
         witness.check_list()
         return result
 
-    def unless_hopeless() -> Item | None:
-        return pull() if in_a_row < FAILURES_IN_A_ROW else None
+    def pull_unless_failing() -> Item | None:
+        return pull() if failures_in_a_row < MAX_FAILURES_IN_A_ROW else None
 
-    for result in in_flight(unless_hopeless, attempt, model.concurrency):
-        if isinstance(result, TooLong):  # these say nothing of the rest
-            failed[f"{result} (set `context` or `max_new_tokens` to fit it)"] += 1
+    for result in in_flight(pull_unless_failing, attempt, model.concurrency):
+        if isinstance(result, TooLong):
+            # A request that is too long says nothing about the server's health.
+            failures[f"{result} (set `context` or `max_new_tokens` to fit it)"] += 1
         elif isinstance(result, Failure):
-            failed[str(result)] += 1
-            in_a_row += 1
+            failures[str(result)] += 1
+            failures_in_a_row += 1
         else:
-            in_a_row = 0
+            failures_in_a_row = 0
             yield result
-    for reason, count in sorted(failed.items()):
+
+    for reason, count in sorted(failures.items()):
         warn(f"{count} request(s) for {model.id} failed: {reason}.")
-    if in_a_row >= FAILURES_IN_A_ROW:
+    if failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
         raise CotdynError(
-            f"{in_a_row} requests in a row failed. Check the server, then run the same command again."
+            f"{failures_in_a_row} requests in a row failed. "
+            "Check the server, then run the same command again."
         )

@@ -1,4 +1,10 @@
-"""The transformers engine, on CPU or CUDA."""
+"""The transformers engine, on CPU or CUDA.
+
+It batches continuously, as vLLM does. The `scheduler` keeps the `jobs` that are under way, gives
+each a place in the KV `cache`, and packs their next tokens into a `batch`. The `engine` runs that
+through the model as one row, in which `attention` or `flash` keeps the sequences apart. A model
+whose attention does not allow this is run in `padded` batches.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -14,4 +20,4 @@ def load(model: "Model", fast: bool) -> Engine:
     return TransformersEngine.load(model)
 
 
-KIND = EngineKind("transformers", load)
+KIND = EngineKind(name="transformers", package="transformers", load=load)

@@ -1,6 +1,7 @@
-"""Attention for a Batch, on any device and in any dtype: a call for each sequence, over exactly its own keys.
+"""Attention for a Batch, on any device and in any dtype.
 
-transformers hands every attention layer to `packed_attention`, which asks the call's `layout` what may see what.
+transformers hands every attention layer to `packed_attention`, which passes it on to the forward
+pass's `BatchAttention`. The one here makes a call for each sequence, over exactly its own keys.
 """
 
 from collections.abc import Iterator
@@ -12,34 +13,42 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from cotdyn.engines.transformers.batch import Batch, Piece
-from cotdyn.engines.transformers.cache import Cache
+from cotdyn.engines.transformers.batch import Batch, Chunk
+from cotdyn.engines.transformers.cache import KVCache
 
 PACKED = "cotdyn_packed"
-# Tokens per call. A call pays for all the keys up to the last that any of its tokens sees.
-STEM_CHUNK, TAIL_CHUNK = 256, 64
+# A call pays for all the keys up to the last that any of its tokens sees, so it takes few tokens.
+PREFILL_TOKENS_PER_CALL = 256
+TAIL_TOKENS_PER_CALL = 64
 
 
-class Layout:
-    def __init__(self, batch: Batch, cache: Cache, device: torch.device) -> None:
-        self.batch, self._cache = batch, cache
-        slots = [p.entry.start + i for p in batch.steps + batch.stems for i in range(p.past, p.end)]
-        self._slots = torch.tensor(slots, dtype=torch.long, device=device)
+class BatchAttention:
+    """The attention of one forward pass. What it prepares is shared by all the layers."""
 
-    def store(self, layer: int, key: Tensor, value: Tensor) -> list[Tensor]:
-        """The layer's whole cache, with this pass's tokens in it. Copies come last, as they may be of those."""
-        stored = self._cache.layer(layer, key, value)
-        for held, new in zip(stored, (key, value), strict=True):
-            held.index_copy_(2, self._slots.to(held.device), new[:, :, : len(self._slots)])
-            for source, target, length in self.batch.copies:
-                held.narrow(2, target.start, length).copy_(held.narrow(2, source.start, length))
-        return stored
+    def __init__(self, batch: Batch, cache: KVCache, device: torch.device) -> None:
+        self.batch = batch
+        self._cache = cache
+        self._slot_mapping = torch.tensor(batch.slot_mapping, dtype=torch.long, device=device)
+
+    def update_cache(self, layer: int, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        """Store this pass's keys and values, and return the layer's whole cache."""
+        key_cache, value_cache = self._cache.layer(layer, key, value)
+        self._store(key_cache, key)
+        self._store(value_cache, value)
+        return key_cache, value_cache
 
     def attend(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None
     ) -> Tensor:
-        """(1, heads, tokens, dim) in, and (1, tokens, heads, dim) out."""
+        """Take (1, heads, tokens, head_dim) tensors, and return (1, tokens, heads, head_dim)."""
         raise NotImplementedError
+
+    def _store(self, cached: Tensor, new: Tensor) -> None:
+        slots = self._slot_mapping.to(cached.device)
+        cached.index_copy_(2, slots, new[:, :, : len(slots)])
+        # Prefixes are copied last, since they may include tokens of this very pass.
+        for source, target, length in self.batch.copies:
+            cached.narrow(2, target.start, length).copy_(cached.narrow(2, source.start, length))
 
 
 def packed_attention(
@@ -49,97 +58,130 @@ def packed_attention(
     value: Tensor,
     mask: None,
     *,
-    layout: Layout,
+    batch_attention: BatchAttention,
     **options: Any,
 ) -> tuple[Tensor, None]:
-    return layout.attend(module.layer_idx, query, key, value, options.get("scaling")), None
+    """Attend as transformers' AttentionInterface asks. There are no attention weights to return."""
+    output = batch_attention.attend(module.layer_idx, query, key, value, options.get("scaling"))
+    return output, None
 
 
 AttentionInterface.register(PACKED, packed_attention)
 
 
-class _Call(NamedTuple):
-    span: slice  # of the pass's tokens
-    seen: slice  # of the cache
+class _MaskedCall(NamedTuple):
+    """One call of scaled_dot_product_attention, for part of a prefill or for a few tails."""
+
+    tokens: slice  # of the batch's row
+    slots: slice  # of the cache
     mask: Tensor
-    sees_itself: bool  # its own keys are not in the cache, and follow those that are
+    is_tails: bool  # The keys of tails are not in the cache, and follow those that are.
 
 
-class MaskedLayout(Layout):
-    """Query heads that share a key head are folded into more query rows, so that keys are read once."""
+class MaskedAttention(BatchAttention):
+    """Attention through torch's scaled_dot_product_attention.
 
-    def __init__(self, batch: Batch, cache: Cache, device: torch.device) -> None:
+    The query heads that share a key head are folded into more query rows, so keys are read once.
+    """
+
+    def __init__(self, batch: Batch, cache: KVCache, device: torch.device) -> None:
         super().__init__(batch, cache, device)
-        self._calls: list[_Call] | None = None
+        self._calls: list[_MaskedCall] | None = None
 
     def attend(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None
     ) -> Tensor:
-        keys, values = self.store(layer, key, value)
-        heads, shared, dim, parts = query.shape[1], key.shape[1], query.shape[3], []
-        if steps := self.batch.steps:
-            rows = (
-                query[0, :, : len(steps)]
-                .transpose(0, 1)
-                .reshape(len(steps), shared, -1, dim)
-                .split(1)
-            )
-            seen = [
-                [x.narrow(2, piece.entry.start, piece.end) for piece in steps]
-                for x in (keys, values)
-            ]
-            found = [
-                scaled_dot_product_attention(q, k, v, scale=scale)
-                for q, k, v in zip(rows, *seen, strict=True)
-            ]
-            parts.append(torch.cat(found).reshape(1, len(steps), heads, -1))
+        key_cache, value_cache = self.update_cache(layer, key, value)
+        _, heads, _, head_dim = query.shape
+        kv_heads = key.shape[1]
+        outputs = []
+        if self.batch.steps:
+            outputs.append(self._attend_steps(query, key_cache, value_cache, scale))
         if self._calls is None:
-            self._calls = list(self._plan(query, heads // shared))
+            self._calls = list(self._plan_calls(query, group_size=heads // kv_heads))
         for call in self._calls:
-            inputs = [keys[:, :, call.seen], values[:, :, call.seen]]
-            if call.sees_itself:
-                inputs = [
-                    torch.cat([x, own[:, :, call.span]], 2)
-                    for x, own in zip(inputs, (key, value), strict=True)
-                ]
-            folded, mask = (
-                query[:, :, call.span].reshape(1, shared, -1, dim),
-                call.mask.to(query.device),
+            keys = key_cache[:, :, call.slots]
+            values = value_cache[:, :, call.slots]
+            if call.is_tails:
+                keys = torch.cat([keys, key[:, :, call.tokens]], 2)
+                values = torch.cat([values, value[:, :, call.tokens]], 2)
+            folded_query = query[:, :, call.tokens].reshape(1, kv_heads, -1, head_dim)
+            mask = call.mask.to(query.device)
+            output = scaled_dot_product_attention(folded_query, keys, values, mask, scale=scale)
+            outputs.append(output.reshape(1, heads, -1, output.shape[3]).transpose(1, 2))
+        return torch.cat(outputs, dim=1)
+
+    def _attend_steps(
+        self, query: Tensor, key_cache: Tensor, value_cache: Tensor, scale: float | None
+    ) -> Tensor:
+        """Attend for the decode steps. Each sees its whole sequence, and so needs no mask."""
+        steps = self.batch.steps
+        _, heads, _, head_dim = query.shape
+        kv_heads = key_cache.shape[1]
+        by_step = query[0, :, : len(steps)].transpose(0, 1)
+        queries = by_step.reshape(len(steps), kv_heads, -1, head_dim).split(1)
+        keys = [key_cache.narrow(2, step.entry.start, step.seq_len) for step in steps]
+        values = [value_cache.narrow(2, step.entry.start, step.seq_len) for step in steps]
+        outputs = [
+            scaled_dot_product_attention(q, k, v, scale=scale)
+            for q, k, v in zip(queries, keys, values, strict=True)
+        ]
+        return torch.cat(outputs).reshape(1, len(steps), heads, -1)
+
+    def _plan_calls(self, query: Tensor, group_size: int) -> Iterator[_MaskedCall]:
+        """Yield the calls for the prefills and the tails, in the order of the batch's row."""
+        start = len(self.batch.steps)
+        for prefill in self.batch.prefills:
+            all_positions = torch.arange(prefill.prefix_len, prefill.seq_len)
+            for positions in all_positions.split(PREFILL_TOKENS_PER_CALL):
+                num_slots = int(positions[-1]) + 1
+                visible = torch.arange(num_slots) <= positions[:, None]
+                yield _MaskedCall(
+                    tokens=slice(start, start + len(visible)),
+                    slots=_first_slots(prefill, num_slots),
+                    mask=_additive_mask(visible, group_size, like=query),
+                    is_tails=False,
+                )
+                start += len(visible)
+        for tails in _group_tails(self.batch.tails):
+            num_slots = max(tail.prefix_len for tail in tails)
+            visible = _visible_to_tails(tails, num_slots)
+            yield _MaskedCall(
+                tokens=slice(start, start + len(visible)),
+                slots=_first_slots(tails[0], num_slots),
+                mask=_additive_mask(visible, group_size, like=query),
+                is_tails=True,
             )
-            out = scaled_dot_product_attention(folded, inputs[0], inputs[1], mask, scale=scale)
-            parts.append(out.reshape(1, heads, -1, out.shape[3]).transpose(1, 2))
-        return torch.cat(parts, dim=1)
-
-    def _plan(self, like: Tensor, group: int) -> Iterator[_Call]:
-        at = len(self.batch.steps)
-
-        def call(piece: Piece, length: int, visible: Tensor, sees_itself: bool) -> _Call:
-            nonlocal at
-            at += len(visible)
-            mask = like.new_zeros(group, *visible.shape).masked_fill_(
-                ~visible.to(like.device), -torch.inf
-            )
-            seen = slice(piece.entry.start, piece.entry.start + length)
-            return _Call(slice(at - len(visible), at), seen, mask.flatten(0, 1), sees_itself)
-
-        for stem in self.batch.stems:
-            for positions in torch.arange(stem.past, stem.end).split(STEM_CHUNK):
-                length = int(positions[-1]) + 1
-                yield call(stem, length, torch.arange(length) <= positions[:, None], False)
-        for tails in _chunks(self.batch.tails):
-            length = max(tail.past for tail in tails)
-            owner = torch.tensor([i for i, tail in enumerate(tails) for _ in tail.tokens])
-            forks = torch.tensor([tail.past for tail in tails])[owner]
-            visible = [torch.arange(length) < forks[:, None], (owner == owner[:, None]).tril()]
-            yield call(tails[0], length, torch.cat(visible, dim=1), True)
+            start += len(visible)
 
 
-def _chunks(tails: list[Piece]) -> Iterator[list[Piece]]:
-    for _, of_one_entry in groupby(tails, lambda tail: tail.entry):
-        chunk: list[Piece] = []
-        for tail in of_one_entry:
-            if sum(len(other.tokens) for other in chunk) >= TAIL_CHUNK:
-                yield chunk
-                chunk = []
-            chunk.append(tail)
-        yield chunk
+def _first_slots(chunk: Chunk, num_slots: int) -> slice:
+    return slice(chunk.entry.start, chunk.entry.start + num_slots)
+
+
+def _additive_mask(visible: Tensor, group_size: int, like: Tensor) -> Tensor:
+    """Turn a boolean (queries, keys) matrix into a mask, repeated for each folded query head."""
+    mask = like.new_zeros(group_size, *visible.shape)
+    mask.masked_fill_(~visible.to(like.device), -torch.inf)
+    return mask.flatten(0, 1)
+
+
+def _visible_to_tails(tails: list[Chunk], num_slots: int) -> Tensor:
+    """Return which keys each token of these tails sees: the cached ones, then the tails' own."""
+    tail_of_token = torch.tensor([index for index, tail in enumerate(tails) for _ in tail.tokens])
+    prefix_len_of_token = torch.tensor([tail.prefix_len for tail in tails])[tail_of_token]
+    in_its_prefix = torch.arange(num_slots) < prefix_len_of_token[:, None]
+    earlier_in_its_tail = (tail_of_token == tail_of_token[:, None]).tril()
+    return torch.cat([in_its_prefix, earlier_in_its_tail], dim=1)
+
+
+def _group_tails(tails: list[Chunk]) -> Iterator[list[Chunk]]:
+    """Split the tails into groups of one trunk and about TAIL_TOKENS_PER_CALL tokens."""
+    for _, tails_of_trunk in groupby(tails, key=lambda tail: tail.entry):
+        group: list[Chunk] = []
+        for tail in tails_of_trunk:
+            if sum(len(member.tokens) for member in group) >= TAIL_TOKENS_PER_CALL:
+                yield group
+                group = []
+            group.append(tail)
+        yield group

@@ -1,68 +1,109 @@
-"""What one forward pass computes: pieces of many sequences, packed into one row."""
+"""What one forward pass computes: chunks of many sequences, packed into one row."""
 
-from itertools import accumulate
 from typing import NamedTuple
 
 from cotdyn.engines.protocol import Branch
-from cotdyn.engines.transformers.cache import Entry
+from cotdyn.engines.transformers.cache import CacheEntry
 
-# The logits of more would outweigh everything else.
-MAX_READS = 512
+# Each chunk may need a row of logits. More rows than this would outweigh all else in a pass.
+MAX_CHUNKS = 512
 
 
-class Piece(NamedTuple):
-    """Tokens that see the first `past` of an entry, and those before them in the piece."""
+class Chunk(NamedTuple):
+    """Consecutive tokens, which attend to a prefix of a cache entry and causally to each other."""
 
-    entry: Entry
-    past: int
+    entry: CacheEntry
+    prefix_len: int
     tokens: list[int]
-    reader: object = None  # who is given the logits at its end
+    logits_for: object = None  # the job that needs the logits at its last token, if any
 
     @property
-    def end(self) -> int:
-        return self.past + len(self.tokens)
+    def seq_len(self) -> int:
+        return self.prefix_len + len(self.tokens)
+
+
+class PrefixCopy(NamedTuple):
+    """A cache hit on a running sequence, whose keys and values the pass must copy."""
+
+    source: CacheEntry
+    target: CacheEntry
+    length: int
 
 
 class Batch:
-    def __init__(self, budget: int) -> None:
-        self._budget = budget
-        self.steps: list[Piece] = []  # one token, which is added to its entry
-        self.stems: list[Piece] = []  # several
-        self.tails: list[Piece] = []  # not added
-        self.copies: list[tuple[Entry, Entry, int]] = []  # a prefix's source, target and length
+    """The row holds the decode steps first, then the prefills, then the tails."""
+
+    def __init__(self, token_budget: int) -> None:
+        self._token_budget = token_budget
+        self.steps: list[Chunk] = []  # A decode step adds one token to its cache entry.
+        self.prefills: list[Chunk] = []  # A prefill adds several.
+        self.tails: list[Chunk] = []  # The tail of a tree's branch is not cached.
+        self.copies: list[PrefixCopy] = []
 
     @property
     def is_full(self) -> bool:
-        return self._budget <= 0 or len(self.steps) + len(self.stems) + len(self.tails) >= MAX_READS
+        num_chunks = len(self.steps) + len(self.prefills) + len(self.tails)
+        return self._token_budget <= 0 or num_chunks >= MAX_CHUNKS
 
-    def extend(self, entry: Entry, tokens: list[int], reader: object = None) -> bool:
-        """Brings the entry toward `tokens`, and says whether it gets there. A single token always fits."""
-        past = len(entry.tokens)
-        if new := tokens[past : past + max(self._budget, len(tokens) - past == 1)]:
-            entry.tokens += new
-            piece = Piece(entry, past, new, reader if len(entry.tokens) == len(tokens) else None)
-            (self.steps if len(new) == 1 else self.stems).append(piece)
-            self._budget -= len(new)
-        return len(entry.tokens) == len(tokens)
+    def extend(self, entry: CacheEntry, tokens: list[int], logits_for: object = None) -> bool:
+        """Schedule those of `tokens` that the entry lacks, as far as the budget allows.
 
-    def branch(self, entry: Entry, branch: Branch, reader: object) -> None:
-        self.tails.append(Piece(entry, branch.fork, branch.tail, reader))
-        self._budget -= len(branch.tail)
+        Return whether the entry will then hold them all. A decode step is scheduled even when the
+        budget is spent.
+        """
+        num_computed = len(entry.tokens)
+        is_decode_step = len(tokens) - num_computed == 1
+        num_allowed = 1 if is_decode_step else max(0, self._token_budget)
+        new_tokens = tokens[num_computed : num_computed + num_allowed]
+        entry.tokens += new_tokens
+        self._token_budget -= len(new_tokens)
+
+        is_complete = len(entry.tokens) == len(tokens)
+        if new_tokens:
+            chunk = Chunk(entry, num_computed, new_tokens, logits_for if is_complete else None)
+            if len(new_tokens) == 1:
+                self.steps.append(chunk)
+            else:
+                self.prefills.append(chunk)
+        return is_complete
+
+    def add_tail(self, entry: CacheEntry, branch: Branch, logits_for: object) -> None:
+        """Schedule a branch of the trunk that the entry holds."""
+        self.tails.append(Chunk(entry, branch.fork, branch.tail, logits_for))
+        self._token_budget -= len(branch.tail)
 
     @property
-    def pieces(self) -> list[Piece]:
-        return self.steps + self.stems + self.tails
+    def chunks(self) -> list[Chunk]:
+        return self.steps + self.prefills + self.tails
 
     @property
     def tokens(self) -> list[int]:
-        return [token for piece in self.pieces for token in piece.tokens]
+        return [token for chunk in self.chunks for token in chunk.tokens]
 
     @property
     def positions(self) -> list[int]:
-        return [position for piece in self.pieces for position in range(piece.past, piece.end)]
+        """Each token's position in its own sequence."""
+        positions: list[int] = []
+        for chunk in self.chunks:
+            positions.extend(range(chunk.prefix_len, chunk.seq_len))
+        return positions
 
     @property
-    def reads(self) -> list[int]:
-        """Where the output head is applied."""
-        ends = accumulate(len(piece.tokens) for piece in self.pieces)
-        return [end - 1 for piece, end in zip(self.pieces, ends, strict=True) if piece.reader]
+    def slot_mapping(self) -> list[int]:
+        """The cache slot of each token. The tails, which come last, have none."""
+        slots: list[int] = []
+        for chunk in self.steps + self.prefills:
+            start = chunk.entry.start
+            slots.extend(range(start + chunk.prefix_len, start + chunk.seq_len))
+        return slots
+
+    @property
+    def logits_indices(self) -> list[int]:
+        """The places in the row at which the output head is applied."""
+        indices = []
+        end = 0
+        for chunk in self.chunks:
+            end += len(chunk.tokens)
+            if chunk.logits_for:
+                indices.append(end - 1)
+        return indices

@@ -1,110 +1,190 @@
-"""Attention for a Batch in 16 bits on CUDA, where a call for each sequence would leave the GPU waiting."""
+"""Attention for a Batch through FlashAttention, in 16 bits on CUDA.
+
+A call for each sequence would leave the GPU waiting, so one call takes many of different lengths.
+"""
 
 from itertools import accumulate
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from cotdyn.engines.transformers.attention import Layout
-from cotdyn.engines.transformers.batch import Batch, Piece
-from cotdyn.engines.transformers.cache import Cache
+from cotdyn.engines.transformers.attention import BatchAttention
+from cotdyn.engines.transformers.batch import Batch, Chunk
+from cotdyn.engines.transformers.cache import KVCache
+
+MIN_CAPABILITY = (8, 0)
+HEAD_DIM_MULTIPLE = 8
+MAX_HEAD_DIM = 256
 
 
 def suits_flash(dtype: torch.dtype, device: torch.device, head_dim: int) -> bool:
-    fits = dtype != torch.float32 and head_dim % 8 == 0 and head_dim <= 256
-    return device.type == "cuda" and fits and torch.cuda.get_device_capability(device) >= (8, 0)
+    """Say whether the FlashAttention kernel takes such a model on this device."""
+    if device.type != "cuda" or dtype == torch.float32:
+        return False
+    if head_dim % HEAD_DIM_MULTIPLE != 0 or head_dim > MAX_HEAD_DIM:
+        return False
+    return torch.cuda.get_device_capability(device) >= MIN_CAPABILITY
 
 
-class _Ragged:
-    """Consecutive runs of queries, each with a stretch of keys."""
+class _VarlenCall:
+    """One call of the kernel. Its sequences' queries are consecutive; their keys lie anywhere."""
 
     def __init__(
-        self, runs: list[int], starts: list[int], lengths: list[int], device: torch.device
+        self,
+        query_lens: list[int],
+        key_starts: list[int],
+        key_lens: list[int],
+        device: torch.device,
     ) -> None:
-        parts = list(accumulate(runs, initial=0)), [*starts, starts[-1] + lengths[-1]], lengths
-        self._bounds, self._starts, self._lengths = (
-            torch.tensor(x, dtype=torch.int32, device=device) for x in parts
-        )
-        self._longest_run, self._longest = max(runs), max(1, *lengths)
-        self.tokens = sum(runs)
+        query_bounds = list(accumulate(query_lens, initial=0))
+        key_bounds = [*key_starts, key_starts[-1] + key_lens[-1]]
+        self._cu_seqlens_q = torch.tensor(query_bounds, dtype=torch.int32, device=device)
+        self._cu_seqlens_k = torch.tensor(key_bounds, dtype=torch.int32, device=device)
+        self._seqused_k = torch.tensor(key_lens, dtype=torch.int32, device=device)
+        self._max_seqlen_q = max(query_lens)
+        self._max_seqlen_k = max(1, *key_lens)
+        self.num_tokens = sum(query_lens)
 
     def attend(
-        self, query: Tensor, key: Tensor, value: Tensor, scale: float | None, causal: bool
-    ) -> list[Tensor]:
-        """(tokens, heads, dim) in and out, with the scores' log-sum-exp. A causal run is the end of its stretch."""
-        bounds, starts, lengths = (
-            x.to(query.device) for x in (self._bounds, self._starts, self._lengths)
+        self, query: Tensor, key: Tensor, value: Tensor, scale: float | None, *, causal: bool
+    ) -> tuple[Tensor, Tensor]:
+        """Return the output, and the log-sum-exp (LSE) of the scores as (heads, tokens).
+
+        The inputs and the output are (tokens, heads, head_dim). With `causal`, a sequence's queries
+        are those of its last keys.
+        """
+        cu_seqlens_q = self._cu_seqlens_q.to(query.device)
+        cu_seqlens_k = self._cu_seqlens_k.to(query.device)
+        seqused_k = self._seqused_k.to(query.device)
+        # The public varlen_attn ends in this operator, but after a dispatch in Python that every
+        # layer would pay for.
+        output, lse, *_ = torch.ops.aten._flash_attention_forward(
+            query,
+            key,
+            value,
+            cu_seqlens_q,
+            cu_seqlens_k,
+            self._max_seqlen_q,
+            self._max_seqlen_k,
+            0.0,  # dropout_p
+            causal,
+            False,  # return_debug_mask
+            scale=scale,
+            seqused_k=seqused_k,
         )
-        # The public varlen_attn ends in this operator, after a dispatch in Python that every layer would pay for.
-        sizes = bounds, starts, self._longest_run, self._longest
-        return torch.ops.aten._flash_attention_forward(
-            query, key, value, *sizes, 0.0, causal, False, scale=scale, seqused_k=lengths
-        )[:2]
+        return output, lse
 
 
-class FlashLayout(Layout):
-    def __init__(self, batch: Batch, cache: Cache, device: torch.device) -> None:
+class _TailCalls(NamedTuple):
+    prefix: _VarlenCall  # Each tail attends to its prefix in the cache.
+    suffix: _VarlenCall  # Each tail attends to itself.
+    has_no_prefix: Tensor  # (tokens, 1)
+
+
+class FlashAttention(BatchAttention):
+    """Makes one call for all decode steps, one for all prefills, and two for all tails."""
+
+    def __init__(self, batch: Batch, cache: KVCache, device: torch.device) -> None:
         super().__init__(batch, cache, device)
-        self._stored = [
-            _Ragged(_sizes(pieces), _starts(pieces), [piece.end for piece in pieces], device)
-            for pieces in (batch.steps, batch.stems)
-            if pieces
+        self._cached_calls = [
+            _plan_cached(chunks, device) for chunks in (batch.steps, batch.prefills) if chunks
         ]
-        self._tails: tuple[_Ragged, _Ragged, Tensor] | None = None
+        self._tail_calls: _TailCalls | None = None
 
     def attend(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None
     ) -> Tensor:
-        keys, values, query, key, value = (
-            x[0].transpose(0, 1) for x in (*self.store(layer, key, value), query, key, value)
-        )
-        at, parts = 0, []
-        for ragged in self._stored:
-            parts.append(
-                ragged.attend(query[at : at + ragged.tokens], keys, values, scale, True)[0]
-            )
-            at += ragged.tokens
+        key_cache, value_cache = self.update_cache(layer, key, value)
+        key_cache = _tokens_first(key_cache)
+        value_cache = _tokens_first(value_cache)
+        query = _tokens_first(query)
+        key = _tokens_first(key)
+        value = _tokens_first(value)
+
+        outputs = []
+        start = 0
+        for call in self._cached_calls:
+            end = start + call.num_tokens
+            output, _ = call.attend(query[start:end], key_cache, value_cache, scale, causal=True)
+            outputs.append(output)
+            start = end
         if self.batch.tails:
-            parts.append(self._attend_tails(query[at:], key[at:], value[at:], keys, values, scale))
-        return (torch.cat(parts) if len(parts) > 1 else parts[0])[None]
+            output = self._attend_tails(
+                query[start:], key[start:], value[start:], key_cache, value_cache, scale
+            )
+            outputs.append(output)
+        joined = torch.cat(outputs) if len(outputs) > 1 else outputs[0]
+        return joined[None]
 
     def _attend_tails(
         self,
         query: Tensor,
         key: Tensor,
         value: Tensor,
-        keys: Tensor,
-        values: Tensor,
+        key_cache: Tensor,
+        value_cache: Tensor,
         scale: float | None,
     ) -> Tensor:
-        """To their prefixes and to themselves apart, weighed together by the two sums of scores."""
-        count, heads, dim = query.shape
-        group, tails = heads // key.shape[1], self.batch.tails
-        if self._tails is None:
-            sizes, forks, device = _sizes(tails), [tail.past for tail in tails], query.device
-            self._tails = (
-                _Ragged([group * size for size in sizes], _starts(tails), forks, device),
-                _Ragged(sizes, list(accumulate(sizes[:-1], initial=0)), sizes, device),
-                torch.tensor([not tail.past for tail in tails for _ in tail.tokens], device=device)[
-                    :, None
-                ],
-            )
-        before, among, sees_no_prefix = self._tails
-        # A tail is far shorter than the kernel's tile, so the query heads of a key head become more rows.
-        folded = (
-            query.reshape(count, -1, group, dim).transpose(1, 2).reshape(count * group, -1, dim)
+        """Attend to the cached prefixes and to the tails apart, and merge the two by their LSEs.
+
+        vLLM calls this cascade attention.
+        """
+        tokens, heads, head_dim = query.shape
+        group_size = heads // key.shape[1]
+        if self._tail_calls is None:
+            self._tail_calls = _plan_tails(self.batch.tails, group_size, query.device)
+        calls = self._tail_calls
+
+        # A tail is far shorter than the kernel's tile, so the query heads that share a key head are
+        # folded into more rows.
+        folded_query = query.reshape(tokens, -1, group_size, head_dim).transpose(1, 2)
+        folded_query = folded_query.reshape(tokens * group_size, -1, head_dim)
+        prefix_output, prefix_lse = calls.prefix.attend(
+            folded_query, key_cache, value_cache, scale, causal=False
         )
-        far, far_sum = before.attend(folded, keys, values, scale, False)
-        far = far.reshape(count, group, -1, dim).transpose(1, 2).reshape(count, heads, dim)
-        far_sum = far_sum.reshape(-1, count, group).transpose(0, 1).reshape(count, heads)
-        near, near_sum = among.attend(query, key, value, scale, True)
-        share = (far_sum - near_sum.T).sigmoid().masked_fill(sees_no_prefix.to(query.device), 0)
-        return torch.lerp(near.float(), far.float(), share[..., None]).to(query.dtype)
+        prefix_output = prefix_output.reshape(tokens, group_size, -1, head_dim).transpose(1, 2)
+        prefix_output = prefix_output.reshape(tokens, heads, head_dim)
+        prefix_lse = prefix_lse.reshape(-1, tokens, group_size).transpose(0, 1)
+        prefix_lse = prefix_lse.reshape(tokens, heads)
+
+        suffix_output, suffix_lse = calls.suffix.attend(query, key, value, scale, causal=True)
+
+        prefix_weight = (prefix_lse - suffix_lse.T).sigmoid()
+        # Over no keys, the kernel gives an LSE of plus infinity.
+        prefix_weight = prefix_weight.masked_fill(calls.has_no_prefix.to(query.device), 0)
+        merged = torch.lerp(suffix_output.float(), prefix_output.float(), prefix_weight[..., None])
+        return merged.to(query.dtype)
 
 
-def _sizes(pieces: list[Piece]) -> list[int]:
-    return [len(piece.tokens) for piece in pieces]
+def _tokens_first(tensor: Tensor) -> Tensor:
+    """View (1, heads, tokens, head_dim) as (tokens, heads, head_dim)."""
+    return tensor[0].transpose(0, 1)
 
 
-def _starts(pieces: list[Piece]) -> list[int]:
-    return [piece.entry.start for piece in pieces]
+def _plan_cached(chunks: list[Chunk], device: torch.device) -> _VarlenCall:
+    """Plan the call for chunks whose own keys are in the cache too."""
+    return _VarlenCall(
+        query_lens=[len(chunk.tokens) for chunk in chunks],
+        key_starts=[chunk.entry.start for chunk in chunks],
+        key_lens=[chunk.seq_len for chunk in chunks],
+        device=device,
+    )
+
+
+def _plan_tails(tails: list[Chunk], group_size: int, device: torch.device) -> _TailCalls:
+    tail_lens = [len(tail.tokens) for tail in tails]
+    prefix = _VarlenCall(
+        query_lens=[group_size * length for length in tail_lens],
+        key_starts=[tail.entry.start for tail in tails],
+        key_lens=[tail.prefix_len for tail in tails],
+        device=device,
+    )
+    suffix = _VarlenCall(
+        query_lens=tail_lens,
+        key_starts=list(accumulate(tail_lens[:-1], initial=0)),
+        key_lens=tail_lens,
+        device=device,
+    )
+    has_no_prefix = [tail.prefix_len == 0 for tail in tails for _ in tail.tokens]
+    return _TailCalls(prefix, suffix, torch.tensor(has_no_prefix, device=device)[:, None])

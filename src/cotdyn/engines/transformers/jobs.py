@@ -1,83 +1,113 @@
-"""A request or a tree that is under way. Each keeps its results, so it can lose its place in the cache and go on."""
+"""A request or a tree that is under way.
+
+A job keeps its own results, so it can be preempted, lose its cache entry, and go on later.
+"""
 
 import numpy as np
 
 from cotdyn.engines.protocol import Branch, Completion, Request, Tree
 from cotdyn.engines.transformers.batch import Batch
-from cotdyn.engines.transformers.cache import Entry
+from cotdyn.engines.transformers.cache import CacheEntry
 
-SUFFIX_ROOM = 32  # so that the probes of a trace that was cut off fit where it lies
+# A request may have this many slots past its limit, so that the probes of a trace that was cut off
+# fit in the same cache entry.
+SUFFIX_SLOTS = 32
 
 
 class Writing:
+    """The generation of one request's tokens."""
+
     def __init__(self, request: Request) -> None:
-        self.request, self.entry = request, Entry()
-        self.written = [] if request.draft is None else request.draft
-        del self.written[request.max_tokens - 1 :]  # the last token is what ends a request
-        self.tokens = request.tokens + self.written
-        self.alone = False  # it takes no prefix from another
+        self.request = request
+        self.entry = CacheEntry()
+        # This is the draft itself, not a copy, so that the caller sees each new token.
+        self.output_tokens = [] if request.draft is None else request.draft
+        # Only a new token can end a request, so a full draft gives up its last.
+        del self.output_tokens[request.max_tokens - 1 :]
+        self.tokens = request.tokens + self.output_tokens
+        self.skips_prefix_cache = False
 
     @property
-    def reusable(self) -> list[int]:
-        """The tokens whose keys may come from elsewhere. The last must pass through the model, for its logits."""
-        return [] if self.alone else self.tokens[:-1]
+    def reusable_tokens(self) -> list[int]:
+        """The tokens that may be a cache hit. The last must be computed, for its logits."""
+        return [] if self.skips_prefix_cache else self.tokens[:-1]
 
-    def room(self, headroom: int) -> int:
-        return min(
-            len(self.tokens) + headroom,
-            len(self.request.tokens) + self.request.max_tokens + SUFFIX_ROOM,
-        )
+    def slots_needed(self, lookahead: int) -> int:
+        """Return the cache slots for its tokens and up to `lookahead` more."""
+        most = len(self.request.tokens) + self.request.max_tokens + SUFFIX_SLOTS
+        return min(len(self.tokens) + lookahead, most)
 
-    def plan(self, batch: Batch) -> None:
-        batch.extend(self.entry, self.tokens, self)
+    def schedule(self, batch: Batch) -> None:
+        batch.extend(self.entry, self.tokens, logits_for=self)
 
-    def advance(self, token: int | None, stop_ids: set[int]) -> Completion | None:
-        """The completion, if this token ends it."""
-        if token is None or token in stop_ids:
-            return Completion(self.request, self.written, "nan" if token is None else "stop")
+    def append_token(self, token: int | None, stop_ids: set[int]) -> Completion | None:
+        """Take the sampled token, and return the completion if it ends the request.
+
+        A token of None means that the logits were not numbers.
+        """
+        if token is None:
+            return Completion(self.request, self.output_tokens, "nan")
+        if token in stop_ids:
+            return Completion(self.request, self.output_tokens, "stop")
         self.tokens.append(token)
-        self.written.append(token)
-        return (
-            Completion(self.request, self.written, "length")
-            if len(self.written) >= self.request.max_tokens
-            else None
-        )
+        self.output_tokens.append(token)
+        if len(self.output_tokens) >= self.request.max_tokens:
+            return Completion(self.request, self.output_tokens, "length")
+        return None
 
 
 class Scoring:
+    """The scoring of one tree: its trunk is cached, and then its branches' tails are run."""
+
     def __init__(self, tree: Tree, context: int) -> None:
-        self.tree, self.entry = tree, Entry()
+        self.tree = tree
+        self.entry = CacheEntry()
         self.logprobs = np.full((len(tree.branches), len(tree.targets)), np.nan, np.float32)
-        self.rows = [i for i, branch in enumerate(tree.branches) if branch.length <= context]
-        # The cache keeps no logits, so a branch that ends inside the trunk takes its last token as its tail.
-        self._branches = [
-            Branch(fork, tail) if tail else Branch(fork - 1, tree.trunk[fork - 1 : fork])
-            for fork, tail in (tree.branches[row] for row in self.rows)
-        ]
-        self.tokens = self.reusable = tree.trunk[
-            : max((branch.fork for branch in self._branches), default=0)
-        ]
-        self._done = 0
-
-    def room(self, headroom: int) -> int:
-        return max(1, len(self.tokens))
-
-    def plan(self, batch: Batch) -> None:
-        if batch.extend(self.entry, self.tokens):
-            for branch in self._branches[self._done :]:
-                if batch.is_full:
-                    break
-                batch.branch(self.entry, branch, self)
-
-    def advance(self, logprobs: np.ndarray) -> bool:
-        """Whether these rows are its last."""
-        self.logprobs[self.rows[self._done : self._done + len(logprobs)]] = logprobs
-        self._done += len(logprobs)
-        return self._done == len(self.rows)
+        self.rows = tree.rows_within(context)
+        self._branches = [_with_a_tail(tree.branches[row], tree.trunk) for row in self.rows]
+        self._num_scored = 0
+        last_fork = max((branch.fork for branch in self._branches), default=0)
+        self.tokens = tree.trunk[:last_fork]
 
     @property
-    def spoilt(self) -> list[int]:
+    def reusable_tokens(self) -> list[int]:
+        """The tokens that may be a cache hit."""
+        return self.tokens
+
+    @property
+    def is_finished(self) -> bool:
+        return self._num_scored == len(self.rows)
+
+    @property
+    def nan_rows(self) -> list[int]:
+        """The branches that fit the context, and yet have a NaN."""
         return [row for row in self.rows if np.isnan(self.logprobs[row]).any()]
+
+    def slots_needed(self, lookahead: int) -> int:
+        """Return the cache slots for its trunk. That does not grow, so it takes no lookahead."""
+        return max(1, len(self.tokens))
+
+    def schedule(self, batch: Batch) -> None:
+        trunk_is_complete = batch.extend(self.entry, self.tokens)
+        if not trunk_is_complete:
+            return
+        for branch in self._branches[self._num_scored :]:
+            if batch.is_full:
+                break
+            batch.add_tail(self.entry, branch, logits_for=self)
+
+    def append_logprobs(self, logprobs: np.ndarray) -> None:
+        """Take the log-probabilities of its next branches."""
+        end = self._num_scored + len(logprobs)
+        self.logprobs[self.rows[self._num_scored : end]] = logprobs
+        self._num_scored = end
 
 
 Job = Writing | Scoring
+
+
+def _with_a_tail(branch: Branch, trunk: list[int]) -> Branch:
+    """Give a branch that ends in the trunk its last token as a tail: the cache has no logits."""
+    if branch.tail:
+        return branch
+    return Branch(branch.fork - 1, trunk[branch.fork - 1 : branch.fork])

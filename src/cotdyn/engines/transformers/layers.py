@@ -1,4 +1,4 @@
-"""Layers that the transformers engine puts in place of a model's own."""
+"""Layers and hooks that the transformers engine puts in place of a model's own."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,24 +7,29 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-# torch sends float32 products to MKL, which takes up to twice as long as oneDNN for the few rows of a decoding step,
-# and leaves AMD's AVX-512 unused. No public operator reaches oneDNN with weights in its own order.
+# torch sends float32 products to MKL, which takes up to twice as long as oneDNN for the few rows of
+# a decoding step, and leaves AMD's AVX-512 unused. No public operator reaches oneDNN with weights
+# in its own order, so private ones are called below.
 ONEDNN = (
     torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     and torch.backends.mkldnn.is_available()
 )
-# A oneDNN call has a fixed cost of up to 0.1 ms, which a layer with fewer weights does not win back.
-MIN_WEIGHTS = 1 << 16
+# A oneDNN call has a fixed cost of up to 0.1 ms, which a smaller layer does not win back.
+MIN_ONEDNN_WEIGHTS = 1 << 16
+# From this CUDA capability on, a product of 16-bit matrices can have a float32 result.
+MIN_WIDENING_CAPABILITY = (8, 0)
 
 
 def _suits_onednn(weight: Tensor) -> bool:
-    return (
-        ONEDNN and weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= MIN_WEIGHTS
-    )
+    is_cpu_float32 = weight.is_cpu and weight.dtype == torch.float32
+    return ONEDNN and is_cpu_float32 and weight.numel() >= MIN_ONEDNN_WEIGHTS
 
 
 class Float32Linear(nn.Module):
-    """Computes in float32. Weights that already are float32 are shared, unless they are reordered for oneDNN."""
+    """A linear layer that computes in float32.
+
+    It shares weights that are float32 already, unless it is to `reorder` them for oneDNN.
+    """
 
     def __init__(self, layer: nn.Linear, reorder: bool = False) -> None:
         super().__init__()
@@ -34,14 +39,16 @@ class Float32Linear(nn.Module):
 
     @property
     def weight(self) -> Tensor:
-        """A few architectures multiply by it themselves."""
+        """The weights in their usual order. A few architectures multiply by them directly."""
         return self._weight.to_dense()
 
     def forward(self, hidden: Tensor) -> Tensor:
         hidden = hidden.to(self._weight.device, torch.float32)
-        if not hidden.numel():
-            return hidden.new_empty(*hidden.shape[:-1], self._weight.shape[0])
+        if hidden.numel() == 0:
+            out_features = self._weight.shape[0]
+            return hidden.new_empty(*hidden.shape[:-1], out_features)
         if _suits_onednn(self._weight):
+            # The last three arguments say that no activation is fused with the product.
             return torch.ops.mkldnn._linear_pointwise(
                 hidden, self._weight, self.bias, "none", [], ""
             )
@@ -49,7 +56,10 @@ class Float32Linear(nn.Module):
 
 
 class WideningLinear(nn.Module):
-    """Sums 16-bit products in float32, which holds each exactly. It spares a GPU a float32 copy, and slow products."""
+    """A linear layer that sums 16-bit products in float32, which holds each of them exactly.
+
+    It spares a GPU a float32 copy of the weights, and slow float32 products.
+    """
 
     def __init__(self, layer: nn.Linear) -> None:
         super().__init__()
@@ -57,58 +67,86 @@ class WideningLinear(nn.Module):
 
     def forward(self, hidden: Tensor) -> Tensor:
         rows = hidden.to(self.weight).flatten(0, -2)
-        return torch.mm(rows, self.weight.T, out_dtype=torch.float32).unflatten(
-            0, hidden.shape[:-1]
-        )
+        output = torch.mm(rows, self.weight.T, out_dtype=torch.float32)
+        return output.unflatten(0, hidden.shape[:-1])
 
 
 def float32_head(head: nn.Linear) -> nn.Module:
-    """It is never reordered: the embedding often shares its weights."""
+    """Return an output head that gives float32 logits.
+
+    Its weights are never reordered, because the embedding often shares them.
+    """
     weight = head.weight
-    narrow = weight.is_cuda and weight.dtype != torch.float32 and head.bias is None
-    widens = narrow and torch.cuda.get_device_capability(weight.device) >= (8, 0)
-    return WideningLinear(head) if widens else Float32Linear(head)
+    can_widen = (
+        weight.is_cuda
+        and weight.dtype != torch.float32
+        and head.bias is None
+        and torch.cuda.get_device_capability(weight.device) >= MIN_WIDENING_CAPABILITY
+    )
+    return WideningLinear(head) if can_widen else Float32Linear(head)
 
 
 def use_onednn(model: nn.Module) -> None:
-    """By name, so that each layer's old weights are freed before the next are copied."""
-    linear = [
+    """Replace each linear layer that oneDNN would compute faster."""
+    # Only names are listed, so that each layer's old weights are freed before the next are copied.
+    names = [
         name
         for name, layer in model.named_modules()
         if type(layer) is nn.Linear and _suits_onednn(layer.weight)
     ]
-    for name in linear:
-        model.set_submodule(
-            name, Float32Linear(cast(nn.Linear, model.get_submodule(name)), reorder=True)
-        )
+    for name in names:
+        replacement = Float32Linear(cast(nn.Linear, model.get_submodule(name)), reorder=True)
+        model.set_submodule(name, replacement)
 
 
 @contextmanager
-def last_mlp_only_at(model: Any, rows: Tensor) -> Iterator[None]:
-    """What it gives for the other tokens reaches no key, value or logit."""
-    mlp = getattr((getattr(model.base_model, "layers", None) or [None])[-1], "mlp", None)
-    if not isinstance(mlp, nn.Module) or not hasattr(mlp, "down_proj"):
+def last_mlp_only_at(model: Any, indices: Tensor) -> Iterator[None]:
+    """Run the last layer's MLP only on the tokens at these indices.
+
+    Its output for the other tokens would reach no key, value or logit.
+    """
+    mlp = _last_dense_mlp(model)
+    if mlp is None:
         yield
         return
-    whole: list[Tensor] = []
+    full_shape = torch.Size()
 
-    def narrow(_: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
-        whole[:] = inputs
-        return inputs[0][:, rows.to(inputs[0].device)]
+    def select(_: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+        nonlocal full_shape
+        full_shape = inputs[0].shape
+        return _select_tokens(inputs[0], indices)
 
-    def widen(_: nn.Module, inputs: object, output: Tensor) -> Tensor:
-        return output.new_zeros(whole[0].shape).index_copy_(1, rows.to(output.device), output)
+    def scatter(_: nn.Module, inputs: object, output: Tensor) -> Tensor:
+        return output.new_zeros(full_shape).index_copy_(1, indices.to(output.device), output)
 
-    with mlp.register_forward_pre_hook(narrow), mlp.register_forward_hook(widen):
+    with mlp.register_forward_pre_hook(select), mlp.register_forward_hook(scatter):
         yield
 
 
 @contextmanager
-def head_only_at(model: Any, rows: Tensor) -> Iterator[None]:
-    """The model's own `logits_to_keep` cannot do this: on several cards, it stays on the first."""
+def head_only_at(model: Any, indices: Tensor) -> Iterator[None]:
+    """Run the output head only on the tokens at these indices.
 
-    def narrow(_: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
-        return inputs[0][:, rows.to(inputs[0].device)]
+    The model's own `logits_to_keep` cannot do this: on several GPUs, it stays on the first.
+    """
 
-    with model.get_output_embeddings().register_forward_pre_hook(narrow):
+    def select(_: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+        return _select_tokens(inputs[0], indices)
+
+    with model.get_output_embeddings().register_forward_pre_hook(select):
         yield
+
+
+def _select_tokens(hidden: Tensor, indices: Tensor) -> Tensor:
+    return hidden[:, indices.to(hidden.device)]
+
+
+def _last_dense_mlp(model: Any) -> nn.Module | None:
+    """Return the last layer's MLP, if the model has one in Llama's form."""
+    layers = getattr(model.base_model, "layers", None)
+    if not layers:
+        return None
+    mlp = getattr(layers[-1], "mlp", None)
+    if isinstance(mlp, nn.Module) and hasattr(mlp, "down_proj"):
+        return mlp
+    return None

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from cotdyn.engines.protocol import Completion, Request, Tally
 from cotdyn.engines.transformers.jobs import Writing
-from cotdyn.engines.transformers.sampling import pick_all
+from cotdyn.engines.transformers.sampling import sample_batch
 
 PADDED_ROWS = 8
 
@@ -15,33 +15,50 @@ PADDED_ROWS = 8
 def generate_padded(
     model: Any, requests: list[Request], stop_ids: set[int], tally: Tally
 ) -> list[Completion]:
-    """`model.generate` keeps whatever cache the model has, while `Writing` still takes every token."""
-    rows = list(map(Writing, requests))
-    done: dict[int, Completion] = {}
+    """Complete the requests as one batch, and return them in the order in which they finished.
 
-    def choose(_: Tensor, scores: Tensor) -> Tensor:
-        forced = torch.full_like(scores, -torch.inf)
-        picked = pick_all(scores.float(), requests, [len(row.written) for row in rows])
-        tally.written += len(rows) - len(done)
-        for slot, row in enumerate(rows):
-            if slot not in done and (completion := row.advance(picked[slot], stop_ids)):
-                done[slot] = completion
-            forced[slot, row.tokens[-1]] = 0
+    `model.generate` keeps whatever kind of cache the model has. It does not choose the tokens: a
+    logits processor samples them as in a packed batch, and leaves it no other choice.
+    """
+    jobs = [Writing(request) for request in requests]
+    completions: dict[int, Completion] = {}  # by row
+
+    def force_sampled_tokens(_: Tensor, logits: Tensor) -> Tensor:
+        forced = torch.full_like(logits, -torch.inf)
+        steps = [len(job.output_tokens) for job in jobs]
+        sampled = sample_batch(logits.float(), requests, steps)
+        tally.written += len(jobs) - len(completions)
+        for row, job in enumerate(jobs):
+            if row not in completions:
+                completion = job.append_token(sampled[row], stop_ids)
+                if completion is not None:
+                    completions[row] = completion
+            # A finished row repeats its last token until the whole batch has finished.
+            forced[row, job.tokens[-1]] = 0
         return forced
 
-    def finished(tokens: Tensor, *_: object, **__: object) -> Tensor:
-        return torch.full((len(rows),), len(done) == len(rows), device=tokens.device)
+    def all_finished(tokens: Tensor, *_: object, **__: object) -> Tensor:
+        return torch.full((len(jobs),), len(completions) == len(jobs), device=tokens.device)
 
-    longest = max(len(row.tokens) for row in rows)
-    tally.read += sum(len(row.tokens) for row in rows)
-    tokens = torch.tensor(
-        [[0] * (longest - len(row.tokens)) + row.tokens for row in rows], device=model.device
+    tally.read += sum(len(job.tokens) for job in jobs)
+    input_ids, attention_mask = _pad_left([job.tokens for job in jobs], model.device)
+    model.generate(
+        input_ids,
+        attention_mask=attention_mask,
+        max_new_tokens=max(request.max_tokens for request in requests),
+        logits_processor=[force_sampled_tokens],
+        stopping_criteria=[all_finished],
     )
-    mask = torch.tensor(
-        [[i >= longest - len(row.tokens) for i in range(longest)] for row in rows],
-        device=model.device,
-    )
-    limit = max(request.max_tokens for request in requests)
-    hooks = {"logits_processor": [choose], "stopping_criteria": [finished]}
-    model.generate(tokens, attention_mask=mask.long(), max_new_tokens=limit, **hooks)
-    return list(done.values())
+    return list(completions.values())
+
+
+def _pad_left(sequences: list[list[int]], device: torch.device) -> tuple[Tensor, Tensor]:
+    """Return the sequences as rows of one length, and their attention mask."""
+    longest = max(len(tokens) for tokens in sequences)
+    rows = []
+    masks = []
+    for tokens in sequences:
+        padding = longest - len(tokens)
+        rows.append([0] * padding + tokens)
+        masks.append([False] * padding + [True] * len(tokens))
+    return torch.tensor(rows, device=device), torch.tensor(masks, device=device).long()

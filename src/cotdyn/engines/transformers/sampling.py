@@ -1,6 +1,13 @@
-"""Choose the next token, from the request's own seed whatever the batch."""
+"""Turn logits into next tokens or log-probabilities.
+
+A token is drawn from its request's own seed, whatever else is in the batch. The draw is an
+exponential race: each token has a random exponential time, and the highest weight / time wins.
+Rounding in the logits changes a race only where its best two nearly tie, so a sample survives a
+change of batch shape far more often than with an inverse CDF. It needs no sort either.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,54 +15,88 @@ from torch import Tensor
 
 from cotdyn.engines.protocol import Request
 
-SHORTLIST = 128
+# The nucleus is nearly always among this many of the likeliest tokens. Then only they leave the
+# device, and only they race.
+SHORTLIST_SIZE = 128
 
 
-def pick(logits: np.ndarray, request: Request, step: int) -> int:
-    """A nucleus sample by the exponential race.
+class _Shortlist(NamedTuple):
+    """The likeliest tokens of one row of logits, in descending order."""
 
-    Rounding in the logits changes a race only where its best two nearly tie, so a sample survives a change of batch
-    shape far more often than with an inverse CDF. It needs no sort either.
-    """
+    tokens: np.ndarray
+    weights: np.ndarray
+    cumulative_weights: np.ndarray
+    total_weight: float  # of the whole vocabulary
+
+    def nucleus_size(self, top_p: float) -> int:
+        """Count the tokens that it takes to reach `top_p`, and all that tie with the last."""
+        last = int(self.cumulative_weights.searchsorted(top_p * self.total_weight))
+        lowest_weight = self.weights[min(last, len(self.weights) - 1)]
+        return int((self.weights >= lowest_weight).sum())
+
+
+def logprobs_of(logits: Tensor, targets: list[int]) -> np.ndarray:
+    """Return the targets' log-probabilities in each row, normalised over the whole vocabulary."""
+    logprobs = logits[:, targets] - logits.logsumexp(dim=-1, keepdim=True)
+    return logprobs.float().cpu().numpy()
+
+
+def sample(logits: np.ndarray, request: Request, step: int) -> int:
+    """Draw the request's token number `step` by nucleus sampling, from one row of logits."""
     weights = np.exp((logits - logits.max()) / request.temperature, dtype=np.float64)
-    score = weights / _times(request, step, len(weights))
-    nucleus = request.top_p * weights.sum()
+    scores = weights / _race_times(request, step, len(weights))
+    nucleus_weight = request.top_p * weights.sum()
     while True:
-        token = int(score.argmax())
-        likelier = weights > weights[token]
-        if weights[likelier].sum() < nucleus:
-            return token
-        score[~likelier] = 0
+        winner = int(scores.argmax())
+        likelier = weights > weights[winner]
+        if weights[likelier].sum() < nucleus_weight:
+            return winner
+        # The winner is outside the nucleus, and so is every token that is no likelier.
+        scores[~likelier] = 0
 
 
-def pick_all(logits: Tensor, requests: Sequence[Request], steps: Sequence[int]) -> list[int | None]:
-    """Greedy, or what `pick` gives; None where the logits are not numbers.
+def sample_batch(
+    logits: Tensor, requests: Sequence[Request], steps: Sequence[int]
+) -> list[int | None]:
+    """Return each row's next token: the likeliest if it is greedy, or else what `sample` gives.
 
-    The nucleus is nearly always among the likeliest few. Then only they leave the device, and only they race.
+    A row whose logits are not numbers gives None.
     """
-    top, best = logits.max(dim=1)
-    finite, tokens = top.isfinite().tolist(), best.tolist()
-    if sampled := [i for i, request in enumerate(requests) if request.temperature and finite[i]]:
-        temperatures = logits.new_tensor([request.temperature or 1 for request in requests])
-        weights = (logits - top[:, None]).div_(temperatures[:, None]).exp_()
-        listed, ids = (
-            x.cpu().numpy() for x in torch.topk(weights, min(SHORTLIST, weights.shape[1]))
-        )
-        totals, masses = weights.sum(dim=1).tolist(), listed.cumsum(axis=1, dtype=np.float64)
-        for i in sampled:
-            last = masses[i].searchsorted(requests[i].top_p * totals[i])
-            size = (
-                listed[i] >= listed[i, min(last, listed.shape[1] - 1)]
-            ).sum()  # with all that tie
-            if size == listed.shape[1]:
-                tokens[i] = pick(logits[i].cpu().numpy(), requests[i], steps[i])
-            elif size > 1:
-                runners = ids[i, :size]
-                times = _times(requests[i], steps[i], runners.max() + 1)[runners]
-                tokens[i] = int(runners[(listed[i, :size] / times).argmax()])
-    return [token if is_number else None for token, is_number in zip(tokens, finite, strict=True)]
+    max_logits, likeliest = logits.max(dim=1)
+    is_finite = max_logits.isfinite().tolist()
+    tokens = likeliest.tolist()
+    sampled_rows = [
+        row for row, request in enumerate(requests) if request.temperature and is_finite[row]
+    ]
+    shortlists = _shortlists(logits, max_logits, requests) if sampled_rows else []
+    for row in sampled_rows:
+        request = requests[row]
+        shortlist = shortlists[row]
+        size = shortlist.nucleus_size(request.top_p)
+        if size == len(shortlist.tokens):  # The nucleus may go on past the shortlist.
+            tokens[row] = sample(logits[row].cpu().numpy(), request, steps[row])
+        elif size > 1:
+            nucleus = shortlist.tokens[:size]
+            times = _race_times(request, steps[row], nucleus.max() + 1)[nucleus]
+            scores = shortlist.weights[:size] / times
+            tokens[row] = int(nucleus[scores.argmax()])
+    return [token if finite else None for token, finite in zip(tokens, is_finite, strict=True)]
 
 
-def _times(request: Request, step: int, count: int) -> np.ndarray:
-    """Of the first `count` tokens. A token's time does not depend on that count."""
+def _shortlists(
+    logits: Tensor, max_logits: Tensor, requests: Sequence[Request]
+) -> list[_Shortlist]:
+    temperatures = logits.new_tensor([request.temperature or 1 for request in requests])
+    weights = (logits - max_logits[:, None]).div_(temperatures[:, None]).exp_()
+    top = torch.topk(weights, min(SHORTLIST_SIZE, weights.shape[1]))
+    top_weights = top.values.cpu().numpy()
+    top_tokens = top.indices.cpu().numpy()
+    totals = weights.sum(dim=1).tolist()
+    cumulative = top_weights.cumsum(axis=1, dtype=np.float64)
+    rows = zip(top_tokens, top_weights, cumulative, totals, strict=True)
+    return [_Shortlist(*row) for row in rows]
+
+
+def _race_times(request: Request, step: int, count: int) -> np.ndarray:
+    """Return the times of the first `count` token ids. A token's time does not depend on count."""
     return np.random.default_rng([request.seed, step]).standard_exponential(count)

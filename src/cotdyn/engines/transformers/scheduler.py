@@ -1,176 +1,236 @@
-"""Continuous batching of requests and trees: what each pass computes, and who has a place in the cache."""
+"""Continuous batching of requests and trees: what each pass computes, and which jobs are cached."""
 
 from collections import deque
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from cotdyn.engines.protocol import Completion, Pull, Request, Scored, Tally, Tree
-from cotdyn.engines.transformers.batch import Batch
-from cotdyn.engines.transformers.cache import Cache
+from cotdyn.engines.transformers.batch import Batch, PrefixCopy
+from cotdyn.engines.transformers.cache import KVCache
 from cotdyn.engines.transformers.jobs import Job, Scoring, Writing
-from cotdyn.engines.transformers.sampling import pick_all
+from cotdyn.engines.transformers.sampling import logprobs_of, sample_batch
 from cotdyn.models.tokenizer import Tokenizer
 from cotdyn.plumbing import warn
 
-GROWTH = 128  # tokens of room that a sequence is given at a time
-SMALLEST_PASS = 16
+# A growing sequence is given this many cache slots at a time.
+LOOKAHEAD_SLOTS = 128
+MIN_PASS_TOKENS = 16
 
 
-class Runner(Protocol):
+class ModelRunner(Protocol):
+    """What the scheduler needs of the engine."""
+
     tokenizer: Tokenizer
     context: int
     tally: Tally
-    pass_tokens: int
-    max_rows: int
+    pass_tokens: int  # the token budget of a forward pass
+    max_rows: int  # the most jobs that run at once
 
-    def forward(self, batch: Batch, cache: Cache) -> Tensor:
-        """The logits at its `reads`."""
+    def forward(self, batch: Batch, cache: KVCache) -> Tensor:
+        """Run the batch, and return the logits at its `logits_indices`."""
 
-    def reencode(self, tree: Tree, rows: list[int]) -> np.ndarray: ...
+    def reencode(self, tree: Tree, rows: list[int]) -> np.ndarray:
+        """Score these branches in a plain pass each, with no cache."""
 
 
-def logprobs_of(logits: Tensor, targets: list[int]) -> np.ndarray:
-    return (logits[:, targets] - logits.logsumexp(dim=-1, keepdim=True)).float().cpu().numpy()
+class _Finished(NamedTuple):
+    job: Job
+    result: Completion | Scored
 
 
 class Scheduler:
-    """A job that ends leaves the batch at once. What follows it up inherits its keys and values."""
+    """A finished job leaves the batch at once, and its follow-up takes over its cache entry."""
 
-    def __init__(self, runner: Runner, pull: Pull, cache_tokens: int) -> None:
-        self._runner, self._pull, self._cache = runner, pull, Cache(cache_tokens)
-        self._active: list[Job] = []
+    def __init__(self, runner: ModelRunner, pull: Pull, cache_tokens: int) -> None:
+        self._runner = runner
+        self._pull = pull
+        self._cache = KVCache(cache_tokens)
+        self._running: list[Job] = []
         self._waiting: deque[Job] = deque()
-        self._ready: deque[Scored] = deque()
+        # These are the results of trees of which no branch fits the context.
+        self._too_long: deque[Scored] = deque()
 
-    def run(self, first_pass: int) -> Iterator[Completion | Scored]:
-        """Passes double from `first_pass` tokens, so that a slow model soon has progress to show."""
-        budget = first_pass
+    def run(self, first_pass_tokens: int) -> Iterator[Completion | Scored]:
+        """Yield results until no work is left.
+
+        Passes double from `first_pass_tokens`, so that a slow model soon has progress to show.
+        """
+        token_budget = first_pass_tokens
         while True:
-            batch = Batch(budget := min(budget, self._runner.pass_tokens))
-            ended = self._step(batch)
-            budget *= 2
-            for job, result in ended:
+            token_budget = min(token_budget, self._runner.pass_tokens)
+            batch = Batch(token_budget)
+            finished = self._step(batch)
+            token_budget *= 2
+            for job, result in finished:
                 yield result
-                self._hand_on(job)
-            while self._ready:
-                yield self._ready.popleft()
-            if not (ended or self._active or self._waiting):
+                self._finish(job)
+            while self._too_long:
+                yield self._too_long.popleft()
+            if not (finished or self._running or self._waiting):
                 return
 
     @torch.inference_mode()
-    def _step(self, batch: Batch) -> list[tuple[Job, Completion | Scored]]:
+    def _step(self, batch: Batch) -> list[_Finished]:
+        """Fill the batch and run it. Return the jobs that it finished."""
         try:
-            self._make_room()
-            for job in self._active:
-                job.plan(batch)
-            self._admit(batch)
-            logits = self._runner.forward(batch, self._cache) if self._active else None
+            self._schedule_running(batch)
+            self._schedule_waiting(batch)
+            if not self._running:
+                return []
+            logits = self._runner.forward(batch, self._cache)
         except torch.OutOfMemoryError:
-            if len(self._active) <= 1 and self._runner.pass_tokens <= SMALLEST_PASS:
+            if len(self._running) <= 1 and self._runner.pass_tokens <= MIN_PASS_TOKENS:
                 raise
-            self._shrink(len(batch.tokens))
+            self._restart_smaller(len(batch.tokens))
             return []
-        return [] if logits is None else self._take(batch, logits)
+        return self._update_from_output(batch, logits)
 
-    def _make_room(self) -> None:
-        if any(len(job.tokens) > job.entry.room for job in self._active):
-            while not self._fits(self._active, GROWTH):
-                self._set_back(
-                    min(self._active, key=lambda job: (isinstance(job, Scoring), len(job.tokens)))
-                )
-            self._cache.resize({job.entry: job.room(GROWTH) for job in self._active})
+    def _schedule_running(self, batch: Batch) -> None:
+        if any(len(job.tokens) > job.entry.num_slots for job in self._running):
+            self._grow_entries()
+        for job in self._running:
+            job.schedule(batch)
 
-    def _admit(self, batch: Batch) -> None:
-        while not batch.is_full and len(self._active) < self._runner.max_rows:
-            if not self._waiting and (job := self._next()):
-                self._waiting.append(job)
-            if not self._waiting or not self._fits([*self._active, self._waiting[0]], 2 * GROWTH):
+    def _grow_entries(self) -> None:
+        """Give every running job new lookahead slots, preempting jobs until the rest fit."""
+        while not self._fit_in_cache(self._running, LOOKAHEAD_SLOTS):
+            self._preempt(min(self._running, key=_preemption_order))
+        self._cache.resize({job.entry: job.slots_needed(LOOKAHEAD_SLOTS) for job in self._running})
+
+    def _schedule_waiting(self, batch: Batch) -> None:
+        """Start new and preempted jobs while the batch and the cache have room."""
+        while not batch.is_full and len(self._running) < self._runner.max_rows:
+            if not self._waiting:
+                pulled = self._pull_job()
+                if pulled is None:
+                    return
+                self._waiting.append(pulled)
+            # The doubled lookahead keeps a job from being started only to be preempted.
+            if not self._fit_in_cache([*self._running, self._waiting[0]], 2 * LOOKAHEAD_SLOTS):
                 return
-            self._active.append(job := self._waiting.popleft())
-            job.entry, donor = self._cache.open(job.reusable, job.room(GROWTH))
-            if donor:
-                batch.copies.append((donor, job.entry, len(job.entry.tokens)))
-            job.plan(batch)
+            self._start(self._waiting.popleft(), batch)
 
-    def _next(self) -> Job | None:
-        while item := self._pull():
-            job = (
-                Writing(item) if isinstance(item, Request) else Scoring(item, self._runner.context)
-            )
-            if isinstance(job, Writing) or job.rows:
-                return job
-            self._ready.append(Scored(item.key, job.logprobs))
-        return None
+    def _start(self, job: Job, batch: Batch) -> None:
+        # It counts as running first, so that it is not lost if allocating runs out of memory.
+        self._running.append(job)
+        num_slots = job.slots_needed(LOOKAHEAD_SLOTS)
+        job.entry, prefix_source = self._cache.allocate(job.reusable_tokens, num_slots)
+        if prefix_source is not None:
+            batch.copies.append(PrefixCopy(prefix_source, job.entry, len(job.entry.tokens)))
+        job.schedule(batch)
 
-    def _fits(self, jobs: list[Job], headroom: int) -> bool:
-        return len(jobs) == 1 or sum(job.room(headroom) for job in jobs) <= self._cache.limit
+    def _pull_job(self) -> Job | None:
+        """Return the next job that has anything to compute, if there is one."""
+        while True:
+            work = self._pull()
+            if work is None:
+                return None
+            if isinstance(work, Request):
+                return Writing(work)
+            scoring = Scoring(work, self._runner.context)
+            if scoring.rows:
+                return scoring
+            self._too_long.append(Scored(work.key, scoring.logprobs))
 
-    def _take(self, batch: Batch, logits: Tensor) -> list[tuple[Job, Completion | Scored]]:
-        runner, readers = self._runner, [piece.reader for piece in batch.pieces if piece.reader]
-        writers = [job for job in readers if isinstance(job, Writing)]  # they come before all tails
-        runner.tally.read += len(batch.tokens) - sum(bool(job.written) for job in writers)
-        runner.tally.written += len(writers)
-        ended: list[tuple[Job, Completion | Scored]] = []
-        tokens = pick_all(
-            logits[: len(writers)],
-            [job.request for job in writers],
-            [len(j.written) for j in writers],
-        )
-        # A NaN passes through a mask, so one bad token spoils keys before it, which other sequences may share.
-        for job, token in zip(writers, tokens, strict=True):
-            if token is None and not job.alone:
-                job.alone = True
-                self._set_back(job)
-            elif completion := job.advance(token, runner.tokenizer.stop_ids):
-                ended.append((job, completion))
-        at = len(writers)
-        for scoring, reads in groupby(readers[at:]):
+    def _fit_in_cache(self, jobs: list[Job], lookahead: int) -> bool:
+        """Say whether these jobs may run together. One alone always may."""
+        if len(jobs) == 1:
+            return True
+        return sum(job.slots_needed(lookahead) for job in jobs) <= self._cache.limit
+
+    def _update_from_output(self, batch: Batch, logits: Tensor) -> list[_Finished]:
+        """Hand each row of logits to its job. The rows of Writing jobs come before all tails."""
+        jobs = [chunk.logits_for for chunk in batch.chunks if chunk.logits_for]
+        writings = [job for job in jobs if isinstance(job, Writing)]
+
+        # A generated token was counted as written, so feeding it back does not count as reading.
+        num_fed_back = sum(1 for job in writings if job.output_tokens)
+        self._runner.tally.read += len(batch.tokens) - num_fed_back
+        self._runner.tally.written += len(writings)
+
+        finished = self._update_writings(writings, logits[: len(writings)])
+        start = len(writings)
+        for scoring, its_rows in groupby(jobs[start:]):
             assert isinstance(scoring, Scoring)
-            count = len(list(reads))
-            if scoring.advance(logprobs_of(logits[at : at + count], scoring.tree.targets)):
-                if spoilt := scoring.spoilt:
-                    scoring.logprobs[spoilt], scoring.entry.tokens = (
-                        runner.reencode(scoring.tree, spoilt),
-                        [],
-                    )
-                ended.append((scoring, Scored(scoring.tree.key, scoring.logprobs)))
-            at += count
-        return ended
+            end = start + len(list(its_rows))
+            scoring.append_logprobs(logprobs_of(logits[start:end], scoring.tree.targets))
+            if scoring.is_finished:
+                self._recompute_nan_rows(scoring)
+                finished.append(_Finished(scoring, Scored(scoring.tree.key, scoring.logprobs)))
+            start = end
+        return finished
+
+    def _update_writings(self, jobs: list[Writing], logits: Tensor) -> list[_Finished]:
+        requests = [job.request for job in jobs]
+        steps = [len(job.output_tokens) for job in jobs]
+        finished = []
+        for job, token in zip(jobs, sample_batch(logits, requests, steps), strict=True):
+            if token is None and not job.skips_prefix_cache:
+                # A NaN passes through a mask, so one bad token corrupts the keys before it, which
+                # other sequences may share. The job is tried once more, with keys of its own.
+                job.skips_prefix_cache = True
+                self._preempt(job)
+                continue
+            completion = job.append_token(token, self._runner.tokenizer.stop_ids)
+            if completion is not None:
+                finished.append(_Finished(job, completion))
+        return finished
+
+    def _recompute_nan_rows(self, scoring: Scoring) -> None:
+        """Score in plain passes the branches that gave NaN, which may have come from another."""
+        nan_rows = scoring.nan_rows
+        if nan_rows:
+            scoring.logprobs[nan_rows] = self._runner.reencode(scoring.tree, nan_rows)
+            scoring.entry.tokens = []  # No later job may take these keys as a cache hit.
 
     @torch.inference_mode()
-    def _hand_on(self, job: Job) -> None:
-        self._active.remove(job)
-        heir = self._next() if isinstance(job, Writing) else None
-        if (
-            heir
-            and isinstance(job, Writing)
-            and (isinstance(heir, Scoring) or heir.request.key == job.request.key)
-        ):
-            # It takes no more room than there is. The next pass finds more if it must, and may be short of memory then.
-            heir.entry = self._cache.reuse(
-                job.entry, heir.reusable, min(job.entry.room, heir.room(GROWTH))
-            )
-            self._active.append(heir)
+    def _finish(self, job: Job) -> None:
+        """Hand the job's cache entry to its follow-up, if the caller has one, or else free it."""
+        self._running.remove(job)
+        if isinstance(job, Scoring):
+            self._cache.free(job.entry)
             return
-        self._cache.retire(job.entry)
-        self._waiting += [heir] if heir else []
+        next_job = self._pull_job()
+        if next_job is not None and _is_follow_up(next_job, job):
+            # The entry does not grow here. The next pass grows it if it must, where running out of
+            # memory is handled.
+            num_slots = min(job.entry.num_slots, next_job.slots_needed(LOOKAHEAD_SLOTS))
+            next_job.entry = self._cache.reuse(job.entry, next_job.reusable_tokens, num_slots)
+            self._running.append(next_job)
+            return
+        self._cache.free(job.entry)
+        if next_job is not None:
+            self._waiting.append(next_job)
 
-    def _set_back(self, job: Job) -> None:
-        self._active.remove(job)
-        self._cache.drop(job.entry)
+    def _preempt(self, job: Job) -> None:
+        """Put the job first among the waiting ones. Its keys and values will be recomputed."""
+        self._running.remove(job)
+        self._cache.discard(job.entry)
         self._waiting.appendleft(job)
 
-    def _shrink(self, tokens: int) -> None:
+    def _restart_smaller(self, failed_pass_tokens: int) -> None:
+        """Recover from running out of memory: halve the limits, and preempt every job."""
         runner = self._runner
-        runner.max_rows = max(1, len(self._active) // 2)
-        runner.pass_tokens = max(SMALLEST_PASS, min(tokens, runner.pass_tokens) // 2)
+        runner.max_rows = max(1, len(self._running) // 2)
+        runner.pass_tokens = max(MIN_PASS_TOKENS, min(failed_pass_tokens, runner.pass_tokens) // 2)
         warn(
-            f"Out of memory: going on with batches of {runner.max_rows}, and passes of {runner.pass_tokens} tokens."
+            f"Out of memory: going on with batches of {runner.max_rows}, "
+            f"and passes of {runner.pass_tokens} tokens."
         )
-        self._waiting.extendleft(reversed(self._active))
-        self._active, self._cache = [], Cache(self._cache.limit)
+        self._waiting.extendleft(reversed(self._running))
+        self._running = []
+        self._cache = KVCache(self._cache.limit)
+
+
+def _preemption_order(job: Job) -> tuple[bool, int]:
+    """Rank requests before trees, and then the shortest first, which is cheapest to recompute."""
+    return isinstance(job, Scoring), len(job.tokens)
+
+
+def _is_follow_up(next_job: Job, finished: Writing) -> bool:
+    return isinstance(next_job, Scoring) or next_job.request.key == finished.request.key

@@ -1,7 +1,8 @@
-"""Attention in which a pad token sees its whole row, as it did in transformers up to 4.52 on a GPU.
+"""Attention in which a pad token sees its whole row, as in transformers up to 4.52 on a GPU.
 
-The mask of a row that is padded on the left lets a pad token see nothing. Those versions lifted the mask from such
-tokens, and later ones leave it. Only a probe that is read on padding can tell the two apart.
+The mask of a row that is padded on the left lets a pad token see nothing. Those versions lifted the
+mask from such tokens, and later ones leave it. Only a probe that is read on padding can tell the
+two apart.
 """
 
 from typing import Any
@@ -14,7 +15,8 @@ from transformers.masking_utils import sdpa_mask
 UNMASKED = "cotdyn_unmasked"
 
 
-def _unmasked(*arguments: Any, **options: Any) -> Tensor | None:
+def _lifted_mask(*arguments: Any, **options: Any) -> Tensor | None:
+    """Return the usual mask, except that a token which would see nothing sees everything."""
     visible = sdpa_mask(*arguments, **options)
     if visible is None:
         return None
@@ -23,4 +25,4 @@ def _unmasked(*arguments: Any, **options: Any) -> Tensor | None:
 
 
 AttentionInterface.register(UNMASKED, sdpa_attention_forward)
-AttentionMaskInterface.register(UNMASKED, _unmasked)
+AttentionMaskInterface.register(UNMASKED, _lifted_mask)
