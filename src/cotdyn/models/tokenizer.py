@@ -23,8 +23,8 @@ FIXED_DAY = datetime(2024, 7, 26)
 
 class Tokenizer:
     def __init__(self, folder: Path) -> None:
-        self._pretrained = _load_pretrained(folder)
-        self.backend = self._pretrained.backend_tokenizer
+        self._loaded = _load_pretrained(folder)
+        self.backend = self._loaded.backend_tokenizer
         self.backend.no_padding()
         self.backend.no_truncation()
         self._check_round_trip(folder)
@@ -74,7 +74,7 @@ class Tokenizer:
 
         `arguments` go to the template, and override the model's `template_args`.
         """
-        if not self._pretrained.chat_template:
+        if not self._loaded.chat_template:
             raise CotdynError(
                 f"{model.source} has no chat template. Choose a chat or instruct model."
             )
@@ -82,7 +82,7 @@ class Tokenizer:
         turns = [*system, *with_roles([*earlier, message])]
         template_args = {"strftime_now": FIXED_DAY.strftime, **model.template_args, **arguments}
         try:
-            return self._pretrained.apply_chat_template(
+            return self._loaded.apply_chat_template(
                 turns, tokenize=False, add_generation_prompt=True, **template_args
             )
         except TemplateError as error:
@@ -101,7 +101,7 @@ class Tokenizer:
     def template(self, model: Model) -> Template:
         """Render the chat template in each of the ways that show whether the model thinks."""
         return Template(
-            source=str(self._pretrained.chat_template),
+            source=str(self._loaded.chat_template),
             prompt=self.chat("?", model),
             without_system=self.chat("?", model.model_copy(update={"system": None})),
             switched_on=self.chat("?", model, enable_thinking=True),
@@ -119,7 +119,7 @@ class Tokenizer:
 
     def _find_stop_ids(self, folder: Path) -> set[int]:
         """Return every token that the tokenizer or a configuration names as ending a sequence."""
-        stop_ids = _as_set(self._pretrained.eos_token_id)
+        stop_ids = _as_set(self._loaded.eos_token_id)
         for path in (folder / "generation_config.json", folder / "config.json"):
             if path.exists():
                 config = json.loads(path.read_bytes())
@@ -127,13 +127,13 @@ class Tokenizer:
         return stop_ids
 
     def _find_pad_id(self) -> int:
-        if self._pretrained.pad_token is None:
+        if self._loaded.pad_token is None:
             return min(self.stop_ids, default=0)
-        return self._pretrained.pad_token_id
+        return self._loaded.pad_token_id
 
     def _find_control_tokens(self) -> list[str]:
         """Return the texts of the added tokens that mark a chat's structure."""
-        template = str(self._pretrained.chat_template)
+        template = str(self._loaded.chat_template)
         texts = []
         for token in self.backend.get_added_tokens_decoder().values():
             # DeepSeek's role markers are not flagged as special, but its template uses them.
