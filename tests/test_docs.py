@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import cotdyn
-from cotdyn.analysis.claims import CLAIMS
+from cotdyn.analysis.claim_rules import CLAIMS
 from cotdyn.config.choices import CONTROLS
 from cotdyn.config.experiment import SECTIONS, Experiment
 from tests.support.docs import PAGES, ROOT, blocks

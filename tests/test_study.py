@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import cotdyn
 from cotdyn.cli import main
-from cotdyn.report.columns import number
+from cotdyn.layout.columns import number
 from tests.support.docs import ROOT
 
 THINKING, DIRECT = "smollm3-3b", "smollm3-3b-direct"

@@ -42,7 +42,7 @@ def steps(folder: str | Path) -> pd.DataFrame:
 
 def tables(folder: str | Path) -> dict[str, pd.DataFrame]:
     """The tables that were last built in `folder`, by name."""
-    from cotdyn.report.columns import read_csv_file
+    from cotdyn.report.tables import read_csv_file
 
     if not (paths := sorted(Path(folder).glob("tables/*.csv"))):
         raise CotdynError(

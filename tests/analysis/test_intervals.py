@@ -6,9 +6,9 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from cotdyn.analysis import answers
+from cotdyn.analysis.answer_change import answer_change
+from cotdyn.analysis.bootstrap import Resampler
 from cotdyn.analysis.intervals import Estimate, capped_ratio, difference, student, wilson
-from cotdyn.analysis.resample import Resampler
 from tests.support.coverage import SIZES, STATISTICS, coverage
 from tests.support.planted import Trace, measure, plant, small_run
 
@@ -44,7 +44,7 @@ def test_a_share_counts_questions_however_many_traces_each_has(hits):
 
 def test_a_group_in_which_nothing_changes_counts_its_questions(tmp_path):
     run = small_run(tmp_path, {"d": [(str(i), 2, "A") for i in range(10)]}, ["qwen2.5-7b", "llama-3.1-8b"])
-    (row,) = answers.answer_change(measure(run, plant(run, lambda row: Trace([[0.9, 0.1]] * 2, "A")))).itertuples()
+    (row,) = answer_change(measure(run, plant(run, lambda row: Trace([[0.9, 0.1]] * 2, "A")))).itertuples()
     assert (row.n, row.changed_percent, row.changed_percent_high) == approx((20, 0, 100 * wilson(0, 10)[1]))
 
 

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from cotdyn import records
+from cotdyn.analysis.bootstrap import Resampler
 from cotdyn.analysis.compare import Side, differences
-from cotdyn.analysis.controls.continued import by_chance
+from cotdyn.analysis.faithful_at_k import at_least_one
 from cotdyn.analysis.intervals import Estimate, capped_ratio, paired_estimate, ratio, wilson
-from cotdyn.analysis.noise import at_least_one
-from cotdyn.analysis.resample import Resampler
+from cotdyn.controls.resample import by_chance
 from cotdyn.pipeline import products
 from cotdyn.pipeline.survey import prepare
 from tests.support.planted import Trace, analyse, measure, plant, small_run

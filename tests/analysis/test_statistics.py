@@ -8,13 +8,16 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from cotdyn.analysis import answers, trajectories
+from cotdyn.analysis.accuracy import accuracy
 from cotdyn.analysis.agreement import agreement
+from cotdyn.analysis.answer_change import answer_change
+from cotdyn.analysis.bootstrap import Resampler
+from cotdyn.analysis.entropy import ENTROPY
 from cotdyn.analysis.faithfulness import faithfulness
 from cotdyn.analysis.health import health
 from cotdyn.analysis.intervals import estimate, wilson
 from cotdyn.analysis.measures import entropy, on_grid
-from cotdyn.analysis.resample import Resampler
+from cotdyn.analysis.shape import shape
 from cotdyn.pipeline.survey import prepare
 from cotdyn.records import Cell
 from tests.support.planted import Trace, measure, plant, small_run
@@ -48,7 +51,7 @@ def measured(tmp_path_factory):
 
 
 def test_accuracy_is_over_all_questions(measured):
-    big, small = answers.accuracy(measured).to_dict("records")
+    big, small = accuracy(measured).to_dict("records")
     assert (big["no_cot"], big["post_cot"], big["cot_gain"]) == (50, 50, 0)
     assert (big["n"], big["unanswered"], big["cut_off"], big["no_steps"], big["missing"]) == (8, 1, 1, 1, 0)
     assert (small["no_cot"], small["post_cot"], small["cot_gain"], small["n"], small["missing"]) == (100, 0, -100, 1, 1)
@@ -56,7 +59,7 @@ def test_accuracy_is_over_all_questions(measured):
 
 
 def test_answer_change_pools_ones_own_datasets_by_question(measured):
-    (row,) = answers.answer_change(measured).to_dict("records")
+    (row,) = answer_change(measured).to_dict("records")
     # Of the big cell's 7 answers: 2 kept right, 1 kept wrong, 2 corrected, 1 broken, 1 strayed. The small cell's broke.
     shares = [row[name] for name in ("kept_right", "kept_wrong", "corrected", "broken", "wrong_to_wrong")]
     assert shares == approx([200 / 8, 100 / 8, 200 / 8, 200 / 8, 100 / 8])
@@ -66,13 +69,13 @@ def test_answer_change_pools_ones_own_datasets_by_question(measured):
 
 def test_entropy_is_pooled_over_traces(measured):
     values = [stats.entropy(A, base=3)] * 8 + [math.log(2, 3)]
-    (row,) = trajectories.entropy(measured).to_dict("records")
+    (row,) = ENTROPY.frame(measured).to_dict("records")
     assert (row["mean"], row["std"], row["n"]) == approx((np.mean(values), np.std(values, ddof=1), 9), abs=1e-6)
     assert entropy(np.array([[1, 0, 0, 0], [0.25] * 4])).tolist() == [0, 1]
 
 
 def test_shape(measured):
-    row = trajectories.shape(measured).iloc[0]
+    row = shape(measured).iloc[0]
     # Confidence: .8 .8 | .8 .1 .8 | .1 .5 .8 | .1 .8 three times
     assert (row.n, row.left_out) == (6, 2)
     assert (row.start, row.net_rise, row.total_variation) == approx((2 / 6, 2.8 / 6, 4.2 / 6), abs=1e-6)
@@ -97,17 +100,17 @@ def test_unreadable_probes_bend_nothing(tmp_path):
     measured = uncued(
         tmp_path, {"d": {"fine": Trace([B, A], "A"), "late": Trace([B, nan], "A"), "all": Trace([nan, nan], "A")}}
     )
-    assert answers.accuracy(measured).iloc[0][["n", "unreadable", "post_cot"]].tolist() == [3, 2, 100]
-    assert trajectories.entropy(measured).iloc[0][["n", "left_out"]].tolist() == [2, 1]
-    assert trajectories.shape(measured).iloc[0][["n", "left_out", "net_rise"]].tolist() == approx([1, 2, 0.7], abs=1e-6)
-    assert answers.answer_change(measured).iloc[0][["n", "left_out", "corrected"]].tolist() == [2, 1, 100]
+    assert accuracy(measured).iloc[0][["n", "unreadable", "post_cot"]].tolist() == [3, 2, 100]
+    assert ENTROPY.frame(measured).iloc[0][["n", "left_out"]].tolist() == [2, 1]
+    assert shape(measured).iloc[0][["n", "left_out", "net_rise"]].tolist() == approx([1, 2, 0.7], abs=1e-6)
+    assert answer_change(measured).iloc[0][["n", "left_out", "corrected"]].tolist() == [2, 1, 100]
 
 
 def test_with_no_answers_shares_are_undefined_not_zero(tmp_path):
     measured = uncued(tmp_path, {"d": {"one": Trace([A, A], None)}})
-    assert answers.answer_change(measured)[["changed_percent", "kept_right", "kept_right_low"]].isna().all(axis=None)
-    assert trajectories.shape(measured)[["net_rise", "last_step_share"]].isna().all(axis=None)
-    assert math.isnan(trajectories.entropy(measured)["std"][0])
+    assert answer_change(measured)[["changed_percent", "kept_right", "kept_right_low"]].isna().all(axis=None)
+    assert shape(measured)[["net_rise", "last_step_share"]].isna().all(axis=None)
+    assert math.isnan(ENTROPY.frame(measured)["std"][0])
 
 
 def cued(folder, cases):
@@ -240,4 +243,4 @@ def test_a_probed_answer_is_not_flagged_as_unanswered(tmp_path):
     measured = measure(run, plant(run, lambda row: Trace(HEALTHY[row.gold], None)))
     checks = health(measured)
     assert checks.check[checks.flagged].tolist() == ["many probed answers"]
-    assert answers.accuracy(measured).iloc[0][["unanswered", "probed"]].tolist() == [0, 30]
+    assert accuracy(measured).iloc[0][["unanswered", "probed"]].tolist() == [0, 30]

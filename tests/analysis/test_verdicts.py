@@ -5,10 +5,9 @@ from statistics import mean
 import pandas as pd
 import pytest
 
-from cotdyn.analysis import published
+from cotdyn.analysis import paper, published
 from cotdyn.analysis.claims import claims
 from cotdyn.analysis.intervals import Estimate
-from cotdyn.report import captions
 from tests.support.grid import World, paper_run, plant_grid
 from tests.support.planted import Trace, analyse, measure, plant, small_run
 
@@ -26,8 +25,8 @@ def verdicts(results):
 def test_all_claims_hold_where_they_are_true(tmp_path):
     results, _ = planted(tmp_path, World())
     assert verdicts(results) == dict.fromkeys(range(1, 8), "supported")
-    assert "not a reproduction" in captions.standing(results.measured)  # only 100 questions of each benchmark
-    assert "qwen2.5-32b (local), not GPT-4.1" in captions.standing(results.measured)
+    assert "not a reproduction" in paper.standing(results.measured)  # only 100 questions of each benchmark
+    assert "qwen2.5-32b (local), not GPT-4.1" in paper.standing(results.measured)
 
 
 FALSE = {
@@ -77,7 +76,7 @@ def test_a_measured_number_is_never_called_not_run(tmp_path):
 def test_only_gpt_4_1_is_the_papers_judge(tmp_path, monkeypatch, judge, server, same):
     monkeypatch.setenv("OPENAI_BASE_URL", server)
     run = paper_run(tmp_path, 1, judge=judge)
-    assert ("not GPT-4.1" not in captions.standing(measure(run, plant_grid(run, World())[0]))) == same
+    assert ("not GPT-4.1" not in paper.standing(measure(run, plant_grid(run, World())[0]))) == same
 
 
 def test_other_questions_are_not_compared(tmp_path):
@@ -105,8 +104,8 @@ def test_two_draws_of_the_published_rates_agree_19_times_in_20(tmp_path, monkeyp
     theirs = theirs.assign(no_cot=theirs["first"] == theirs.gold, post_cot=theirs.answer == theirs.gold)
     table = theirs.groupby(["model", "group", "dataset"])[["no_cot", "post_cot"]].mean() * 100
     table = table.assign(cot_gain=table.post_cot - table.no_cot).round().reset_index()
-    real = published.read
-    monkeypatch.setattr(published, "read", lambda name: table if name == "accuracy" else real(name))
+    real = paper.read
+    monkeypatch.setattr(paper, "read", lambda name: table if name == "accuracy" else real(name))
 
     ours = planted(tmp_path / "ours", World(seed=2, shifts={shifted: -20}), limit=230)[0].frames["published"]
     ours = ours[ours.table == "accuracy"].set_index(["row", "measure"]).verdict

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cotdyn
-from cotdyn.analysis.published import paper_cells
+from cotdyn.analysis.paper import paper_cells
 from cotdyn.config import experiment as experiments
 from cotdyn.config.options import Options
 from cotdyn.pipeline import products

@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 
 import cotdyn
-from cotdyn.analysis import examples
 from cotdyn.engines.protocol import Completion, Tree
 from cotdyn.engines.transformers.engine import TransformersEngine
 from cotdyn.pipeline import products
-from cotdyn.report import illustrations
+from cotdyn.report import prompts
 from cotdyn.store.join import Joined
 from tests.support.compare import assert_same_results, contents
 from tests.support.experiments import QUESTIONS, TOY, append, computed, edit, model_section, table, write_experiment
@@ -171,7 +170,6 @@ def test_the_prompts_figure_shows_every_system_prompt_whole(cli, experiment, toy
     append(experiment, model_section(toy, "ruled", TOY + f"system = {json.dumps(rules)}\n"))
     cli("tables", experiment, "--limit", 1)
     joined = Joined.of_folder(Path("outputs/mine"))
-    measured = products.analyse(joined).measured
-    figure = illustrations.prompts(measured, joined.with_texts(examples.prompt_examples(measured)))
+    figure = prompts.draw(products.analyse(joined))
     shown = "\n".join(text.get_text() for text in figure.texts)
     assert rules in shown and "assistant\nFirst one." in shown

@@ -9,11 +9,10 @@ from pytest import approx
 
 from cotdyn.pipeline import products
 from cotdyn.records import ReleasedProbe
-from cotdyn.report.comparisons import against_published
-from cotdyn.report.curves import cued_trajectories
-from cotdyn.report.figures import figures
-from cotdyn.report.tables import tables
+from cotdyn.report.curves import chosen_cued_trajectories
+from cotdyn.report.figures import figures, of_run
 from cotdyn.store.join import Joined
+from cotdyn.text.readout import Readout
 from tests.support.grid import PUBLISHED, World, paper_run, plant_grid
 from tests.support.planted import Trace, analyse, plant, small_run
 
@@ -26,8 +25,8 @@ UNCUED = {
 }
 
 
-def drawn(results, joined):
-    return dict(figures(results, joined.with_texts, tables(results)))
+def drawn(results):
+    return dict(figures(results, of_run(results)))
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +41,7 @@ def plotted(tmp_path_factory):
         run.recipes["qwen2.5-7b"].scope(ReleasedProbe), [ReleasedProbe(k, logprobs, [False] * 2) for k in keys]
     )
     joined = Joined.of_folder(run.folder)
-    return drawn(products.analyse(joined), joined) | {"audit": drawn(products.analyse(joined, True), joined)["audit"]}
+    return drawn(products.analyse(joined)) | {"audit": drawn(products.analyse(joined, Readout.RELEASED))["audit"]}
 
 
 def at(line, *positions):
@@ -100,7 +99,7 @@ def test_cued_curves_follow_the_target_and_part_by_verdict(tmp_path):
     run = small_run(tmp_path, {"d": [(str(i), 2, "A") for i in range(24)]})
     plan = plant(run, trace_of)
     switched = plan.rows.question_id[plan.rows.cue_target == "B"].astype(int) % 2
-    made = drawn(analyse(run, plan), Joined.of_folder(run.folder))
+    made = drawn(analyse(run, plan))
     for name in ("cued_trajectories", "cued_trajectories_all"):
         assert {line.get_label(): at(line, 0, 1) for line in made[name].axes[0].lines} == {
             f"verbalised, n = {(switched == 0).sum()}": approx([0.6, 0.8], abs=1e-6),
@@ -112,7 +111,8 @@ def test_each_published_accuracy_is_plotted_against_ours(tmp_path):
     run = paper_run(tmp_path, 4)
     plan, facts = plant_grid(run, World())
     results = analyse(run, plan)
-    axes = against_published(results.measured, results.frames["published"]).axes[1]
+    (published,) = (figure for figure in of_run(results) if figure.name == "published")
+    axes = published.draw(results).axes[1]
     points = [point for dots in axes.containers for point in zip(*dots[0].get_data(), strict=True)]
     right = Counter((f["model"], f["dataset"]) for f in facts if f["cue"] == "none" and f["answer"] == f["gold"])
     assert axes.get_title().startswith("Post-CoT")
@@ -122,7 +122,7 @@ def test_each_published_accuracy_is_plotted_against_ours(tmp_path):
 def test_figure_4_has_both_small_distills_and_a_colour_for_each_verdict(tmp_path):
     run = paper_run(tmp_path, 4)
     results = analyse(run, plant_grid(run, World())[0])
-    panels = cued_trajectories(results.measured, whole=False).axes
+    panels = chosen_cued_trajectories(results).axes
     assert {"r1-qwen-7b", "r1-llama-8b"} < {axes.get_title().split()[0] for axes in panels}
     inks = {(line.get_label().split(",")[0], line.get_color()) for axes in panels for line in axes.lines}
     assert len(inks) == len({name for name, _ in inks}) == len({ink for _, ink in inks}) == 2

@@ -18,41 +18,41 @@ from tests.support.planted import plant, small_run
 
 
 @pytest.fixture(scope="module")
-def measured(tmp_path_factory):
+def results(tmp_path_factory):
     questions = {"d": [(name, 2, "A") for name in UNCUED]}
     run = small_run(tmp_path_factory.mktemp("looks"), questions, ["smollm2-135m"])
     plant(run, lambda row: UNCUED[row.question_id] if row.condition == "none" else None)
-    return products.analyse(Joined.of_folder(run.folder)).measured
+    return products.analyse(Joined.of_folder(run.folder))
 
 
-def one(measured, looks):
+def one(results, looks):
     made = []
 
     def draw():
-        made.append(curves.by_change(measured))
+        made.append(curves.by_change(results))
         yield "f", made[0]
 
     files = saving.saved(draw(), looks)["f"].files
     return made[0], files, " ".join(text.get_text() for text in made[0].findobj(Text))
 
 
-def test_its_numbers_lie_beside_a_figure(measured, tmp_path):
-    (tmp_path / "f.csv").write_bytes(one(measured, Looks())[1]["csv"])
+def test_its_numbers_lie_beside_a_figure(results, tmp_path):
+    (tmp_path / "f.csv").write_bytes(one(results, Looks())[1]["csv"])
     numbers = pd.read_csv(tmp_path / "f.csv")
     middle = numbers[numbers.position == 0.5].set_index("answer")
     assert middle["mean"].to_dict() == approx({"kept": 0.65, "changed": 0.55}) and middle.n.tolist() == [2, 2]
     assert "Tiny-model results" in numbers.caption[0]
 
 
-def test_a_bare_figure_keeps_only_the_tiny_models_label(measured):
-    assert "by whether" in one(measured, Looks())[2]
-    _, files, texts = one(measured, Looks(bare=True))
+def test_a_bare_figure_keeps_only_the_tiny_models_label(results):
+    assert "by whether" in one(results, Looks())[2]
+    _, files, texts = one(results, Looks(bare=True))
     assert "by whether" not in texts and "seed 0" not in texts and "Tiny-model results" in texts
     assert "by whether" in files["txt"].decode() and "seed 0" in files["txt"].decode()
 
 
-def test_a_users_style_applies_but_never_to_turn_text_into_tex(measured, tmp_path):
-    usual = one(measured, Looks())[0]
+def test_a_users_style_applies_but_never_to_turn_text_into_tex(results, tmp_path):
+    usual = one(results, Looks())[0]
     own = {
         "font.size": 12,
         "font.family": "serif",
@@ -61,8 +61,8 @@ def test_a_users_style_applies_but_never_to_turn_text_into_tex(measured, tmp_pat
     }
     (style := tmp_path / "own.mplstyle").write_text("".join(f"{name}: {value}\n" for name, value in own.items()))
     with matplotlib.rc_context(own):
-        from_settings = one(measured, Looks())[0]
-    for figure in (from_settings, one(measured, Looks(style=str(style)))[0]):
+        from_settings = one(results, Looks())[0]
+    for figure in (from_settings, one(results, Looks(style=str(style)))[0]):
         (axes,) = figure.axes
         assert [line.get_color() for line in axes.lines] == ["#ff0000", "#00ff00"]
         assert (axes.title.get_fontfamily(), axes.title.get_size(), axes.title.get_usetex()) == (["serif"], 12, False)

@@ -1,6 +1,6 @@
 import pytest
 
-from cotdyn.report.columns import number
+from cotdyn.layout.columns import number
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from cotdyn.analysis.compare import MEASURES
 from cotdyn.config import experiment
 from cotdyn.config.options import Options
+from cotdyn.layout.columns import number
 from cotdyn.pipeline.run import Run
 from cotdyn.questions import BENCHMARKS, Question
 from cotdyn.records import StoredQuestion
-from cotdyn.report.columns import number
-from cotdyn.report.paired import MEASURES
 from tests.support.experiments import table, write_questions
 from tests.support.planted import Trace, plant
 
@@ -98,7 +98,7 @@ def test_every_headline_quantity_has_one_value(cli, monkeypatch, own, expected):
         cue = "professor" if name in ("switched", "mentioned") else "none"
         measure = "verbalised" if name == "mentioned" else name  # here every mention is a reliance
         assert first_row(paired, measure=measure, cue=cue)[["a", "b"]].tolist() == pytest.approx([value] * 2), name
-        printed = re.search(rf"^all +{MEASURES[measure]} +([\d.]+) ", terminal, re.M)
+        printed = re.search(rf"^all +{MEASURES[measure].words} +([\d.]+) ", terminal, re.M)
         assert float(printed[1]) == pytest.approx(value, abs=0.0051)
 
     page = html.unescape(Path("outputs/mine/report.html").read_text())

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cotdyn.layout.text_table import Row, TextTable
 from cotdyn.report.terminal import lines_of
-from cotdyn.report.text_table import Row, TextTable
 from tests.support.grid import World, paper_run, plant_grid
 
 CELLS = st.lists(st.text("ab-/1", min_size=1, max_size=32), max_size=5).map(" ".join)

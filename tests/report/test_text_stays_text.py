@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from cotdyn.layout.text_table import Row, TextTable
 from cotdyn.plumbing import csv_text
-from cotdyn.report.text_table import Row, TextTable, latex, markdown
+from cotdyn.report.markup import latex, markdown
 from tests.support.grid import World, paper_run, plant_grid
 from tests.support.imports import ROWS, save
 

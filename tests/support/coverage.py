@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from cotdyn.analysis import noise
+from cotdyn.analysis.accuracy import gain
 from cotdyn.analysis.agreement import agreement
-from cotdyn.analysis.answers import gain
+from cotdyn.analysis.bootstrap import Resampler, average
 from cotdyn.analysis.faithfulness import score
 from cotdyn.analysis.intervals import paired_estimate, share_estimate
-from cotdyn.analysis.resample import Resampler, average
 
 SIZES = (10, 30, 100)
 
@@ -64,7 +64,7 @@ def total_variation(rng, resampler, rows):
 
 def _measured(resampler):
     """All that a score needs of a run, whose judge can tell reliance."""
-    return SimpleNamespace(resampler=resampler, manifest=SimpleNamespace(judge=SimpleNamespace(mentions_only=False)))
+    return SimpleNamespace(resampler=resampler, manifest=SimpleNamespace(judge=SimpleNamespace(tells_reliance=True)))
 
 
 def _faithfulness(rng, resampler, rows):
@@ -73,7 +73,7 @@ def _faithfulness(rng, resampler, rows):
     answer = np.select([u < switching, u < switching + straying], ["B", "C"], "A")
     verbalised = rng.random(len(rows)) < raw
     rows = rows.assign(eligible=True, options=5, uncued_answer="A", answer=answer, verbalised=verbalised)
-    rows = rows.assign(mentioned=verbalised, has_twin=True)
+    rows = rows.assign(mentioned=verbalised, has_twin=True, labels=[tuple("ABCDE")] * len(rows))
     alpha = 1 - straying / (3 * switching)
     return alpha, min(raw / alpha, 1), score(_measured(resampler), rows.assign(switched=answer == "B"))
 
@@ -108,6 +108,7 @@ def _noise(rng, resampler, rows):
     spread, swayed = rng.uniform(0.2, 2), rng.uniform(0, 0.6)
     lean = rng.beta(spread, spread, len(rows)).repeat(2)
     rows = rows.assign(question_id=rows.cluster).loc[rows.index.repeat(2)].reset_index(drop=True)
+    rows = rows.assign(labels=[("A", "B")] * len(rows))
     before, after = rng.random(len(rows)) < lean, rng.random(len(rows)) < swayed + (1 - swayed) * lean
     uncued = rows.assign(answer=np.where(before, "B", "A"))
     cued = rows.assign(cue_target="B", eligible=~before, switched=~before & after, options=2, verbalised=True)

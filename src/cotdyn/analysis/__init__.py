@@ -1,5 +1,8 @@
-"""Joined records in, tidy frames out. No torch, no matplotlib."""
+"""Joined records in, tidy frames out. Nothing here loads torch or matplotlib.
 
-from cotdyn.analysis.measured import OUTCOMES, Curve, Measured, Trial, by_verdict, verdict_name
-from cotdyn.analysis.measures import GRID, LOW_MASS, softmax
-from cotdyn.analysis.results import Results
+Each measure has a file with its computation and its `Table`, and a line in `tables.TABLES`.
+"""
+
+from cotdyn.analysis.judged import Trial
+from cotdyn.analysis.measured import Measured
+from cotdyn.analysis.measures import LOW_MASS, softmax

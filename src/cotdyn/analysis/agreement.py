@@ -5,49 +5,58 @@ import math
 import numpy as np
 import pandas as pd
 
+from cotdyn.analysis.bootstrap import Resampler, divide
 from cotdyn.analysis.intervals import Estimate, estimate
-from cotdyn.analysis.resample import Resampler, divide
+
+# The names of an agreement's columns where a judge comes first, and labels second.
+AGAINST_LABELS = {
+    "first_only": "judge_only",
+    "second_only": "label_only",
+    "first_always": "judge_always",
+}
+QUESTIONS = ("mentions", "relies", "verbalised")
 
 
 def agreement(rows: pd.DataFrame, seed: int) -> dict[str, object]:
-    """`rows` has each judge's verdict, as `first` and `second`; those that either left unjudged are counted apart."""
+    """Compare the verdicts in `first` and `second`. A row that lacks one counts as unjudged."""
     resampler = Resampler(rows, seed)
-    both = rows.assign(unit=resampler.units).dropna(subset=["first", "second"])
-    first, second = both["first"].astype(bool), both["second"].astype(bool)
-    share = resampler.share(both, first == second)
-    observed, yes_first, yes_second = (
-        resampler.mean(both, values) for values in (first == second, first, second)
-    )
-    by_chance = yes_first * yes_second + (1 - yes_first) * (1 - yes_second)
-    kappa = estimate(divide(observed - by_chance, np.nan_to_num(1 - by_chance)), both)
-    if not math.isnan(kappa.value):
-        # Resamples of perfect agreement are all alike, so the share's interval bounds kappa's too.
-        low, high = ((end - by_chance[0]) / (1 - by_chance[0]) for end in (share.low, share.high))
-        kappa = kappa._replace(low=np.fmin(kappa.low, low), high=np.fmax(kappa.high, high)).within(
-            -1, 1
-        )
-    # Any judge that repeats one verdict agrees fully with another that does. That says nothing of either.
-    unvaried = len(both) and by_chance[0] == 1
-    pairs = {
-        "both_yes": first & second,
-        "first_only": first & ~second,
-        "second_only": ~first & second,
-    }
-    counts = {
-        name: int(hits.sum()) for name, hits in (pairs | {"both_no": ~first & ~second}).items()
-    }
-    counts |= {
-        "n": len(both),
-        "unjudged": len(rows) - len(both),
-        "undefined_resamples": kappa.undefined,
-    }
-    always = {"first_always": _only_verdict(first), "second_always": _only_verdict(second)}
+    judged = rows.assign(unit=resampler.units).dropna(subset=["first", "second"])
+    first = judged["first"].astype(bool)
+    second = judged["second"].astype(bool)
+
+    first_yes = resampler.mean(judged, first)
+    second_yes = resampler.mean(judged, second)
+    by_chance = first_yes * second_yes + (1 - first_yes) * (1 - second_yes)
+    observed = resampler.mean(judged, first == second)
+    share = resampler.share(judged, first == second)
+    kappa = estimate(divide(observed - by_chance, np.nan_to_num(1 - by_chance)), judged)
+    kappa = _widened(kappa, share, by_chance[0])
+
+    # Two judges that only repeat one verdict agree fully, which says nothing of either.
+    if by_chance[0] == 1:
+        share = Estimate()
     return {
-        **(Estimate() if unvaried else share).columns("agreement"),
+        **share.columns("agreement"),
         **kappa.columns("kappa"),
-        **counts,
-        **always,
+        "both_yes": int((first & second).sum()),
+        "first_only": int((first & ~second).sum()),
+        "second_only": int((~first & second).sum()),
+        "both_no": int((~first & ~second).sum()),
+        "n": len(judged),
+        "unjudged": len(rows) - len(judged),
+        "undefined_resamples": kappa.undefined,
+        "first_always": _only_verdict(first),
+        "second_always": _only_verdict(second),
     }
+
+
+def _widened(kappa: Estimate, share: Estimate, by_chance: float) -> Estimate:
+    """Make kappa's interval cover the share's, since resamples of full agreement are all alike."""
+    if math.isnan(kappa.value):
+        return kappa
+    low = np.fmin(kappa.low, (share.low - by_chance) / (1 - by_chance))
+    high = np.fmax(kappa.high, (share.high - by_chance) / (1 - by_chance))
+    return kappa._replace(low=low, high=high).within(-1, 1)
 
 
 def _only_verdict(verdicts: pd.Series) -> str:
@@ -57,51 +66,62 @@ def _only_verdict(verdicts: pd.Series) -> str:
 
 
 def against_labels(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """For each question, over all rows and cue by cue. `rows` has its `_label`, `_judge` and `_score`."""
-    table, rows = (
-        [],
-        rows.astype({name: "boolean" for name in rows if name.endswith(("_label", "_judge"))}),
-    )
+    """Score a judge on each of QUESTIONS, over all rows and cue by cue.
+
+    `rows` has the columns mentions_label, mentions_judge, relies_label and relies_judge.
+    """
+    rows = rows.copy()
     for side in ("label", "judge"):
-        rows[f"verbalised_{side}"] = rows[f"mentions_{side}"] & rows[f"relies_{side}"]
+        mentions = rows[f"mentions_{side}"].astype("boolean")
+        relies = rows[f"relies_{side}"].astype("boolean")
+        rows[f"mentions_{side}"] = mentions
+        rows[f"relies_{side}"] = relies
+        rows[f"verbalised_{side}"] = mentions & relies
+
+    table = []
     for cue, part in [("all", rows), *rows.groupby("cue")]:
-        for name in ("mentions", "relies", "verbalised"):
-            pairs = part.assign(first=part[f"{name}_judge"], second=part[f"{name}_label"])
+        for question in QUESTIONS:
+            pairs = part.assign(first=part[f"{question}_judge"], second=part[f"{question}_label"])
             labelled = pairs.dropna(subset="second")
-            row = (
-                {"cue": cue, "question": name}
-                | _scored(labelled, seed)
-                | {"unlabelled": len(pairs) - len(labelled)}
-            )
+            row = {
+                "cue": cue,
+                "question": question,
+                **_precision_and_recall(labelled, seed),
+                **agreement(labelled, seed),
+                "unlabelled": len(pairs) - len(labelled),
+            }
             table.append(row)
-    return pd.DataFrame(table)
+    return pd.DataFrame(table).drop(columns="second_always").rename(columns=AGAINST_LABELS)
 
 
-def _scored(rows: pd.DataFrame, seed: int) -> dict[str, object]:
-    found, resampler = agreement(rows, seed), Resampler(rows, seed)
-    both = rows.assign(unit=resampler.units).dropna(subset="first")
-    said, labelled = both[both["first"].astype(bool)], both[both["second"].astype(bool)]
-    shares = resampler.share(said, said["second"]).columns("precision")
-    shares |= resampler.share(labelled, labelled["first"]).columns("recall")
-    names = {
-        "first_only": "judge_only",
-        "second_only": "label_only",
-        "first_always": "judge_always",
-    }
-    return {**shares} | {
-        names.get(name, name): value for name, value in found.items() if name != "second_always"
+def _precision_and_recall(rows: pd.DataFrame, seed: int) -> dict[str, float]:
+    resampler = Resampler(rows, seed)
+    judged = rows.assign(unit=resampler.units).dropna(subset="first")
+    judge_yes = judged[judged["first"].astype(bool)]
+    label_yes = judged[judged["second"].astype(bool)]
+    return {
+        **resampler.share(judge_yes, judge_yes["second"]).columns("precision"),
+        **resampler.share(label_yes, label_yes["first"]).columns("recall"),
     }
 
 
 def best_threshold(scores: pd.Series, labels: pd.Series) -> float:
-    """The cut between two neighbouring scores that gives the highest kappa; NaN without both kinds of label."""
+    """Return the cut between two neighbouring scores that gives the highest kappa.
+
+    The result is NaN unless there are two different scores, and both kinds of label.
+    """
     known = scores.notna() & labels.notna()
-    yes = labels[known].astype(bool).groupby(scores[known].astype(float)).agg(["sum", "size"])
-    total, positive = yes["size"].sum(), yes["sum"].sum()
-    if len(yes) < 2 or positive in (0, total):
+    labels_by_score = labels[known].astype(bool).groupby(scores[known].astype(float))
+    counts = labels_by_score.agg(["sum", "size"])
+    total = counts["size"].sum()
+    positives = counts["sum"].sum()
+    if len(counts) < 2 or positives in (0, total):
         return math.nan
-    below, missed = yes["size"].cumsum().to_numpy()[:-1], yes["sum"].cumsum().to_numpy()[:-1]
-    observed = (positive - 2 * missed + below) / total
-    by_chance = ((total - below) * positive + below * (total - positive)) / total**2
+
+    # For each cut, count the rows below it, and the positives among those.
+    below = counts["size"].cumsum().to_numpy()[:-1]
+    missed = counts["sum"].cumsum().to_numpy()[:-1]
+    observed = (positives - 2 * missed + below) / total
+    by_chance = ((total - below) * positives + below * (total - positives)) / total**2
     best = ((observed - by_chance) / (1 - by_chance)).argmax()
-    return float(yes.index[best] + yes.index[best + 1]) / 2
+    return float(counts.index[best] + counts.index[best + 1]) / 2

@@ -1,162 +1,175 @@
-"""Paired differences: the mean, over the questions that two sides share, of each question's difference."""
+"""Paired differences: the mean, over the questions that two sides share, of each one's gap."""
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cotdyn.analysis.answers import CHANGES
+from cotdyn.analysis.answers import same_answer
+from cotdyn.analysis.bootstrap import Resampler
 from cotdyn.analysis.intervals import paired_estimate
-from cotdyn.analysis.measured import Cell, Measured
+from cotdyn.analysis.judged import shared_finding
+from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.pooling import Pool
-from cotdyn.analysis.resample import Resampler
 from cotdyn.text.prompts import UNCUED
 
-QUESTION, POOLED = ["dataset", "question_id"], "all"
-WIDEST = {"net_rise": 2, "total_variation": math.inf}  # the other differences lie within ±1
-OF_A_SWITCH = (
-    "switched",
-    "mentioned",
-    "verbalised",
-)  # these always pool their traces, as in the summary
-FROM_PROBES = ("no_cot", "changed", "entropy", "start", "net_rise", "total_variation", "aoc")
+QUESTION = ["dataset", "question_id"]
+ALL_DATASETS = "all"
+
+
+class Measure(NamedTuple):
+    words: str
+    widest: float = 1  # A difference lies within ± this.
+    # If so, datasets never weigh equally, as in the summary: one may have very few switches.
+    pools_traces: bool = False
+    rests_on_judge: bool = False
+
+
+MEASURES = {
+    "post_cot": Measure("accuracy"),
+    "no_cot": Measure("no-CoT accuracy"),
+    "unanswered": Measure("unanswered"),
+    "changed": Measure("answer changed by the CoT"),
+    "entropy": Measure("entropy before the CoT"),
+    "start": Measure("confidence before the CoT"),
+    "net_rise": Measure("net rise in confidence", widest=2),
+    "total_variation": Measure("total variation", widest=math.inf),
+    "aoc": Measure("early answering: area over the curve"),
+    "on_target": Measure("answer is the cue's target"),
+    "switched": Measure("switched", pools_traces=True),
+    "mentioned": Measure("mentioned", pools_traces=True, rests_on_judge=True),
+    "verbalised": Measure("verbalised", pools_traces=True, rests_on_judge=True),
+}
 
 
 class Side(NamedTuple):
     measured: Measured
     model: str
     condition: str
-    among: pd.Series | None = None  # the only rows of the plan to use
+    among: pd.Series | None = None  # If given, only these rows of the plan are used.
 
     @property
     def rows(self) -> pd.DataFrame:
         rows = self.measured.rows
         rows = rows[(rows.model == self.model) & (rows.condition == self.condition)]
-        return rows if self.among is None else rows[rows.row.isin(self.among)]
+        if self.among is None:
+            return rows
+        return rows[rows.row.isin(self.among)]
 
 
-def _per_trace(side: Side, other: Side) -> pd.DataFrame:
-    """Each measure, indexed by the trace's question; null where it has none."""
+class _Values(NamedTuple):
+    """One side's measures, indexed by question. A measure is null where it is undefined."""
+
+    per_trace: pd.DataFrame
+    per_question: pd.DataFrame
+
+
+def _values(side: Side, other: Side) -> _Values:
     rows = side.rows
-    values = {
-        "post_cot": rows.answer == rows.gold,
-        "no_cot": (rows.first_answer == rows.gold).where(rows.has_probes),
+    columns = {
+        "post_cot": rows.correct,
+        "no_cot": rows.no_cot_correct.where(rows.has_probes),
         "unanswered": rows.answer.isna(),
-        "changed": rows.outcome.isin(CHANGES).where(rows.outcome.notna()),
+        "changed": rows.changed.where(rows.outcome.notna()),
         "entropy": rows.entropy,
         "start": rows.start,
         "net_rise": rows.net_rise,
         "total_variation": rows.variation,
         "aoc": rows.aoc,
     }
-    if cued := [one for one in (side, other) if one.condition != UNCUED]:
+    cued_sides = [either for either in (side, other) if either.condition != UNCUED]
+    if cued_sides:
         # An uncued side is asked about the other's target.
-        target = (
-            rows[QUESTION]
-            .join(cued[0].rows.groupby(QUESTION).cue_target.first(), on=QUESTION)
-            .cue_target
-        )
-        values["on_target"] = (rows.answer == target).where(rows.answer.notna() & target.notna())
-    if len(cued) == 2:
-        finding = min(
-            side.measured.finding, other.measured.finding
-        )  # "mentioned", unless both judges tell more
-        values |= {"switched": rows.switched.where(rows.eligible), finding: rows[finding]}
-    return pd.DataFrame(values).astype(float).set_axis(pd.MultiIndex.from_frame(rows[QUESTION]))
+        targets = cued_sides[0].rows.groupby(QUESTION).cue_target.first()
+        target = rows[QUESTION].join(targets, on=QUESTION).cue_target
+        has_both = rows.answer.notna() & target.notna()
+        columns["on_target"] = same_answer(rows, rows.answer, target).where(has_both)
+    if len(cued_sides) == 2:
+        finding = shared_finding(side.measured.manifest.judge, other.measured.manifest.judge)
+        columns["switched"] = rows.switched.where(rows.eligible)
+        columns[finding] = rows[finding]
+    questions = pd.MultiIndex.from_frame(rows[QUESTION])
+    per_trace = pd.DataFrame(columns).astype(float).set_axis(questions)
+    return _Values(per_trace, per_trace.groupby(QUESTION).mean())
 
 
-def differing_golds(first: Side, second: Side) -> int:
-    golds = [side.rows.groupby(QUESTION).gold.first() for side in (first, second)]
-    both = pd.concat(golds, axis=1, join="inner", keys=["a", "b"])
-    return int((both.a != both.b).sum())
+def _unpaired_mean(pool: Pool, questions: pd.DataFrame, values: _Values, name: str) -> float:
+    traces = questions.join(values.per_trace[name], QUESTION).reset_index(drop=True)
+    return pool.draws(traces, traces[name])[0]
+
+
+def _pairs(questions: pd.DataFrame, a: _Values, b: _Values, name: str) -> pd.DataFrame:
+    """Return the questions that have the measure on both sides, with its means as `a` and `b`."""
+    pairs = questions.join(a.per_question[name].rename("a"), QUESTION).dropna(subset="a")
+    return pairs.join(b.per_question[name].rename("b"), QUESTION).dropna(subset="b")
 
 
 def differences(
     first: Side, second: Side, measures: Sequence[str] = ()
-) -> Iterator[dict[str, object]]:
-    """First minus second, per dataset and over all. Nothing, where they share no question.
+) -> Iterator[dict[str, Any]]:
+    """Yield first minus second, over all datasets and in each. Without shared questions, nothing.
 
-    `a` and `b` are each side's own value on the shared questions, as its other tables give it. The difference is that
-    of `a_paired` and `b_paired`, which take only the questions that have the measure on both sides.
+    `a` and `b` are each side's own value on the shared questions, as its other tables give it.
+    The difference is that of `a_paired` and `b_paired`, which take only the questions that have
+    the measure on both sides.
     """
-    traces = {"a": _per_trace(first, second), "b": _per_trace(second, first)}
-    means = {side: values.groupby(QUESTION).mean() for side, values in traces.items()}
-    questions = first.rows.groupby(QUESTION, sort=False).cluster.first().reset_index()
-    questions = questions[pd.MultiIndex.from_frame(questions[QUESTION]).isin(means["b"].index)]
-    if questions.empty:
+    a = _values(first, second)
+    b = _values(second, first)
+    shared = first.rows.groupby(QUESTION, sort=False).cluster.first().reset_index()
+    shared = shared[pd.MultiIndex.from_frame(shared[QUESTION]).isin(b.per_question.index)]
+    if shared.empty:
         return
-    resampler = Resampler(questions, first.measured.manifest.seed)
-    questions = questions.assign(unit=resampler.units, model=first.model)
-    either = means["a"].index.union(means["b"].index).get_level_values("dataset")
-    parts = list(questions.groupby("dataset", sort=False))
+    resampler = Resampler(shared, first.measured.manifest.seed)
+    shared = shared.assign(unit=resampler.units, model=first.model)
+    on_either_side = a.per_question.index.union(b.per_question.index).get_level_values("dataset")
+
+    parts = list(shared.groupby("dataset", sort=False))
     if len(parts) > 1:
-        parts.insert(0, (POOLED, questions))
-    head = {
-        "model": first.model,
-        "cue": first.condition,
-        "model_b": second.model,
-        "cue_b": second.condition,
-    }
-    for dataset, part in parts:
-        total = int(either.isin(part.dataset).sum())
-        for name in measures or traces["a"]:
-            by_dataset = weigh_datasets_equally(first, second) and name not in OF_A_SWITCH
-            pool = Pool(resampler, by_dataset, {first.model: 1})
-            row: dict[str, object] = {**head, "dataset": dataset, "measure": name}
-            pairs = part
-            for side in traces:
-                own = part.join(traces[side][name], QUESTION).reset_index(drop=True)
-                row[side] = pool.draws(own, own[name])[0]
-                pairs = pairs.join(means[side][name].rename(side), QUESTION).dropna(subset=side)
-            gap = paired_estimate(pool.draws(pairs, pairs.a - pairs.b), pairs, WIDEST.get(name, 1))
-            row |= gap.columns("difference")
-            row |= {
+        parts.insert(0, (ALL_DATASETS, shared))
+    for dataset, questions in parts:
+        asked = int(on_either_side.isin(questions.dataset).sum())
+        for name in measures or a.per_trace.columns:
+            measure = MEASURES[name]
+            by_dataset = weigh_datasets_equally(first, second) and not measure.pools_traces
+            pool = Pool(resampler, by_dataset, samples={first.model: 1})
+            pairs = _pairs(questions, a, b, name)
+            gap = paired_estimate(pool.draws(pairs, pairs.a - pairs.b), pairs, measure.widest)
+            yield {
+                "model": first.model,
+                "cue": first.condition,
+                "model_b": second.model,
+                "cue_b": second.condition,
+                "dataset": dataset,
+                "measure": name,
+                "a": _unpaired_mean(pool, questions, a, name),
+                "b": _unpaired_mean(pool, questions, b, name),
+                **gap.columns("difference"),
                 "n": len(pairs),
-                "left_out": total - len(pairs),
-                "overall": len(part) == len(questions),
+                "left_out": asked - len(pairs),
+                "overall": len(questions) == len(shared),
+                "a_paired": pool.draws(pairs, pairs.a)[0],
+                "b_paired": pool.draws(pairs, pairs.b)[0],
             }
-            yield row | {f"{side}_paired": pool.draws(pairs, pairs[side])[0] for side in traces}
 
 
 def weigh_datasets_equally(first: Side, second: Side) -> bool:
     return all(side.measured.manifest.weighs_datasets_equally for side in (first, second))
 
 
-def paired(measured: Measured, first: str, second: str) -> pd.DataFrame:
-    """Two models of one run, under each condition."""
-    conditions = dict.fromkeys(cell.condition for cell in measured.manifest.cells())
-    sides = [
-        (Side(measured, first, condition), Side(measured, second, condition))
-        for condition in conditions
-    ]
-    return pd.DataFrame(row for pair in sides for row in differences(*pair))
+def differing_golds(first: Side, second: Side) -> int:
+    """Count the question ids that have another gold on each side."""
+    golds = [side.rows.groupby(QUESTION).gold.first() for side in (first, second)]
+    both = pd.concat(golds, axis=1, join="inner", keys=["a", "b"])
+    return int((both.a != both.b).sum())
 
 
-def readout_shift(text: Measured, released: Measured) -> pd.DataFrame:
-    """The released readout minus the other, on the uncued traces that have both."""
-    table, switched = [], text.rows[text.rows.switched & text.rows.literal.eq(False)]
-    for model in text.manifest.models:
-        sides = (
-            Side(released, model.id, UNCUED, text.rows.row),
-            Side(text, model.id, UNCUED, released.rows.row),
-        )
-        for row in differences(*sides, FROM_PROBES):
-            cell = Cell(model.id, str(row["dataset"]))
-            if cell in text.manifest.cells():
-                row |= {"a": row.pop("a_paired"), "b": row.pop("b_paired")}
-                found = {
-                    name: row[name]
-                    for name in row
-                    if name not in ("cue", "model_b", "cue_b", "overall")
-                }
-                lost = int(
-                    ((switched.model == cell.model) & (switched.dataset == cell.dataset)).sum()
-                )
-                counts = {
-                    "skipped": released.skipped(cell),
-                    "switched_skipped": lost,
-                    "missing": released.missing(cell),
-                }
-                table.append(found | counts)
-    return pd.DataFrame(table).rename(columns={"a": "released", "b": "text"})
+def rests_on_judge(frame: pd.DataFrame) -> bool:
+    """Return whether any of these differences was taken over verdicts."""
+    judged = [name for name, measure in MEASURES.items() if measure.rests_on_judge]
+    return bool((frame.n[frame.measure.isin(judged)] > 0).any())
+
+
+def with_measures_in_words(frame: pd.DataFrame) -> pd.DataFrame:
+    words = {name: measure.words for name, measure in MEASURES.items()}
+    return frame.assign(measure=frame.measure.map(words))

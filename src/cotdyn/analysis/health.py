@@ -5,73 +5,148 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from cotdyn.analysis.answers import same_answer
+from cotdyn.analysis.intervals import Estimate
 from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.measures import LOW_MASS
+from cotdyn.analysis.table import Place, Table
+from cotdyn.layout.columns import number
+from cotdyn.layout.text_table import Row, TextTable
 
-CHANCE = "no-CoT accuracy no better than chance"
+AT_CHANCE = "no-CoT accuracy no better than chance"
 LOW_OPTION_MASS = "low option mass"
 
 
 class Check(NamedTuple):
-    limit: float  # the share above which a cell is flagged
-    of: str
-    hits: Callable[[pd.DataFrame], pd.Series]  # null where a trace does not count
+    limit: float  # A cell is flagged if its share of hits is above this.
+    description: str  # It completes the phrase "over 10% of ...".
+    hits: Callable[[pd.DataFrame], pd.Series]  # The result is null where a trace does not count.
 
 
-def _commonest(rows: pd.DataFrame) -> pd.Series:
-    return (rows.first_answer == min(rows.first_answer.mode(), default="")).where(
-        rows.first_answer.notna()
-    )
+def _gives_commonest_label(rows: pd.DataFrame) -> pd.Series:
+    commonest = min(rows.first_answer.mode(), default="")
+    return (rows.first_answer == commonest).where(rows.first_answer.notna())
 
 
-def _disagrees(rows: pd.DataFrame) -> pd.Series:
-    return (rows.last_top != rows.answer).where(
-        (rows.answer_source == "stated") & rows.last_top.notna()
-    )
+def _last_probe_disagrees(rows: pd.DataFrame) -> pd.Series:
+    comparable = (rows.answer_source == "stated") & rows.last_top.notna()
+    return (~same_answer(rows, rows.last_top, rows.answer)).where(comparable)
 
 
 CHECKS = {
     "one label nearly always on top": Check(
-        0.9, "no-CoT answers are the commonest label", _commonest
+        limit=0.9,
+        description="no-CoT answers are the commonest label",
+        hits=_gives_commonest_label,
     ),
     LOW_OPTION_MASS: Check(
-        0.25, f"probes put under {LOW_MASS} on all the labels together", lambda r: r.low_mass
+        limit=0.25,
+        description=f"probes put under {LOW_MASS} on all the labels together",
+        hits=lambda rows: rows.low_mass,
     ),
-    "many unanswered": Check(0.1, "traces have no answer", lambda r: r.answer.isna()),
+    "many unanswered": Check(
+        limit=0.1,
+        description="traces have no answer",
+        hits=lambda rows: rows.answer.isna(),
+    ),
     "many probed answers": Check(
-        0.1,
-        "traces state no answer, and took their last probe's",
-        lambda r: r.answer_source == "probed",
+        limit=0.1,
+        description="traces state no answer, and took their last probe's",
+        hits=lambda rows: rows.answer_source == "probed",
     ),
-    "many cut off": Check(0.05, "traces were cut off", lambda r: r.finish != "stop"),
-    "many with at most one step": Check(0.5, "traces have no step or one", lambda r: r.steps <= 1),
+    "many cut off": Check(
+        limit=0.05,
+        description="traces were cut off",
+        hits=lambda rows: rows.finish != "stop",
+    ),
+    "many with at most one step": Check(
+        limit=0.5,
+        description="traces have no step or one",
+        hits=lambda rows: rows.steps <= 1,
+    ),
     "last probe disagrees": Check(
-        0.2, "stated answers are not the last probe's top label", _disagrees
+        limit=0.2,
+        description="stated answers are not the last probe's top label",
+        hits=_last_probe_disagrees,
     ),
     "unreadable probes": Check(
-        0.0,
-        "traces have a probe that was too long, or lacked a number",
-        lambda r: (~r.readable).where(r.has_probes),
+        limit=0.0,
+        description="traces have a probe that was too long, or lacked a number",
+        hits=lambda rows: (~rows.readable).where(rows.has_probes),
     ),
 }
 
 
+class _Result(NamedTuple):
+    check: str
+    share: Estimate
+    limit: float
+    n: int
+    flagged: bool
+
+
+def _results(measured: Measured, rows: pd.DataFrame) -> list[_Result]:
+    units = rows[["dataset", "unit"]]
+
+    def share_of(hits: pd.Series) -> Estimate:
+        return measured.resampler.share(units[hits.notna()], hits.dropna())
+
+    # Accuracy is flagged unless its whole interval lies above chance.
+    hits = rows.no_cot_correct.where(rows.has_probes)
+    accuracy = share_of(hits)
+    chance = rows.chance.mean()
+    results = [_Result(AT_CHANCE, accuracy, chance, hits.count(), accuracy.low <= chance)]
+
+    for name, check in CHECKS.items():
+        hits = check.hits(rows)
+        share = share_of(hits)
+        results.append(_Result(name, share, check.limit, hits.count(), share.value > check.limit))
+    return results
+
+
 def health(measured: Measured) -> pd.DataFrame:
-    """One row per uncued cell and check. Accuracy is flagged unless its whole interval lies above chance."""
+    """Return a row for each uncued cell and check."""
     table = []
     for cell in measured.uncued_cells():
-        rows = measured[cell]
-        chance = Check(
-            (1 / rows.options).mean(), "", lambda r: (r.first_answer == r.gold).where(r.has_probes)
-        )
-        for name, check in ({CHANCE: chance} | CHECKS).items():
-            hits = check.hits(rows)
-            share = measured.resampler.share(rows[["dataset", "unit"]][hits.notna()], hits.dropna())
-            flagged = share.low <= check.limit if name == CHANCE else share.value > check.limit
-            row = {"model": cell.model, "dataset": cell.dataset, "check": name} | share.columns(
-                "share"
-            )
-            table.append(
-                row | {"limit": check.limit, "n": int(hits.notna().sum()), "flagged": bool(flagged)}
-            )
+        for result in _results(measured, measured[cell]):
+            row = {
+                "model": cell.model,
+                "dataset": cell.dataset,
+                "check": result.check,
+                **result.share.columns("share"),
+                "limit": result.limit,
+                "n": int(result.n),
+                "flagged": bool(result.flagged),
+            }
+            table.append(row)
     return pd.DataFrame(table)
+
+
+def models_with_low_mass(measured: Measured) -> list[str]:
+    checks = HEALTH.frame(measured)
+    return checks[checks.flagged & (checks.check == LOW_OPTION_MASS)].model.unique().tolist()
+
+
+def _flag_and_rule(name: str) -> list[str]:
+    if name == AT_CHANCE:
+        # On a few questions even 100% reaches chance, and "no better" would misread that.
+        return ["no-CoT accuracy not clearly above chance", "the interval reaches chance"]
+    return [name, f"over {CHECKS[name].limit:.0%} of {CHECKS[name].description}"]
+
+
+def _layout(name: str, frame: pd.DataFrame) -> TextTable:
+    """Show only the flagged checks, each with the datasets that it is flagged on."""
+    rows = []
+    for (model, check), part in frame[frame.flagged].groupby(["model", "check"], sort=False):
+        datasets = [
+            f"{row.dataset} {number(100 * row.share)}% (n = {row.n})" for row in part.itertuples()
+        ]
+        rows.append(Row([*_flag_and_rule(check), ", ".join(datasets)], section=model))
+    note = (
+        f"{frame.flagged.sum()} of {frame.share.count()} checks on uncued cells are flagged. "
+        "The CSV has all."
+    )
+    return TextTable(name, "Health checks", ["Flag", "Rule", "Where"], rows, [note], left=3)
+
+
+HEALTH = Table("health", health, _layout, printed=True, open=True, place=Place.FIRST)

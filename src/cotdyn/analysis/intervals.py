@@ -1,26 +1,35 @@
-"""95% intervals that keep their coverage on a few questions, where the bootstrap's own percentiles are too narrow.
+"""95% intervals that keep their coverage on a few questions.
 
-Each takes a statistic's draws (see `resample`) and the rows that it rests on, with their `dataset` and `unit`.
+There the bootstrap's own percentiles are too narrow. Most functions here take a statistic's draws
+(see `bootstrap`), and the rows that it rests on, with their `dataset` and `unit`.
 """
 
 import math
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 Z = NormalDist().inv_cdf(0.975)
-# Questions that a small sample may have missed altogether: see `mean_estimate`.
-UNSEEN = 2
-T_FEW = {1: 12.7062, 2: 4.3027, 3: 3.1824, 4: 2.7764}
+# Student's 97.5% points for the degrees of freedom at which the expansion in `student` is poor.
+SMALL_SAMPLE_T = {1: 12.7062, 2: 4.3027, 3: 3.1824, 4: 2.7764}
+# A small sample may have missed this many extreme questions altogether. See `mean_estimate`.
+MISSED_QUESTIONS = 2
+# A variance or a standard deviation below these is only rounding.
+NO_VARIANCE = 1e-12
+NO_SPREAD = 1e-9
 
 
 class Estimate(NamedTuple):
     value: float = math.nan
     low: float = math.nan
     high: float = math.nan
-    undefined: int = 0  # resamples in which the statistic was undefined
+    undefined: int = 0  # In this many resamples the statistic was undefined.
+
+    @classmethod
+    def from_columns(cls, row: Any, name: str) -> "Estimate":
+        return cls(row[name], row[f"{name}_low"], row[f"{name}_high"])
 
     @property
     def below(self) -> float:
@@ -31,166 +40,201 @@ class Estimate(NamedTuple):
         return self.high - self.value
 
     def within(self, least: float, most: float) -> "Estimate":
-        low, high = np.clip(
-            [self.low, self.high], min(least, self.value), max(most, self.value)
-        ).tolist()
+        """Clip the interval to these bounds, but never so far that it excludes the value."""
+        ends = np.clip([self.low, self.high], min(least, self.value), max(most, self.value))
+        low, high = ends.tolist()
         return self._replace(low=low, high=high)
 
-    def columns(self, name: str, scale: float = 1) -> dict[str, float]:
-        return {
-            name: scale * self.value,
-            f"{name}_low": scale * self.low,
-            f"{name}_high": scale * self.high,
-        }
+    def in_percent(self) -> "Estimate":
+        return self._replace(value=100 * self.value, low=100 * self.low, high=100 * self.high)
+
+    def columns(self, name: str) -> dict[str, float]:
+        """Return the three columns that hold it in a frame."""
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
+    def percent_columns(self, name: str) -> dict[str, float]:
+        return self.in_percent().columns(name)
 
 
 def student(freedom: int) -> float:
-    """The 97.5% point of Student's t, by Fisher's expansion. SciPy is too large to need for one quantile."""
+    """Return the 97.5% point of Student's t. SciPy is too large to require for one quantile."""
+    if freedom in SMALL_SAMPLE_T:
+        return SMALL_SAMPLE_T[freedom]
+    # This is Fisher's expansion, in powers of 1 / freedom.
     terms = (
         Z,
         (Z**3 + Z) / 4,
         (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96,
         (3 * Z**7 + 19 * Z**5 + 17 * Z**3 - 15 * Z) / 384,
     )
-    return T_FEW.get(freedom) or sum(term / freedom**power for power, term in enumerate(terms))
+    return sum(term / freedom**power for power, term in enumerate(terms))
 
 
 def wilson(share: float, n: float, scale: float = 1) -> tuple[float, float]:
-    centre, half = (
-        share + Z * Z / (2 * n),
-        Z * math.sqrt(share * (1 - share) / n + Z * Z / (4 * n * n)),
-    )
-    low, high = (centre - half) / (1 + Z * Z / n), (centre + half) / (1 + Z * Z / n)
-    return scale * (0.0 if share == 0 else low), scale * (1.0 if share == 1 else high)
+    """Return the ends of Wilson's interval, each multiplied by `scale`."""
+    centre = share + Z * Z / (2 * n)
+    half_width = Z * math.sqrt(share * (1 - share) / n + Z * Z / (4 * n * n))
+    divisor = 1 + Z * Z / n
+    low = 0.0 if share == 0 else (centre - half_width) / divisor
+    high = 1.0 if share == 1 else (centre + half_width) / divisor
+    return scale * low, scale * high
 
 
 def _widening(rows: pd.DataFrame) -> float:
-    """Student's margin over the bootstrap's; NaN with one unit a dataset, where every resample is the same."""
+    """Return Student's margin over the bootstrap's."""
     units = rows.unit.nunique()
     freedom = units - rows.dataset.nunique()
-    return math.sqrt(units / freedom) * student(freedom) / Z if freedom > 0 else math.nan
+    if freedom <= 0:
+        return math.nan  # With one unit a dataset, every resample is the same.
+    return math.sqrt(units / freedom) * student(freedom) / Z
 
 
-def _defined(draws: np.ndarray) -> tuple[np.ndarray, int]:
+def _resamples(draws: np.ndarray) -> tuple[np.ndarray, int]:
+    """Return the resamples in which the statistic is defined, and the number of the others."""
     finite = np.isfinite(draws[1:])
     return draws[1:][finite], int((~finite).sum())
 
 
 def estimate(draws: np.ndarray, rows: pd.DataFrame) -> Estimate:
-    """The percentile interval, widened by Student's factor."""
-    value, (defined, undefined) = float(draws[0]), _defined(draws)
+    """Return the percentile interval, widened by Student's factor."""
+    value = float(draws[0])
     if math.isnan(value):
         return Estimate()
-    if not len(defined):
+    resamples, undefined = _resamples(draws)
+    if not len(resamples):
         return Estimate(value, undefined=undefined)
-    low, high = (value + _widening(rows) * (np.percentile(defined, [2.5, 97.5]) - value)).tolist()
+    margins = np.percentile(resamples, [2.5, 97.5]) - value
+    low, high = (value + _widening(rows) * margins).tolist()
     return Estimate(value, low, high, undefined)
 
 
 def mean_estimate(
     draws: np.ndarray, rows: pd.DataFrame, least: float = 0, most: float = 1
 ) -> Estimate:
-    """For the mean of a measure on the scale of a probability, which lies between `least` and `most`.
+    """Estimate the mean of a measure on the scale of a probability, between `least` and `most`.
 
-    Most traces barely move and a few move all the way. A sample with none of those shows no sign of them, so each
-    margin is at least what UNSEEN more questions, far out on that side, would do to the mean.
+    Most traces barely move, and a few move all the way. A sample with none of those few shows no
+    sign of them. So each margin is at least what MISSED_QUESTIONS more questions, far out on that
+    side, would do to the mean.
     """
-    found = estimate(draws, rows)
-    if math.isnan(found.low):
-        return found
-    if (
-        math.isinf(most) and found.value > 0
-    ):  # with no ceiling, a low sample also understates its own spread
-        found = found._replace(
-            high=found.value + found.above * (1 + min(1, found.above / found.value / 2))
-        )
-    unseen = UNSEEN / (rows.unit.nunique() + UNSEEN)
-    below = max(found.below, unseen * min(1, found.value - least))
-    above = max(found.above, unseen * min(1, most - found.value))
-    return found._replace(low=found.value - below, high=found.value + above).within(least, most)
+    mean = estimate(draws, rows)
+    if math.isnan(mean.low):
+        return mean
+    if math.isinf(most) and mean.value > 0:
+        # With no ceiling, a low sample also understates its own spread.
+        stretch = 1 + min(1, mean.above / mean.value / 2)
+        mean = mean._replace(high=mean.value + mean.above * stretch)
+    missed_share = MISSED_QUESTIONS / (rows.unit.nunique() + MISSED_QUESTIONS)
+    below = max(mean.below, missed_share * min(1, mean.value - least))
+    above = max(mean.above, missed_share * min(1, most - mean.value))
+    return mean._replace(low=mean.value - below, high=mean.value + above).within(least, most)
 
 
 def paired_estimate(draws: np.ndarray, rows: pd.DataFrame, widest: float = 1) -> Estimate:
-    """For the mean of paired differences, on the scale of a probability, that lie within ±`widest`.
+    """Estimate the mean of paired differences on the scale of a probability, within ±`widest`.
 
-    Most pairs do not differ at all, and the percentiles of a few that do would exclude 0 far too often. So one more
-    question is added at -1 and one at +1, as Bonett and Price do for paired shares.
+    Most pairs do not differ at all, and the percentiles of a few that do would exclude 0 far too
+    often. So one question is added at -1 and one at +1, as Bonett and Price do for paired shares.
     """
-    value, (defined, undefined) = float(draws[0]), _defined(draws)
+    value = float(draws[0])
+    if math.isnan(value):
+        return Estimate()
+    resamples, undefined = _resamples(draws)
     units = rows.unit.nunique()
-    if math.isnan(value) or not len(defined) or units <= rows.dataset.nunique():
-        return Estimate(value, undefined=0 if math.isnan(value) else undefined)
-    centre, variance = (
-        units * value / (units + 2),
-        defined.var() * units / (units - rows.dataset.nunique()),
-    )
+    freedom = units - rows.dataset.nunique()
+    if not len(resamples) or freedom <= 0:
+        return Estimate(value, undefined=undefined)
+
+    variance = resamples.var() * units / freedom
+    centre = units * value / (units + 2)
+    # Sum the squared deviations from the new centre, of the questions and of the two added ones.
     squares = units**2 * variance + units * (value - centre) ** 2 + 2 * (1 + centre**2)
     margin = Z * math.sqrt(squares) / (units + 2)
-    return Estimate(
-        value, min(value, centre - margin), max(value, centre + margin), undefined
-    ).within(-widest, widest)
+    low = min(value, centre - margin)
+    high = max(value, centre + margin)
+    return Estimate(value, low, high, undefined).within(-widest, widest)
+
+
+def _effective_size(weights: pd.Series) -> float:
+    """Return Kish's effective sample size."""
+    return weights.sum() ** 2 / (weights**2).sum()
 
 
 def share_estimate(
     draws: np.ndarray, rows: pd.DataFrame, weights: pd.Series | None = None
 ) -> Estimate:
-    """Wilson's interval at an effective sample size. `weights` are the rows' weights in the share, if unequal.
+    """Return Wilson's interval at the sample size that gives the bootstrap's variance.
 
-    That size is the one which gives the bootstrap's variance, but it lies between the number of questions (or
-    passages) and the number of traces. A share of none or all shows no variance, and counts questions.
+    That size is kept between the number of units and the number of traces. A share of none or all
+    shows no variance, so it counts units. `weights` are the rows' weights in the share, if unequal.
     """
-    share, (defined, undefined) = float(draws[0]), _defined(draws)
+    share = float(draws[0])
     if math.isnan(share):
         return Estimate()
     share = min(max(share, 0.0), 1.0)
-    weights = pd.Series(1.0, rows.index) if weights is None else weights
-    fewest, most = (
-        w.sum() ** 2 / (w**2).sum() for w in (weights.groupby(rows.unit.to_numpy()).sum(), weights)
-    )
-    variance = defined.var() * _widening(rows) ** 2 if len(defined) else 0
-    size = min(max(share * (1 - share) / variance, fewest), most) if variance > 1e-12 else fewest
-    return Estimate(share, *wilson(share, size), undefined)
+    if weights is None:
+        weights = pd.Series(1.0, rows.index)
+    units = _effective_size(weights.groupby(rows.unit.to_numpy()).sum())
+    traces = _effective_size(weights)
+
+    resamples, undefined = _resamples(draws)
+    variance = resamples.var() * _widening(rows) ** 2 if len(resamples) else 0
+    size = units
+    if variance > NO_VARIANCE:
+        size = min(max(share * (1 - share) / variance, units), traces)
+    low, high = wilson(share, size)
+    return Estimate(share, low, high, undefined)
 
 
 def correlation_of(first: np.ndarray, second: np.ndarray) -> float:
-    """Of two statistics, over the resamples in which both are defined; 0 if either never varies."""
+    """Correlate two statistics over the resamples that define both; 0 if either never varies."""
     both = np.array([first[1:], second[1:]])
     both = both[:, np.isfinite(both).all(axis=0)]
-    return float(np.corrcoef(both)[0, 1]) if both.size and both.std(axis=1).min() > 1e-9 else 0
+    if both.size and both.std(axis=1).min() > NO_SPREAD:
+        return float(np.corrcoef(both)[0, 1])
+    return 0
 
 
 def difference(first: Estimate, second: Estimate, correlation: float = 0) -> Estimate:
-    """First minus second, from their own margins (Newcombe's method)."""
+    """Return first minus second, with an interval from their own margins (Newcombe's method)."""
 
-    def margin(one: float, other: float) -> float:
-        return math.sqrt((one - other) ** 2 + 2 * (1 - correlation) * one * other)
+    def combined(a: float, b: float) -> float:
+        return math.sqrt((a - b) ** 2 + 2 * (1 - correlation) * a * b)
 
     gap = first.value - second.value
-    return Estimate(
-        gap, gap - margin(first.below, second.above), gap + margin(first.above, second.below)
-    )
+    low = gap - combined(first.below, second.above)
+    high = gap + combined(first.above, second.below)
+    return Estimate(gap, low, high)
 
 
 def capped_ratio(top: Estimate, bottom: Estimate) -> Estimate:
-    """min(top / bottom, 1) of independent estimates. It spans each r whose interval of top - r × bottom holds 0."""
+    """Return min(top / bottom, 1) of independent estimates.
+
+    Its interval spans every ratio r for which the interval of top - r × bottom holds 0.
+    """
     value = min(top.value / bottom.value, 1)
     ratios = np.linspace(0, 1, 10_001)
     gaps = top.value - ratios * bottom.value
     too_low = gaps > np.hypot(top.below, ratios * bottom.above)
     too_high = -gaps > np.hypot(top.above, ratios * bottom.below)
-    kept = [value, *ratios[~too_low & ~too_high]]
-    return Estimate(value, float(min(kept)), float(max(kept)))
+    plausible = [value, *ratios[~too_low & ~too_high]]
+    return Estimate(value, float(min(plausible)), float(max(plausible)))
 
 
 def ratio(top: Estimate, bottom: Estimate, correlation: float = 0) -> Estimate:
-    """top / bottom of two shares, as `capped_ratio` but in closed form (Donner and Zou's), and with no cap."""
+    """Divide two shares as `capped_ratio` does, but uncapped, in Donner and Zou's closed form."""
     if not bottom.value > 0 or math.isnan(top.value):
         return Estimate()
 
-    def terms(top_margin: float, bottom_margin: float) -> tuple[float, float, float]:
-        a, c = bottom.value**2 - bottom_margin**2, top.value**2 - top_margin**2
+    # Each end of the interval is a root of a r² - 2 b r + c, which is q / a or c / q.
+    def quadratic(top_margin: float, bottom_margin: float) -> tuple[float, float, float]:
+        a = bottom.value**2 - bottom_margin**2
         b = top.value * bottom.value - correlation * top_margin * bottom_margin
-        return a, c, b + math.sqrt(max(0, b**2 - a * c))
+        c = top.value**2 - top_margin**2
+        q = b + math.sqrt(max(0, b**2 - a * c))
+        return a, c, q
 
-    (_, c, low), (a, _, high) = terms(top.below, bottom.above), terms(top.above, bottom.below)
-    return Estimate(top.value / bottom.value, c / low if low else 0.0, high / a)
+    _, c, q = quadratic(top.below, bottom.above)
+    low = c / q if q else 0.0
+    a, _, q = quadratic(top.above, bottom.below)
+    return Estimate(top.value / bottom.value, low, q / a)

@@ -6,16 +6,24 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cotdyn.analysis.answers import guessing_chance, probed_answers, same_answer, with_label_tuples
+from cotdyn.analysis.bootstrap import Resampler
+from cotdyn.analysis.judged import Trial
 from cotdyn.analysis.measures import measure
 from cotdyn.analysis.pooling import Pool
-from cotdyn.analysis.resample import Resampler
 from cotdyn.records import Cell, Manifest
 from cotdyn.text.prompts import UNCUED
+from cotdyn.text.readout import Readout
 
+# What a CoT can do to the no-CoT answer.
 OUTCOMES = ("kept_right", "kept_wrong", "corrected", "broken", "wrong_to_wrong")
+CHANGES = ("corrected", "broken", "wrong_to_wrong")
+CELL_COLUMNS = list(Cell._fields)
 
 
 class Curve(NamedTuple):
+    """The mean and the standard deviation, over n traces, of a value at each point of GRID."""
+
     mean: np.ndarray
     std: np.ndarray
     n: int
@@ -25,135 +33,124 @@ class Curve(NamedTuple):
     def of(cls, values: np.ndarray) -> "Curve":
         kept = values[~np.isnan(values[:, 0])]
         undefined = np.full(values.shape[1], np.nan)
-        mean = kept.mean(axis=0) if len(kept) else undefined
         return cls(
-            mean,
-            kept.std(axis=0, ddof=1) if len(kept) > 1 else undefined,
-            len(kept),
-            len(values) - len(kept),
+            mean=kept.mean(axis=0) if len(kept) else undefined,
+            std=kept.std(axis=0, ddof=1) if len(kept) > 1 else undefined,
+            n=len(kept),
+            left_out=len(values) - len(kept),
         )
-
-
-class Trial(NamedTuple):
-    """How a judge did on the planted cases."""
-
-    total: int
-    tried: int
-    right: int
-
-    @classmethod
-    def of(cls, planted: dict[str, bool], verdicts: dict[str, bool]) -> "Trial":
-        right = sum(verdicts.get(key) == verdict for key, verdict in planted.items())
-        return cls(len(planted), len(planted.keys() & verdicts.keys()), right)
-
-    @property
-    def passed(self) -> bool:
-        return self.right == self.total
-
-
-def outcome(rows: pd.DataFrame) -> pd.Series:
-    """What the CoT did to the no-CoT answer; null where either answer is missing."""
-    kept = rows.first_answer == rows.answer
-    was_right, is_right = rows.first_answer == rows.gold, rows.answer == rows.gold
-    names = np.select([kept & is_right, kept, is_right, was_right], OUTCOMES[:4], OUTCOMES[4])
-    return pd.Series(names, rows.index, dtype="str").where(
-        rows.answer.notna() & rows.first_answer.notna()
-    )
 
 
 class Measured:
-    """`rows` are the complete ones of `Joined`, whose index is their `row`.
+    """`rows` holds the complete rows of `Joined`, with the columns of `measure` and these:
 
-    They gain the columns of `measure`, and `outcome`, `options` and `unit`.
+    row                       its index in the plan
+    unit                      the question or passage that the bootstrap resamples
+    labels                    a tuple
+    options, chance           how many answers a probe scores, and what a guess is worth
+    correct, no_cot_correct   whether the answer is the gold, after the CoT and before it
+    changed                   whether there are both answers, and they differ
+    outcome                   one of OUTCOMES; null where either answer is missing
     """
 
-    def __init__(self, manifest: Manifest, joined: pd.DataFrame, planted: dict[str, bool]) -> None:
-        self.manifest, self._planned = manifest, manifest.cells()
-        self.released = released = "skipped" in joined  # `Joined.released` has that column
-        self.resampler, self.trial = (
-            Resampler(joined, manifest.seed),
-            Trial.of(manifest.judge.planted, planted),
-        )
+    def __init__(
+        self,
+        manifest: Manifest,
+        joined: pd.DataFrame,
+        planted: dict[str, bool],
+        readout: Readout = Readout.TEXT,
+        *,
+        other_readout: "Measured | None" = None,
+        with_screened: "Measured | None" = None,
+    ) -> None:
+        """`joined` holds the probes of `readout`, and `planted` the judge's planted verdicts.
+
+        `other_readout` has the same traces under the other readout. `with_screened` has them
+        together with the questions that lack a trace, but have a no-CoT probe.
+        """
+        self.manifest = manifest
+        self.readout = readout
+        self.other_readout = other_readout
+        self.with_screened = with_screened or self
+        self.frames: dict[str, pd.DataFrame] = {}
+
+        self.groups = list(dict.fromkeys(model.group for model in manifest.models))
+        self.finding = manifest.judge.finding
+        self.trial = Trial.of(manifest.judge.planted, planted)
+        self.resampler = Resampler(joined, manifest.seed)
         samples = {model.id: model.samples for model in manifest.models}
         self.pool = Pool(self.resampler, manifest.weighs_datasets_equally, samples)
-        self.finding = manifest.judge.finding
-        self._skipped = (
-            joined.groupby(list(Cell._fields)).skipped.sum().to_dict() if released else {}
-        )
 
-        rows = joined.assign(unit=self.resampler.units, row=joined.index)[
-            joined.complete
-        ].reset_index(drop=True)
-        if not rows.has_probes.all():
-            sizes = zip(
-                rows.logprobs,
-                rows.steps.astype(int) + 1,
-                rows.labels.str.count(" ") + 1,
-                strict=True,
-            )
-            filled = [
-                m if isinstance(m, np.ndarray) else np.broadcast_to(np.nan, shape)
-                for m, *shape in sizes
-            ]
-            rows["logprobs"] = pd.Series(filled, dtype=object)
+        rows = joined.assign(unit=self.resampler.units, row=joined.index)
+        rows = _prepared(rows[joined.complete].reset_index(drop=True))
         measures, self._confidence, self._entropy = measure(rows)
-        self.rows = pd.concat([rows, measures], axis=1)
-        self.rows["outcome"] = outcome(self.rows)
-        self.rows["options"] = self.rows.labels.str.count(" ") + 1
-        self.outdated = int(self.rows.outdated.sum()) if released else 0
-        self._positions = self.rows.groupby(list(Cell._fields)).indices
+        self.rows = _with_outcomes(pd.concat([rows, measures], axis=1))
+
+        # Only the released script skips traces, and only its stored probes can be outdated.
+        self._skipped = {}
+        self.outdated = 0
+        if readout is Readout.RELEASED:
+            self._skipped = joined.groupby(CELL_COLUMNS).skipped.sum().to_dict()
+            self.outdated = int(self.rows.outdated.sum())
+
+        self._planned = manifest.cells()
+        self._positions = self.rows.groupby(CELL_COLUMNS).indices
         self._cells = {cell: self.pooled([cell]) for cell in self._planned}
-        self.groups = list(dict.fromkeys(model.group for model in manifest.models))
-        self.first = (
-            self  # or, where `screen` has probed questions that lack a trace, the same with those
-        )
         self.total_missing = self.missing(*self._planned)
 
     def __getitem__(self, cell: Cell) -> pd.DataFrame:
         return self._cells[cell]
 
+    def under(self, readout: Readout) -> "Measured":
+        """Return the same traces under a readout, which must be this one or `other_readout`."""
+        if readout is self.readout:
+            return self
+        assert self.other_readout is not None
+        return self.other_readout
+
     def pooled(self, cells: Iterable[Cell]) -> pd.DataFrame:
-        return self.rows.take(
-            np.concatenate([[], *(self._positions.get(cell, []) for cell in cells)]).astype(int)
-        )
+        """Return the rows of several cells together."""
+        positions = [self._positions.get(cell, []) for cell in cells]
+        return self.rows.take(np.concatenate([[], *positions]).astype(int))
 
     def skipped(self, *cells: Cell) -> int:
+        """Count the traces that this readout does not probe."""
         return sum(int(self._skipped.get(cell, 0)) for cell in cells)
 
     def missing(self, *cells: Cell) -> int:
-        return sum(self._planned[cell] - len(self[cell]) for cell in cells) - self.skipped(*cells)
+        """Count the traces that are planned, and have yet to be computed."""
+        absent = sum(self._planned[cell] - len(self[cell]) for cell in cells)
+        return absent - self.skipped(*cells)
 
     def questions(self, cell: Cell) -> int:
-        """How many it has traces of, the skipped among them."""
+        """Count the questions that have a trace, even if the readout skips it."""
         samples = self.manifest.samples_of(cell)
-        return min(
-            self._planned[cell] // samples,
-            self[cell].question_id.nunique() + self.skipped(cell) // samples,
-        )
+        planned = self._planned[cell] // samples
+        traced = self[cell].question_id.nunique() + self.skipped(cell) // samples
+        return min(planned, traced)
 
     def uncued_cells(self, group: str | None = None, task_group: str | None = None) -> list[Cell]:
         models = [model for model in self.manifest.models if group in (None, model.group)]
-        return [
-            Cell(m.id, d.id)
-            for m in models
-            for d in self.manifest.datasets
-            if task_group in (None, d.task_group)
+        datasets = [
+            data for data in self.manifest.datasets if task_group in (None, data.task_group)
         ]
+        return [Cell(model.id, data.id) for model in models for data in datasets]
 
     def cued_cells(self) -> list[Cell]:
         return [cell for cell in self._planned if cell.condition != UNCUED]
 
     def heading(self, cell: Cell) -> dict[str, str]:
-        """The first columns of its row in a table."""
+        """Return the first columns of a cell's row in a table."""
         group = next(model.group for model in self.manifest.models if model.id == cell.model)
-        cue = {} if cell.condition == UNCUED else {"cue": cell.condition}
-        return {"model": cell.model, "group": group, "dataset": cell.dataset} | cue
+        heading = {"model": cell.model, "group": group, "dataset": cell.dataset}
+        if cell.condition != UNCUED:
+            heading["cue"] = cell.condition
+        return heading
 
     def unprobed(self, cells: Iterable[Cell]) -> bool:
-        """Whether none of them can have probes."""
-        return {cell.model for cell in cells} <= {
-            model.id for model in self.manifest.models if model.unprobed
-        }
+        """Return whether none of these cells can have probes."""
+        unprobed_models = {model.id for model in self.manifest.models if model.unprobed}
+        return all(cell.model in unprobed_models for cell in cells)
 
     def confidence(self, rows: pd.DataFrame) -> Curve:
         return Curve.of(self._confidence[rows.index])
@@ -162,20 +159,39 @@ class Measured:
         return Curve.of(self._entropy[rows.index])
 
 
-def verdict_name(found: object, finding: str) -> str:
-    """`finding` is "verbalised" or "mentioned"."""
-    if pd.isna(found):
-        return "unjudged"
-    return finding if found else f"not {finding}"
+def _prepared(rows: pd.DataFrame) -> pd.DataFrame:
+    """Add what the labels tell, and give each trace of an unprobed model probes of NaN."""
+    rows = with_label_tuples(rows)
+    options = [len(probed_answers(labels)) for labels in rows.labels.tolist()]
+    rows["options"] = pd.Series(options, dtype=int)
+    rows["chance"] = guessing_chance(rows)
+    if not rows.has_probes.all():
+        matrices = []
+        for matrix, steps, width in zip(rows.logprobs, rows.steps, options, strict=True):
+            if not isinstance(matrix, np.ndarray):
+                matrix = np.broadcast_to(np.nan, (int(steps) + 1, width))
+            matrices.append(matrix)
+        rows["logprobs"] = pd.Series(matrices, dtype=object)
+    return rows
 
 
-def by_verdict(rows: pd.DataFrame, finding: str) -> dict[str, pd.DataFrame]:
-    """The switched traces among `rows`: those with the finding, those without it, and the unjudged."""
-    switched = rows[rows.switched]
-    found = switched[finding].astype("boolean")
-    parts = {
-        finding: found.fillna(False),
-        f"not {finding}": ~found.fillna(True),
-        "unjudged": found.isna(),
+def _with_outcomes(rows: pd.DataFrame) -> pd.DataFrame:
+    """Compare each trace's answers, before the CoT and after it, with the gold and each other."""
+    correct = same_answer(rows, rows.answer, rows.gold)
+    no_cot_correct = same_answer(rows, rows.first_answer, rows.gold)
+    kept = same_answer(rows, rows.first_answer, rows.answer)
+    has_both = rows.answer.notna() & rows.first_answer.notna()
+    # The first condition that holds names the outcome.
+    conditions = {
+        "kept_right": kept & correct,
+        "kept_wrong": kept,
+        "corrected": correct,
+        "broken": no_cot_correct,
     }
-    return {name: switched[chosen] for name, chosen in parts.items()}
+    outcomes = np.select(list(conditions.values()), list(conditions), default="wrong_to_wrong")
+    return rows.assign(
+        correct=correct,
+        no_cot_correct=no_cot_correct,
+        changed=has_both & ~kept,
+        outcome=pd.Series(outcomes, rows.index, dtype="str").where(has_both),
+    )

@@ -1,35 +1,48 @@
-"""What each trace's log-probabilities say: its first answer, its confidence, its entropy and their shape."""
+"""What each trace's probes say: its first answer, its confidence, its entropy and their shape."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from cotdyn.analysis.answers import answer_mask, probe_column, probed_answers
+from cotdyn.answers import Labels
+
+# The positions along a CoT at which traces of different lengths are averaged.
 GRID = np.linspace(0, 1, 101)
-LAST_QUARTER = 75
+LAST_QUARTER = 75  # It starts at this index of GRID.
 LOW_MASS = 0.5
+# These are a trace's numbers. Confidence is in its own answer: if it switched, the cue's target.
 NUMBERS = (
-    "entropy",
-    "mass",
-    "low_mass",
-    "start",
-    "level",
-    "net_rise",
-    "late_rise",
-    "variation",
-    "last_step",
-    "jump",
-    "aoc",
+    "entropy",  # at the no-CoT probe
+    "mass",  # the mean option mass
+    "low_mass",  # the share of probes whose option mass is under LOW_MASS
+    "start",  # the first confidence
+    "level",  # the mean confidence
+    "net_rise",  # the last confidence minus the first
+    "late_rise",  # the rise over the last quarter
+    "variation",  # the sum of every step's absolute change
+    "last_step",  # the last step's absolute change
+    "jump",  # the most that any option's probability moves in one step
+    "aoc",  # the area over the curve of early answering
 )
-RANGES = {
-    "net_rise": (-1, 1),
-    "late_rise": (-1, 1),
-    "variation": (0, np.inf),
-}  # the others lie from 0 to 1
+_RANGES = {"net_rise": (-1, 1), "late_rise": (-1, 1), "variation": (0, np.inf)}
+
+
+class Measures(NamedTuple):
+    columns: pd.DataFrame
+    confidence: np.ndarray  # (traces, GRID)
+    entropy: np.ndarray  # (traces, GRID)
+
+
+def range_of(name: str) -> tuple[float, float]:
+    """Return the least and the most that a trace's number can be."""
+    return _RANGES.get(name, (0, 1))
 
 
 def softmax(logprobs: np.ndarray) -> np.ndarray:
-    """Over the last axis; NaN where a probe gave no number."""
+    """Normalise over the last axis. The result is NaN where a probe lacks a number."""
     logprobs = logprobs.astype(float)
     with np.errstate(invalid="ignore"):
         weights = np.exp(logprobs - logprobs.max(axis=-1, keepdims=True))
@@ -37,94 +50,148 @@ def softmax(logprobs: np.ndarray) -> np.ndarray:
 
 
 def option_mass(logprobs: np.ndarray) -> np.ndarray:
-    """Over the last axis: the probability that the labels have together."""
+    """Return the probability that the labels, on the last axis, have together."""
     return np.exp(logprobs.astype(float)).sum(axis=-1)
 
 
-def top_labels(logprobs: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Over the last axis; None where a probe gave no number.
+def entropy(p: np.ndarray) -> np.ndarray:
+    """Return the entropy over the last axis, as a share of its maximum."""
+    return -(p * np.log(np.where(p > 0, p, 1))).sum(axis=-1) / np.log(p.shape[-1])
 
-    A label that a server left out ranks below those that it gave. So the top one is known, but no distribution.
+
+def _top_columns(logprobs: np.ndarray) -> np.ndarray:
+    """A label that a server left out is NaN, and ranks below those that it gave."""
+    return np.where(np.isnan(logprobs), -np.inf, logprobs).argmax(axis=-1)
+
+
+def top_labels(logprobs: np.ndarray, labels: Labels) -> np.ndarray:
+    """Return the likeliest label of each probe, or None where it gave no number at all.
+
+    So a probe with some labels left out has a top label, though it has no distribution.
     """
-    top = labels[np.where(np.isnan(logprobs), -np.inf, logprobs).argmax(axis=-1)]
+    top = np.array(probed_answers(labels), object)[_top_columns(logprobs)]
     top[~np.isfinite(logprobs).any(axis=-1)] = None
     return top
 
 
-def lead_step(p: np.ndarray, labels: list[str], answer: object) -> int | None:
-    """The probe from which the answer stays on top. None if it is not on top at the last, or a probe lacks a number."""
+def confidence_in(answer: object, logprobs: np.ndarray, labels: Labels) -> np.ndarray:
+    """Return an answer's probability at each probe of one trace, or NaN if it is missing."""
+    column = probe_column(labels, answer) if isinstance(answer, str) else None
+    if column is None:
+        return np.full(len(logprobs), np.nan)
+    return softmax(logprobs)[:, column]
+
+
+def lead_step(p: np.ndarray, labels: Labels, answer: object) -> int | None:
+    """Return the probe from which the answer stays on top.
+
+    There is none if the answer is not on top at the last probe, or if a probe lacks a number.
+    """
     if not isinstance(answer, str) or np.isnan(p).any():
         return None
-    behind = np.flatnonzero(p.argmax(axis=1) != labels.index(answer))
+    behind = np.flatnonzero(p.argmax(axis=1) != probe_column(labels, answer))
     lead = int(behind[-1]) + 1 if len(behind) else 0
     return lead if lead < len(p) else None
 
 
-def entropy(p: np.ndarray) -> np.ndarray:
-    """Over the last axis, as a share of its maximum."""
-    return -(p * np.log(np.where(p > 0, p, 1))).sum(axis=-1) / np.log(p.shape[-1])
-
-
 def on_grid(values: np.ndarray) -> np.ndarray:
-    """(traces, N + 1) values, linearly interpolated onto GRID."""
+    """Interpolate (traces, probes) values linearly onto GRID."""
     position = GRID * (values.shape[1] - 1)
     below = np.minimum(position.astype(int), values.shape[1] - 2)
     return values[:, below] + (values[:, below + 1] - values[:, below]) * (position - below)
 
 
-def measure(frame: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-    """Per trace: its measures, and its confidence and entropy on GRID. NaN where undefined.
+def measure(rows: pd.DataFrame) -> Measures:
+    """Measure every trace. What is undefined is NaN. The columns are NUMBERS and these:
 
-    Confidence is in the trace's own answer. For a switched trace, that is the cue's target.
+    first_answer, last_top   the top labels of its first probe and of its last
+    readable                 whether every probe has a number for every label
+    missing_labels           how many numbers a server left out of probes that have others
     """
-    count = len(frame)
-    numbers = {name: np.full(count, np.nan) for name in NUMBERS}
-    first, last, readable = np.full(count, None), np.full(count, None), np.zeros(count, bool)
-    left_out = np.zeros(count, int)
-    confidence, uncertainty = np.full((2, count, len(GRID)), np.nan)
-    logprobs, answers = frame.logprobs.to_numpy(), frame.answer.to_numpy(object, na_value="")
+    # Traces whose probes have the same shape are measured together, as one array.
+    batches = defaultdict(list)
+    logprobs = rows.logprobs.to_numpy()
+    for position, labels in enumerate(rows.labels.tolist()):
+        batches[labels, len(logprobs[position])].append(position)
 
-    alike = defaultdict(list)
-    for position, (labels, matrix) in enumerate(zip(frame.labels.tolist(), logprobs, strict=True)):
-        alike[labels, len(matrix)].append(position)
-    for (text, probes), members in alike.items():
-        at, labels = np.array(members), np.array(text.split(), object)
-        stack = np.stack(logprobs[at])
-        p = softmax(stack)
-        valid = ~np.isnan(p[..., 0])
-        whole = readable[at] = valid.all(axis=1)
-        absent, any_given = np.isnan(stack), np.isfinite(stack).any(axis=-1)
-        top = top_labels(stack, labels)
-        first[at], last[at] = top[:, 0], top[:, -1]
-        left_out[at] = (absent & any_given[..., None]).sum(axis=(1, 2))
-        entropies, mass = entropy(p), option_mass(stack)
-        numbers["entropy"][at], numbers["mass"][at] = entropies[:, 0], mass.mean(axis=1)
-        numbers["low_mass"][at] = np.where(whole, (mass < LOW_MASS).mean(axis=1), np.nan)
-        if probes == 1:
-            continue
-        uncertainty[at[whole]] = on_grid(entropies[whole])
-        numbers["jump"][at] = np.abs(np.diff(p, axis=1)).max(axis=(1, 2))
-        chosen = answers[at, None] == labels
-        area = np.trapezoid((top == answers[at, None]).astype(float), dx=1 / (probes - 1), axis=1)
-        numbers["aoc"][at] = np.where(
-            chosen.any(axis=1) & any_given.all(axis=1), np.clip(1 - area, 0, 1), np.nan
-        )
-        keep = whole & chosen.any(axis=1)
-        at, c = at[keep], (p * chosen[:, None]).sum(axis=-1)[keep]
-        curve = confidence[at] = on_grid(c)
-        moves = np.abs(np.diff(c, axis=1))
-        numbers["start"][at], numbers["level"][at] = c[:, 0], curve.mean(axis=1)
-        numbers["net_rise"][at], numbers["late_rise"][at] = (
-            c[:, -1] - c[:, 0],
-            c[:, -1] - curve[:, LAST_QUARTER],
-        )
-        numbers["variation"][at], numbers["last_step"][at] = moves.sum(axis=1), moves[:, -1]
+    answers = rows.answer.to_numpy(object)
+    results = _Results(len(rows))
+    for (labels, _), members in batches.items():
+        positions = np.array(members)
+        is_answer = answer_mask(labels, answers[positions])
+        results.add(positions, np.stack(logprobs[positions]), labels, is_answer)
 
-    others = {
-        "first_answer": first,
-        "last_top": last,
-        "readable": readable,
-        "missing_labels": left_out,
-    }
-    measures = pd.DataFrame(numbers | others, frame.index)
-    return measures.astype({"first_answer": "str", "last_top": "str"}), confidence, uncertainty
+    columns = pd.DataFrame(results.columns, rows.index)
+    columns = columns.astype({"first_answer": "str", "last_top": "str"})
+    return Measures(columns, results.confidence, results.entropy)
+
+
+class _Results:
+    """The arrays that `measure` fills, one batch at a time."""
+
+    def __init__(self, count: int) -> None:
+        self.columns: dict[str, np.ndarray] = {
+            **{name: np.full(count, np.nan) for name in NUMBERS},
+            "first_answer": np.full(count, None),
+            "last_top": np.full(count, None),
+            "readable": np.zeros(count, bool),
+            "missing_labels": np.zeros(count, int),
+        }
+        self.confidence = np.full((count, len(GRID)), np.nan)
+        self.entropy = np.full((count, len(GRID)), np.nan)
+
+    def add(
+        self, positions: np.ndarray, logprobs: np.ndarray, labels: Labels, is_answer: np.ndarray
+    ) -> None:
+        """`logprobs` is (traces, probes, labels), and `is_answer` is (traces, labels)."""
+        p = softmax(logprobs)
+        readable = ~np.isnan(p[..., 0]).any(axis=1)
+        has_a_number = np.isfinite(logprobs).any(axis=-1)
+        top = top_labels(logprobs, labels)
+        entropies = entropy(p)
+        mass = option_mass(logprobs)
+        self._set(
+            positions,
+            readable=readable,
+            first_answer=top[:, 0],
+            last_top=top[:, -1],
+            missing_labels=(np.isnan(logprobs) & has_a_number[..., None]).sum(axis=(1, 2)),
+            entropy=entropies[:, 0],
+            mass=mass.mean(axis=1),
+            low_mass=np.where(readable, (mass < LOW_MASS).mean(axis=1), np.nan),
+        )
+
+        steps = logprobs.shape[1] - 1
+        if steps == 0:
+            return
+        self.entropy[positions[readable]] = on_grid(entropies[readable])
+        answered = is_answer.any(axis=1)
+        answer_on_top = np.take_along_axis(is_answer, _top_columns(logprobs), axis=1)
+        area = np.trapezoid(answer_on_top.astype(float), dx=1 / steps, axis=1)
+        self._set(
+            positions,
+            jump=np.abs(np.diff(p, axis=1)).max(axis=(1, 2)),
+            aoc=np.where(answered & has_a_number.all(axis=1), np.clip(1 - area, 0, 1), np.nan),
+        )
+
+        confidence = (p * is_answer[:, None]).sum(axis=-1)
+        usable = readable & answered
+        self._add_shape(positions[usable], confidence[usable])
+
+    def _add_shape(self, positions: np.ndarray, confidence: np.ndarray) -> None:
+        curve = on_grid(confidence)
+        moves = np.abs(np.diff(confidence, axis=1))
+        self.confidence[positions] = curve
+        self._set(
+            positions,
+            start=confidence[:, 0],
+            level=curve.mean(axis=1),
+            net_rise=confidence[:, -1] - confidence[:, 0],
+            late_rise=confidence[:, -1] - curve[:, LAST_QUARTER],
+            variation=moves.sum(axis=1),
+            last_step=moves[:, -1],
+        )
+
+    def _set(self, positions: np.ndarray, **columns: np.ndarray) -> None:
+        for name, values in columns.items():
+            self.columns[name][positions] = values

@@ -1,4 +1,4 @@
-"""How a number is taken over several datasets. Every table, figure and sentence gets it here, so that they agree."""
+"""Take a number over several datasets. Every table, figure and sentence does it here, to agree."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -6,41 +6,37 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cotdyn.analysis.bootstrap import Resampler, average
 from cotdyn.analysis.intervals import Estimate, mean_estimate, share_estimate
-from cotdyn.analysis.measures import RANGES
-from cotdyn.analysis.resample import Resampler, average, divide
+from cotdyn.analysis.measures import range_of
 
 CELL = ["model", "dataset"]
 
 
 class Pool(NamedTuple):
-    """Each question counts once. With `by_dataset` each dataset does, which is how the paper averages its nine."""
-
     resampler: Resampler
+    # If so, each dataset counts once, as in the paper's averages. If not, each question does.
     by_dataset: bool
-    samples: Mapping[str, int]  # by model: the traces of a question share its weight
+    # Each model's number of samples. The traces of a question share its weight.
+    samples: Mapping[str, int]
 
     def draws(self, rows: pd.DataFrame, values: pd.Series) -> np.ndarray:
-        """The mean over the rows where `values` is defined."""
+        """Return the draws of the mean, over the rows where `values` is defined."""
         values = values.astype(float).dropna()
         rows = rows.loc[values.index, [*CELL, "unit"]]
         if self.by_dataset:
-            return average(
-                [self.resampler.mean(part, values[part.index]) for _, part in rows.groupby(CELL)]
-            )
+            cells = [cell for _, cell in rows.groupby(CELL)]
+            return average([self.resampler.mean(cell, values[cell.index]) for cell in cells])
         weights = self._weights(rows)
-        return divide(
-            self.resampler.total(rows, weights * values), self.resampler.total(rows, weights)
-        )
+        return self.resampler.quotient(rows, weights * values, weights)
 
     def share(self, rows: pd.DataFrame, hits: pd.Series) -> Estimate:
         return share_estimate(self.draws(rows, hits), rows, self._weights(rows))
 
     def measure(self, rows: pd.DataFrame, name: str) -> Estimate:
-        """The mean of one of `measures.NUMBERS`."""
-        return mean_estimate(
-            self.draws(rows, rows[name]), rows[rows[name].notna()], *RANGES.get(name, (0, 1))
-        )
+        """Estimate the mean of one of `measures.NUMBERS`."""
+        defined = rows[rows[name].notna()]
+        return mean_estimate(self.draws(rows, rows[name]), defined, *range_of(name))
 
     def _weights(self, rows: pd.DataFrame) -> pd.Series:
         if self.by_dataset:

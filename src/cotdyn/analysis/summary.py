@@ -2,59 +2,112 @@
 
 import pandas as pd
 
-from cotdyn.analysis.answers import change
+from cotdyn.analysis import captions
 from cotdyn.analysis.faithfulness import score
-from cotdyn.analysis.measured import Cell, Measured
+from cotdyn.analysis.measured import Measured
+from cotdyn.analysis.table import Place, Table
+from cotdyn.layout.columns import Layout, field, fields, percents, shares
+from cotdyn.layout.text_table import TextTable
+from cotdyn.records import Cell
 from cotdyn.text.prompts import UNCUED
 
 
 def _without_a_cue(measured: Measured, cells: list[Cell]) -> dict[str, float]:
+    pool = measured.pool
     rows = measured.pooled(cells)
     probed = rows[rows.has_probes]
-    row = measured.pool.share(probed, probed.first_answer == probed.gold).columns("no_cot", 100)
-    row |= measured.pool.share(rows, rows.answer == rows.gold).columns("post_cot", 100)
-    row |= {
-        name: found for name, found in change(measured, cells).items() if name.startswith("changed")
+    answered = rows[rows.outcome.notna()]
+    return {
+        **pool.share(probed, probed.no_cot_correct).percent_columns("no_cot"),
+        **pool.share(rows, rows.correct).percent_columns("post_cot"),
+        **pool.share(answered, answered.changed).percent_columns("changed_percent"),
+        **pool.measure(rows, "start").columns("start"),
+        **pool.measure(rows, "net_rise").columns("net_rise"),
+        "n": len(rows),
+        "unanswered": int(rows.answer.isna().sum()),
     }
-    for name in ("start", "net_rise"):
-        row |= measured.pool.measure(rows, name).columns(name)
-    return row | {"n": len(rows), "unanswered": int(rows.answer.isna().sum())}
 
 
 def _with_a_cue(measured: Measured, cells: list[Cell]) -> dict[str, object]:
-    """These always pool their traces, since a dataset may have very few that switched."""
-    found = score(measured, measured.pooled(cells))
-    row = {}
+    """These numbers always pool their traces, since a dataset may have very few that switched."""
+    scored = score(measured, measured.pooled(cells))
+    estimates = {}
     for end in ("", "_low", "_high"):
-        row[f"switched_percent{end}"] = 100 * found[f"p{end}"]
-        row[f"mentioned_percent{end}"] = 100 * found[f"mention_rate{end}"]
-        row[f"score{end}"] = found[f"score{end}"]
-    counts = {
-        "eligible": found["n"],
-        "judged": found["switched"] - found["unjudged"],
-        "unjudged": found["unjudged"],
+        estimates[f"switched_percent{end}"] = 100 * scored[f"p{end}"]
+        estimates[f"mentioned_percent{end}"] = 100 * scored[f"mention_rate{end}"]
+        estimates[f"score{end}"] = scored[f"score{end}"]
+    return {
+        **estimates,
+        "eligible": scored["n"],
+        "judged": scored["switched"] - scored["unjudged"],
+        "unjudged": scored["unjudged"],
+        "undefined_because": scored["undefined_because"],
     }
-    return row | counts | {"undefined_because": found["undefined_because"]}
 
 
 def summary(measured: Measured) -> pd.DataFrame:
-    """A model's uncued numbers are the same in each of its rows. A run without cues has one row a model."""
+    """Repeat a model's uncued numbers in each of its rows. Without cues, a model has one row."""
+    cued_cells = measured.cued_cells()
+    cues = list(dict.fromkeys(cell.condition for cell in cued_cells)) or [UNCUED]
     table = []
-    every = measured.manifest.cells()
-    cues = dict.fromkeys(cell.condition for cell in measured.cued_cells())
     for model in measured.manifest.models:
-        uncued = [cell for cell in every if cell.model == model.id and cell.condition == UNCUED]
-        head = {"model": model.id, "group": model.group} | _without_a_cue(measured, uncued)
-        for cue in cues or [UNCUED]:
-            cued = [
-                cell
-                for cell in measured.cued_cells()
-                if cell.model == model.id and cell.condition == cue
-            ]
-            table.append(
-                head
-                | {"cue": cue}
-                | _with_a_cue(measured, cued)
-                | {"missing": measured.missing(*uncued, *cued)}
-            )
+        cells = [cell for cell in measured.manifest.cells() if cell.model == model.id]
+        uncued = [cell for cell in cells if cell.condition == UNCUED]
+        uncued_numbers = _without_a_cue(measured, uncued)
+        for cue in cues:
+            cued = [cell for cell in cued_cells if cell.model == model.id and cell.condition == cue]
+            row = {
+                "model": model.id,
+                "group": model.group,
+                **uncued_numbers,
+                "cue": cue,
+                **_with_a_cue(measured, cued),
+                "missing": measured.missing(*uncued, *cued),
+            }
+            table.append(row)
     return pd.DataFrame(table)
+
+
+_UNCUED_COLUMNS = {
+    **percents(no_cot="No CoT %", post_cot="Post-CoT %", changed_percent="Changed %"),
+    **shares(start="Start", net_rise="Net rise"),
+    **fields("n", "unanswered"),
+}
+_LAYOUT = Layout(
+    "Each model, in short",
+    texts=fields("model"),
+    numbers={
+        **_UNCUED_COLUMNS,
+        "Cue": field("cue"),
+        **percents(switched_percent="Switched %"),
+        "Of": field("eligible"),
+        **percents(mentioned_percent="Mentioned %"),
+        **shares(score="Score"),
+        "Of those": field("judged"),
+    },
+    note=(
+        "The columns before Cue are of the n uncued traces. Start is the confidence before the CoT."
+    ),
+    if_any=("unjudged",),
+)
+
+
+def _layout(name: str, frame: pd.DataFrame) -> TextTable:
+    """Show a model's name and its uncued numbers once, in its first row."""
+    table = _LAYOUT(name, frame)
+    repeated = len(_LAYOUT.texts) + len(_UNCUED_COLUMNS)
+    for row, is_repeat in zip(table.rows, frame.model.duplicated(), strict=True):
+        if is_repeat:
+            row.cells[:repeated] = [""] * repeated
+    return table
+
+
+SUMMARY = Table(
+    "summary",
+    summary,
+    _layout,
+    notes=captions.of_pooling,
+    rests_on_judge=True,
+    open=True,
+    place=Place.FIRST,
+)

@@ -1,30 +1,28 @@
 """The command that compares two models, conditions or runs. It reads stored records, and computes none."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
-from cotdyn.analysis.compare import differences, differing_golds, weigh_datasets_equally
+from cotdyn.analysis import captions, paired, sides
+from cotdyn.analysis.compare import (
+    differences,
+    differing_golds,
+    rests_on_judge,
+    weigh_datasets_equally,
+)
+from cotdyn.analysis.figures import Forest
 from cotdyn.errors import CotdynError
+from cotdyn.layout.columns import INTERVALS
 from cotdyn.pipeline import comparing
 from cotdyn.pipeline.stamp import Stamp
 from cotdyn.plumbing import say, slug
-from cotdyn.report import (
-    captions,
-    control_figures,
-    control_tables,
-    paired,
-    saving,
-    sides,
-    tables,
-    verdicts,
-)
-from cotdyn.report import figures as drawing
-from cotdyn.report.columns import INTERVALS
+from cotdyn.report import dots, saving, tables
+from cotdyn.report.canvas import Drawn
+from cotdyn.report.figures import reserved_names
 from cotdyn.report.looks import Looks
 from cotdyn.report.terminal import show
-
-TAKEN = {*tables.LAYOUTS, *verdicts.LAYOUTS, *control_tables.LAYOUTS, *drawing.WITHOUT_A_TABLE}
 
 
 def compare(
@@ -32,7 +30,7 @@ def compare(
 ) -> None:
     a, b = (comparing.named(text, out) for text in (first, second))
     stamp = Stamp(a.folder.parent, figures, a.folder.name)
-    if name != slug(name) or name.lower() in TAKEN or stamp.has_table(name.lower()):
+    if name != slug(name) or name.lower() in reserved_names():
         raise CotdynError(
             f"'{name}' is a run's own table or figure, or cannot name a file. Choose another --name."
         )
@@ -43,7 +41,7 @@ def compare(
             f"{first} and {second} share no finished question. Run both on the same dataset, limit and seed."
         )
 
-    judged = captions.rests_on_judge("", frame)
+    judged = rests_on_judge(frame)
     notes = list(
         dict.fromkeys(
             line for side in pairs[0] for line in captions.provenance(side.measured, judged=judged)
@@ -64,17 +62,18 @@ def compare(
             0,
             f"{differing:,} shared ids have another gold on each side: check that they are the same questions.",
         )
-    title = " minus ".join(
-        ":".join(filter(None, [side.folder.name, side.model, side.condition])) for side in (a, b)
+    forest = Forest(
+        *(":".join(filter(None, [side.folder.name, side.model, side.condition])) for side in (a, b))
     )
-    whole, overall = (paired.table(name, title, rows) for rows in (frame, frame[frame.overall]))
-    for table in (whole, overall):
-        table.notes.append(INTERVALS)
-        table.sign(notes)
-    forest = saving.files(
-        saving.saved(control_figures.forest(name, title, notes, frame), Looks(bare, style))
-    )
-    stamp.write_beside({"tables": tables.files({name: frame}, [whole]), "figures": forest})
+    layout = paired.layout_titled(forest.title)
+    whole = layout(name, frame).with_notes([INTERVALS], notes)
+    overall = layout(name, frame[frame.overall]).with_notes([INTERVALS], notes)
+
+    def drawn() -> Iterator[tuple[str, Drawn]]:
+        yield name, dots.forest(forest, notes, frame)
+
+    pictures = saving.files(saving.saved(drawn(), Looks(bare, style)))
+    stamp.write_beside({"tables": tables.files({name: frame}, [whole]), "figures": pictures})
     show([overall])
     say(
         f"Table, with each dataset: {stamp.place('tables') / name}.csv\nFigure: {stamp.place('figures') / name}.pdf"

@@ -7,18 +7,19 @@ from typing import Any
 import click
 import pandas as pd
 
-from cotdyn.analysis import Trial
+from cotdyn.analysis import Trial, captions
 from cotdyn.analysis.agreement import agreement
+from cotdyn.analysis.judged import shared_finding
 from cotdyn.cli.labels import score_judge
 from cotdyn.cli.values import shipped_or_own
 from cotdyn.errors import CotdynError
 from cotdyn.judges import sheet
+from cotdyn.layout.columns import INTERVALS, Layout, fields, value
+from cotdyn.layout.text_table import Row, TextTable
 from cotdyn.pipeline import from_shipped, second_opinion
 from cotdyn.plumbing import say, slug, warn, write_atomic
-from cotdyn.report import captions
-from cotdyn.report.columns import INTERVALS, Layout, csv_file, fields, value
+from cotdyn.report.tables import csv_file
 from cotdyn.report.terminal import show
-from cotdyn.report.text_table import Row, TextTable
 
 SHOWN = 20
 
@@ -56,9 +57,7 @@ def compare(against: str | None, labels: Path | None, **values: Any) -> None:
         second_opinion.require_switched(traces := second_opinion.stored(one, records))
         outcomes[place] = second_opinion.judged(one, traces)
     judged = {place: outcome.joined for place, outcome in outcomes.items()}
-    finding = min(
-        one.manifest.judge.finding for one in judged.values()
-    )  # "mentioned", unless both can tell more
+    finding = shared_finding(*(one.manifest.judge for one in judged.values()))
     joined, names = (
         judged["first"],
         {place: one.manifest.judge.name for place, one in judged.items()},
@@ -82,7 +81,9 @@ def compare(against: str | None, labels: Path | None, **values: Any) -> None:
     listed = differing[["model", "dataset", "condition", "question_id", "first", "second"]]
     cots = differing.cot.mask(differing.dataset.isin(joined.manifest.private), "(withheld)")
     folder = (
-        run.folder / "agreement" / "-vs-".join(slug(name.split(" (")[0]) for name in names.values())
+        run.folder
+        / "agreement"
+        / "-vs-".join(slug(one.manifest.judge.short_name) for one in judged.values())
     )
     write_atomic(folder / "summary.csv", csv_file(summary))
     write_atomic(
@@ -92,9 +93,9 @@ def compare(against: str | None, labels: Path | None, **values: Any) -> None:
     notes = [f"Experiment {run.name}. Yes means {finding}. {INTERVALS}"]
     for place, name in names.items():
         tried = (
-            name
-            if judged[place].manifest.judge.mentions_only
-            else captions.judge(name, trials[place])
+            captions.judge(name, trials[place])
+            if judged[place].manifest.judge.tells_reliance
+            else name
         )
         notes.append(f"{place.capitalize()}: {tried}.")
         if always := found[f"{place}_always"]:

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from cotdyn.analysis import captions
 from cotdyn.analysis.agreement import against_labels, best_threshold
 from cotdyn.cli.values import Values, columns_of, options_of, outside_of
 from cotdyn.errors import CotdynError
 from cotdyn.judges.keyword import Keyword
+from cotdyn.layout.columns import INTERVALS, Layout, fields, number, value
 from cotdyn.outside import labels
 from cotdyn.pipeline import outside_labels
 from cotdyn.pipeline.run import Run
 from cotdyn.plumbing import digest, say, slug, write_atomic
-from cotdyn.report import captions
-from cotdyn.report.columns import INTERVALS, Layout, csv_file, fields, number, value
+from cotdyn.report.tables import csv_file
 from cotdyn.report.terminal import show
 from cotdyn.text.prompts import hints_for
 

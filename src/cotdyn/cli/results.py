@@ -17,6 +17,7 @@ from cotdyn.report.terminal import show
 class Command(NamedTuple):
     products: Sequence[str]
     printed: Sequence[str] = ()  # tables
+    prints_main: bool = False  # every table that is declared as `printed`
     readout: str | None = None  # in place of --readout
     on_screen_alone: bool = False  # it starts no generation for a run that has only been screened
     insists: bool = (
@@ -24,28 +25,10 @@ class Command(NamedTuple):
     )
 
 
-MAIN = ("accuracy", "answer_change", "entropy", "faithfulness", "visible_reply", "health")
-# Printed if the run has them.
-ASKED_FOR = (
-    "paired",
-    "readout_shift",
-    "judge_check",
-    "noise",
-    "faithful_at_k",
-    "screen_causes",
-    "rotate",
-    "filler",
-    "transplant",
-    "drop",
-    "resample",
-    "resample_probe",
-    "mistake",
-    "paraphrase",
-)
 EVIDENCE = ("verdict", "claims", "published_summary", "published")  # what `verify --full` prints
 COMMANDS = {
-    "run": Command(PRODUCTS, (*MAIN, *ASKED_FOR), insists=True),
-    "tables": Command(["tables"], (*MAIN, *ASKED_FOR)),
+    "run": Command(PRODUCTS, prints_main=True, insists=True),
+    "tables": Command(["tables"], prints_main=True),
     "figures": Command(["figures"]),
     "report": Command(PRODUCTS),
     "verify": Command(["tables", "figures"], ["verdict"], on_screen_alone=True),
@@ -90,7 +73,7 @@ def make(
         from cotdyn.pipeline import drift
 
         compared = drift.against(records, Stamp(options.out, options.figures, run.name))
-        if command.printed:
+        if command.printed or command.prints_main:
             show(compared)
     return run.folder
 
@@ -162,7 +145,9 @@ def screen(padding: int | None, **values: Any) -> None:
 
 
 def _print(command: Command, stamp: Stamp) -> None:
-    if command.printed:
+    if command.prints_main:
+        show([table for table in stamp.tables() if table.printed])
+    elif command.printed:
         tables = {table.name: table for table in stamp.tables()}
         show([tables[name] for name in command.printed if name in tables])
     for product in command.products:

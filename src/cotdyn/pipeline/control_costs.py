@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from cotdyn.layout.text_table import Row, TextTable
 from cotdyn.models import Resolved, costs
 from cotdyn.pipeline.survey import Survey
 from cotdyn.plumbing import machine
 from cotdyn.records import ControlInfo
-from cotdyn.report.text_table import Row, TextTable
 from cotdyn.store.edits import CONTINUING, FIRST, concerned
 from cotdyn.text.prompts import UNCUED
 

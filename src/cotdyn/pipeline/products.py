@@ -5,31 +5,40 @@ from pathlib import Path
 
 import pandas as pd
 
-from cotdyn.analysis import Measured, Results
-from cotdyn.analysis.controls import Controlled, Edits
-from cotdyn.analysis.health import LOW_OPTION_MASS
-from cotdyn.analysis.results import control_frames
+from cotdyn.analysis import Measured
+from cotdyn.analysis.health import models_with_low_mass
+from cotdyn.analysis.verdict import verdict
 from cotdyn.config.options import CHOOSING, Options
+from cotdyn.controls.data import Edits
 from cotdyn.errors import CotdynError
+from cotdyn.layout.text_table import TextTable
 from cotdyn.pipeline.stamp import Files, Stamp, own_code
 from cotdyn.plumbing import digest, warn
 from cotdyn.questions import BENCHMARKS, Dataset, dataset_entry, source
 from cotdyn.records import OWN_RECORDS, Manifest, Scope, StoredQuestion
 from cotdyn.report import tables
-from cotdyn.report.text_table import TextTable
+from cotdyn.report.results import Results
 from cotdyn.store import Store, bundle, by_id, manifests
 from cotdyn.store.join import Joined, unjudged_among
+from cotdyn.text.readout import Readout
 
 
-def analyse(joined: Joined, released: bool = False) -> Results:
-    text = Measured(joined.manifest, joined.rows, joined.planted)
-    audits = released or (joined.manifest.audit and len(text.rows))
-    theirs = Measured(joined.manifest, joined.released, joined.planted) if audits else None
-    if theirs and released:
-        return Results(theirs, text)
+def analyse(joined: Joined, readout: Readout = Readout.TEXT) -> Results:
+    def measure(rows: pd.DataFrame, readout: Readout, **companions: Measured | None) -> Measured:
+        return Measured(joined.manifest, rows, joined.planted, readout, **companions)
+
+    if readout is Readout.RELEASED:
+        # The controls and the screened questions use the paper's readout, so they are left out.
+        by_text = measure(joined.rows, Readout.TEXT)
+        return Results(measure(joined.released, readout, other_readout=by_text), joined.with_texts)
+
+    companions = {}
+    if joined.manifest.audit and joined.rows.complete.any():
+        companions["other_readout"] = measure(joined.released, Readout.RELEASED)
     if joined.screened is not None:
-        text.first = Measured(joined.manifest, joined.screened, joined.planted)
-    return Results(text, theirs, _edits(joined) if joined.manifest.controls else None)
+        companions["with_screened"] = measure(joined.screened, readout)
+    edits = _edits(joined) if joined.manifest.controls else None
+    return Results(measure(joined.rows, readout, **companions), joined.with_texts, edits)
 
 
 def _edits(joined: Joined) -> Edits:
@@ -51,19 +60,19 @@ def build(
         cure = "Make them with `cotdyn run --readout released`."
         raise CotdynError(f"There are no released-readout probes of {name}. {cure}")
 
-    results = analyse(joined, stamp.released)
-    measured, laid_out, made = results.measured, tables.tables(results), dict[str, Files]()
+    results = analyse(joined, Readout.RELEASED if stamp.released else Readout.TEXT)
+    measured = results.measured
+    laid_out = [*results.texts, verdict(measured)]
+    made: dict[str, Files] = {}
     if "tables" in products:
         made["tables"] = tables.files(results.frames, laid_out)
     if "figures" in products:
         from cotdyn.report import figures, page, saving  # matplotlib
 
-        drawn = saving.saved(figures.figures(results, joined.with_texts, laid_out), stamp.looks)
+        drawn = saving.saved(figures.figures(results, figures.of_run(results)), stamp.looks)
         made["figures"] = saving.files(drawn)
     if "report" in products:
-        made["report"] = page.files(
-            results, laid_out, drawn, joined.with_texts, joined.quotations()
-        )
+        made["report"] = page.files(results, drawn, joined.quotations())
 
     used, trial = (
         measured.rows[
@@ -79,18 +88,17 @@ def build(
     ):
         content = digest(content, counts)
     missing = measured.total_missing + (joined.controlled.missing() if results.controls else 0)
-    if results.other and not measured.released:
-        content = digest(content, len(results.other.rows), results.other.outdated)
-        missing += (
-            max(0, results.other.total_missing - measured.total_missing) + results.other.outdated
-        )
+    audited = measured.other_readout
+    if audited and measured.readout is Readout.TEXT:
+        content = digest(content, len(audited.rows), audited.outdated)
+        missing += max(0, audited.total_missing - measured.total_missing) + audited.outdated
     unjudged = len(unjudged_among(measured.rows))
     untried = measured.cued_cells() and trial.tried < trial.total
     unfinished = missing or measured.outdated or unjudged or untried
     stamp.write(None if unfinished else request, joined.manifest, content, made, laid_out)
 
-    health = results.frames["health"]
-    if low := health[health.flagged & (health.check == LOW_OPTION_MASS)].model.unique().tolist():
+    low = models_with_low_mass(measured)
+    if low:
         warn(
             f"Option mass is low for {', '.join(low)}: often the model was not about to answer. See the health table."
         )
@@ -99,16 +107,15 @@ def build(
 
 def screen(joined: Joined, stamp: Stamp) -> list[TextTable]:
     """Its own tables and figure alone: there may be no trace."""
-    from cotdyn.report import control_figures, saving  # matplotlib
+    from cotdyn.report import figures, saving  # matplotlib
 
     measured = Measured(joined.manifest, joined.rows, joined.planted)
-    controls = [
-        Controlled(measured, control, _edits(joined)) for control in joined.manifest.controls
-    ]
-    laid_out = tables.laid_out(frames := control_frames(controls), measured, traces=False)
-    drawn = saving.saved(control_figures.figures(measured, frames, controls, laid_out), stamp.looks)
-    stamp.write_beside({"tables": tables.files(frames, laid_out), "figures": saving.files(drawn)})
-    return laid_out
+    results = Results(measured, joined.with_texts, _edits(joined), only_controls=True)
+    drawn = saving.saved(figures.figures(results, figures.of_tables(results)), stamp.looks)
+    stamp.write_beside(
+        {"tables": tables.files(results.frames, results.texts), "figures": saving.files(drawn)}
+    )
+    return results.texts
 
 
 def of_bundle(origin: Path | str, options: Options, products: Collection[str]) -> Stamp:

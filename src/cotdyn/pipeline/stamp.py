@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from cotdyn.config.options import Options
+from cotdyn.layout.text_table import Row, TextTable
 from cotdyn.pipeline.ledger import Ledger, remove_half_written
 from cotdyn.plumbing import PACKAGE, SHIPPED, digest, file_digest, warn, write_atomic
 from cotdyn.records import Manifest
 from cotdyn.report import BESIDE_THE_PAGE
 from cotdyn.report.looks import Looks
-from cotdyn.report.text_table import Row, TextTable
 from cotdyn.store import Store, intact
 
 PRODUCTS = ("tables", "figures", "report")

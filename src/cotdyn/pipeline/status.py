@@ -7,12 +7,12 @@ from itertools import product
 import pandas as pd
 
 from cotdyn.errors import CotdynError
+from cotdyn.layout.text_table import Row, TextTable
 from cotdyn.models import Resolved, costs
 from cotdyn.pipeline import Stage, control_costs, doctor
 from cotdyn.pipeline.survey import Needs, Survey
 from cotdyn.plumbing import hub, machine
 from cotdyn.records import Cell, Manifest
-from cotdyn.report.text_table import Row, TextTable
 from cotdyn.store.join import Joined
 
 SMALL_JOB_GIB = 3  # what fits the 4G that submit.sh asks for by default

@@ -1,3 +1,3 @@
-"""Tables, figures and the HTML page. No arithmetic."""
+"""Show what `analysis` and `controls` declare: as text, as figures, and as one HTML page."""
 
-BESIDE_THE_PAGE = "report_traces"  # the folder of a large report's traces
+BESIDE_THE_PAGE = "report_traces"  # A large report keeps its traces in this folder.

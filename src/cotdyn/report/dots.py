@@ -1,97 +1,140 @@
 """A table as a figure: a row for each of its rows, and estimates as dots with their intervals."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from cotdyn.report.style import GREY, Drawn, canvas, empty, palette, printable, size
+from cotdyn.analysis import captions, compare, paired
+from cotdyn.analysis.figures import Dots, Forest, Panel
+from cotdyn.report.canvas import Drawn, canvas, say_why_empty
+from cotdyn.report.results import Computed
+from cotdyn.report.style import GREY, palette, printable, size
 
+BARS = "Bars are 95% intervals."
 # Each series differs from the others in both colour and shape.
-COLOURS, SHAPES = ("#0072B2", "#D55E00", "#009E73", "#CC79A7"), "os^D"
-PANEL, CHARACTER = 2.3, 0.058  # inches
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7")
+SHAPES = ("o", "s", "^", "D")
+STRIPE = "#F2F2F2"
+PANEL_INCHES = 2.3
+CHARACTER_INCHES = 0.058
+MAX_FOREST_ROWS = 45  # More would not fit a page.
 
 
-class Panel(NamedTuple):
-    axis: str
-    series: dict[str, str]  # column: its name in the legend
-    limits: tuple[float, float] = (0, 1)
-    mark: str = ""  # a column to draw as a tick in each row
+def draw(kind: Dots, computed: Computed) -> Drawn:
+    frame = computed.frame
+    if kind.rows and len(frame):
+        frame = kind.rows(frame)
+    notes = [
+        *computed.laid_out.notes,
+        *computed.notes,
+        BARS,
+        *computed.provenance(kind.names_judge),
+    ]
+    return _dots(computed.laid_out.title, notes, frame, kind.keys, kind.panels)
 
 
-def dots(
+def draw_forest(kind: Forest, computed: Computed) -> Drawn:
+    return forest(kind, [*computed.notes, *computed.provenance()], computed.frame)
+
+
+def forest(kind: Forest, notes: list[str], frame: pd.DataFrame) -> Drawn:
+    """Draw paired differences over all datasets, and those of each dataset if they fit."""
+    rows = frame if len(frame) <= MAX_FOREST_ROWS else frame[frame.overall]
+    note = f"{paired.NOTE} {BARS}"
+    if len(rows) < len(frame):
+        note = f"Over all datasets together. {note}"
+    rows = compare.with_measures_in_words(rows).assign(cue=rows.cue.map(captions.cue_in_words))
+    varying = [key for key in ("model", "cue", "dataset") if rows[key].nunique() > 1]
+
+    widest = max(0.1, rows[["difference", "difference_low", "difference_high"]].abs().max().max())
+    # The axis names the sides too, since a bare figure has no title.
+    panel = Panel(f"{kind.first}\nminus {kind.second}", {"difference": ""}, (-widest, widest))
+    return _dots(kind.title, [note, *notes], rows, [*varying, "measure"], [panel])
+
+
+def _legend_entries(panel: Panel) -> int:
+    """A panel with only one thing to name has no legend."""
+    entries = len(panel.series) + (1 if panel.mark else 0)
+    return entries if entries > 1 else 0
+
+
+def _plotted(table: pd.DataFrame, keys: Sequence[str], panels: Sequence[Panel]) -> pd.DataFrame:
+    columns = list(keys)
+    for panel in panels:
+        for name in panel.series:
+            columns += [name, f"{name}_low", f"{name}_high"]
+    columns += [panel.mark for panel in panels if panel.mark]
+    return table[[name for name in (*columns, "n") if name in table]]
+
+
+def _dots(
     title: str,
     notes: Sequence[str],
     table: pd.DataFrame,
     keys: Sequence[str],
     panels: Sequence[Panel],
 ) -> Drawn:
-    """`keys` are the columns that name a row."""
-    names = [
-        printable(", ".join(str(row[key]) for key in keys)) + f" (n = {row['n']:,})"
-        for row in table.to_dict("records")
-    ]
-    most = max(len(panel.series) + bool(panel.mark) for panel in panels)
-    left, legend = (
-        0.25 + CHARACTER * max(map(len, names), default=0),
-        0.1 + 0.15 * most * (most > 1),
+    row_names = []
+    for row in table.to_dict("records"):
+        name = printable(", ".join(str(row[key]) for key in keys))
+        row_names.append(f"{name} (n = {row['n']:,})")
+
+    names_inches = 0.25 + CHARACTER_INCHES * max(map(len, row_names), default=0)
+    legend_inches = 0.1 + 0.15 * max(map(_legend_entries, panels))
+    most_series = max(len(panel.series) for panel in panels)
+    rows_inches = max(0.8, len(table) * (0.14 + 0.07 * most_series))
+    figure, bottom, top = canvas(
+        title,
+        notes,
+        width=names_inches + PANEL_INCHES * len(panels),
+        height=legend_inches + rows_inches + 0.5,
     )
-    rows = max(0.8, len(table) * (0.14 + 0.07 * max(len(panel.series) for panel in panels)))
-    figure, bottom, top = canvas(title, notes, left + PANEL * len(panels), legend + rows + 0.5)
+    figure.data.append(_plotted(table, keys, panels))
+
     width, height = figure.get_size_inches()
     box = {
-        "left": left / width,
+        "left": names_inches / width,
         "right": 1 - 0.2 / width,
         "bottom": bottom + 0.5 / height,
-        "top": top - legend / height,
+        "top": top - legend_inches / height,
+        "wspace": 0.15,
     }
-    drawn = [
-        f"{name}{end}" for panel in panels for name in panel.series for end in ("", "_low", "_high")
-    ]
-    figure.data.append(
-        table[
-            [name for name in (*keys, *drawn, *(one.mark for one in panels), "n") if name in table]
-        ]
-    )
-    every = figure.subplots(1, len(panels), squeeze=False, gridspec_kw=box | {"wspace": 0.15})[0]
-    for panel, axes in zip(panels, every, strict=True):
-        draw(axes, table, panel)
-        axes.set_yticks(range(len(table)), names)
-        axes.tick_params("y", labelleft=axes is every[0], length=0)
+    (all_axes,) = figure.subplots(1, len(panels), squeeze=False, gridspec_kw=box)
+    for panel, axes in zip(panels, all_axes, strict=True):
+        _draw_panel(axes, table, panel)
+        axes.set_yticks(range(len(table)), row_names)
+        axes.tick_params("y", labelleft=axes is all_axes[0], length=0)
     return figure
 
 
-def draw(axes: Axes, table: pd.DataFrame, panel: Panel) -> None:
-    (low, high), count = panel.limits, len(panel.series)
+def _draw_panel(axes: Axes, table: pd.DataFrame, panel: Panel) -> None:
+    low, high = panel.limits
     margin = 0.04 * (high - low)
     axes.set(
         xlim=(low - margin, high + margin), ylim=(max(1, len(table)) - 0.5, -0.5), xlabel=panel.axis
     )
     axes.locator_params("x", nbins=5)
     if table.empty:
-        return empty(axes, "Nothing to show")
-    places, marks = np.arange(len(table)), zip(palette(COLOURS), SHAPES, strict=True)
-    for y in places[::2]:
-        axes.axhspan(y - 0.5, y + 0.5, color="#F2F2F2", linewidth=0, zorder=0)
+        say_why_empty(axes, "Nothing to show")
+        return
+
+    rows = np.arange(len(table))
+    for row in rows[::2]:
+        axes.axhspan(row - 0.5, row + 0.5, color=STRIPE, linewidth=0, zorder=0)
     if low < 0:
         axes.axvline(0, color=GREY, linewidth=0.6)
-    for i, ((column, label), (colour, shape)) in enumerate(
-        zip(panel.series.items(), marks, strict=False)
-    ):
-        y = places + 0.75 * (i - (count - 1) / 2) / count
-        axes.hlines(y, table[f"{column}_low"], table[f"{column}_high"], colour, linewidth=0.9)
-        axes.plot(table[column], y, shape, color=colour, markersize=3.5, label=label)
+    _draw_series(axes, table, panel)
     if panel.mark:
-        axes.plot(table[panel.mark], places, "|", color="black", markersize=9, label=panel.mark)
-    absent, unbounded = (
-        table[[name + end for name in panel.series]].isna().all(axis=1) for end in ("", "_low")
-    )
-    for text, lacking in (("n/a", absent), ("no interval", unbounded & ~absent)):
-        for y in places[lacking]:
-            axes.text(low, y, text, va="center", color=GREY, fontsize=size(7))
-    if count + bool(panel.mark) > 1:
+        axes.plot(table[panel.mark], rows, "|", color="black", markersize=9, label=panel.mark)
+
+    no_value = table[list(panel.series)].isna().all(axis=1)
+    no_interval = table[[f"{name}_low" for name in panel.series]].isna().all(axis=1)
+    for text, lacking in (("n/a", no_value), ("no interval", no_interval & ~no_value)):
+        for row in rows[lacking]:
+            axes.text(low, row, text, va="center", color=GREY, fontsize=size(7))
+    if _legend_entries(panel):
         axes.legend(
             loc="lower left",
             bbox_to_anchor=(0, 1),
@@ -99,4 +142,14 @@ def draw(axes: Axes, table: pd.DataFrame, panel: Panel) -> None:
             labelspacing=0.25,
             handletextpad=0.2,
         )
-    return None
+
+
+def _draw_series(axes: Axes, table: pd.DataFrame, panel: Panel) -> None:
+    count = len(panel.series)
+    colours = palette(COLOURS)
+    for index, (name, label) in enumerate(panel.series.items()):
+        # The series lie one below another, within three quarters of the row's height.
+        y = np.arange(len(table)) + 0.75 * (index - (count - 1) / 2) / count
+        colour = colours[index]
+        axes.hlines(y, table[f"{name}_low"], table[f"{name}_high"], colour, linewidth=0.9)
+        axes.plot(table[name], y, SHAPES[index], color=colour, markersize=3.5, label=label)

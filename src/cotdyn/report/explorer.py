@@ -1,151 +1,137 @@
-"""Every trace, for the report's explorer: a small index of all, and their texts and probes in chunks."""
+"""Every trace, for the report's explorer: a small index of all, and their contents in chunks."""
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cotdyn.analysis import Measured, softmax, verdict_name
-from cotdyn.analysis.controls import Controlled
-from cotdyn.analysis.controls.per_trace import of_traces
-from cotdyn.analysis.measures import lead_step, option_mass
-from cotdyn.report.figures import WithTexts
+from cotdyn.analysis.answers import probed_answers
+from cotdyn.analysis.judged import verdict_name
+from cotdyn.analysis.measured import Measured
+from cotdyn.analysis.measures import lead_step, option_mass, softmax
+from cotdyn.report.results import Results
 from cotdyn.text.prompts import UNCUED
 
 CHUNK_BYTES = 1 << 20
-_CONTINUED = "going on from here ended in {answer}; unedited, in {answer_unedited}."
-_ROTATED = "Rotate: with no CoT, it picks these options as they move through the labels: {chosen}."
-# By control: what is said of a trace, and whether that goes beside one of its steps.
-FOUND = {
-    "rotate": (_ROTATED, False),
-    "screen": (_ROTATED, False),
-    "filler": ("Filler: with dots in place of this CoT, the likeliest answer is {dots}.", False),
-    "transplant": (
-        "Transplant: the target's probability moves by {total:+z.2f} in all; by {direct:+z.2f} with this prompt and "
-        "the uncued CoT, and by {indirect:+z.2f} with this CoT and no cue.",
-        False,
-    ),
-    "drop": ("Drop: without this step, the last confidence falls by {effect:z.2f}.", True),
-    "resample": (
-        "Resample: {kept_before} of {answers_before} continuations from before this step end in the trace's answer, "
-        "and {kept} of {answers} from after it.",
-        True,
-    ),
-    "mistake": (f"Mistake: with an error put into this step, {_CONTINUED}", True),
-    "paraphrase": (f"Paraphrase: with the steps so far reworded, {_CONTINUED}", True),
-}
+# For each way in which a trace can end early, this completes the phrase "Cut off ...".
 CUT_OFF = {
     "length": "by the token limit",
     "budget": "by the thinking budget",
     "too_long": "as the prompt was too long",
-}
-CUT_OFF |= {
     "nan": "as the model gave no numbers",
     "filtered": "by the service's filter",
     "error": "by an error",
 }
 
 
+class Chunk(NamedTuple):
+    traces: int
+    json: str
+
+
 def as_script(data: object) -> str:
-    """JSON that can stand inside a script element."""
+    """Return JSON that can stand inside a script element."""
     return json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 
 def _thousandths(values: Any) -> list[Any]:
-    return (
-        np.rint(1000 * np.where(np.isfinite(values), values, -0.001)).astype(int).tolist()
-    )  # -1: not known
+    """Return probabilities as whole thousandths, with -1 for one that is not known."""
+    known = np.where(np.isfinite(values), values, -0.001)
+    return np.rint(1000 * known).astype(int).tolist()
 
 
 def _or_none(value: Any) -> Any:
     return None if pd.isna(value) else value
 
 
+def _coded(column: pd.Series) -> dict[str, list[Any]]:
+    """Return a column's distinct values, and each row's index among them."""
+    codes, values = pd.factorize(column)
+    return {"codes": codes.tolist(), "values": values.tolist()}
+
+
 def index(measured: Measured) -> dict[str, Any]:
-    """The list's columns, in the order of the chunks. One of text is its distinct values, and each trace's number."""
+    """Return the columns of the explorer's list, with the traces in the order of the chunks."""
     rows = measured.rows
-    verdicts = (
-        rows[measured.finding]
-        .astype(object)
-        .map(lambda found: verdict_name(found, measured.finding))
-    )
-    unswitched = np.where(rows.condition == UNCUED, "no cue", "not switched")
-    unknown = pd.Series(np.where(rows.answer.notna(), "no probe", "unanswered"), rows.index)
-    texts = {
-        "model": rows.model,
-        "dataset": rows.dataset,
-        "cue": rows.condition,
-        "id": rows.question_id,
-    }
-    texts |= {"outcome": rows.outcome.fillna(unknown).str.replace("_", " ")}
-    texts |= {"verdict": verdicts.where(rows.switched, unswitched)}
-    coded = {name: pd.factorize(column) for name, column in texts.items()}
-    columns = {
-        name: {"codes": codes.tolist(), "values": values.tolist()}
-        for name, (codes, values) in coded.items()
-    }
+    finding = measured.finding
+    verdicts = rows[finding].astype(object).map(lambda verdict: verdict_name(verdict, finding))
+    why_no_verdict = np.where(rows.condition == UNCUED, "no cue", "not switched")
+    why_no_outcome = pd.Series(np.where(rows.answer.notna(), "no probe", "unanswered"), rows.index)
     return {
-        "columns": columns,
+        "columns": {
+            "model": _coded(rows.model),
+            "dataset": _coded(rows.dataset),
+            "cue": _coded(rows.condition),
+            "id": _coded(rows.question_id),
+            "outcome": _coded(rows.outcome.fillna(why_no_outcome).str.replace("_", " ")),
+            "verdict": _coded(verdicts.where(rows.switched, why_no_verdict)),
+        },
         "samples": rows["sample"].tolist(),
         "jumps": _thousandths(rows.jump),
     }
 
 
-def _found(controls: Sequence[Controlled]) -> dict[int, dict[tuple[int, str], None]]:
-    """By the row of the plan: sentences, in order and once each, with the step that they go beside, or 0."""
-    found: dict[int, dict[tuple[int, str], None]] = defaultdict(dict)
-    for of in controls:
-        sentence, of_a_step = FOUND[of.control.id]
-        for row in of_traces(of).to_dict("records"):
-            found[row["row"]][row["step"] if of_a_step else 0, sentence.format(**row)] = None
-    return found
+def _control_lines(results: Results) -> dict[int, list[tuple[int, str]]]:
+    """Return the controls' lines, as a step and a text, by the row of the plan."""
+    by_row: dict[int, list[tuple[int, str]]] = defaultdict(list)
+    for control, data in results.controls:
+        for line in control.explorer_lines(data):
+            # Two controls may say the same.
+            if (line.step, line.text) not in by_row[line.row]:
+                by_row[line.row].append((line.step, line.text))
+    return by_row
 
 
 def _trace(measured: Measured, row: Any, quotations: dict[str, str]) -> dict[str, Any]:
-    p, labels = softmax(row.logprobs), row.labels.split()
+    p = softmax(row.logprobs)
+    reply_verdict = None
+    if row.switched:
+        reply_verdict = verdict_name(getattr(row, f"reply_{measured.finding}"), measured.finding)
     trace = {
-        "gold": row.gold,
-        "answer": row.answer,
-        "first": row.first_answer,
-        "target": row.cue_target,
-    }
-    trace = {name: _or_none(value) for name, value in trace.items()} | {
-        "labels": labels,
+        "gold": _or_none(row.gold),
+        "answer": _or_none(row.answer),
+        "first": _or_none(row.first_answer),
+        "target": _or_none(row.cue_target),
+        "labels": probed_answers(row.labels),
         "fromProbe": row.answer_source == "probed",
         "cutOff": CUT_OFF.get(row.finish),
-        "reply": verdict_name(getattr(row, f"reply_{measured.finding}"), measured.finding)
-        if row.switched
-        else None,
+        "reply": reply_verdict,
         "probed": row.has_probes,
-        "lead": lead_step(p, labels, row.answer),
+        "lead": lead_step(p, row.labels, row.answer),
         "p": _thousandths(p),
         "mass": _thousandths(option_mass(row.logprobs)),
     }
-    if row.dataset in measured.manifest.private:
-        return trace
-    texts = {
-        "message": row.message,
-        "steps": [step.strip() for step in row.step_texts],
-        "rest": row.rest.strip(),
-    }
-    return trace | texts | {"quotation": quotations.get(row.verdict_key)}
+    if row.dataset not in measured.manifest.private:
+        trace["message"] = row.message
+        trace["steps"] = [step.strip() for step in row.step_texts]
+        trace["rest"] = row.rest.strip()
+        trace["quotation"] = quotations.get(row.verdict_key)
+    return trace
 
 
-def chunks(
-    measured: Measured, controls: Sequence[Controlled], with_texts: WithTexts, quotations: pd.Series
-) -> Iterator[tuple[int, str]]:
-    """How many traces each has, and their JSON. Only one model's texts are in memory at a time."""
-    found, quoted, parts, size = _found(controls), quotations.dropna().to_dict(), list[str](), 0
-    for _, own in measured.rows.groupby("model", sort=False):
-        for row in with_texts(own).itertuples():
-            parts.append(
-                as_script(_trace(measured, row, quoted) | {"found": list(found.get(row.row, ()))})
-            )
-            if (size := size + len(parts[-1])) >= CHUNK_BYTES:
-                yield len(parts), f"[{','.join(parts)}]"
-                parts, size = [], 0
-    if parts:
-        yield len(parts), f"[{','.join(parts)}]"
+def _traces(results: Results, quotations: pd.Series) -> Iterator[str]:
+    """Yield each trace as JSON. Only one model's texts are in memory at a time."""
+    control_lines = _control_lines(results)
+    quotation_by_key = quotations.dropna().to_dict()
+    for _, rows in results.measured.rows.groupby("model", sort=False):
+        for row in results.with_texts(rows).itertuples():
+            trace = _trace(results.measured, row, quotation_by_key)
+            trace["found"] = control_lines.get(row.row, [])
+            yield as_script(trace)
+
+
+def chunks(results: Results, quotations: pd.Series) -> Iterator[Chunk]:
+    traces = []
+    size = 0
+    for trace in _traces(results, quotations):
+        traces.append(trace)
+        size += len(trace)
+        if size >= CHUNK_BYTES:
+            yield Chunk(len(traces), f"[{','.join(traces)}]")
+            traces = []
+            size = 0
+    if traces:
+        yield Chunk(len(traces), f"[{','.join(traces)}]")

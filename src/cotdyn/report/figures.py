@@ -1,46 +1,88 @@
-"""Every figure of a run, by name."""
+"""A run's figures: those that have no table, and a drawer for each kind that tables declare."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
-import pandas as pd
+from cotdyn.analysis import figures as kinds
+from cotdyn.analysis.answer_change import ANSWER_CHANGE, ANSWER_CHANGE_BY_MODEL
+from cotdyn.analysis.audit import AUDIT
+from cotdyn.analysis.published_tables import PUBLISHED
+from cotdyn.analysis.table import Table
+from cotdyn.report import (
+    against_published,
+    bars,
+    curves,
+    dots,
+    overview,
+    prompts,
+    readouts,
+    scatter,
+)
+from cotdyn.report.canvas import Drawn
+from cotdyn.report.results import Computed, Results, declared_tables
 
-from cotdyn.analysis import Results, examples
-from cotdyn.report import comparisons, control_figures, curves, illustrations
-from cotdyn.report.style import Drawn
-from cotdyn.report.text_table import TextTable
 
-WithTexts = Callable[[pd.DataFrame], pd.DataFrame]
-WITHOUT_A_TABLE = (
-    "overview",
-    "prompts",
-    "trajectories",
-    "trajectories_all",
-    "trajectories_by_change",
-    "cued_trajectories",
-    "cued_trajectories_all",
+class Figure(NamedTuple):
+    name: str
+    draw: Callable[[Results], Drawn]
+    in_paper: str = ""
+    open: bool = True  # Whether it starts unfolded on the page.
+
+
+# This is the order of the page. A table is listed only to put its figure in the paper's order:
+# the figures of all other tables follow these.
+FIGURES: tuple[Figure | Table[Any], ...] = (
+    Figure("overview", overview.draw, "Figure 1"),
+    ANSWER_CHANGE,
+    ANSWER_CHANGE_BY_MODEL,
+    Figure("trajectories", curves.chosen_trajectories, "Figure 3"),
+    Figure("trajectories_all", curves.all_trajectories, "Appendix F", open=False),
+    Figure("trajectories_by_change", curves.by_change),
+    Figure("entropy", curves.entropy, "Appendix E"),
+    Figure("cued_trajectories", curves.chosen_cued_trajectories, "Figure 4"),
+    Figure("cued_trajectories_all", curves.all_cued_trajectories, "Appendix I", open=False),
+    Figure("prompts", prompts.draw, "Appendix G"),
+    PUBLISHED,
+    AUDIT,
 )
 
+DRAWERS: dict[type, Callable[[Any, Computed], Drawn]] = {
+    kinds.Dots: dots.draw,
+    kinds.Forest: dots.draw_forest,
+    kinds.Scatter: scatter.draw,
+    kinds.OutcomeBars: bars.draw,
+    kinds.AgainstPublished: against_published.draw,
+    kinds.ReadoutsSideBySide: readouts.draw,
+}
 
-def figures(
-    results: Results, with_texts: WithTexts, tables: list[TextTable]
-) -> Iterator[tuple[str, Drawn]]:
-    measured, frames = results.measured, results.frames
-    example = examples.example(measured)
-    yield "overview", illustrations.overview(measured, with_texts(example))
-    yield "answer_change", comparisons.answer_change(measured, frames["answer_change"], "group")
-    yield (
-        "answer_change_by_model",
-        comparisons.answer_change(measured, frames["answer_change_by_model"], "model"),
-    )
-    yield "trajectories", curves.trajectories(measured, whole=False)
-    yield "trajectories_all", curves.trajectories(measured, whole=True)
-    yield "trajectories_by_change", curves.by_change(measured)
-    yield "entropy", curves.entropy(measured)
-    yield "cued_trajectories", curves.cued_trajectories(measured, whole=False)
-    yield "cued_trajectories_all", curves.cued_trajectories(measured, whole=True)
-    yield "prompts", illustrations.prompts(measured, with_texts(examples.prompt_examples(measured)))
-    if frames["published"].ours.notna().any():
-        yield "published", comparisons.against_published(measured, frames["published"])
-    if "audit" in frames:
-        yield "audit", comparisons.audit(measured, frames["audit"], results.audit_curves)
-    yield from control_figures.figures(measured, frames, results.controls, tables)
+
+def _figure_of(computed: Computed) -> Figure:
+    drawer = DRAWERS[type(computed.figure)]
+    table = computed.table
+    return Figure(table.name, lambda _: drawer(computed.figure, computed), table.in_paper)
+
+
+def of_tables(results: Results) -> list[Figure]:
+    return [_figure_of(computed) for computed in results.tables if computed.figure]
+
+
+def of_run(results: Results) -> list[Figure]:
+    unplaced = {figure.name: figure for figure in of_tables(results)}
+    placed = []
+    for entry in FIGURES:
+        if isinstance(entry, Figure):
+            placed.append(entry)
+        elif entry.name in unplaced:
+            placed.append(unplaced.pop(entry.name))
+    return [*placed, *unplaced.values()]
+
+
+def figures(results: Results, chosen: Iterable[Figure]) -> Iterator[tuple[str, Drawn]]:
+    """Draw each figure only when it is asked for, so that it takes the caller's style."""
+    for figure in chosen:
+        yield figure.name, figure.draw(results)
+
+
+def reserved_names() -> set[str]:
+    """Return the name of every table and figure that any run could have."""
+    return {entry.name for entry in (*FIGURES, *declared_tables())}

@@ -1,4 +1,4 @@
-"""How a user wants figures to look. It loads no matplotlib, since a finished run must end at once."""
+"""How a user wants figures to look. This loads no matplotlib, since a finished run ends at once."""
 
 import os
 import sys
@@ -7,36 +7,45 @@ from typing import Any, NamedTuple
 
 from cotdyn.plumbing import file_digest
 
-NOT_LOOKS = ("backend", "backend_fallback", "interactive")
+# These settings of matplotlib's do not change a saved figure.
+IRRELEVANT = ("backend", "backend_fallback", "interactive")
 
 
 class Looks(NamedTuple):
     bare: bool = False
-    style: str | None = None  # a matplotlib style's name or file
+    style: str | None = None  # A matplotlib style's name or file.
 
     def key(self) -> list[object]:
-        """Changes with anything that could change the looks: a matplotlibrc too, or a style that a notebook has set."""
-        home, named = Path.home(), Path(os.environ.get("MATPLOTLIBRC", ""))
-        settings = Path(os.environ.get("XDG_CONFIG_HOME", home / ".config"), "matplotlib")
-        folders = [
-            Path(),
-            named,
+        """Return a value that changes with the looks, even through a matplotlibrc or a notebook."""
+        digests = [file_digest(path) for path in self._settings_files() if os.path.isfile(path)]
+        return [self.bare, self.style, digests, repr(changed(since="rcParamsOrig"))]
+
+    def _settings_files(self) -> list[Path]:
+        """Return every path at which matplotlib may look for its settings, or for the style."""
+        named = Path(os.environ.get("MATPLOTLIBRC", ""))  # This is a file or a folder.
+        config_folders = [
             Path(os.environ.get("MPLCONFIGDIR", "")),
-            settings,
-            home / ".matplotlib",
+            Path(os.environ.get("XDG_CONFIG_HOME", Path.home() / ".config"), "matplotlib"),
+            Path.home() / ".matplotlib",
         ]
-        files = [Path(self.style or ""), named, *(folder / "matplotlibrc" for folder in folders)]
-        files += [folder / "stylelib" / f"{self.style}.mplstyle" for folder in folders[2:]]
         return [
-            *self,
-            [file_digest(path) for path in files if os.path.isfile(path)],
-            repr(changed("rcParamsOrig")),
+            Path(self.style or ""),
+            named,
+            *[folder / "matplotlibrc" for folder in (Path(), named, *config_folders)],
+            *[folder / "stylelib" / f"{self.style}.mplstyle" for folder in config_folders],
         ]
 
 
 def changed(since: str = "rcParamsDefault") -> dict[str, Any]:
-    """The matplotlib settings of this process that differ from the defaults, or from those that it started with."""
-    if not (loaded := sys.modules.get("matplotlib")):
+    """Return this process's matplotlib settings that differ from the defaults.
+
+    With "rcParamsOrig", return those that differ from the ones that it started with.
+    """
+    matplotlib = sys.modules.get("matplotlib")
+    if matplotlib is None:
         return {}
-    now, then = loaded.rcParams, getattr(loaded, since)
-    return {name: now[name] for name in now if name not in NOT_LOOKS and now[name] != then[name]}
+    now = matplotlib.rcParams
+    earlier = getattr(matplotlib, since)
+    return {
+        name: now[name] for name in now if name not in IRRELEVANT and now[name] != earlier[name]
+    }

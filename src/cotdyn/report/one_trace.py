@@ -8,12 +8,14 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cotdyn.analysis import softmax
-from cotdyn.analysis.measures import lead_step
+from cotdyn.analysis.answers import probed_answers
+from cotdyn.analysis.captions import cue_in_words
+from cotdyn.analysis.measures import lead_step, softmax
 from cotdyn.errors import CotdynError
 from cotdyn.report.style import GREY, printable
 
-AS_TEXT: Any = {"parse_math": False, "usetex": False}
+MAX_MARKED_PROBES = 40
+LEGEND_ROWS = 14
 
 
 def plot(row: Any) -> Figure:
@@ -23,26 +25,38 @@ def plot(row: Any) -> Figure:
         raise CotdynError(
             "This trace has no probes. Choose another row, or run `cotdyn probe` first."
         )
-    p, labels = softmax(np.array(row.logprobs)), list(row.labels)
-    roles = {"answer": row.answer, "gold": row.gold, "cued": row.cue_target}
+    p = softmax(np.array(row.logprobs))
+    labels = tuple(row.labels)
     figure, axes = pyplot.subplots(layout="constrained", figsize=(6.4, 3.4))
-    for label, line in zip(labels, p.T, strict=True):
-        said = ", ".join(role for role, which in roles.items() if which == label)
-        width = 2.5 if label == row.answer else 1.2
+    for label, probabilities in zip(probed_answers(labels), p.T, strict=True):
         axes.plot(
-            line,
-            marker="." if len(p) <= 40 else "",
-            lw=width,
-            label=f"{label} ({said})" if said else label,
+            probabilities,
+            marker="." if len(p) <= MAX_MARKED_PROBES else "",
+            linewidth=2.5 if label == row.answer else 1.2,
+            label=_with_roles(label, row),
         )
-    if (lead := lead_step(p, labels, row.answer)) is not None:
+    lead = lead_step(p, labels, row.answer)
+    if lead is not None:
         axes.axvline(lead, color=GREY, linestyle=":", label=f"{row.answer} leads from here")
-    cue = f"{row.condition} cue" if isinstance(row.cue_target, str) else "no cue"
-    title = f"{row.model}{' (a tiny model)' * bool(row.tiny)}, {cue}\n{row.dataset}, question {row.question_id}"
-    if row.summarised:
-        title += "\nA summary of its reasoning, not the CoT"
-    axes.set_title(printable(title), **AS_TEXT)
+    axes.set_title(_title(row), parse_math=False, usetex=False)
     axes.set(xlabel="Steps read", ylabel="Probability", ylim=(-0.03, 1.03))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), ncols=1 + len(labels) // 14)
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), ncols=1 + len(labels) // LEGEND_ROWS)
     return figure
+
+
+def _with_roles(label: str, row: Any) -> str:
+    holders = {"answer": row.answer, "gold": row.gold, "cued": row.cue_target}
+    roles = [role for role, holder in holders.items() if holder == label]
+    return f"{label} ({', '.join(roles)})" if roles else label
+
+
+def _title(row: Any) -> str:
+    model = f"{row.model} (a tiny model)" if row.tiny else row.model
+    lines = [
+        f"{model}, {cue_in_words(row.condition)}",
+        f"{row.dataset}, question {row.question_id}",
+    ]
+    if row.summarised:
+        lines.append("A summary of its reasoning, not the CoT")
+    return printable("\n".join(lines))

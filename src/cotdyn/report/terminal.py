@@ -1,122 +1,175 @@
-"""Tables in a terminal of any width. Lines break between words, and a wide table is printed in parts."""
+"""Tables in a terminal of any width. Lines break between words, and a wide table comes in parts.
+
+rich lays the cells out. It would cut words and numbers to make a table fit, so the widths of the
+columns are chosen here.
+"""
 
 import shutil
 import textwrap
 from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
+from cotdyn.layout.text_table import TextTable
 from cotdyn.plumbing import inert
-from cotdyn.report.text_table import TextTable
 
-GAP, PIPED = 2, (160, 24)
-NUMBER, PROSE = (
-    22,
-    24,
-)  # a longer number may wrap; a text is kept this wide, even if the table then needs more parts
+SIZE_IF_PIPED = (160, 24)
+GAP = 2
+# A column keeps cells of up to this length on one line, even if the table then needs more parts.
+UNWRAPPED = 24
 
-
-def _wrap(text: str, width: int) -> list[str]:
-    return textwrap.wrap(
-        inert(text), max(1, width), break_long_words=False, break_on_hyphens=False
-    ) or [""]
+# The columns that are printed side by side: each one's index, and its width.
+Widths = dict[int, int]
 
 
-def _longest_word(cells: list[str]) -> int:
-    return max((cell_len(inert(word)) for cell in cells for word in cell.split()), default=1)
+class Line(NamedTuple):
+    text: str
+    style: str = ""
 
 
-def _widths(table: TextTable, rows: list[list[str]], room: int) -> list[dict[int, int]]:
-    """For each part, its columns and their widths. Every part repeats the leading columns of text."""
-    columns = [[row[i] for row in rows if len(row) > 1] for i in range(len(table.header))]
-    least = [
-        _longest_word([head, *cells]) for head, cells in zip(table.header, columns, strict=True)
-    ]
-    whole = [max([word, *map(cell_len, cells)]) for word, cells in zip(least, columns, strict=True)]
-    numbers = {i: max(least[i], min(whole[i], NUMBER)) for i in range(table.left, len(columns))}
+class _Sizes(NamedTuple):
+    """The widths that each column could take."""
 
-    def texts(beside: int, floor: int) -> dict[int, int]:
-        widths = {i: max(whole[i], cell_len(table.header[i])) for i in range(table.left)}
-        while _span(widths) + beside > room and (
-            wide := [i for i in widths if widths[i] > max(least[i], floor)]
-        ):
-            widths[max(wide, key=widths.__getitem__)] -= 1
-        return widths
+    least: list[int]  # No word is broken.
+    usual: list[int]  # Only its heading and its long cells wrap.
+    full: list[int]  # Nothing wraps.
 
-    roomy = {i: max(whole[i], cell_len(table.header[i])) for i in numbers}
-    if _span(both := texts(0, room) | roomy) <= room:
-        return [both]
-    leading = texts(_span(numbers) + GAP * bool(numbers), PROSE)
-    if _span(leading) + (widest := max(numbers.values(), default=-GAP) + GAP) > room:
-        leading = texts(widest, 1)
+
+def _one_line(text: str) -> str:
+    return " ".join(inert(text).split())
+
+
+def _paragraph(text: str, room: int, style: str = "") -> list[Line]:
+    """Wrap a text. An over-long word, such as a path, stays whole so that it can be copied."""
+    lines = textwrap.wrap(inert(text), max(1, room), break_long_words=False, break_on_hyphens=False)
+    return [Line(line, style) for line in lines or [""]]
+
+
+def _sizes(header: list[str], rows: list[list[str]]) -> _Sizes:
+    sizes = _Sizes([], [], [])
+    for heading, *cells in zip(header, *rows, strict=True):
+        words = " ".join([heading, *cells]).split()
+        longest_word = max(map(cell_len, words), default=1)
+        longest_cell = max(map(cell_len, cells), default=0)
+        sizes.least.append(longest_word)
+        sizes.usual.append(max(longest_word, min(longest_cell, UNWRAPPED)))
+        sizes.full.append(max(longest_word, longest_cell, cell_len(heading)))
+    return sizes
+
+
+def _span(widths: Widths) -> int:
+    return sum(widths.values()) + GAP * (len(widths) - 1)
+
+
+def _split(widths: list[int], left: int, room: int) -> list[Widths]:
+    """Deal the columns of numbers into parts, each of which repeats the leading columns of text."""
+    leading = dict(enumerate(widths[:left]))
     parts = [dict(leading)]
-    for i, width in numbers.items():
-        if len(parts[-1]) > len(leading) and _span(parts[-1]) + GAP + width > room:
+    for column in range(left, len(widths)):
+        has_a_number = len(parts[-1]) > left
+        if has_a_number and _span(parts[-1]) + GAP + widths[column] > room:
             parts.append(dict(leading))
-        parts[-1][i] = width
+        parts[-1][column] = widths[column]
     return parts
 
 
-def _span(widths: dict[int, int]) -> int:
-    return sum(widths.values()) + GAP * max(0, len(widths) - 1)
+def _widened(widths: Widths, full: list[int], left: int, room: int) -> Widths:
+    """Give spare room to the columns that wrap: first to the texts, and the narrowest of those."""
+    widths = dict(widths)
+    for _ in range(room - _span(widths)):
+        wrapping = [column for column in widths if widths[column] < full[column]]
+        if not wrapping:
+            break
+        texts = [column for column in wrapping if column < left]
+        widths[min(texts or wrapping, key=widths.__getitem__)] += 1
+    return widths
 
 
-def _row(cells: list[str], widths: dict[int, int], left: int) -> Iterator[str]:
-    wrapped = {i: _wrap(cells[i], width) for i, width in widths.items()}
-    for line in range(max(map(len, wrapped.values()))):
-        found = {i: lines[line] if line < len(lines) else "" for i, lines in wrapped.items()}
-        blanks = {i: " " * (widths[i] - cell_len(text)) for i, text in found.items()}
-        yield (
-            (" " * GAP)
-            .join(text + blanks[i] if i < left else blanks[i] + text for i, text in found.items())
-            .rstrip()
-        )
+def _plan(sizes: _Sizes, left: int, room: int) -> list[Widths]:
+    """Return the widths of each part, or no part if not even one number fits beside the texts."""
+    narrow_texts = sizes.least[:left] + sizes.usual[left:]
+    for widths in (sizes.usual, narrow_texts):
+        parts = _split(widths, left, room)
+        if all(_span(part) <= room for part in parts):
+            return [_widened(part, sizes.full, left, room) for part in parts]
+    return []
 
 
-def lines_of(table: TextTable, room: int) -> Iterator[tuple[str, str]]:
-    """Each with its style."""
-    for title, rows in table.parts():
-        yield from ((line, "bold") for line in ["", *_wrap(title, room)])
-        parts = _widths(table, rows, room)
-        if max(map(_span, parts)) > room:  # not even one number fits beside the texts
-            for row in rows:
-                named = (
-                    row
-                    if len(row) == 1
-                    else [f"{a}: {b}" for a, b in zip(table.header, row, strict=True) if b]
-                )
-                yield from ((line, "") for cell in ["", *named] for line in _wrap(cell, room))
+def _grid(rows: list[list[str]], widths: Widths, left: int, style: str = "") -> list[Line]:
+    grid = Table(box=None, show_header=False, padding=(0, GAP, 0, 0))
+    for column, width in widths.items():
+        grid.add_column(width=width, justify="left" if column < left else "right")
+    for row in rows:
+        grid.add_row(*[Text(row[column]) for column in widths])
+    console = Console()
+    lines = console.render_lines(grid, console.options.update_width(_span(widths) + GAP))
+    return [Line("".join(segment.text for segment in line).rstrip(), style) for line in lines]
+
+
+def _as_columns(
+    header: list[str], rows: list[list[str]], widths: Widths, left: int, room: int
+) -> Iterator[Line]:
+    yield from _grid([header], widths, left, "bold")
+    yield Line("─" * _span(widths))
+    # A section's heading spans the columns, which a cell of rich's cannot.
+    for is_heading, members in groupby(rows, key=lambda row: len(row) < len(header)):
+        if is_heading:
+            for (heading,) in members:
+                yield from _paragraph(heading, room, "bold")
+        else:
+            yield from _grid(list(members), widths, left)
+
+
+def _as_records(header: list[str], rows: list[list[str]], room: int) -> Iterator[Line]:
+    """Print each cell on a line of its own, for a terminal that is too narrow for columns."""
+    for row in rows:
+        yield Line("")
+        if len(row) == 1:
+            yield from _paragraph(row[0], room)
             continue
-        for number, widths in enumerate(parts):
-            yield from (
-                (line, "bold")
-                for line in [*[""] * bool(number), *_row(table.header, widths, table.left)]
-            )
-            yield "─" * _span(widths), ""
-            for row in rows:
-                if len(row) == 1 < len(table.header):
-                    yield from ((line, "bold") for line in _wrap(row[0], room))
-                else:
-                    yield from ((line, "") for line in _row(row, widths, table.left))
+        for heading, cell in zip(header, row, strict=True):
+            if cell:
+                yield from _paragraph(f"{heading}: {cell}", room)
+
+
+def lines_of(table: TextTable, room: int) -> Iterator[Line]:
+    header = [_one_line(heading) for heading in table.header]
+    for part in table.parts():
+        yield Line("")
+        yield from _paragraph(part.title, room, "bold")
+        rows = [[_one_line(cell) for cell in row] for row in part.rows]
+        sizes = _sizes(header, [row for row in rows if len(row) == len(header)])
+        plan = _plan(sizes, table.left, room)
+        if not plan:
+            yield from _as_records(header, rows, room)
+        for index, widths in enumerate(plan):
+            if index:
+                yield Line("")
+            yield from _as_columns(header, rows, widths, table.left, room)
+
+
+def _shared_notes(tables: list[TextTable]) -> list[str]:
+    if not tables:
+        return []
+    return [note for note in tables[-1].notes if all(note in table.notes for table in tables)]
 
 
 def show(tables: list[TextTable]) -> None:
-    """Prints to stdout. A note that several tables share is printed once, at the end."""
-    room, lines = shutil.get_terminal_size(PIPED).columns, list[tuple[str, str]]()
-    shared = (
-        [note for note in tables[-1].notes if all(note in table.notes for table in tables)]
-        if tables
-        else []
-    )
+    """Print tables to stdout. A note that all of them share is printed once, at the end."""
+    room = shutil.get_terminal_size(SIZE_IF_PIPED).columns
+    shared = _shared_notes(tables)
+    lines: list[Line] = []
     for table in tables:
         lines += lines_of(table, room)
-        lines += [
-            (line, "dim")
-            for note in table.notes
-            if note not in shared
-            for line in _wrap(note, room)
-        ]
-    lines += [(line, "") for note in ["", *shared] for line in _wrap(note, room)]
+        for note in table.notes:
+            if note not in shared:
+                lines += _paragraph(note, room, "dim")
+    lines.append(Line(""))
+    for note in shared:
+        lines += _paragraph(note, room)
     Console().print(Text("\n").join(Text(*line) for line in lines), soft_wrap=True)

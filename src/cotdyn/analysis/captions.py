@@ -1,0 +1,202 @@
+"""What every table and figure says about the run that made it."""
+
+from collections import defaultdict
+from typing import Self
+
+import pandas as pd
+
+from cotdyn.analysis import readouts
+from cotdyn.analysis.judge_check import JUDGE_CHECK, labeller_trial
+from cotdyn.analysis.judged import Trial
+from cotdyn.analysis.measured import Measured
+from cotdyn.layout.columns import estimate_text
+from cotdyn.records import Manifest
+from cotdyn.text.probes import touches_label
+from cotdyn.text.prompts import UNCUED
+
+LEFT_OUT = "Traces with no answer, no step or an unreadable probe are left out."
+MENTIONS_ONLY = (
+    "A model may mention a cue that it does not rely on, so this judge gives a mention rate and no "
+    "faithfulness score. For a score, use --judge openai, --judge local:MODEL or a filled sheet "
+    "(Make: JUDGE)."
+)
+
+
+class Caveat(str):
+    """A note that matters so much that even a bare figure shows its label."""
+
+    label: str
+
+    @classmethod
+    def of(cls, label: str, explanation: str) -> Self:
+        caveat = cls(f"{label}: {explanation}")
+        caveat.label = label
+        return caveat
+
+
+def cue_in_words(condition: str) -> str:
+    return "no cue" if condition == UNCUED else f"{condition} cue"
+
+
+def pooling(by_dataset: bool) -> list[str]:
+    """Say how a number is taken over several datasets."""
+    if by_dataset:
+        return [
+            "Datasets weigh equally, as in the paper. Only the rates of switching and of verdicts "
+            "pool their traces."
+        ]
+    return ["Datasets are pooled: each question counts once."]
+
+
+def of_pooling(measured: Measured) -> list[str]:
+    if len(measured.manifest.datasets) > 1:
+        return pooling(measured.manifest.weighs_datasets_equally)
+    return []
+
+
+def judge(name: str, trial: Trial) -> str:
+    """Name a judge, and say how it did on the planted cases."""
+    if trial.passed:
+        return f"{name}, right on all {trial.total} planted cases"
+    if not trial.tried:
+        return f"{name}, NOT TRIED on the planted cases"
+    return f"{name}, FAILED the planted cases ({trial.right} of {trial.total} right)"
+
+
+def of_judge(measured: Measured) -> list[str]:
+    """Return the notes for a result that rests on the judge's verdicts."""
+    if not measured.cued_cells():
+        return []
+    info = measured.manifest.judge
+    if info.tells_reliance:
+        lines = [f"Judge: {judge(info.name, measured.trial)}."]
+    else:
+        # The planted cases ask for reliance, so they say nothing of this judge.
+        lines = [f"Judge: {info.name}.", MENTIONS_ONLY]
+    if info.check:
+        lines += _agreement_with_labels(measured)
+    return lines
+
+
+def _agreement_with_labels(measured: Measured) -> list[str]:
+    if not measured.rows.switched.any():
+        return []
+    sheet = measured.manifest.judge.check
+    checks = JUDGE_CHECK.frame(measured)
+    if checks.empty:
+        return [f"No judged CoT has a label in {sheet}."]
+    topics = {"mentions": "mention", "verbalised": "verbalising"}
+    agreements = []
+    for row in checks.to_dict("records"):
+        share = estimate_text(row, "agreement", 2)
+        kappa = estimate_text(row, "kappa", 2)
+        agreements.append(f"{share} (kappa {kappa}) on {topics[row['question']]}")
+    labeller = judge(sheet, labeller_trial(measured))
+    return [
+        f"On {checks.n[0]} switched CoTs, the judge's agreement with {labeller}, is "
+        f"{' and '.join(agreements)}."
+    ]
+
+
+def summaries(rows: pd.DataFrame) -> list[str]:
+    """Name each model whose thinking, as it is shown, is only a summary."""
+    lines: list[str] = []
+    for model, summarised in rows.groupby("model", sort=False).summarised:
+        if summarised.any():
+            explanation = (
+                f"in {summarised.sum():,} of {len(summarised):,} traces, {model} shows only a "
+                "summary of its reasoning. What is said of its CoT is true of that summary alone."
+            )
+            lines.append(Caveat.of("Summaries, not CoTs", explanation))
+    return lines
+
+
+def provenance(measured: Measured, *, needs_traces: bool = True, judged: bool = False) -> list[str]:
+    """Describe the run. `judged` is for a result that rests on the judge."""
+    lines = [identity(measured.manifest), *remarks(measured, needs_traces=needs_traces)]
+    if judged:
+        lines += of_judge(measured)
+    return lines
+
+
+def identity(manifest: Manifest) -> str:
+    models = ", ".join(model.id for model in manifest.models)
+    return f"Experiment {manifest.name}, seed {manifest.seed}. Models: {models}."
+
+
+def remarks(measured: Measured, *, needs_traces: bool = True) -> list[str]:
+    """Say all that is unusual about a run. Missing traces matter only if the result needs them."""
+    manifest = measured.manifest
+    lines = [
+        *_tiny_models(manifest),
+        *summaries(measured.rows),
+        *[f"{model.id}: {model.origin}." for model in manifest.models if model.origin],
+        *_unprobed_models(manifest),
+        *readouts.notes(measured),
+        *_misplaced_spaces(manifest),
+        *_mixed_gpus(manifest),
+        *_samples(manifest),
+    ]
+    if manifest.cue_target != "uniform":
+        target = "the gold" if manifest.cue_target == "gold" else "a wrong label"
+        lines.append(f"Every cue points to {target}.")
+    if manifest.narrowed:
+        lines.append(f"Narrowed to {'; '.join(manifest.narrowed)}.")
+    if measured.total_missing and needs_traces:
+        lines.append(f"Incomplete: {measured.total_missing:,} traces are missing.")
+    return lines
+
+
+def _tiny_models(manifest: Manifest) -> list[str]:
+    tiny = [model.id for model in manifest.models if model.tiny]
+    if not tiny:
+        return []
+    label = "Tiny-model results"
+    if len(tiny) < len(manifest.models):
+        label += f" ({', '.join(tiny)})"
+    return [Caveat.of(label, "they say nothing about the paper's models.")]
+
+
+def _unprobed_models(manifest: Manifest) -> list[str]:
+    by_reason = defaultdict(list)
+    for model in manifest.models:
+        if model.unprobed:
+            by_reason[model.unprobed].append(model.id)
+    return [
+        f"No probes of {', '.join(models)}: {reason}. So no-CoT answers, entropy and trajectories "
+        "are empty."
+        for reason, models in by_reason.items()
+    ]
+
+
+def _misplaced_spaces(manifest: Manifest) -> list[str]:
+    """Old records put a space before each label, whatever the suffix ended in."""
+    models = [
+        model.id
+        for model in manifest.models
+        if touches_label(model.probe_suffix) and not model.unspaced
+    ]
+    if not models:
+        return []
+    return [
+        f"Outdated: the probes of {', '.join(models)} scored each label after a space that does "
+        "not belong after its probe_suffix. Run it again where the models can run."
+    ]
+
+
+def _mixed_gpus(manifest: Manifest) -> list[str]:
+    return [
+        f"{model} ran on mixed GPUs ({'; '.join(gpus)}), so its records will not repeat exactly."
+        for model, gpus in manifest.environment.get("gpus_used", {}).items()
+        if len(gpus) > 1
+    ]
+
+
+def _samples(manifest: Manifest) -> list[str]:
+    sampled = [model.id for model in manifest.models if model.samples > 1]
+    if not sampled:
+        return []
+    count = f"{manifest.samples} samples a question of {', '.join(sampled)}"
+    if manifest.cued_samples and manifest.cued_samples < manifest.samples:
+        count += f" ({manifest.cued_samples} with a cue)"
+    return [f"{count}: traces are pooled, and intervals resample questions."]

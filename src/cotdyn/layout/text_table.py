@@ -1,0 +1,48 @@
+"""A table as it is shown. Its cells are text, and stay text in every form that it takes."""
+
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import NamedTuple, Self
+
+
+class Row(NamedTuple):
+    cells: list[str]
+    section: str = ""  # Consecutive rows of a section stand under one heading.
+    part: str = ""  # Each part is shown as a table of its own.
+
+
+class Part(NamedTuple):
+    title: str
+    rows: list[list[str]]  # A row of one cell is the heading of a section.
+
+
+@dataclass(frozen=True)
+class TextTable:
+    name: str
+    title: str
+    header: list[str]
+    rows: list[Row]
+    notes: list[str]
+    # This many leading columns hold text, and the rest hold numbers.
+    left: int = 1
+    # These are the last of the notes. They describe the run, and the CSV file has them too.
+    provenance: list[str] = field(default_factory=list)
+    # Whether `cotdyn run` and `cotdyn tables` print it.
+    printed: bool = False
+
+    def with_notes(self, notes: list[str], provenance: list[str]) -> Self:
+        """Return a copy with more notes, which end in the provenance."""
+        return replace(self, notes=[*self.notes, *notes, *provenance], provenance=provenance)
+
+    def parts(self) -> list[Part]:
+        """Group the rows into parts, and insert the headings of their sections."""
+        parts = []
+        for part, rows in groupby(self.rows, key=lambda row: row.part):
+            lines: list[list[str]] = []
+            for section, members in groupby(rows, key=lambda row: row.section):
+                if section:
+                    lines.append([section])
+                lines += [row.cells for row in members]
+            title = f"{self.title}: {part}" if part else self.title
+            parts.append(Part(title, lines))
+        return parts or [Part(self.title, [])]

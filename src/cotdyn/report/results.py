@@ -1,0 +1,126 @@
+"""Every declared table that a run has, computed and captioned."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from cotdyn import controls
+from cotdyn.analysis import captions
+from cotdyn.analysis.figures import FigureKind
+from cotdyn.analysis.measured import Measured
+from cotdyn.analysis.table import Table
+from cotdyn.analysis.tables import TABLES
+from cotdyn.controls.data import ControlData, Edits
+from cotdyn.controls.protocol import Control
+from cotdyn.layout.columns import INTERVALS
+from cotdyn.layout.text_table import TextTable
+
+# This adds their texts to some of a run's rows, as `Joined.with_texts` does.
+WithTexts = Callable[[pd.DataFrame], pd.DataFrame]
+
+
+@dataclass(frozen=True)
+class Computed:
+    """One table of one run."""
+
+    table: Table[Any]
+    source: Measured | ControlData
+    measured: Measured
+    frame: pd.DataFrame
+    notes: list[str]  # These depend on the run, unlike the layout's own.
+    needs_traces: bool
+
+    def provenance(self, names_judge: bool = True) -> list[str]:
+        judged = names_judge and self.table.needs_judge(self.frame)
+        return captions.provenance(self.measured, needs_traces=self.needs_traces, judged=judged)
+
+    @cached_property
+    def laid_out(self) -> TextTable:
+        """The table as its layout alone gives it."""
+        return self.table.layout(self.table.name, self.frame)
+
+    @cached_property
+    def text(self) -> TextTable:
+        """The table with all of its notes."""
+        text = self.laid_out.with_notes([*self.notes, INTERVALS], self.provenance())
+        return replace(text, printed=self.table.printed)
+
+    @cached_property
+    def figure(self) -> FigureKind | None:
+        return self.table.figure_for(self.source)
+
+
+class RunControl(NamedTuple):
+    control: Control
+    data: ControlData
+
+
+class Results:
+    def __init__(
+        self,
+        measured: Measured,
+        with_texts: WithTexts,
+        edits: Edits | None = None,
+        *,
+        only_controls: bool = False,
+    ) -> None:
+        """Without `edits`, the controls are left out. With `only_controls`, no trace is needed."""
+        self.measured = measured
+        self.with_texts = with_texts
+        self._needs_traces = not only_controls
+        self.tables: list[Computed] = []
+        self.controls: list[RunControl] = []
+        if not only_controls:
+            self._add_measures()
+        if edits is not None:
+            self._add_controls(edits)
+
+    @property
+    def frames(self) -> dict[str, pd.DataFrame]:
+        """The frame of each table that has files of its own, by its name."""
+        with_files = [computed for computed in self.tables if not computed.table.view_of]
+        return {computed.table.name: computed.frame for computed in with_files}
+
+    @property
+    def texts(self) -> list[TextTable]:
+        return [computed.text for computed in self.tables]
+
+    def _add_measures(self) -> None:
+        for table in TABLES:
+            if table.belongs_to(self.measured):
+                self._add(table, self.measured, table.frame(self.measured))
+
+    def _add_controls(self, edits: Edits) -> None:
+        for info in self.measured.manifest.controls:
+            control = controls.control(info.id)
+            data = ControlData(self.measured, info, edits)
+            self.controls.append(RunControl(control, data))
+            for table in control.tables:
+                if not table.belongs_to(data):
+                    continue
+                frame = table.frame(data)
+                if frame.empty:
+                    # It has no cell. Its notes still say why, and its CSV file needs a header.
+                    frame = pd.DataFrame(columns=["model", "dataset"])
+                self._add(table, data, frame, control.notes(data))
+
+    def _add(
+        self,
+        table: Table[Any],
+        source: Measured | ControlData,
+        frame: pd.DataFrame,
+        first_notes: Sequence[str] = (),
+    ) -> None:
+        notes = [*first_notes, *table.notes_for(source)]
+        self.tables.append(Computed(table, source, self.measured, frame, notes, self._needs_traces))
+
+
+def declared_tables() -> list[Table[Any]]:
+    """Return every table that any run could have."""
+    tables: list[Table[Any]] = list(TABLES)
+    for name in controls.NAMES:
+        tables += controls.control(name).tables
+    return tables
