@@ -31,7 +31,8 @@ def draw(kind: Scatter, computed: Computed) -> Drawn:
             axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.6)
             axes.set_ylim(*SHARE_LIMITS)
         _draw_points(axes, kind, model, colours[model.group])
-        axes.tick_params(labelleft=axes.get_subplotspec().is_first_col())  # type: ignore[union-attr]
+        place = axes.get_subplotspec()
+        axes.tick_params(labelleft=place is not None and place.is_first_col())
     return figure
 
 
