@@ -44,6 +44,6 @@ def run(experiment: str | Path | None, given: Mapping[str, object]) -> Path:
     machine.share_cores()
     try:
         with keys.paired(values["base_url"], values.pop("api_key_env")):
-            return results.make(results.COMMANDS["run"]._replace(printed=()), **values)
+            return results.make(results.COMMANDS["run"]._replace(prints_main=False), **values)
     finally:
         unload()
