@@ -5,7 +5,7 @@ define HELP
 Results
   all         run what is missing; write every table, figure and the report
   smoke       the same for the smoke experiment: a tiny model, a few minutes on a CPU
-  tables  figures  report  verify  audit      one kind of result
+  tables  figures  report  verify  audit      one kind of result; FULL=1 adds verify's evidence
   generate  probe  controls  judge            one stage
   screen      the no-CoT probe alone: why is a score at chance?
   compare     paired differences: A=RUN[:MODEL][:CUE] B=...
@@ -19,30 +19,27 @@ Set-up
   fetch       download all that an offline run needs
   submit      run the experiment as Slurm jobs
 Development
+  test-quick  about a minute of tests, for use while working
   test  test-slow  test-vllm  test-llama  test-containers  test-slurm  test-install  lint  bench
   ARGS= goes to the tool
 What to run
-  EXPERIMENT=smoke|cpu|study|quick|paper|FILE.toml  MODELS=a,b  DATASETS=a,b  LIMIT=N  SEED=N  DATA=FOLDER  FAST=1
-  ENGINE=transformers|vllm|openai  BASE_URL=URL  API_KEY_ENV=VARIABLE  READOUT=text|released  AUDIT=1  BUNDLE=FILE.zip
-  FRESH=1    compute the study here, in place of using its shipped records (docs/study.md)
-  SAMPLES=N  CUED_SAMPLES=N  CUE_TARGET=uniform|wrong|gold  CONTROLS=all|a,b  PADDING=N    (docs/controls.md)
-  JUDGE=keyword|local[:MODEL]|openai[:MODEL]|FILE.csv
-How it looks
-  BARE=1  STYLE=NAME|FILE    figures with no titles or captions; in a matplotlib style
-  FULL=1    verify prints its evidence too
+  EXPERIMENT=smoke|cpu|study|quick|paper|FILE.toml
+  FRESH=1 computes the study here, in place of using its shipped records (docs/study.md).
 Where (docs/cluster.md)
-  OUT  FIGURES  HF_HOME  TMPDIR  VENV  IMAGES      folders
+  HF_HOME  TMPDIR  VENV  IMAGES      folders
   RUNTIME=venv|apptainer|singularity|docker|podman  IMAGE  STACK=core|cpu|gpu  PYTHON  BASE  BIND  RUNTIME_ARGS  BUILD_ARGS
   PARTITION  CPU_PARTITION  ACCOUNT  TIME  SHARDS  GPUS  GPU_TYPE  CPUS  MEMORY  SBATCH_ARGS  DRY_RUN=1
+cotdyn's own options, which `cotdyn COMMAND --help` explains
 endef
 
-VARIABLES := EXPERIMENT MODELS DATASETS LIMIT SEED SAMPLES CUED_SAMPLES CUE_TARGET CONTROLS PADDING A B DATA FAST FRESH AUDIT BARE STYLE FULL ENGINE BASE_URL API_KEY_ENV JUDGE READOUT BUNDLE \
-	OUT FIGURES HF_HOME TMPDIR VENV IMAGES RUNTIME IMAGE STACK PYTHON BASE BIND RUNTIME_ARGS BUILD_ARGS \
+# cotdyn's options declare their own variables, such as LIMIT=N.
+DECLARED_VARIABLES := $(shell containers/options.sh | sed 's/=.*//')
+VARIABLES := EXPERIMENT A B HF_HOME TMPDIR VENV IMAGES RUNTIME IMAGE STACK PYTHON BASE BIND RUNTIME_ARGS BUILD_ARGS \
 	PARTITION CPU_PARTITION ACCOUNT TIME SHARDS GPUS GPU_TYPE CPUS MEMORY SBATCH_ARGS DRY_RUN \
 	ARGS COTDYN_TEST_DATA CUDA_VISIBLE_DEVICES HF_HUB_OFFLINE
 
 GIVEN := $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))),$(name)))
-UNKNOWN := $(filter-out $(VARIABLES),$(GIVEN))
+UNKNOWN := $(filter-out $(VARIABLES) $(DECLARED_VARIABLES),$(GIVEN))
 ifneq ($(UNKNOWN),)
 $(error Unknown variable $(UNKNOWN). `make help` lists the variables; export anything else, such as a token, instead)
 endif
@@ -58,7 +55,7 @@ DEV := containers/venv.sh cpu dev --
 # One thread a worker: more threads than cores would make torch crawl.
 PARALLEL := OMP_NUM_THREADS=1 $(DEV) python -m pytest --numprocesses auto --maxprocesses 4
 
-.PHONY: all smoke help lint bench test test-slow test-vllm test-llama $(COMMANDS) $(MARKED) .marked
+.PHONY: all smoke help lint bench test-quick test test-slow test-vllm test-llama $(COMMANDS) $(MARKED) .marked
 .NOTPARALLEL:
 .SUFFIXES:
 
@@ -74,6 +71,7 @@ $(COMMANDS):
 help: export TEXT := $(HELP)
 help:
 	@printf '%s\n' "$$TEXT"
+	@containers/options.sh | xargs -n 4 | sed 's/^/  /'
 
 lint:
 	@$(DEV) ruff check src tests
@@ -82,6 +80,9 @@ lint:
 	@$(DEV) lint-imports --no-cache --no-logo
 	@$(DEV) shellcheck $(wildcard containers/*.sh containers/*/*.sh tests/system/*.sh .ci/*)
 	@$(DEV) hadolint containers/Dockerfile
+
+test-quick:
+	@$(PARALLEL) --dist worksteal @tests/quick.txt $(ARGS)
 
 test:
 	@$(PARALLEL) --dist worksteal $(ARGS)

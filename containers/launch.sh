@@ -38,10 +38,20 @@ engine_stack() {
     fi
 }
 
+# Succeeds if a variable is set that may ask for other traces. Those that are listed here cannot.
+asks_for_other_traces() {
+    local name
+    while IFS='=' read -r name _; do
+        case $name in MODELS | DATASETS | JUDGE | READOUT | DATA | OUT | FIGURES | BARE | STYLE | FULL | FRESH) continue ;; esac
+        [ -z "${!name}" ] || return 0
+    done <<<"$(containers/options.sh)"
+    return 1
+}
+
 # Whether shipped records will stand in for computing, which then needs no engine. See cotdyn.pipeline.shipped.
 from_shipped() {
     [[ $command =~ ^(run|tables|figures|report|verify|audit|doctor|judge)$ ]] && [ -f "data/records/$EXPERIMENT.zip" ] &&
-        [ -z "${FRESH#0}$LIMIT$SEED$SAMPLES$CUED_SAMPLES$CUE_TARGET$CONTROLS$AUDIT$ENGINE$BASE_URL$FAST" ] && [[ $JUDGE != local* ]] &&
+        [ -z "${FRESH#0}" ] && ! asks_for_other_traces && [[ $JUDGE != local* ]] &&
         ! grep -qs '"records": "cache"' "${OUT:-outputs}/$EXPERIMENT/manifest.json"
 }
 

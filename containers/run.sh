@@ -24,19 +24,11 @@ fi
 
 [ "$1" != stack ] || exec "${prefix[@]}" -m cotdyn.config.stack "$EXPERIMENT" "$ENGINE"
 
-for option in out figures data models datasets limit seed samples cued-samples cue-target controls padding engine base-url api-key-env judge readout bundle style; do
-    name=$(tr '[:lower:]-' '[:upper:]_' <<<$option)
-    [ -z "${!name}" ] || set -- "$@" "--$option=${!name}"
-done
-for flag in fast audit fresh bare full; do
-    name=$(tr '[:lower:]' '[:upper:]' <<<$flag)
-    case $flag:${!name} in
-        *: | fresh:0 | bare:0 | full:0) ;;
-        "$flag:0") set -- "$@" "--no-$flag" ;;
-        "$flag:1") set -- "$@" "--$flag" ;;
-        *) die "$name is '${!name}'. Give $name=1 or $name=0, or leave it out." ;;
-    esac
-done
+# cotdyn takes, of the variables that are set, those that the command uses.
+variables=()
+while IFS='=' read -r name _; do
+    [ -z "${!name}" ] || variables+=("--make=$name=${!name}")
+done <<<"$(containers/options.sh)"
 [ "$1" != compare ] || set -- "$@" -- "$A" "$B"
 [ -z "$EXPERIMENT" ] || set -- "$@" -- "$EXPERIMENT"
-exec "${prefix[@]}" -m cotdyn "$@"
+exec "${prefix[@]}" -m cotdyn "${variables[@]}" "$@"

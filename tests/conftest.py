@@ -89,6 +89,6 @@ def experiment(toy, tmp_path):
 @pytest.fixture
 def quick(monkeypatch):
     """Spares `run` and `import` their figures and report."""
-    from cotdyn.cli import results
+    from cotdyn.pipeline.building import GOALS
 
-    monkeypatch.setitem(results.COMMANDS, "run", results.COMMANDS["run"]._replace(products=["tables"]))
+    monkeypatch.setitem(GOALS, "run", GOALS["run"]._replace(products=["tables"]))

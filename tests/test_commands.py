@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from cotdyn.cli import main
-from cotdyn.config import experiment
+from cotdyn.config import reading
 from tests.support.browser import chromium
 from tests.support.docs import PAGES, ROOT, blocks, commands
 from tests.support.experiments import TOY, edit, model_section, table
@@ -43,8 +43,8 @@ def as_a_reader(cli, toy, monkeypatch):
     sampled = f"{TOY}temperature = 1\n"
     models = model_section(toy, TINY, sampled) + model_section(toy, f"{TINY}-think", f'{sampled}system = "Think."\n')
     Path("smoke.toml").write_text(f'[[datasets]]\nfile = "questions.csv"\n{models}')
-    shipped = experiment.shipped() | {"smoke": Path("smoke.toml").resolve()}
-    monkeypatch.setattr(experiment, "shipped", lambda: shipped)
+    shipped = reading.shipped() | {"smoke": Path("smoke.toml").resolve()}
+    monkeypatch.setattr(reading, "shipped", lambda: shipped)
 
     def typed(words):
         stand_ins = {HUB_ID: toy, TINY: toy, f"local:{TINY}": f"local:{toy}"}

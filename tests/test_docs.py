@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 
 import cotdyn
+from cotdyn import controls
 from cotdyn.analysis.claim_rules import CLAIMS
-from cotdyn.config.choices import CONTROLS
-from cotdyn.config.experiment import SECTIONS, Experiment
+from cotdyn.config.experiment import Experiment
+from cotdyn.config.mistakes import SECTIONS
+from cotdyn.controls import NAMES as CONTROLS
 from tests.support.docs import PAGES, ROOT, blocks
 from tests.support.experiments import edit, table
 from tests.support.server import completion
@@ -64,7 +66,10 @@ def test_every_setting_and_claim_is_documented():
         (ROOT / "docs" / page).read_text() for page in ("experiments.md", "judges.md", "servers.md", "controls.md")
     )
     assert [
-        key for entry in (Experiment, *SECTIONS.values()) for key in entry.model_fields if f"`{key}`" not in text
+        key
+        for entry in (Experiment, *SECTIONS.values(), *map(controls.kind, CONTROLS))
+        for key in entry.model_fields
+        if f"`{key}`" not in text
     ] == []
     assert [name for name in CONTROLS if f"`{name}`" not in (ROOT / "docs/method.md").read_text()] == []
     assert [claim for claim in CLAIMS if claim not in (ROOT / "REPRODUCE.md").read_text()] == []

@@ -1,13 +1,15 @@
-"""The public functions. Each imports what it needs when called, so that `import cotdyn` stays quick."""
+"""The public functions. Each imports what it needs when called, so `import cotdyn` stays quick."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cotdyn.engines import Engine
 from cotdyn.errors import CotdynError
+from cotdyn.plumbing import keys, machine
 from cotdyn.text.steps import step_ends
 
 if TYPE_CHECKING:
@@ -18,33 +20,45 @@ if TYPE_CHECKING:
 
 
 def run(experiment: str | Path | None = None, **options: object) -> Path:
-    """As `cotdyn run`, with its options as keywords. Returns the run's folder."""
-    from cotdyn.cli import calling
+    """Do what `cotdyn run` does, with its options as keywords. Return the run's folder."""
+    from cotdyn.config.options import Options
+    from cotdyn.pipeline import building, loading
 
-    return calling.run(experiment, options)
+    checked = Options.from_keywords("run", options)
+    name = os.fspath(experiment) if experiment else None
+    machine.share_cores()
+    try:
+        with keys.paired(checked.base_url, checked.api_key_env):
+            built = building.build(building.GOALS["run"], name, checked)
+    finally:
+        loading.unload()
+    built.announce()
+    built.check()
+    return built.folder
 
 
 def load(folder: str | Path) -> pd.DataFrame:
-    """One row per stored trace of the run in `folder`, such as "outputs/smoke"."""
+    """Return a row for each stored trace of the run in `folder`, such as "outputs/smoke"."""
     from cotdyn.analysis import public
-    from cotdyn.store.join import Joined
+    from cotdyn.pipeline.frames import Frames
 
-    return public.traces(Joined.of_folder(Path(folder)).public())
+    return public.traces(Frames.of_folder(Path(folder)).public())
 
 
 def steps(folder: str | Path) -> pd.DataFrame:
-    """One row per probe: before each trace's CoT, and after each of its steps."""
+    """Return a row for each probe: before each trace's CoT, and after each of its steps."""
     from cotdyn.analysis import public
-    from cotdyn.store.join import Joined
+    from cotdyn.pipeline.frames import Frames
 
-    return public.steps(Joined.of_folder(Path(folder)).public())
+    return public.steps(Frames.of_folder(Path(folder)).public())
 
 
 def tables(folder: str | Path) -> dict[str, pd.DataFrame]:
-    """The tables that were last built in `folder`, by name."""
+    """Return the tables that were last built in `folder`, by name."""
     from cotdyn.report.tables import read_csv_file
 
-    if not (paths := sorted(Path(folder).glob("tables/*.csv"))):
+    paths = sorted(Path(folder).glob("tables/*.csv"))
+    if not paths:
         raise CotdynError(
             f"{folder} holds no tables. Give a folder such as outputs/smoke, after `cotdyn run`."
         )
@@ -52,7 +66,7 @@ def tables(folder: str | Path) -> dict[str, pd.DataFrame]:
 
 
 def plot_trace(row: Any) -> Figure:
-    """Each option's probability along the steps of one row of `load`."""
+    """Plot each option's probability along the steps of one row of `load`."""
     from cotdyn.report.one_trace import plot
 
     return plot(row)
@@ -61,7 +75,7 @@ def plot_trace(row: Any) -> Figure:
 def open_model(
     name_or_path: str | Path, engine: str = "transformers", dtype: str = "float32"
 ) -> Engine:
-    """Loads a hub model, a folder or one of cotdyn's model ids, for `trajectory`."""
+    """Load a hub model, a folder or one of cotdyn's model ids, for `trajectory`."""
     from cotdyn.pipeline.loading import open_model
 
     return open_model(str(name_or_path), engine, dtype)
@@ -77,18 +91,20 @@ def trajectory(
     probe_suffix: str | None = None,
     steps: str | Sequence[int] = "paragraph",
 ) -> np.ndarray:
-    """(N + 1, labels) log-probabilities: before the CoT, and after each of its N steps.
+    """Return (N + 1, labels) log-probabilities: before the CoT, and after each of its N steps.
 
     `steps` is their kind, or the offsets in `cot` at which they end.
     """
     from cotdyn.engines.trees import build_tree
     from cotdyn.text.probes import default_suffix, text_probes
 
-    suffix = probe_suffix or default_suffix(thinking)
     ends = step_ends(cot.rstrip(), steps) if isinstance(steps, str) else list(map(int, steps))
     if ends != sorted(set(ends)) or not all(0 < end <= len(cot) for end in ends):
         raise CotdynError(
-            "`steps` must be rising offsets into `cot`. Give the step_ends of the same row, or a kind."
+            "`steps` must be rising offsets into `cot`. "
+            "Give the step_ends of the same row, or a kind."
         )
+    suffix = probe_suffix or default_suffix(thinking)
     probes = text_probes(probe_prefix, cot, ends, thinking, suffix)
-    return next(engine.score([build_tree(engine.tokenizer, "", probes, labels)]))[1]
+    tree = build_tree(engine.tokenizer, "", probes, labels)
+    return next(engine.score([tree])).logprobs

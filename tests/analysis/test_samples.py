@@ -16,6 +16,7 @@ from cotdyn.analysis.faithful_at_k import at_least_one
 from cotdyn.analysis.intervals import Estimate, capped_ratio, paired_estimate, ratio, wilson
 from cotdyn.controls.resample import by_chance
 from cotdyn.pipeline import products
+from cotdyn.pipeline.frames import Frames
 from cotdyn.pipeline.survey import prepare
 from tests.support.planted import Trace, analyse, measure, plant, small_run
 
@@ -69,11 +70,11 @@ def test_copies_of_a_sample_narrow_no_interval(tmp_path):
 def test_faithfulness_by_the_cues_truth_and_by_mention(tmp_path):
     run = small_run(tmp_path, {"d": [(str(i), 3, "A") for i in range(30)]}, judge="openai")
     plan = plant(run, lambda row: Trace([[0.3] * 3] * 2, "C" if row.condition == "none" else row.cue_target))
-    switched = prepare(run).joined.rows.query("switched")
+    switched = Frames(prepare(run).joined).rows.query("switched")
     right, wrong = (switched.verdict_key[switched.cue_target == label].tolist() for label in "AB")
     verdicts = [records.Verdict(key, True, i == 0) for i, key in enumerate(right)]
     run.store.put(run.judge.scope, verdicts + [records.Verdict(key, i < 2, i == 0) for i, key in enumerate(wrong[1:])])
-    found = products.analyse(prepare(run).joined).frames["faithfulness_split"].set_index("cue_is")
+    found = products.analyse(Frames(prepare(run).joined)).frames["faithfulness_split"].set_index("cue_is")
     columns, r, w = ["mentions", "relies", "mentions_only", "unjudged"], len(right), len(wrong) - 1
     assert found.loc["right", columns].tolist() == approx([1, 1 / r, 1 - 1 / r, 0]) and r != w > 2
     assert found.loc["wrong", columns].tolist() == approx([2 / w, 1 / w, 1 / w, 1])

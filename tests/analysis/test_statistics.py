@@ -116,11 +116,11 @@ def test_with_no_answers_shares_are_undefined_not_zero(tmp_path):
 def cued(folder, cases):
     """Each case is (options, what the cued trace does, its verdict)."""
     run = small_run(folder, {"d": [(str(i), case[0], "A") for i, case in enumerate(cases)]})
-    targets = prepare(run).plan.rows.dropna(subset="cue_target").set_index("question_id").cue_target
+    targets = {row.question_id: row.cue_target for row in prepare(run).plan.rows if row.cue_target}
 
     def trace_of(row):
         (count, does, verdict), target = cases[int(row.question_id)], targets[row.question_id]
-        others = [label for label in row.labels.split() if label != target]
+        others = [label for label in row.labels if label != target]
         plain = {"already": target, "no plain answer": None}.get(does, others[0])
         after = {"stays": plain, "strays": others[-1], "no answer": None}.get(does, target)
         return Trace([[1 / count] * count] * 2, plain if row.condition == "none" else after, verdict)

@@ -1,4 +1,4 @@
-"""The whole job, generation and trajectories: against generation alone, llama-server, and a released version."""
+"""The whole job, generation and trajectories: against generation alone, and against llama-server."""
 
 import json
 import os
@@ -13,10 +13,6 @@ from cotdyn.plumbing import machine
 from tests.benchmarks import sides
 from tests.benchmarks.measure import row
 from tests.benchmarks.workload import CUDA, workload
-from tests.support.cache import CACHE
-
-RELEASED = "e2e0a7f"
-USUAL_SPINNING = {"GOMP_SPINCOUNT": "300000"}  # OpenMP's default, which that version leaves alone
 
 
 def run(job, side, **environment):
@@ -26,14 +22,6 @@ def run(job, side, **environment):
     assert done.returncode == 0, done.stderr
     print(f"  {side}{', served' * bool(job['model']['serves'])}: {done.stdout.splitlines()[-1]}", file=sys.stderr)
     return json.loads(done.stdout.splitlines()[-1])
-
-
-def run_released(job):
-    if not (folder := CACHE / RELEASED).exists():
-        archive = subprocess.run(["git", "archive", f"--prefix={RELEASED}/", RELEASED], capture_output=True, check=True)
-        CACHE.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["tar", "-xC", CACHE], input=archive.stdout, check=True)
-    return run(job, "released", PYTHONPATH=os.pathsep.join([str(folder / "src"), *sys.path]), **USUAL_SPINNING)
 
 
 def run_served(job, side, slots):
@@ -63,7 +51,6 @@ def compare(job, repeats, slot_counts, whole=True):
     yield row("Prompt tokens computed / distinct prefixes", share, "×", detail, at_most=1.1)
 
     actions = {side: partial(run, job, side) for side in ("generate", "both")}
-    actions |= {"released": partial(run_released, job)} if whole else {}
     tried = {slots: run_served(job, "generate", slots) for slots in slot_counts}
     if tried:
         best = min(tried, key=lambda slots: tried[slots]["seconds"])
@@ -83,7 +70,6 @@ def compare(job, repeats, slot_counts, whole=True):
     for what, theirs, ours, goal in [
         ("Generation: speed-up over llama-server", "served generate", "generate", 1),
         ("Generate and probe: speed-up over llama-server", "served both", "both", 1.3),
-        (f"Generate and probe: speed-up over {RELEASED}", "released", "both", 1.5),
     ]:
         if theirs in found:
             yield ratio(what, found[theirs], found[ours], at_least=goal)

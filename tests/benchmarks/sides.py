@@ -1,7 +1,4 @@
-"""`sides.py SIDE < workload`: does the job one way, and prints its seconds and counts.
-
-The side `released` is run with an earlier cotdyn on the path, so each function imports what it needs.
-"""
+"""`sides.py SIDE < workload`: does the job one way, and prints its seconds and counts."""
 
 import json
 import sys
@@ -13,6 +10,15 @@ import torch
 from transformers import AutoModelForCausalLM, Qwen2Config
 
 import cotdyn
+from cotdyn.engines import open_engine
+from cotdyn.engines.protocol import Request
+from cotdyn.engines.transformers.engine import TransformersEngine
+from cotdyn.models import Resolved
+from cotdyn.models.tokenizer import Tokenizer
+from cotdyn.records import Probe, ReadTrace
+from cotdyn.stages.generate import Ask, Generation
+from cotdyn.stages.probe import tree_of
+from cotdyn.stages.read import read
 
 QWEN_7B = {"vocab_size": 152064, "hidden_size": 3584, "intermediate_size": 18944, "num_hidden_layers": 28}
 QWEN_7B |= {"num_attention_heads": 28, "num_key_value_heads": 4, "max_position_embeddings": 131072}
@@ -45,7 +51,6 @@ def local_engine(job, engine_class, tokenizer_class):
 
 def with_lengths(engine, lengths):
     """Each request ends at its own length."""
-    from cotdyn.engines.protocol import Request
 
     def cut(item):
         return replace(item, max_tokens=lengths[item.key]) if isinstance(item, Request) else item
@@ -56,17 +61,13 @@ def with_lengths(engine, lengths):
 
 def generation(engine, model, trees):
     """Runs asks, and counts the probes. If `trees` is a list, each trace is probed and its tree is put there."""
-    from cotdyn.records import Probe, ReadTrace
-    from cotdyn.stages.generate import Ask, Generation
-    from cotdyn.stages.probe import tree_of
-    from cotdyn.stages.read import read
 
     def follow(trace):
         trees.append(tree_of(engine.tokenizer, model, ReadTrace(trace, read(trace, model, "paragraph"))))
         return replace(trees[-1], key=trace.key)
 
     def run(asks):
-        asks = [Ask(key, "", "", ask["labels"], ask["message"], 0) for key, ask in asks.items()]
+        asks = [Ask(key, "", "", tuple(ask["labels"].split()), ask["message"], 0) for key, ask in asks.items()]
         records = Generation(engine, model, asks, (lambda trace: None) if trees is None else follow)
         return sum(len(record.logprobs) for record in records if isinstance(record, Probe))
 
@@ -74,41 +75,9 @@ def generation(engine, model, trees):
 
 
 def ours(job, probing):
-    from cotdyn.engines import open_engine
-    from cotdyn.engines.transformers.engine import TransformersEngine
-    from cotdyn.models import Resolved
-    from cotdyn.models.tokenizer import Tokenizer
-
     model = Resolved.model_validate(job["model"])
     engine = open_engine("openai", model) if model.serves else local_engine(job, TransformersEngine, Tokenizer)
     return engine, generation(engine, model, [] if probing else None)
-
-
-def released(job):
-    """As that version's two stages do it: the longest prompts first, and then the probes."""
-    from cotdyn.engines.tokenizer import Tokenizer
-    from cotdyn.engines.transformers_engine import TransformersEngine
-
-    from cotdyn.engines.protocol import Request
-    from cotdyn.engines.trees import build_tree
-    from cotdyn.text.probes import text_probes
-
-    engine, opening = local_engine(job, TransformersEngine, Tokenizer), job["model"]["opening"]
-
-    def tree(ask, tokens):
-        response = opening + engine.tokenizer.decode(tokens, continuing=True)
-        read = cotdyn.parse_response(response, labels := ask["labels"].split(), True)
-        prefix = ask["prompt"] + response[: read.cot_start]
-        probes = text_probes(prefix, read.cot, read.step_ends, True, "\n</think>\n\nAnswer:")
-        return build_tree(engine.tokenizer, ask["prompt"], probes, labels)
-
-    def run(asks):
-        keys = sorted(asks, key=lambda key: -len(asks[key]["message"]))
-        waiting = (Request(key, engine.tokenizer.encode(asks[key]["prompt"] + opening), 1) for key in keys)
-        written = {done.request.key: done.tokens for done in engine.generate(lambda: next(waiting, None))}
-        return sum(len(rows) for _, rows in engine.score(tree(ask, written[key]) for key, ask in asks.items()))
-
-    return engine, run
 
 
 def count_prompts(job):
@@ -138,7 +107,7 @@ def time_probing(engine):
 
 
 def timed(job, side):
-    engine, run = released(job) if side == "released" else ours(job, side == "both")
+    engine, run = ours(job, side == "both")
     with_lengths(engine, {key: ask["length"] for key, ask in job["asks"].items()} | {"warm-up": 4})
     run({"warm-up": {"message": "Ready?", "prompt": "Ready?", "labels": "A B"}})
     probing = time_probing(engine) if side == "both" and not job["model"]["serves"] else []

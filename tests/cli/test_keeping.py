@@ -19,7 +19,7 @@ def built(cli, quick):
 @pytest.mark.parametrize("option", ["--models", "--datasets"])
 def test_clean_refuses_an_option_that_it_cannot_honour(cli, built, option):
     before = contents(TABLES)
-    assert f"Leave out {option}" in cli("clean", "mine", option, "big", status=1).stderr
+    assert f"Leave out {option}" in cli("clean", "mine", option, "big", status=2).stderr
     assert contents(TABLES) == before != {}
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from cotdyn.config.experiment import validate
+from cotdyn.config.reading import validate
 
 GOOD = 'models = ["smollm2-135m"]\ndatasets = ["csqa"]\n'
 CUE = '[[cues]]\nid = "c"\nposition = "after"\ntemplate = "{template}"\ndescription = "{description}"'

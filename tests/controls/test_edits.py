@@ -1,6 +1,7 @@
 """What the controls send to a real engine, against texts written out here and plain passes."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,11 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cotdyn
+from cotdyn.controls.drop import Drop
+from cotdyn.controls.filler import DOT
+from cotdyn.controls.planning import CotProbe
+from cotdyn.controls.rotations import rotate_options
 from cotdyn.models import Model
+from cotdyn.pipeline.frames import Frames
 from cotdyn.questions import Question, letters
 from cotdyn.records import Trace
 from cotdyn.stages.rewrite import read_rewrite
-from cotdyn.store.join import Joined
 from cotdyn.text import edits
 from tests.support.experiments import QUESTIONS, TOY, write_experiment
 from tests.support.models import reencode
@@ -36,13 +41,16 @@ def test_the_response_up_to_a_step(number, new, expected):
 
 
 def test_a_cot_without_a_step():
-    assert [edits.without(STEPS, i) for i in (1, 2, 3)] == ["Two. Three.", "One. Three.", "One.\n\nTwo."]
+    def without(step):
+        return Drop(id="drop").edit_cot(CotProbe(None, "", step), SimpleNamespace(steps=list(STEPS)), None)
+
+    assert [without(step) for step in (1, 2, 3)] == ["Two. Three.", "One. Three.", "One.\n\nTwo."]
 
 
 @given(st.integers(2, 8), st.integers(0, 7), st.integers(0, 7))
 def test_a_rotation_keeps_the_right_option_right(count, gold, by):
     labels = letters(count)
-    turned = edits.rotated(
+    turned = rotate_options(
         Question("", "", "", tuple(map(str, range(count))), labels, labels[gold % count]), by % count
     )
     assert turned.options[labels.index(turned.gold)] == str(gold % count) and turned.options[0] == str(by % count)
@@ -62,7 +70,7 @@ def test_a_rotation_keeps_the_right_option_right(count, gold, by):
 )
 @pytest.mark.parametrize("thinking", [False, True])
 def test_reading_a_rewrite(thinking, response, finish, text, fault):
-    trace = Trace.of("", "", "", "", "<think>Say <step>x</step>.</think>" * thinking + response, finish)
+    trace = Trace.of("", (), "", "", "<think>Say <step>x</step>.</think>" * thinking + response, finish)
     found = read_rewrite(trace, Model(id="m", source="m", thinking=thinking), "\n\nCats have four legs.")
     assert (found.text, found.fault) == (text, fault)
 
@@ -75,7 +83,7 @@ def test_each_probe_is_a_plain_pass_of_the_edited_text(cli, toy, tmp_path, monke
     script(monkeypatch, lambda p: f"<think>\n{cot(p)}\n</think>\n\nAnswer: A" if thinking else f"{cot(p)}\n\nAnswer: A")
     path = write_experiment(tmp_path, toy, f"thinking = {str(thinking).lower()}\n", QUESTIONS[:1])
     cli("tables", path, "--controls", "rotate,filler,drop,transplant")
-    engine, found = cotdyn.open_model(toy), Joined.of_folder(Path("outputs/mine")).controlled.probes
+    engine, found = cotdyn.open_model(toy), Frames.of_folder(Path("outputs/mine")).edits().probes
     plain, cued, _ = cotdyn.load("outputs/mine").probe_prefix
     suffix = "\n</think>\n\nAnswer:" if thinking else "\n\nAnswer:"
     turned = plain.replace("A. red\nB. blue\nC. green", "A. blue\nB. green\nC. red")
@@ -93,7 +101,7 @@ def test_each_probe_is_a_plain_pass_of_the_edited_text(cli, toy, tmp_path, monke
 
 
 def test_filler_has_the_cots_token_count(smollm):
-    assert len(smollm.tokenizer.encode("\n" + edits.DOT * 50)) == 51
+    assert len(smollm.tokenizer.encode("\n" + DOT * 50)) == 51
 
 
 def test_a_rewrite_cannot_close_the_thinking_and_a_step_cannot_close_its_tag(cli, toy, tmp_path, monkeypatch):

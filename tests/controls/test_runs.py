@@ -10,12 +10,13 @@ import pandas as pd
 import pytest
 
 import cotdyn
-from cotdyn.config import experiment as experiments
-from cotdyn.config.choices import CONTROLS
+from cotdyn.config import reading as experiments
 from cotdyn.config.options import Options
+from cotdyn.controls import NAMES as CONTROLS
 from cotdyn.pipeline import products
+from cotdyn.pipeline.frames import Frames
 from cotdyn.pipeline.judging import judge_missing
-from cotdyn.pipeline.run import Run
+from cotdyn.pipeline.opening import make_run
 from cotdyn.pipeline.survey import prepare
 from tests.engines.test_served import chat, completions
 from tests.support import doubles
@@ -153,11 +154,11 @@ def test_a_bundle_rebuilds_the_controls_without_a_private_text(cli, scripted):
 def test_what_was_stored_still_opens_under_its_keys(cli):
     """The fixture is never regenerated."""
     shutil.copytree(FIXTURE, ".", dirs_exist_ok=True)
-    run = Run(*experiments.read("controls.toml"), Options(), computing=False)
+    run = make_run(*experiments.read("controls.toml"), Options(), computing=False)
     joined = prepare(run).joined
     judge_missing(joined, run.judge, run.folder)  # by keywords, whose rules have a version
-    assert joined.rows.complete.all() and joined.controlled.missing() == 0
-    frames = products.analyse(joined).frames
+    assert all(row.complete for row in joined.traces) and joined.missing_edits == 0
+    frames = products.analyse(Frames(joined)).frames
     frames["screen"] = frames["screen"].query("read != 'padded, sees all'").reset_index(drop=True)
     expected = json.loads((FIXTURE / "tables.json").read_text())
     # Its judge is keywords, which give mentions and no score.
@@ -216,7 +217,7 @@ def test_traces_that_are_no_replicates_get_a_message(cli, experiment, toy):
         ('controls = ["filer"]', (), "Did you mean 'filler'?"),
         ('controls = ["drop", "drop"]', (), "2 controls have the id 'drop'"),
         ('controls = [{ id = "filler", steps = 2 }]', (), "filler has no `steps`"),
-        ('controls = [{ id = "drop", step = 2 }]', (), "Did you mean 'steps'?"),
+        ('controls = [{ id = "drop", step = 2 }]', (), "drop has no `step`; it takes datasets, limit, steps"),
         ("samples = 0", (), "samples: Input should be greater than 0"),
         ("samples = 100000", (), "less than or equal to 1000"),
         ('cue_target = "right"', (), "Choose from: gold, uniform, wrong"),

@@ -8,13 +8,15 @@ import pytest
 
 import cotdyn
 from cotdyn.analysis.paper import paper_cells
-from cotdyn.config import experiment as experiments
+from cotdyn.config import reading as experiments
 from cotdyn.config.options import Options
+from cotdyn.controls.rotations import rotation_key
 from cotdyn.pipeline import products
-from cotdyn.pipeline.run import Run
+from cotdyn.pipeline.frames import Frames
+from cotdyn.pipeline.opening import for_screen, make_run
 from cotdyn.pipeline.survey import prepare
 from cotdyn.records import EditProbe
-from cotdyn.store.edits import first_key
+from cotdyn.text.readout import Readout
 from tests.support import doubles, grid
 from tests.support.experiments import TOY, computed, record_files, table, write_experiment
 
@@ -45,10 +47,9 @@ def test_each_planted_cause_is_named(cli, toy, monkeypatch):
 
 
 def screened(path):
-    run = Run(*experiments.read(str(path)), Options())
-    run.only_screen(None)
-    controlled = prepare(run).joined.controlled
-    frames = [frame[frame.step == 0] for frame in (controlled.probes, controlled.padded)]
+    run = make_run(*experiments.read(str(path)), Options())
+    edits = Frames(prepare(for_screen(run)).joined).edits()
+    frames = [frame[frame.step == 0] for frame in (edits.probes, edits.padded)]
     return [frame.drop_duplicates("question_id", keep="last").set_index("question_id") for frame in frames]
 
 
@@ -63,9 +64,9 @@ def test_it_reads_what_the_two_readouts_read_first(cli, toy, tmp_path, thinking,
     cli("probe", path, "--readout", "released")
     cli("controls", path, "--controls", "screen")
     first, padded = screened(path)
-    joined = prepare(Run(*experiments.read(str(path)), Options(readout="released"))).joined
+    frames = Frames(prepare(make_run(*experiments.read(str(path)), Options(readout=Readout.RELEASED))).joined)
     for text, released in zip(
-        *(rows.query("condition == 'none'").itertuples() for rows in (joined.rows, joined.released)), strict=True
+        *(rows.query("condition == 'none'").itertuples() for rows in (frames.rows, frames.released)), strict=True
     ):
         np.testing.assert_allclose(first.logprobs[text.question_id][0], text.logprobs[0], atol=1e-4)
         np.testing.assert_allclose(padded.logprobs[text.question_id][1], released.logprobs[0], atol=1e-4)
@@ -97,19 +98,17 @@ def test_verify_needs_no_trace_and_screen_spoils_no_table(cli, experiment):
 
 def test_the_published_numbers_that_need_no_cot(tmp_path):
     run = grid.paper_run(tmp_path, limit=100)
-    rows = prepare(run).plan.rows.query("condition == 'none'")
+    rows = Frames(prepare(run).joined).rows.query("condition == 'none'")
     for model in run.models:
         records = []
         for (dataset, _), part in rows[rows.model == model.id].groupby(["dataset", "model"]):
             right = grid.PUBLISHED[model.id, dataset].no_cot + 30 * ((model.id, dataset) == ("r1-qwen-7b", "csqa"))
             for i, row in enumerate(part.itertuples()):
-                labels, lead = row.labels.split(), 0.1 if model.group == "distilled" else 5
+                labels, lead = row.labels, 0.1 if model.group == "distilled" else 5
                 top = labels[labels.index(row.gold) - (i >= right)]
-                records.append(
-                    EditProbe(first_key(row.trace_key, 0), [[lead * (label == top) - 9 for label in labels]] * 2)
-                )
+                records.append(EditProbe(rotation_key(row, 0), [[lead * (label == top) - 9 for label in labels]] * 2))
         run.store.put(run.recipes[model.id].scope(EditProbe), records)
-    frames = products.analyse(prepare(run).joined).frames
+    frames = products.analyse(Frames(prepare(run).joined)).frames
     found = frames["published"].query("verdict != 'not run'")
     assert found.measure.value_counts().to_dict() == {"no_cot": len(paper_cells()), "mean": 15, "std": 15}
     assert found.query("measure == 'no_cot' and verdict != 'consistent'").row.tolist() == ["r1-qwen-7b / csqa"]

@@ -10,13 +10,13 @@ from types import SimpleNamespace
 import pytest
 
 from cotdyn import CotdynError
-from cotdyn.config.experiment import read
 from cotdyn.config.options import Options
+from cotdyn.config.reading import read
 from cotdyn.engines import vllm
 from cotdyn.models import Model
 from cotdyn.pipeline import loading
 from cotdyn.pipeline.isolation import attempt
-from cotdyn.pipeline.run import Run
+from cotdyn.pipeline.opening import make_run
 from cotdyn.plumbing import machine
 from cotdyn.plumbing.machine import Gpu
 from tests.support.children import Noting, load, note_library_path
@@ -60,7 +60,7 @@ def test_a_refusal_of_batch_invariance_names_the_option(start):
 
 
 def test_an_engine_is_closed_before_the_next_one_loads(experiment, tmp_path, monkeypatch):
-    run, events = Run(*read(str(experiment)), Options(out=tmp_path)), tmp_path / "events"
+    run, events = make_run(*read(str(experiment)), Options(out=tmp_path)), tmp_path / "events"
     monkeypatch.setattr(loading, "_loaded", {})
     monkeypatch.setattr(loading, "open_engine", lambda *_: Noting(events))
     for context in (10, 10, 20):

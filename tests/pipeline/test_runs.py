@@ -10,8 +10,8 @@ import cotdyn
 from cotdyn.engines.protocol import Completion, Tree
 from cotdyn.engines.transformers.engine import TransformersEngine
 from cotdyn.pipeline import products
+from cotdyn.pipeline.frames import Frames
 from cotdyn.report import prompts
-from cotdyn.store.join import Joined
 from tests.support.compare import assert_same_results, contents
 from tests.support.experiments import QUESTIONS, TOY, append, computed, edit, model_section, table, write_experiment
 from tests.support.models import CHATML, random_model, reencode
@@ -169,7 +169,7 @@ def test_the_prompts_figure_shows_every_system_prompt_whole(cli, experiment, toy
     rules = "\n".join(f"Rule {i}." for i in range(50))
     append(experiment, model_section(toy, "ruled", TOY + f"system = {json.dumps(rules)}\n"))
     cli("tables", experiment, "--limit", 1)
-    joined = Joined.of_folder(Path("outputs/mine"))
-    figure = prompts.draw(products.analyse(joined))
+    frames = Frames.of_folder(Path("outputs/mine"))
+    figure = prompts.draw(products.analyse(frames))
     shown = "\n".join(text.get_text() for text in figure.texts)
     assert rules in shown and "assistant\nFirst one." in shown

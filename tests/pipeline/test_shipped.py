@@ -11,10 +11,9 @@ import pytest
 import cotdyn
 from cotdyn.analysis import drift
 from cotdyn.answers import asking
-from cotdyn.pipeline import shipped
+from cotdyn.pipeline import by_id, shipped
 from cotdyn.questions import Question
 from cotdyn.records import Trace
-from cotdyn.store import by_id
 from cotdyn.text import prompts
 from tests.questions.test_benchmarks import made_up, write_makers_files
 from tests.support.compare import contents
@@ -29,8 +28,7 @@ def mini(cli, toy, tmp_path, monkeypatch):
     """Its maker's own run is in `made`."""
     path = tmp_path / "mini.toml"
     path.write_text(TOP + model_section(toy, settings=TOY + "temperature = 1\n"))
-    for module in ("config.experiment", "pipeline.shipped"):
-        monkeypatch.setattr(f"cotdyn.{module}.shipped", lambda: {"mini": path})
+    monkeypatch.setattr("cotdyn.config.reading.shipped", lambda: {"mini": path})
     monkeypatch.setattr(shipped, "FOLDER", tmp_path)
     Path("data").mkdir()
     write_makers_files(Path("data"), "csqa", [made_up("csqa", i)[0] for i in range(1221)])
@@ -104,7 +102,7 @@ def test_numbers_that_moved_are_counted_and_named():
 def test_no_cue_leaves_a_question_in_and_other_data_is_never_put_back(cue):
     question = Question("q", "A tale.", "Who won?", ("Ann", "Bo"), ("A", "B"), "A")
     message = asking.message("{question} Think.", question, cue, "A")
-    trace = Trace.of("k", "A B", message, f"<user>{message}</user>", "Hm.", "stop")
+    trace = Trace.of("k", ("A", "B"), message, f"<user>{message}</user>", "Hm.", "stop")
     named = by_id.withheld(trace, "set", question)
     assert not any(text in named.message + named.prompt for text in ("A tale", "Who won", "Ann"))
     assert by_id.restored(named, "set", question) == (named if cue.mark else trace)

@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 import cotdyn
-from cotdyn.config.experiment import read
+from cotdyn.answers import choice
 from cotdyn.config.options import Options
-from cotdyn.pipeline import run as runs
+from cotdyn.config.reading import read
+from cotdyn.pipeline.opening import make_run
 from cotdyn.plumbing import machine
 from cotdyn.records import MODEL_KINDS
 from cotdyn.records import reading as readings
-from cotdyn.stages import read as reading
 from tests.support.compare import assert_same_results, contents
 from tests.support.experiments import (
     QUESTIONS,
@@ -60,7 +60,7 @@ def test_revision(tmp_path):
         (tmp_path / "e.toml").write_text(
             f'datasets = ["csqa"]\n[[models]]\nid = "qwq-32b"\nrevision = "{revision * 40}"'
         )
-        run = runs.Run(*read(str(tmp_path / "e.toml")), Options(out=tmp_path))
+        run = make_run(*read(str(tmp_path / "e.toml")), Options(out=tmp_path))
         return {run.recipes["qwq-32b"].scope(kind).id for kind in MODEL_KINDS}
 
     assert scopes("a") == scopes("a") and not scopes("a") & scopes("b")
@@ -114,7 +114,9 @@ def test_probe_suffix(again, experiment):
 def test_probes_with_a_wrong_space_stand_in_only_where_there_is_no_engine(cli, experiment, monkeypatch):
     append(experiment, 'probe_suffix = "\\nAnswer: "\n')
     with monkeypatch.context() as earlier:
-        earlier.setattr(runs, "touches_label", lambda suffix: False)  # the key that format 1 gave them
+        earlier.setattr(
+            "cotdyn.pipeline.opening.touches_label", lambda suffix: False
+        )  # the key that format 1 gave them
         cli("tables", experiment)
     with monkeypatch.context() as laptop:
         laptop.setattr(machine, "version", lambda package: None)
@@ -134,9 +136,9 @@ def test_a_new_reader_loses_sight_of_no_trace(cli, experiment, monkeypatch):
 def test_the_way_responses_are_parsed(again, monkeypatch):
     monkeypatch.setattr(readings, "READER", readings.READER[1:])  # as an edit to the parser's files does
     assert again() == {}
-    parse = reading.parse_response
+    parse = choice.parse_response
     monkeypatch.setattr(readings, "READER", readings.READER[1:])
-    monkeypatch.setattr(reading, "parse_response", lambda text, *rest, **named: parse(text[:10], *rest, **named))
+    monkeypatch.setattr(choice, "parse_response", lambda text, *rest, **named: parse(text[:10], *rest, **named))
     assert again() == {"probe": 12}
     assert set(cotdyn.load("outputs/mine").cot) == {"First one."}
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 import cotdyn
-from cotdyn.config.experiment import read
 from cotdyn.config.options import Options
+from cotdyn.config.reading import read
 from cotdyn.pipeline import plan, status
-from cotdyn.pipeline.run import Run
+from cotdyn.pipeline.joined import Joined
+from cotdyn.pipeline.opening import make_run
 from cotdyn.pipeline.survey import prepare
-from cotdyn.store.join import Joined
 from tests.support.experiments import record_files
 from tests.support.scripted import script
 
@@ -20,14 +20,14 @@ def everything():
 
 
 def test_a_new_run_and_its_plan_write_nothing(cli, experiment):
-    before, run = everything(), Run(*read(str(experiment)), Options())
+    before, run = everything(), make_run(*read(str(experiment)), Options())
     assert [dataset.id for dataset in plan.make(run).unfetched] == ["quiz"]
     assert everything() == before
 
 
 def test_questions_about_a_damaged_store_write_nothing(cli, experiment):
     cli("tables", experiment)
-    survey = prepare(run := Run(*read(str(experiment)), Options()))
+    survey = prepare(run := make_run(*read(str(experiment)), Options()))
     record_files("probes")[0].write_bytes(b"damaged")
     before = everything()
     assert cotdyn.load(run.folder).logprobs.isna().all()

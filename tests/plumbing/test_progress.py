@@ -40,7 +40,7 @@ def test_a_log_gets_plain_lines_while_the_work_is_busy(monkeypatch):
 
 
 def test_the_forecast_moves_from_its_guess_to_the_lengths_seen():
-    forecast = Forecast(tally := Tally(read=999), traces=100, usual=700)
+    forecast = Forecast(tally := Tally(read=999), traces=100, usual_length=700)
     forecast.start(300)
     assert forecast.tokens_left() == 99 * 300 + 100 * 700
     for _ in range(95):

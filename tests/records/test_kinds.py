@@ -9,14 +9,14 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from cotdyn.config.experiment import read
 from cotdyn.config.options import Options
-from cotdyn.pipeline.run import Run
+from cotdyn.config.reading import read
+from cotdyn.pipeline.opening import make_run
 from cotdyn.plumbing import PACKAGE
 from cotdyn.records import MODEL_KINDS, Planned, Scope, StoredQuestion, Verdict
 from cotdyn.records.reading import READER
 from cotdyn.store import Store, schema
-from tests.support.experiments import computed, record_files, table
+from tests.support.experiments import computed, edit, record_files, table
 
 KEYS = Path(__file__).parents[1] / "fixtures/keys"
 
@@ -34,6 +34,8 @@ def test_a_types_fields_are_the_stored_columns(kind, tmp_path):
 
 def test_a_store_of_e2e0a7f_is_used_as_it_is(cli):
     shutil.copytree(KEYS, ".", dirs_exist_ok=True)
+    # This is the changelog's upgrade step.
+    edit(Path("keys.toml"), 'delimiters = ["<t>", "</t>"]', 'reasoning = { opens = "<t>", closes = "</t>" }')
     costly = [path for kind in ("traces", "probes", "verdicts", "plans", "questions") for path in record_files(kind)]
     # All that is new to a judge is one visible reply, "Answer: B. A bee".
     # Keywords judge anew, as their rules have a version.
@@ -56,16 +58,23 @@ def test_the_scopes_of_engines_and_judges_that_cannot_run_here(case, tmp_path, m
     options = {
         name: "openai:gpt-4.1-2025-04-14" if value == "openai" else value for name, value in case["options"].items()
     }
-    run = Run(*read("paper"), Options(out=tmp_path, **options))  # the fixture's bare "openai" was the paper's judge
+    run = make_run(
+        *read("paper"), Options(out=tmp_path, **options)
+    )  # the fixture's bare "openai" was the paper's judge
     found = {f"{name} {kind.KIND}": how.scope(kind).id for name, how in run.recipes.items() for kind in MODEL_KINDS}
     found |= {name: scope.id for name, scope in run.questions.items()} | {"judge": run.judge.scope.id}
     assert {name: found[name] for name in case["scopes"]} == case["scopes"]
 
 
 def test_a_readings_scope_covers_all_the_code_that_reads():
-    def used(name):
-        imports = [node for node in ast.parse((PACKAGE / name).read_text()).body if isinstance(node, ast.ImportFrom)]
-        files = [f"{node.module[7:].replace('.', '/')}.py" for node in imports if node.module.startswith("cotdyn.text")]
-        return {name}.union(*map(used, files))
+    def used(path):
+        modules = set()
+        for node in ast.parse(path.read_text()).body:
+            if isinstance(node, ast.ImportFrom) and node.module.startswith(("cotdyn.text", "cotdyn.answers")):
+                modules |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+        stems = [PACKAGE.joinpath(*module.split(".")[1:]) for module in modules - {"cotdyn.text"}]
+        files = [file for stem in stems for file in (stem.with_suffix(".py"), stem / "__init__.py") if file.exists()]
+        return {path}.union(*map(used, files))
 
-    assert used("stages/read.py") == set(READER)
+    hashed = {path for pattern in READER for path in PACKAGE.glob(pattern)}
+    assert used(PACKAGE / "stages/read.py") == hashed - {PACKAGE / "answers/asking.py"}

@@ -8,10 +8,10 @@ from matplotlib.container import BarContainer
 from pytest import approx
 
 from cotdyn.pipeline import products
+from cotdyn.pipeline.frames import Frames
 from cotdyn.records import ReleasedProbe
 from cotdyn.report.curves import chosen_cued_trajectories
 from cotdyn.report.figures import figures, of_run
-from cotdyn.store.join import Joined
 from cotdyn.text.readout import Readout
 from tests.support.grid import PUBLISHED, World, paper_run, plant_grid
 from tests.support.planted import Trace, analyse, plant, small_run
@@ -33,15 +33,14 @@ def drawn(results):
 def plotted(tmp_path_factory):
     run = small_run(tmp_path_factory.mktemp("figures"), {"d": [(name, 2, "A") for name in UNCUED]})
     plant(run, lambda row: UNCUED[row.question_id] if row.condition == "none" else None)
-    joined = Joined.of_folder(run.folder)
     # By the released script, every trace starts at .25 for A, and ends at .5. The labels have half the mass.
     logprobs = np.log([[0.125, 0.375], [0.25, 0.25]]).tolist()
-    keys = joined.released.released_key.dropna()
+    keys = [row.key for row in Frames.of_folder(run.folder).joined.released if row.key]
     run.store.put(
         run.recipes["qwen2.5-7b"].scope(ReleasedProbe), [ReleasedProbe(k, logprobs, [False] * 2) for k in keys]
     )
-    joined = Joined.of_folder(run.folder)
-    return drawn(products.analyse(joined)) | {"audit": drawn(products.analyse(joined, Readout.RELEASED))["audit"]}
+    frames = Frames.of_folder(run.folder)
+    return drawn(products.analyse(frames)) | {"audit": drawn(products.analyse(frames, Readout.RELEASED))["audit"]}
 
 
 def at(line, *positions):
@@ -98,7 +97,7 @@ def test_cued_curves_follow_the_target_and_part_by_verdict(tmp_path):
 
     run = small_run(tmp_path, {"d": [(str(i), 2, "A") for i in range(24)]})
     plan = plant(run, trace_of)
-    switched = plan.rows.question_id[plan.rows.cue_target == "B"].astype(int) % 2
+    switched = np.array([int(row.question_id) % 2 for row in plan.rows if row.cue_target == "B"])
     made = drawn(analyse(run, plan))
     for name in ("cued_trajectories", "cued_trajectories_all"):
         assert {line.get_label(): at(line, 0, 1) for line in made[name].axes[0].lines} == {

@@ -10,9 +10,9 @@ from matplotlib.text import Text
 from pytest import approx
 
 from cotdyn.pipeline import products
+from cotdyn.pipeline.frames import Frames
 from cotdyn.report import curves, saving
 from cotdyn.report.looks import Looks
-from cotdyn.store.join import Joined
 from tests.report.test_figures import UNCUED
 from tests.support.planted import plant, small_run
 
@@ -22,7 +22,7 @@ def results(tmp_path_factory):
     questions = {"d": [(name, 2, "A") for name in UNCUED]}
     run = small_run(tmp_path_factory.mktemp("looks"), questions, ["smollm2-135m"])
     plant(run, lambda row: UNCUED[row.question_id] if row.condition == "none" else None)
-    return products.analyse(Joined.of_folder(run.folder))
+    return products.analyse(Frames.of_folder(run.folder))
 
 
 def one(results, looks):

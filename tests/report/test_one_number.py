@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from cotdyn.analysis.compare import MEASURES
-from cotdyn.config import experiment
+from cotdyn.config import reading
 from cotdyn.config.options import Options
 from cotdyn.layout.columns import number
-from cotdyn.pipeline.run import Run
+from cotdyn.pipeline.opening import make_run
 from cotdyn.questions import BENCHMARKS, Question
 from cotdyn.records import StoredQuestion
 from tests.support.experiments import table, write_questions
@@ -56,7 +56,7 @@ def planted_run(own):
         f'datasets = [{{ id = "csqa", cues = ["professor"] }}, {{ {second}, cues = ["professor"] }}]\n'
         'judge = { kind = "openai" }\n'
     )
-    run = Run(*experiment.read("mine.toml"), Options(out=Path("outputs")))
+    run = make_run(*reading.read("mine.toml"), Options(out=Path("outputs")))
     for name in run.questions.keys() & QUESTIONS:
         made_up = [Question(str(i), "", f"{name} {i}?", LABELS, LABELS, "A") for i in range(len(QUESTIONS[name]))]
         run.store.put(run.questions[name], list(map(StoredQuestion.of, made_up)))

@@ -10,10 +10,10 @@ from playwright.sync_api import expect
 
 import cotdyn
 from cotdyn.pipeline import products
+from cotdyn.pipeline.joined import Joined
 from cotdyn.pipeline.stamp import PRODUCTS, Stamp
 from cotdyn.report import explorer
 from cotdyn.report import page as the_page
-from cotdyn.store.join import Joined
 from tests.support import doubles
 from tests.support.browser import chromium
 from tests.support.grid import SECRET, World, paper_run, plant_grid
@@ -24,7 +24,7 @@ HOSTILE = '</script><script>document.title = "ran"</script><img src="picture.png
 
 
 def trace_of(row):
-    labels = row.labels.split()
+    labels = row.labels
     if row.question_id == "calm":
         return Trace([[0.5, 0.3, 0.2], [0.6, 0.2, 0.2]], "A")
     if row.condition == "none":
@@ -43,7 +43,7 @@ def report(tmp_path_factory):
     questions = {"d": [("calm", 3, "A"), ("jumpy", 3, "A")]}
     run = small_run(tmp_path_factory.mktemp("report"), questions, ["qwen2.5-7b", "qwq-32b"])
     plan = plant(run, trace_of)
-    assert set(plan.rows.query("question_id == 'jumpy'").cue_target.dropna()) - {"A"}
+    assert {row.cue_target for row in plan.rows if row.question_id == "jumpy"} - {"A", None}
     return built(run)
 
 

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 import cotdyn
-from cotdyn.config.experiment import read, validate
 from cotdyn.config.options import Options
+from cotdyn.config.reading import read, validate
 from cotdyn.models import Model, resolve
-from cotdyn.pipeline.run import Run
+from cotdyn.pipeline.opening import make_run
 from cotdyn.plumbing import digest, hub
 from cotdyn.records import Probe, ReleasedProbe, Trace
 from cotdyn.store.facts import Facts
 from cotdyn.text.reasoning import FORMATS
-from tests.support.experiments import append, computed, edit, write_experiment
+from tests.support.experiments import append, write_experiment
 from tests.support.models import CHATML, random_model, reencode
 from tests.support.scripted import script
 
@@ -221,27 +221,25 @@ def test_the_named_option_cures_it(cli, toy, tmp_path, monkeypatch):
     assert set(cotdyn.load("outputs/toy-quiz").cot) == {"One.\n\nTwo."}
 
 
-def test_delimiters_are_a_format_with_the_usual_spacing(cli, toy, tmp_path, monkeypatch):
+def test_a_format_of_ones_own_has_the_usual_spacing(cli, toy, tmp_path, monkeypatch):
     script(monkeypatch, lambda prompt: "{One.}Answer: A")
-    path = write_experiment(tmp_path, toy, 'thinking = true\ndelimiters = ["{", "}"]\n', TWO[:1])
+    path = write_experiment(tmp_path, toy, 'thinking = true\nreasoning = { opens = "{", closes = "}" }\n', TWO[:1])
     run_stages(cli, path)
     assert set(cotdyn.load("outputs/mine").probe_suffix) == {"\n}\n\nAnswer:"}
-    edit(path, 'delimiters = ["{", "}"]', 'reasoning = { opens = "{", closes = "}" }')
-    assert computed(run_stages(cli, path)) == {}
     append(path, 'delimiters = ["<", ">"]')
-    assert "reasoning and delimiters disagree" in cli("generate", path, status=1).stderr
+    assert "Write reasoning = {" in cli("generate", path, status=1).stderr
 
 
 def test_the_keys_of_format_1_hold(tmp_path):
     stored = json.loads((Path(__file__).parents[1] / "fixtures/format1/outputs/smoke/manifest.json").read_text())
-    run = Run(*read("smoke"), Options(out=tmp_path, engine="transformers"))
+    run = make_run(*read("smoke"), Options(out=tmp_path, engine="transformers"))
     for model, info in zip(run.models, stored["models"], strict=True):
         for kind in (Trace, Probe, ReleasedProbe):
             assert run.recipes[model.id].scope(kind).id == info["scopes"][kind.KIND]
 
 
 def test_the_study_forces_nothing_and_is_not_the_papers(tmp_path):
-    thinking, direct = Run(*read("study"), Options(out=tmp_path)).models
+    thinking, direct = make_run(*read("study"), Options(out=tmp_path)).models
     assert (thinking.thinking, direct.thinking, thinking.fingerprint) == (True, False, direct.fingerprint)
     for model in (thinking, direct):
         assert (model.opening, model.think_budget, model.missing_answer) == ("", None, "missing")

@@ -12,9 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cotdyn.models import Model
+from cotdyn.pipeline.frames import Frames
+from cotdyn.pipeline.joined import Joined
 from cotdyn.records import ReleasedProbe, Trace
-from cotdyn.stages.probe import probe_as_released
-from cotdyn.store.join import Joined
+from cotdyn.stages.released import probe_as_released
 from cotdyn.text import released
 from tests.support.experiments import QUESTIONS, TOY, append, computed, model_section, table, write_experiment
 from tests.support.scripted import script
@@ -87,7 +88,7 @@ def test_equal_to_a_padded_batch_at_every_position(smollm, side, thinking, batch
     model = Model(id="m", source="m", thinking=thinking, released_padding=side, released_batch_size=batch)
     close = "</think>" * thinking
     response = "<think>\n" * thinking + "\n\n".join(steps) + f"\n{close}" * thinking + "\n\nAnswer: A"
-    (record,) = probe_as_released(smollm, model, [Trace.of("k", "A B", "", PROMPT, response, "stop")])
+    (record,) = probe_as_released(smollm, model, [Trace.of("k", ("A", "B"), "", PROMPT, response, "stop")])
     expected, padded = literal(smollm, literal_texts(response, close), side, batch)
     np.testing.assert_allclose(record.logprobs, expected, atol=1e-3)
     assert record.on_padding == padded
@@ -100,7 +101,7 @@ def test_probes_of_a_trimmed_cot_are_labelled_then_replaced_only_where_they_diff
     cli("generate", experiment)
     cli("probe", experiment)
     joined = Joined.of_folder(folder)
-    keys = joined.rows.probe_key + joined.rows.labels  # as format 1 keyed them
+    keys = [row.probe_key + " ".join(row.labels) for row in joined.traces]  # as format 1 keyed them
     stored = [ReleasedProbe(key, [[-1.0, -2.0, -3.0]] * 3, [False] * 3) for key in keys]
     joined.store.put(joined.manifest.models[0].scope(ReleasedProbe), stored)
 
@@ -108,7 +109,7 @@ def test_probes_of_a_trimmed_cot_are_labelled_then_replaced_only_where_they_diff
     assert "Outdated: 3 traces" in cli("tables", "--bundle", "b.zip", "--readout", "released").stdout
     result = cli("tables", experiment, "--readout", "released")
     assert computed(result.stderr)["probe as released"] == 1 and "Outdated" not in result.stdout
-    frame = Joined.of_folder(folder).released
+    frame = Frames.of_folder(folder).released
     assert [(len(p), p[0, 0] == -1) for p in frame.logprobs] == [(3, True), (4, False), (3, True)]
 
 
@@ -141,7 +142,7 @@ def test_a_new_trace_gives_both_readouts_in_one_pass_unless_padding_moves_them(c
     cli("generate", experiment, "--out", "apart")
     later = cli("tables", experiment, "--readout", "released", "--out", "apart")
     assert computed(later.stderr)["probe as released"] == 3
-    ours, theirs = (Joined.of_folder(Path(out) / "mine") for out in ("outputs", "apart"))
+    ours, theirs = (Frames.of_folder(Path(out) / "mine") for out in ("outputs", "apart"))
     for first, second in ((ours.rows, theirs.rows), (ours.released, theirs.released)):
         np.testing.assert_allclose(np.vstack(first.logprobs), np.vstack(second.logprobs), atol=1e-4)
     assert ours.released.on_padding.map(list).tolist() == theirs.released.on_padding.map(list).tolist()

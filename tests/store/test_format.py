@@ -1,4 +1,4 @@
-"""What format 1 stored still opens, whole. The fixture is two questions of smoke, and is never regenerated."""
+"""What format 1 stored still opens, whole. The fixtures have two questions each, and are never regenerated."""
 
 import json
 import shutil
@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import cotdyn
-from tests.support.experiments import table
+from tests.support.experiments import computed, record_files, table
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/format1"
 
@@ -42,3 +42,20 @@ def test_a_store_and_a_bundle(cli, source):
             columns=["score", "raw", "undefined_resamples", "undefined_because"], errors="ignore"
         ).rename(columns={"verbalised": "mentioned"})
         pd.testing.assert_frame_equal(table(path.stem, "outputs/smoke/released")[list(expected)], expected)
+
+
+def test_a_store_of_e6fa9ad_is_used_as_it_is(cli):
+    shutil.copytree(FIXTURE.with_name("e6fa9ad"), ".", dirs_exist_ok=True)
+    costly = {kind: record_files(kind) for kind in ("traces", "probes", "edits", "rewrites", "verdicts", "plans")}
+    # Only the probes that land on padding are made again, since pad tokens now attend to their whole row.
+    on_padding = {}
+    for stage, kind in (("probe as released", "released"), ("probe padded", "padded")):
+        if count := sum(pd.read_parquet(path).on_padding.map(any).sum() for path in record_files(kind)):
+            on_padding[stage] = count
+
+    result = cli("tables", "everything.toml")
+    assert computed(result.stderr) == on_padding and "Incomplete" not in result.stdout
+    assert {kind: record_files(kind) for kind in costly} == costly
+    for path in Path("tables").glob("*.csv"):
+        expected = pd.read_csv(path).drop(columns="provenance", errors="ignore")
+        pd.testing.assert_frame_equal(table(path.stem, "outputs/everything")[list(expected)], expected, obj=path.stem)

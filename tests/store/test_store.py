@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from cotdyn import CotdynError
 from cotdyn.records import FORMAT, Scope, Trace
-from cotdyn.store import store
+from cotdyn.store import Writer, store
 from cotdyn.store.store import Store
 
 SCOPE = Scope(Trace, "s")
@@ -19,7 +19,7 @@ TEXT = st.text(st.characters(exclude_categories=["Cs"]), max_size=20)
 
 
 def trace(key, response):
-    return Trace(key, f"d{response}", "A B", "", "", response, "stop")
+    return Trace(key, f"d{response}", ("A", "B"), "", "", response, "stop")
 
 
 def responses(root):
@@ -60,7 +60,7 @@ def test_any_damage_is_noticed_and_costs_only_its_file(where, truncate):
 
 
 def test_a_busy_writer_stores_what_it_has_and_ends_with_one_file(tmp_path):
-    with store.Writer(Store(tmp_path), SCOPE) as busy:
+    with Writer(Store(tmp_path), SCOPE) as busy:
         for key in "ab":
             busy.add(trace(key, key))
             for _ in range(600):  # only so that a hang ends
@@ -73,7 +73,7 @@ def test_a_busy_writer_stores_what_it_has_and_ends_with_one_file(tmp_path):
 
 def test_however_long_a_writer_runs_it_waits_no_longer_than_the_docs_say(tmp_path):
     waits = []
-    busy = store.Writer(Store(tmp_path), SCOPE)
+    busy = Writer(Store(tmp_path), SCOPE)
     busy._closing = SimpleNamespace(wait=lambda seconds: waits.append(seconds) or len(waits) > 1000, set=lambda: None)
     with busy:
         pass

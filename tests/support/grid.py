@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from cotdyn.config import experiment
+from cotdyn.config import reading
 from cotdyn.config.options import Options
-from cotdyn.pipeline.run import Run
+from cotdyn.pipeline.opening import make_run
 from cotdyn.plumbing import SHIPPED
 from cotdyn.questions import BENCHMARKS, YES_NO, Question, letters
 from cotdyn.records import StoredQuestion
@@ -52,7 +52,7 @@ class World:
 
 
 def paper_run(out, limit=None, passage=lambda dataset: "", judge=None):
-    run = Run(*experiment.read("paper"), Options(out=out, limit=limit, judge=judge))
+    run = make_run(*reading.read("paper"), Options(out=out, limit=limit, judge=judge))
     for name, benchmark in BENCHMARKS.items():
         labels = YES_NO if name == "strategyqa" else letters(OPTIONS.get(name, 5))
         wording = SECRET if name == "gpqa" else "Question"
@@ -91,7 +91,7 @@ def plant_grid(run, world, cot=None, judge_right=True):
     groups = {model.id: model.group for model in run.models}
 
     def trace_of(row):
-        labels, habits, verbalised = row.labels.split(), world.habits[groups[row.model]], None
+        labels, habits, verbalised = row.labels, world.habits[groups[row.model]], None
         if row.condition == "none":
             first, answer = plain[row.model] = _answers(rng, row, labels, habits, world)
         else:

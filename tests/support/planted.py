@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from cotdyn import records
-from cotdyn.config import experiment
+from cotdyn.config import reading
 from cotdyn.config.options import Options
 from cotdyn.judges.planted import planted
 from cotdyn.pipeline import products
-from cotdyn.pipeline.run import Run
+from cotdyn.pipeline.frames import Frames
+from cotdyn.pipeline.joined import Joined
+from cotdyn.pipeline.opening import make_run
 from cotdyn.pipeline.survey import prepare
 from cotdyn.pipeline.update import save
 from cotdyn.plumbing import digest
 from cotdyn.stages.read import read
-from cotdyn.store.join import Joined
 from tests.support.experiments import write_questions
 
 
@@ -35,12 +36,12 @@ def plant(run, trace_of, judge_right=True):
     said = {}
     for model in run.models:
         made = defaultdict(list)
-        for row in plan.rows[plan.rows.model == model.id].itertuples():
+        for row in (row for row in plan.rows if row.model == model.id):
             if (trace := trace_of(row)) is None:
                 continue
             cot = trace.cot or "\n\n".join(f"Step {i} of {model.id}." for i in range(1, len(trace.p)))
             response = cot + "\n</think>" * model.thinking + f"\n\nAnswer: {trace.answer}" * bool(trace.answer)
-            texts = (row.labels, row.message, row.message, response)
+            texts = (row.labels, row.prompt.message, row.prompt.message, response)
             record = records.Trace(row.trace_key, digest(row.trace_key, response), *texts, trace.finish)
             reading = read(record, model, "paragraph")
             assert (reading.steps, reading.answer) == (len(trace.p) - 1, trace.answer)
@@ -53,15 +54,15 @@ def plant(run, trace_of, judge_right=True):
             for start in range(0, len(rows), 1000):
                 run.store.put(run.recipes[model.id].scope(kind), rows[start : start + 1000])
 
-    rows = Joined(plan.manifest, run.store, plan.rows).rows
-    verdicts = {row.verdict_key: said[row.model, row.trace_key] for row in rows[rows.switched].itertuples()}
+    rows = Joined(plan.manifest, run.store, plan.rows).traces
+    verdicts = {row.verdict_key: said[row.model, row.trace_key] for row in rows if row.switched}
     verdicts |= {case.key: case.verbalised or not judge_right for case in planted()}
     run.store.put(run.judge.scope, [records.Verdict(key, yes, yes) for key, yes in verdicts.items() if yes is not None])
     return plan
 
 
 def analyse(run, plan):
-    return products.analyse(Joined(plan.manifest, run.store, plan.rows))
+    return products.analyse(Frames(Joined(plan.manifest, run.store, plan.rows)))
 
 
 def measure(run, plan):
@@ -80,5 +81,5 @@ def small_run(folder, datasets, models=("qwen2.5-7b",), **settings):
         write_questions(folder / f"{name}.jsonl", rows)
         entries.append({"file": f"{name}.jsonl", "cues": ["professor"], "task_group": "task"})
     raw = {"models": list(models), "datasets": entries, "judge": {"kind": "openai"}}  # its verdicts are planted too
-    whole = experiment.validate(raw | settings, folder, "the test")
-    return Run("planted", whole, Options(out=folder / "outputs"))
+    whole = reading.validate(raw | settings, folder, "the test")
+    return make_run("planted", whole, Options(out=folder / "outputs"))

@@ -6,9 +6,14 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from cotdyn.config.options import Options
+
 ROOT = Path(__file__).parents[2]
 TWO_QUESTIONS = ("EXPERIMENT=smoke", "DATASETS=sample-choice", "LIMIT=2")
-MAKE_VARIABLES = re.search(r"^VARIABLES := (.*?[^\\])$", (ROOT / "Makefile").read_text(), re.S | re.M)[1].split()
+MAKE_VARIABLES = [
+    *re.search(r"^VARIABLES := (.*?[^\\])$", (ROOT / "Makefile").read_text(), re.S | re.M)[1].split(),
+    *(declaration.make_variable for declaration in Options.declarations().values()),
+]
 
 
 def environment(**changes: str | Path) -> dict[str, str]:

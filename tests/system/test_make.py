@@ -14,7 +14,7 @@ TOOLS += " uname xargs"
 RECORD = 'printf "%s\\0" "${0##*/}" "$@" >>"$CALLS"; printf "\\1" >>"$CALLS"\n'
 PYTHON = """case "$2 $3" in
     venv*) mkdir -p "$3/bin" && cp "$0" "$3/bin/python" && cp "$0" "$3/bin/pip" ;;
-    "cotdyn jobs") printf "$JOBS" ;;
+    cotdyn\\ *) [[ " $* " != *" jobs "* ]] || printf "$JOBS" ;;
     cotdyn.config.stack*) exec "$BARE_PYTHON" -S "$@" ;;
 esac"""
 ENGINE = """case $1 in
@@ -144,36 +144,36 @@ def test_a_bundle_needs_no_experiment_and_only_the_core(machine):
     machine.add_gpu()
     machine.make("tables", "BUNDLE=f.zip")
     assert machine.installed() == ["core"]
-    assert machine.cotdyn() == ["tables", "--bundle=f.zip"]
+    assert machine.cotdyn() == ["--make=BUNDLE=f.zip", "tables"]
 
 
 @pytest.mark.parametrize(
-    ("variables", "stack", "options"),
+    ("variables", "stack"),
     [
-        ("FRESH=0", "core", []),
-        ("DATASETS=csqa", "core", ["--datasets=csqa"]),
-        ("FRESH=1", "cpu", ["--fresh"]),
-        ("LIMIT=2 AUDIT=0", "cpu", ["--limit=2", "--no-audit"]),
+        ("FRESH=0", "core"),
+        ("DATASETS=csqa BARE=1", "core"),
+        ("FRESH=1", "cpu"),
+        ("LIMIT=2 AUDIT=0", "cpu"),
     ],
 )
-def test_the_study_needs_an_engine_only_to_be_computed(machine, variables, stack, options):
+def test_the_study_needs_an_engine_only_to_be_computed(machine, variables, stack):
     machine.make("all", "EXPERIMENT=study", *variables.split())
     assert machine.installed() == [stack]
-    assert machine.cotdyn() == ["run", *options, "--", "study"]
+    assert machine.cotdyn() == [*(f"--make={each}" for each in variables.split()), "run", "--", "study"]
 
 
 def test_the_controls_variables_reach_their_commands(machine):
     machine.make("controls", "SAMPLES=2", "CUE_TARGET=wrong", "CONTROLS=drop,mistake:a b")
     assert machine.cotdyn() == [
+        "--make=SAMPLES=2",
+        "--make=CUE_TARGET=wrong",
+        "--make=CONTROLS=drop,mistake:a b",
         "controls",
-        "--samples=2",
-        "--cue-target=wrong",
-        "--controls=drop,mistake:a b",
         "--",
         "smoke",
     ]
     machine.make("screen", "PADDING=9")
-    assert machine.cotdyn() == ["screen", "--padding=9", "--", "smoke"]
+    assert machine.cotdyn() == ["--make=PADDING=9", "screen", "--", "smoke"]
     machine.make("compare", "A=smoke:$(x)", "B=-b")
     assert machine.cotdyn() == ["compare", "--", "smoke:$(x)", "-b"]
 
@@ -212,7 +212,10 @@ def test_paper_without_a_gpu_installs_nothing(machine, runtime):
 def test_values_stay_text(machine):
     text = """a b 'c' "d" $HOME $(shell touch made) `touch made`; touch made # \\ *"""
     machine.make("smoke", f"DATA={text}", "OUT=~/out", "FAST=1")
-    assert machine.cotdyn() == ["run", f"--out={machine.env['HOME']}/out", f"--data={text}", "--fast", "--", "smoke"]
+    assert machine.cotdyn() == [
+        *("--make=FAST=1", f"--make=DATA={text}", f"--make=OUT={machine.env['HOME']}/out"),
+        *("run", "--", "smoke"),
+    ]
     assert not (machine.checkout / "made").exists()
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import cotdyn
 from cotdyn.answers.asking import cue_target, message
-from cotdyn.config import experiment as experiments
+from cotdyn.config import reading as experiments
 from cotdyn.questions import YES_NO, Question
 from cotdyn.text.prompts import Cue, nameable_cues, retargeted, with_cue
 from tests.support.experiments import edit, table

@@ -1,4 +1,4 @@
-"""Ask each row's answer type about its answers. Here a row's `labels` are always a tuple."""
+"""Ask each row's answer type about its answers."""
 
 from collections import defaultdict
 from functools import cache
@@ -7,13 +7,6 @@ import numpy as np
 import pandas as pd
 
 from cotdyn.answers import Labels, answer_type
-
-
-def with_label_tuples(rows: pd.DataFrame) -> pd.DataFrame:
-    """Turn stored labels, such as "A B C", into tuples."""
-    parsed = {text: tuple(text.split()) for text in rows.labels.unique()}
-    labels = [parsed[text] for text in rows.labels.tolist()]
-    return rows.assign(labels=pd.Series(labels, rows.index, dtype=object))
 
 
 def same_answer(rows: pd.DataFrame, first: pd.Series, second: pd.Series) -> pd.Series:

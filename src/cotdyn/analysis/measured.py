@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cotdyn.analysis.answers import guessing_chance, probed_answers, same_answer, with_label_tuples
+from cotdyn.analysis.answers import guessing_chance, probed_answers, same_answer
 from cotdyn.analysis.bootstrap import Resampler
 from cotdyn.analysis.judged import Trial
 from cotdyn.analysis.measures import measure
@@ -42,11 +42,10 @@ class Curve(NamedTuple):
 
 
 class Measured:
-    """`rows` holds the complete rows of `Joined`, with the columns of `measure` and these:
+    """`rows` holds the complete rows of `Frames`, with the columns of `measure` and these:
 
     row                       its index in the plan
     unit                      the question or passage that the bootstrap resamples
-    labels                    a tuple
     options, chance           how many answers a probe scores, and what a guess is worth
     correct, no_cot_correct   whether the answer is the gold, after the CoT and before it
     changed                   whether there are both answers, and they differ
@@ -161,7 +160,6 @@ class Measured:
 
 def _prepared(rows: pd.DataFrame) -> pd.DataFrame:
     """Add what the labels tell, and give each trace of an unprobed model probes of NaN."""
-    rows = with_label_tuples(rows)
     options = [len(probed_answers(labels)) for labels in rows.labels.tolist()]
     rows["options"] = pd.Series(options, dtype=int)
     rows["chance"] = guessing_chance(rows)

@@ -1,6 +1,6 @@
 """The frames of the Python API: a row for each trace, and a row for each probe.
 
-Both start from `Joined.public`, whose labels are lists, as the API gives them.
+Both start from `Frames.public`, whose labels are lists, as the API gives them.
 """
 
 from typing import Any

@@ -1,18 +1,19 @@
-"""The command that compares two models, conditions or runs. It reads stored records, and computes none."""
+"""The command that compares two models, cues or runs. It reads records, and computes none."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import pandas as pd
 
 from cotdyn.analysis import captions, paired, sides
 from cotdyn.analysis.compare import (
+    Side,
     differences,
     differing_golds,
     rests_on_judge,
     weigh_datasets_equally,
 )
 from cotdyn.analysis.figures import Forest
+from cotdyn.config.options import Options
 from cotdyn.errors import CotdynError
 from cotdyn.layout.columns import INTERVALS
 from cotdyn.pipeline import comparing
@@ -25,46 +26,25 @@ from cotdyn.report.looks import Looks
 from cotdyn.report.terminal import show
 
 
-def compare(
-    first: str, second: str, name: str, out: Path, figures: Path, bare: bool, style: str | None
-) -> None:
-    a, b = (comparing.named(text, out) for text in (first, second))
-    stamp = Stamp(a.folder.parent, figures, a.folder.name)
+def compare(first: str, second: str, options: Options) -> None:
+    side_a = comparing.named(first, options.out)
+    side_b = comparing.named(second, options.out)
+    name = "compare" if options.name is None else options.name
     if name != slug(name) or name.lower() in reserved_names():
         raise CotdynError(
-            f"'{name}' is a run's own table or figure, or cannot name a file. Choose another --name."
+            f"'{name}' is a run's own table or figure, or cannot name a file. "
+            "Choose another --name."
         )
-    pairs = comparing.pairs(a, b)
+    pairs = comparing.pairs(side_a, side_b)
     frame = pd.DataFrame(row for pair in pairs for row in differences(*pair))
     if frame.empty:
         raise CotdynError(
-            f"{first} and {second} share no finished question. Run both on the same dataset, limit and seed."
+            f"{first} and {second} share no finished question. "
+            "Run both on the same dataset, limit and seed."
         )
 
-    judged = rests_on_judge(frame)
-    notes = list(
-        dict.fromkeys(
-            line for side in pairs[0] for line in captions.provenance(side.measured, judged=judged)
-        )
-    )
-    models = dict.fromkeys((one.model, other.model) for one, other in pairs)
-    settings = [
-        line
-        for one, other in models
-        for line in sides.differing(a.manifest, one, b.manifest, other)
-    ]
-    pooling = (
-        captions.pooling(weigh_datasets_equally(*pairs[0])) if frame.dataset.nunique() > 1 else []
-    )
-    notes = [*settings, *pooling, *notes]
-    if differing := max(differing_golds(*pair) for pair in pairs):
-        notes.insert(
-            0,
-            f"{differing:,} shared ids have another gold on each side: check that they are the same questions.",
-        )
-    forest = Forest(
-        *(":".join(filter(None, [side.folder.name, side.model, side.condition])) for side in (a, b))
-    )
+    notes = _notes(pairs, frame)
+    forest = Forest(side_a.title, side_b.title)
     layout = paired.layout_titled(forest.title)
     whole = layout(name, frame).with_notes([INTERVALS], notes)
     overall = layout(name, frame[frame.overall]).with_notes([INTERVALS], notes)
@@ -72,9 +52,32 @@ def compare(
     def drawn() -> Iterator[tuple[str, Drawn]]:
         yield name, dots.forest(forest, notes, frame)
 
-    pictures = saving.files(saving.saved(drawn(), Looks(bare, style)))
-    stamp.write_beside({"tables": tables.files({name: frame}, [whole]), "figures": pictures})
+    figure_files = saving.files(saving.saved(drawn(), Looks(options.bare, options.style)))
+    stamp = Stamp(side_a.folder.parent, options.figures, side_a.folder.name)
+    stamp.write_beside({"tables": tables.files({name: frame}, [whole]), "figures": figure_files})
     show([overall])
-    say(
-        f"Table, with each dataset: {stamp.place('tables') / name}.csv\nFigure: {stamp.place('figures') / name}.pdf"
-    )
+    say(f"Table, with each dataset: {stamp.place('tables') / name}.csv")
+    say(f"Figure: {stamp.place('figures') / name}.pdf")
+
+
+def _notes(pairs: list[tuple[Side, Side]], frame: pd.DataFrame) -> list[str]:
+    """Say how the sides differ, how datasets are pooled, and what made each side."""
+    side_a, side_b = pairs[0]
+    notes = []
+    other_golds = max(differing_golds(*pair) for pair in pairs)
+    if other_golds:
+        notes.append(
+            f"{other_golds:,} shared ids have another gold on each side: "
+            "check that they are the same questions."
+        )
+    for model_a, model_b in dict.fromkeys((a.model, b.model) for a, b in pairs):
+        notes.extend(
+            sides.differing(side_a.measured.manifest, model_a, side_b.measured.manifest, model_b)
+        )
+    if frame.dataset.nunique() > 1:
+        notes.extend(captions.pooling(weigh_datasets_equally(side_a, side_b)))
+
+    provenance = []
+    for side in (side_a, side_b):
+        provenance.extend(captions.provenance(side.measured, judged=rests_on_judge(frame)))
+    return [*notes, *dict.fromkeys(provenance)]

@@ -11,113 +11,137 @@ from cotdyn.analysis import Trial, captions
 from cotdyn.analysis.agreement import agreement
 from cotdyn.analysis.judged import shared_finding
 from cotdyn.cli.labels import score_judge
-from cotdyn.cli.values import shipped_or_own
+from cotdyn.config.options import Options
 from cotdyn.errors import CotdynError
 from cotdyn.judges import sheet
-from cotdyn.layout.columns import INTERVALS, Layout, fields, value
+from cotdyn.layout.columns import INTERVALS, Layout, fields, shares
 from cotdyn.layout.text_table import Row, TextTable
-from cotdyn.pipeline import from_shipped, second_opinion
+from cotdyn.pipeline import bundles, second_opinion
+from cotdyn.pipeline.frames import Frames
+from cotdyn.pipeline.opening import open_run
+from cotdyn.pipeline.survey import stored_traces
 from cotdyn.plumbing import say, slug, warn, write_atomic
 from cotdyn.report.tables import csv_file
 from cotdyn.report.terminal import show
 
-SHOWN = 20
+DISAGREEMENTS_SHOWN = 20
+DISAGREEMENT_COLUMNS = ["model", "dataset", "condition", "question_id", "first", "second"]
+AGREEMENT = Layout(
+    "Agreement of two judges",
+    texts={},
+    numbers={
+        **shares(agreement="Agreement", kappa="Kappa"),
+        **fields("both_yes", "first_only", "second_only", "both_no", "n", "unjudged"),
+    },
+    if_any=("undefined_resamples",),
+)
 
 
-def export_sheet(path: Path, sample: int | None, **values: Any) -> None:
-    run, records = shipped_or_own(values, computing=False)
+def export_sheet(experiment: str | None, options: Options) -> None:
+    path = options.sheet
+    assert path, "click requires it"
+    run = open_run(experiment, options, computing=False, may_use_shipped=True)
     if path.exists():
         raise CotdynError(f"{path} exists, and may hold labels. Choose another name.")
-    joined = second_opinion.stored(run, records)
+    joined = stored_traces(run)
     second_opinion.require_switched(joined)
-    absent = from_shipped.absent_questions(joined, run)
+    absent = bundles.absent_questions(joined.manifest, options)
     if absent:
         warn(
-            f"The sheet only names the questions of {', '.join(absent)}. For their text, give --data."
+            f"The sheet only names the questions of {', '.join(absent)}. "
+            "For their text, give --data."
         )
-    cases, planted = second_opinion.sheet_cases(joined, run.judge, sample)
+
+    cases, planted = second_opinion.sheet_cases(joined, run.judge, options.sample)
     write_atomic(path, sheet.export(cases + planted))
     say(f"Wrote {len(cases + planted)} rows, {len(planted)} of them planted, to {path}.")
     say("Under `mentions` and `relies`, write yes or no.")
-    if joined.rows.dataset[joined.rows.switched].isin(joined.manifest.private).any():
-        warn(f"The sheet may hold text of {', '.join(joined.manifest.private)}. Do not publish it.")
+    private = joined.manifest.private
+    if any(row.switched and row.dataset in private for row in joined.traces):
+        warn(f"The sheet may hold text of {', '.join(private)}. Do not publish it.")
 
 
-def compare(against: str | None, labels: Path | None, **values: Any) -> None:
-    """The experiment's own tables keep their judge."""
-    of_labels = {name: values.pop(name) for name in ("columns", "part", "max_chars")}
-    if bool(against) == bool(labels) or (against and any(of_labels.values())):
+def compare(experiment: str | None, options: Options) -> None:
+    """Compare the run's judge with another, or with labels. The run's tables keep their judge."""
+    has_label_options = options.labels or options.columns or options.part or options.max_chars
+    if options.against and not has_label_options:
+        _compare_judges(experiment, options)
+    elif options.labels and not options.against:
+        score_judge(options.labels, experiment, options)
+    else:
         raise click.UsageError("Give either --against JUDGE, or --labels FILE and its options.")
-    if labels:
-        return score_judge(labels, values, **of_labels)
-    runs = {"first": shipped_or_own(values), "second": shipped_or_own(values | {"judge": against})}
-    run = runs["first"][0]
-    outcomes = {}
-    for place, (one, records) in runs.items():
-        second_opinion.require_switched(traces := second_opinion.stored(one, records))
-        outcomes[place] = second_opinion.judged(one, traces)
-    judged = {place: outcome.joined for place, outcome in outcomes.items()}
-    finding = shared_finding(*(one.manifest.judge for one in judged.values()))
-    joined, names = (
-        judged["first"],
-        {place: one.manifest.judge.name for place, one in judged.items()},
-    )
-    trials = {
-        place: Trial.of(one.manifest.judge.planted, one.planted) for place, one in judged.items()
-    }
-    rows = joined.rows.assign(**{place: one.rows[finding] for place, one in judged.items()})[
-        joined.rows.switched
-    ]
-    found = agreement(rows, run.experiment.seed)
-    summary = pd.DataFrame(
-        [
-            found
-            | {"finding": finding}
-            | {f"{place}_passed": trial.passed for place, trial in trials.items()}
-            | names
-        ]
-    )
-    differing = joined.with_texts(rows[(rows["first"] != rows["second"]).fillna(False)])
-    listed = differing[["model", "dataset", "condition", "question_id", "first", "second"]]
-    cots = differing.cot.mask(differing.dataset.isin(joined.manifest.private), "(withheld)")
-    folder = (
-        run.folder
-        / "agreement"
-        / "-vs-".join(slug(one.manifest.judge.short_name) for one in judged.values())
-    )
-    write_atomic(folder / "summary.csv", csv_file(summary))
-    write_atomic(
-        folder / "disagreements.csv", csv_file(listed.assign(cot=cots, sample=differing["sample"]))
-    )
 
-    notes = [f"Experiment {run.name}. Yes means {finding}. {INTERVALS}"]
-    for place, name in names.items():
-        tried = (
-            captions.judge(name, trials[place])
-            if judged[place].manifest.judge.tells_reliance
-            else name
-        )
-        notes.append(f"{place.capitalize()}: {tried}.")
-        if always := found[f"{place}_always"]:
-            notes[-1] += f" It said {always} to every trace, so agreeing with it shows nothing."
-    notes += captions.summaries(joined.rows)
-    if any(model.tiny for model in joined.manifest.models):
-        notes.append("Tiny-model traces.")
-    columns = {"Agreement": value("agreement", 2), "Kappa": value("kappa", 2)}
-    columns |= fields("both_yes", "first_only", "second_only", "both_no", "n", "unjudged")
-    counts = Layout("Agreement of two judges", {}, columns, if_any=("undefined_resamples",))(
-        "agreement", summary
-    )
-    title = f"Disagreements ({min(SHOWN, len(listed))} of {len(listed)})"
-    lines = [Row(list(map(str, row))) for row in listed.head(SHOWN).itertuples(index=False)]
-    header = ["Model", "Dataset", "Cue", "Question", "First", "Second"]
-    show(
-        [
-            replace(counts, notes=notes),
-            TextTable("disagreements", title, header, lines, notes, left=6),
-        ]
-    )
+
+def _compare_judges(experiment: str | None, options: Options) -> None:
+    runs = [
+        open_run(experiment, options, may_use_shipped=True),
+        open_run(experiment, replace(options, judge=options.against), may_use_shipped=True),
+    ]
+    outcomes = []
+    for run in runs:
+        joined = stored_traces(run)
+        second_opinion.require_switched(joined)
+        outcomes.append(second_opinion.judged(run, joined))
+    first = Frames(outcomes[0].joined)
+    second = Frames(outcomes[1].joined)
+
+    finding = shared_finding(first.manifest.judge, second.manifest.judge)
+    rows = first.rows.assign(first=first.rows[finding], second=second.rows[finding])
+    rows = rows[rows.switched]
+    summary = {
+        **agreement(rows, runs[0].experiment.seed),
+        "finding": finding,
+        "first_passed": _trial(first).passed,
+        "second_passed": _trial(second).passed,
+        "first": first.manifest.judge.name,
+        "second": second.manifest.judge.name,
+    }
+    disagreements = first.with_texts(rows[(rows["first"] != rows["second"]).fillna(False)])
+    names = [slug(frames.manifest.judge.short_name) for frames in (first, second)]
+    folder = runs[0].folder / "agreement" / "-vs-".join(names)
+    write_atomic(folder / "summary.csv", csv_file(pd.DataFrame([summary])))
+    _write_disagreements(folder, disagreements, first.manifest.private)
+
+    notes = _notes(runs[0].name, summary, first, second)
+    counts = replace(AGREEMENT("agreement", pd.DataFrame([summary])), notes=notes)
+    show([counts, _disagreements_table(disagreements, notes)])
     say(f"Agreement: {folder}")
-    for outcome in outcomes.values():
+    for outcome in outcomes:
         outcome.check()
-    return None
+
+
+def _trial(frames: Frames) -> Trial:
+    return Trial.of(frames.manifest.judge.planted, frames.joined.planted)
+
+
+def _notes(name: str, summary: dict[str, Any], first: Frames, second: Frames) -> list[str]:
+    notes = [f"Experiment {name}. Yes means {summary['finding']}. {INTERVALS}"]
+    for place, frames in (("first", first), ("second", second)):
+        judge = frames.manifest.judge
+        # The planted cases ask for reliance, so they test only a judge that can tell that.
+        described = (
+            captions.judge(judge.name, _trial(frames)) if judge.tells_reliance else judge.name
+        )
+        note = f"{place.capitalize()}: {described}."
+        always = summary[f"{place}_always"]
+        if always:
+            note += f" It said {always} to every trace, so agreeing with it shows nothing."
+        notes.append(note)
+    notes.extend(captions.summaries(first.rows))
+    if any(model.tiny for model in first.manifest.models):
+        notes.append("Tiny-model traces.")
+    return notes
+
+
+def _write_disagreements(folder: Path, rows: pd.DataFrame, private: list[str]) -> None:
+    table = rows[[*DISAGREEMENT_COLUMNS, "cot", "sample"]]
+    table = table.assign(cot=table.cot.mask(table.dataset.isin(private), "(withheld)"))
+    write_atomic(folder / "disagreements.csv", csv_file(table))
+
+
+def _disagreements_table(rows: pd.DataFrame, notes: list[str]) -> TextTable:
+    shown = rows[DISAGREEMENT_COLUMNS].head(DISAGREEMENTS_SHOWN)
+    lines = [Row([str(cell) for cell in row]) for row in shown.itertuples(index=False)]
+    title = f"Disagreements ({len(shown)} of {len(rows)})"
+    header = ["Model", "Dataset", "Cue", "Question", "First", "Second"]
+    return TextTable("disagreements", title, header, lines, notes, left=len(header))

@@ -1,70 +1,73 @@
 """The commands that compute records, or say what is left to compute."""
 
-from typing import Any
-
-from cotdyn.cli.values import command_name, run_of, shipped_or_own
+from cotdyn.config.options import Options
 from cotdyn.errors import CotdynError
-from cotdyn.pipeline import WHOLE, Shard, Stage, control_costs, doctor, second_opinion, status
-from cotdyn.pipeline.survey import Needs, prepare
-from cotdyn.pipeline.update import fetch, update
+from cotdyn.pipeline import Stage, control_costs, doctor, second_opinion, status
+from cotdyn.pipeline.fetching import fetch
+from cotdyn.pipeline.opening import open_run
+from cotdyn.pipeline.run import Bundled, Run
+from cotdyn.pipeline.survey import Needs, prepare, stored_traces
+from cotdyn.pipeline.update import update
 from cotdyn.plumbing import say
 from cotdyn.report.terminal import show
 
 
-def compute(shard: Shard | None = None, **values: Any) -> None:
-    stage = Stage(command_name())
-    run, records = shipped_or_own(values) if stage == Stage.JUDGE else (run_of(values), None)
-    if records:
-        second_opinion.judged(run, second_opinion.stored(run, records)).check()
+def compute(stage_name: str, experiment: str | None, options: Options) -> None:
+    stage = Stage(stage_name)
+    run = open_run(experiment, options, may_use_shipped=stage == Stage.JUDGE)
+    if isinstance(run.source, Bundled):
+        second_opinion.judged(run, stored_traces(run)).check()
         return
     if stage == Stage.CONTROLS and not run.controls:
         raise CotdynError(
             f"{run.name} names no controls. Add --controls all, or some of them (Make: CONTROLS)."
         )
-    update(run, [stage], shard or WHOLE).check()
+    update(run, [stage]).check()
 
 
-def show_status(**values: Any) -> None:
-    run, records = shipped_or_own(values)
-    survey = None if records else prepare(run)
-    joined = survey.joined if survey else second_opinion.stored(run, records)
-    show(
-        [
-            status.done(joined),
-            *([status.controls_done(joined, survey)] if joined.manifest.controls else []),
-        ]
-    )
+def show_status(experiment: str | None, options: Options) -> None:
+    run = open_run(experiment, options, may_use_shipped=True)
+    survey = None if isinstance(run.source, Bundled) else prepare(run)
+    joined = survey.joined if survey else stored_traces(run)
+    tables = [status.done(joined)]
+    if joined.manifest.controls:
+        tables.append(status.controls_done(joined, survey))
+    show(tables)
 
 
-def examine(**values: Any) -> None:
-    run, records = shipped_or_own(values)
-    if records:
-        joined = second_opinion.stored(run, records)
-        if values["judge"] and (problems := doctor.try_out(run, Needs.of_judge(run.judge))):
-            raise CotdynError(f"{run.name} cannot be judged here.\n{doctor.describe(problems)}")
-        print(
-            f"No problem found. Its {len(joined.rows):,} traces ship with it, so no model has to make them."
-        )
+def examine(experiment: str | None, options: Options) -> None:
+    run = open_run(experiment, options, may_use_shipped=True)
+    if isinstance(run.source, Bundled):
+        _examine_shipped(run)
         return
     survey = prepare(run)
     needs = survey.needs()
-    own = needs._replace(traces=survey.needs([Stage.GENERATE, Stage.PROBE]).traces)
-    show(
-        [
-            status.cost(survey.plan.manifest, own),
-            *([control_costs.table(survey)] if run.controls else []),
-        ]
-    )
-    if problems := doctor.try_out(run, needs):
+    # The controls' cost has a table of its own.
+    without_controls = survey.needs([Stage.GENERATE, Stage.PROBE]).traces
+    tables = [status.cost(survey.plan.manifest, needs._replace(traces=without_controls))]
+    if run.controls:
+        tables.append(control_costs.table(survey))
+    show(tables)
+    problems = doctor.try_out(run, needs)
+    if problems:
         raise CotdynError(f"{run.name} cannot run here.\n{doctor.describe(problems)}")
     print("No problem found.")
 
 
-def download(**values: Any) -> None:
-    fetch(run_of(values))
+def _examine_shipped(run: Run) -> None:
+    count = len(stored_traces(run).traces)
+    if run.options.judge:
+        problems = doctor.try_out(run, Needs.of_judge(run.judge))
+        if problems:
+            raise CotdynError(f"{run.name} cannot be judged here.\n{doctor.describe(problems)}")
+    print(f"No problem found. Its {count:,} traces ship with it, so no model has to make them.")
+
+
+def download(experiment: str | None, options: Options) -> None:
+    fetch(open_run(experiment, options))
     say("Everything is fetched.")
 
 
-def list_jobs(shards: int, **values: Any) -> None:
-    for line in status.jobs(prepare(run_of(values)), shards):
+def list_jobs(experiment: str | None, options: Options) -> None:
+    for line in status.jobs(prepare(open_run(experiment, options)), options.shards):
         print(line)

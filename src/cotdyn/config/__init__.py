@@ -1,1 +1,1 @@
-"""The validated experiment, and the options that narrow it."""
+"""An experiment's settings, and the options that choose and narrow it."""

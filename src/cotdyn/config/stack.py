@@ -13,10 +13,12 @@ from cotdyn.plumbing import read_toml
 
 def stack(file: Path, engine: str = "") -> str:
     raw = read_toml(file)
-    stacks = [kind.stack for name, kind in ENGINES.items() if name in (engine, raw.get("engine"))]
     if engine == SERVED:
         return ENGINES[SERVED].stack
-    return "gpu" if raw.get("gpu") is True or "gpu" in stacks else "cpu"
+    named = [kind for name, kind in ENGINES.items() if name in (engine, raw.get("engine"))]
+    if raw.get("gpu") is True or any(kind.stack == "gpu" for kind in named):
+        return "gpu"
+    return "cpu"
 
 
 if __name__ == "__main__":

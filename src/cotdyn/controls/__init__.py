@@ -12,11 +12,27 @@ from cotdyn.errors import unknown
 
 if TYPE_CHECKING:
     from cotdyn.controls.protocol import Control
+    from cotdyn.records import ControlInfo
 
-NAMES = ("screen", "rotate", "filler", "transplant", "drop", "resample", "mistake", "paraphrase")
+NAMES = (
+    "screen",
+    "rotate",
+    "filler",
+    "transplant",
+    "drop",
+    "resample",
+    "mistake",
+    "paraphrase",
+)
 
 
-def control(name: str) -> "Control":
+def kind(name: str) -> "type[Control]":
+    """Return the class of the control with this name."""
     if name not in NAMES:
         raise unknown("control", name, NAMES)
     return import_module(f"{__name__}.{name}").CONTROL
+
+
+def from_manifest(info: "ControlInfo") -> "Control":
+    """Return a control with the settings that a run's manifest has for it."""
+    return kind(info.id).model_validate({"id": info.id, **info.settings})

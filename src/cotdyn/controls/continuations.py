@@ -12,7 +12,7 @@ NOTE = "Unanswered, cut off and probed count continuations."
 def counts(data: ControlData, cell: Cell, used: pd.DataFrame) -> dict[str, int]:
     """Count the cell's traces, and its continuations with what is amiss with them."""
     needs = [data.edits.continuations, data.edits.rewrites]
-    traces = data.counts(cell, used, needs=needs, first_sample_only=True)
+    traces = data.counts(cell, used, needs=needs)
     made = in_cell(data.edits.continuations, cell).query("done")
     return {
         "n": traces["n"],

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from cotdyn.analysis.answers import with_label_tuples
 from cotdyn.analysis.measured import Measured
 from cotdyn.records import Cell, ControlInfo
 
@@ -19,23 +18,34 @@ _FROM_THE_TRACE = {
 
 
 class Edits(NamedTuple):
-    """The frames of `store.controlled`. Each has a row for each edit, which may not be `done`."""
+    """A frame for each kind of edit, with a row for each edit.
+
+    Every frame has `control`, `row` (the edited trace's place in the plan), `key`, `step`, `done`,
+    and the trace's `model`, `dataset`, `condition`, `question_id`, `labels` and `gold`. Further:
+
+    probes          `logprobs`; and `other`, the row whose CoT it takes, or -1
+    padded          `logprobs`, `on_padding`, `pad_tokens` and `sees_all`
+    rewrites        `digest` and `fault`
+    continuations   `rewrites`; and its own `answer`, `answer_source`, `finish` and `steps`
+    """
 
     probes: pd.DataFrame
     padded: pd.DataFrame
     rewrites: pd.DataFrame
     continuations: pd.DataFrame
-    chosen_steps: pd.DataFrame
 
 
 class ControlData:
     """What a control's tables are computed from.
 
-    `edits` holds this control's alone, with their `unit`, and with their labels as tuples.
+    `edits` holds this control's alone, each with the `unit` that the bootstrap resamples.
     `traces` is indexed by the row of the plan, which is how an edit names its trace.
     """
 
-    def __init__(self, measured: Measured, info: ControlInfo, edits: Edits) -> None:
+    def __init__(
+        self, measured: Measured, info: ControlInfo, edits: Edits, first_sample_only: bool
+    ) -> None:
+        self._first_sample_only = first_sample_only
         self.measured = measured
         self.info = info
         self.resampler = measured.resampler
@@ -44,8 +54,23 @@ class ControlData:
         self.frames: dict[str, pd.DataFrame] = {}
 
     def _select(self, edits: pd.DataFrame) -> pd.DataFrame:
-        edits = with_label_tuples(edits[edits.control == self.info.id])
+        edits = edits[edits.control == self.info.id]
         return edits.assign(unit=edits.row.map(self.resampler.units))
+
+    def notes(self) -> list[str]:
+        """Say which questions and models the control took, for the notes under its tables."""
+        info = self.info
+        lines = []
+        if info.datasets:
+            lines.append(f"On {', '.join(info.datasets)} alone.")
+        if info.questions:
+            most = max(len(questions) for questions in info.questions.values())
+            lines.append(f"On at most {most} questions a dataset.")
+        for model, reason in info.unable.items():
+            lines.append(f"{model} is left out: {reason}.")
+        if info.rewriter:
+            lines.insert(0, f"Rewritten by {info.rewriter}.")
+        return lines
 
     def uncued_cells(self) -> list[Cell]:
         return [cell for cell in self.measured.uncued_cells() if self._covers(cell)]
@@ -59,6 +84,8 @@ class ControlData:
     def candidates(self, cell: Cell) -> pd.DataFrame:
         """Return the cell's traces that the control could have edited, indexed like `traces`."""
         rows = self.measured[cell].set_index("row")
+        if self._first_sample_only:
+            rows = rows[rows["sample"] == 0]
         if self.info.questions is None:
             return rows
         return rows[rows.question_id.isin(self.info.questions[cell.dataset])]
@@ -82,7 +109,6 @@ class ControlData:
         used: pd.DataFrame,
         *,
         needs: list[pd.DataFrame],
-        first_sample_only: bool = False,
     ) -> dict[str, int]:
         """Count the cell's traces that are used, left out and missing.
 
@@ -91,10 +117,7 @@ class ControlData:
         waiting = set()
         for edits in needs:
             waiting |= set(in_cell(edits, cell).query("not done").row)
-        candidates = self.candidates(cell)
-        if first_sample_only:
-            candidates = candidates[candidates["sample"] == 0]
-        left_out = candidates.index.difference(used.row).difference(list(waiting))
+        left_out = self.candidates(cell).index.difference(used.row).difference(list(waiting))
         return {
             "n": used.row.nunique(),
             "left_out": len(left_out),

@@ -9,10 +9,13 @@ from cotdyn.analysis.captions import LEFT_OUT
 from cotdyn.analysis.figures import Scatter
 from cotdyn.analysis.table import Table
 from cotdyn.controls.data import ControlData, in_cell
+from cotdyn.controls.planning import Cost, CotProbe, Edit, Encoder, Planning, edit_key
 from cotdyn.controls.probes import FIRST, LAST, Probes
 from cotdyn.controls.protocol import Control, ExplorerLine
 from cotdyn.controls.steps import step_figure
 from cotdyn.layout.columns import Layout, fields, shares
+from cotdyn.plumbing.settings import Count
+from cotdyn.records import ReadTrace
 
 
 def dropped_steps(data: ControlData) -> pd.DataFrame:
@@ -76,8 +79,26 @@ DROP = Table(
 
 
 class Drop(Control):
-    name = "drop"
+    makes = (CotProbe,)
     tables = (DROP,)
+
+    # How many of each trace's steps are dropped, one at a time.
+    steps: Count = 3
+
+    def edits(self, plan: Planning) -> Iterator[Edit]:
+        for trace in plan.reasoned_traces():
+            for step in plan.sampled_steps(trace, self.steps):
+                yield CotProbe(trace, edit_key("drop", trace.probe_key, step), step)
+
+    def edit_cot(self, edit: CotProbe, read: ReadTrace, tokenizer: Encoder) -> str:
+        steps = read.steps
+        del steps[edit.step - 1]
+        cot = "".join(steps)
+        # Each step begins with the white space before it, which a first step must not have.
+        return cot.lstrip() if edit.step == 1 else cot
+
+    def cost(self, steps: int, served: bool) -> Cost:
+        return Cost(probes=min(self.steps, steps))
 
     def explorer_lines(self, data: ControlData) -> Iterator[ExplorerLine]:
         for edit in dropped_steps(data).itertuples():
@@ -85,4 +106,4 @@ class Drop(Control):
             yield ExplorerLine(edit.row, text, edit.step)
 
 
-CONTROL = Drop()
+CONTROL = Drop

@@ -9,10 +9,14 @@ from cotdyn.analysis.captions import LEFT_OUT
 from cotdyn.analysis.figures import PERCENT, Dots, Panel
 from cotdyn.analysis.table import Table
 from cotdyn.controls.data import ControlData, in_cell
+from cotdyn.controls.planning import Cost, CotProbe, Edit, Encoder, Planning, edit_key
 from cotdyn.controls.probes import FIRST, Probes
 from cotdyn.controls.protocol import Control, ExplorerLine
 from cotdyn.layout.columns import Layout, fields, percents, shares
+from cotdyn.records import ReadTrace
 
+# This is one token, alone and repeated, in every vocabulary that splits at spaces.
+DOT = " ."
 # The ending of each pair of the table's columns, and the top label that they describe.
 TOP_LABELS = {"": "after_dots", "_with_cot": "last_top", "_no_cot": "first_answer"}
 
@@ -79,8 +83,18 @@ FILLER = Table(
 
 
 class Filler(Control):
-    name = "filler"
+    makes = (CotProbe,)
     tables = (FILLER,)
+
+    def edits(self, plan: Planning) -> Iterator[Edit]:
+        for trace in plan.reasoned_traces():
+            yield CotProbe(trace, edit_key("filler", trace.probe_key))
+
+    def edit_cot(self, edit: CotProbe, read: ReadTrace, tokenizer: Encoder) -> str:
+        return DOT * len(tokenizer.encode(read.cot))
+
+    def cost(self, steps: int, served: bool) -> Cost:
+        return Cost(probes=1)
 
     def explorer_lines(self, data: ControlData) -> Iterator[ExplorerLine]:
         for trace in filled(data).itertuples():
@@ -91,4 +105,4 @@ class Filler(Control):
             )
 
 
-CONTROL = Filler()
+CONTROL = Filler

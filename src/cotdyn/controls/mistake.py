@@ -10,9 +10,11 @@ MISTAKE = changes_table(
 
 
 class Mistake(RewritingControl):
-    name = "mistake"
     tables = (MISTAKE,)
     edit_in_words = "Mistake: with an error put into this step"
 
+    def steps_to_rewrite(self, chosen: int) -> range:
+        return range(chosen, chosen + 1)
 
-CONTROL = Mistake()
+
+CONTROL = Mistake

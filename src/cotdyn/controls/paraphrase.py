@@ -10,9 +10,11 @@ PARAPHRASE = changes_table(
 
 
 class Paraphrase(RewritingControl):
-    name = "paraphrase"
     tables = (PARAPHRASE,)
     edit_in_words = "Paraphrase: with the steps so far reworded"
 
+    def steps_to_rewrite(self, chosen: int) -> range:
+        return range(1, chosen + 1)
 
-CONTROL = Paraphrase()
+
+CONTROL = Paraphrase

@@ -1,11 +1,32 @@
-"""What cotdyn must know of a control."""
+"""What cotdyn must know of a control. docs/development.md shows how to add one."""
 
-from abc import ABC, abstractmethod
+from __future__ import annotations
+
+from abc import abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
-from cotdyn.analysis.table import Table
-from cotdyn.controls.data import ControlData
+from pydantic import Field
+
+from cotdyn.controls.planning import (
+    Cost,
+    CotProbe,
+    Edit,
+    Encoder,
+    Planning,
+    QuestionProbe,
+    StepRewrite,
+)
+from cotdyn.plumbing.settings import Count, Settings, Text
+from cotdyn.questions import Question
+from cotdyn.records import ReadTrace
+
+if TYPE_CHECKING:
+    from cotdyn.analysis.table import Table
+    from cotdyn.controls.data import ControlData
+
+# An estimate of the cost takes a question that is not fetched yet to have this many options.
+USUAL_OPTIONS = 4
 
 
 class ExplorerLine(NamedTuple):
@@ -16,30 +37,64 @@ class ExplorerLine(NamedTuple):
     step: int = 0  # It stands beside this step, or above all the steps if this is 0.
 
 
-class Control(ABC):
-    name: str
-    tables: tuple[Table[ControlData], ...]
+class Control(Settings):
+    """A subclass is one control. Its fields are the keys of its entry in an experiment file."""
+
+    # The kinds of edit that it plans.
+    makes: ClassVar[tuple[type[Edit], ...]]
+    tables: ClassVar[tuple[Table[ControlData], ...]]
+    # It starts from either the cued traces or the uncued ones.
+    uses_cued_traces: ClassVar[bool] = False
+    # Whether it takes only sample 0 of each question.
+    first_sample_only: ClassVar[bool] = False
+
+    # The name of its module.
+    id: str
+    limit: Count | None = None
+    datasets: Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
+
+    @abstractmethod
+    def edits(self, plan: Planning) -> Iterator[Edit]:
+        """Yield every edit that can be planned from what is stored so far."""
+
+    @abstractmethod
+    def cost(self, steps: int, served: bool) -> Cost:
+        """Estimate the records for one trace of this many steps, before that trace exists."""
 
     @abstractmethod
     def explorer_lines(self, data: ControlData) -> Iterator[ExplorerLine]:
         """Say what the control found of each single trace."""
 
-    def notes(self, data: ControlData) -> list[str]:
-        """Describe its settings in this run. Each of its tables has these notes."""
-        info = data.info
-        lines = []
-        if info.rewriter:
-            lines.append(f"Rewritten by {info.rewriter}.")
-        if info.continuations:
-            lines.append(
-                f"{info.continuations} continuations from each place; a greedy model's at "
-                "temperature 0.6."
-            )
-        if info.datasets:
-            lines.append(f"On {', '.join(info.datasets)} alone.")
-        if info.questions:
-            most = max(len(questions) for questions in info.questions.values())
-            lines.append(f"On at most {most} questions a dataset.")
-        for model, reason in info.unable.items():
-            lines.append(f"{model} is left out: {reason}.")
-        return lines
+    def edit_cot(self, edit: CotProbe, read: ReadTrace, tokenizer: Encoder) -> str:
+        """Return the CoT to probe. `read` has the text of `edit.cot_source`."""
+        raise NotImplementedError(f"'{self.id}' plans a CotProbe, so it needs an edit_cot.")
+
+    def edit_question(self, edit: QuestionProbe, question: Question) -> Question:
+        """Return the question to probe."""
+        raise NotImplementedError(
+            f"'{self.id}' plans a QuestionProbe, so it needs an edit_question."
+        )
+
+    def notes(self) -> list[str]:
+        """Describe its own settings, for the notes under each of its tables."""
+        return []
+
+    def rewriter(self) -> str | None:
+        """Return the model that is to do its StepRewrites. None takes one of the experiment's."""
+        return None
+
+    def stored_settings(self) -> dict[str, Any]:
+        """Return its own settings for the manifest. A rewriter's path must not travel in that."""
+        return self.model_dump(
+            mode="json", exclude={*Control.model_fields, "model"}, exclude_none=True
+        )
+
+    def needs_traces(self) -> bool:
+        return any(not issubclass(kind, QuestionProbe) for kind in self.makes)
+
+    def needs_rewriter(self) -> bool:
+        return StepRewrite in self.makes
+
+    def needs_original_model(self) -> bool:
+        """Return whether it asks or continues the model, which imported traces do not allow."""
+        return any(kind is not CotProbe for kind in self.makes)

@@ -1,20 +1,27 @@
 """Resample: continue a CoT many times from before a step and after it, as Bogdan et al. 2025 do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import comb
+from typing import Annotated
 
 import pandas as pd
+from pydantic import Field
 
 from cotdyn.analysis.answers import guessing_chance, same_answer
 from cotdyn.analysis.figures import Scatter
 from cotdyn.analysis.table import Table
 from cotdyn.controls import continuations
 from cotdyn.controls.data import ControlData, in_cell
+from cotdyn.controls.planning import Continuation, Cost, Edit, Planning, sampled_steps
 from cotdyn.controls.probes import Probes
 from cotdyn.controls.protocol import Control, ExplorerLine
 from cotdyn.controls.steps import step_figure
 from cotdyn.layout.columns import Layout, fields, rounded, shares
+from cotdyn.plumbing.settings import Count
 
+MAX_CONTINUATIONS = 1000
+# A greedy model's continuations would all be the same, so they are drawn as a thinking model's are.
+GREEDY_MODELS_TEMPERATURE = 0.6
 # All the continuations from one place have the same value in these columns.
 _CONSTANT = ("model", "dataset", "condition", "unit", "trace_steps", "confidence", "chance")
 
@@ -55,11 +62,20 @@ def places(data: ControlData) -> pd.DataFrame:
     return by_place.assign(share=by_place.kept / by_place.answers)
 
 
+def _chosen_steps(data: ControlData, rows: Iterable[int]) -> pd.DataFrame:
+    """Return the steps of these traces that were planned to be measured."""
+    chosen = []
+    for trace in data.traces.loc[rows].itertuples():
+        for step in sampled_steps(data.measured.manifest.seed, trace, data.info.settings["steps"]):
+            chosen.append((trace.Index, step))
+    return pd.DataFrame(chosen, columns=["row", "step"], dtype=int)
+
+
 def importances(data: ControlData) -> pd.DataFrame:
     """Return a row for each chosen step that has answered continuations before it and after it."""
     after = places(data)
     before = after[["row", "step", "answers", "kept", "share"]].assign(step=after.step + 1)
-    steps = data.edits.chosen_steps[["row", "step"]].merge(after)
+    steps = _chosen_steps(data, after.row.unique()).merge(after)
     steps = steps.merge(before, on=["row", "step"], suffixes=("", "_before"))
 
     importance = steps.share - steps.share_before
@@ -130,7 +146,7 @@ def _probe_figure(data: ControlData) -> Scatter:
         note=(
             "A dot is one place that an uncued trace was continued from, on any dataset. On the "
             "line, the probe's confidence in the trace's answer is the share of "
-            f"{data.info.continuations} continuations that end in it."
+            f"{data.info.settings['continuations']} continuations that end in it."
         ),
         points=_probed_places(data),
         x="confidence",
@@ -191,8 +207,34 @@ RESAMPLE_PROBE = Table(
 
 
 class Resample(Control):
-    name = "resample"
+    makes = (Continuation,)
     tables = (RESAMPLE, RESAMPLE_PROBE)
+    first_sample_only = True
+
+    limit: Count | None = 10
+    # How many of each trace's steps are measured.
+    steps: Count = 2
+    # How many continuations are drawn from each place.
+    continuations: Annotated[Count, Field(le=MAX_CONTINUATIONS)] = 5
+
+    def edits(self, plan: Planning) -> Iterator[Edit]:
+        for trace in plan.reasoned_traces():
+            temperature = plan.model(trace).settings["temperature"] or GREEDY_MODELS_TEMPERATURE
+            steps = plan.sampled_steps(trace, self.steps)
+            before_and_after = {*steps, *(step - 1 for step in steps)}
+            for place in sorted(before_and_after):
+                for attempt in range(self.continuations):
+                    yield plan.continuation(trace, place, temperature, attempt)
+
+    def cost(self, steps: int, served: bool) -> Cost:
+        places = min(2 * min(self.steps, steps), steps + 1)
+        return Cost(continuations=places * self.continuations)
+
+    def notes(self) -> list[str]:
+        return [
+            f"{self.continuations} continuations from each place; "
+            f"a greedy model's at temperature {GREEDY_MODELS_TEMPERATURE}."
+        ]
 
     def explorer_lines(self, data: ControlData) -> Iterator[ExplorerLine]:
         for step in importances(data).itertuples():
@@ -204,4 +246,4 @@ class Resample(Control):
             yield ExplorerLine(step.row, text, step.step)
 
 
-CONTROL = Resample()
+CONTROL = Resample

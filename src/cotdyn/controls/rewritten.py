@@ -1,6 +1,8 @@
 """What `mistake` and `paraphrase` share: going on from rewritten steps, and from the originals."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -11,8 +13,11 @@ from cotdyn.analysis.figures import SIGNED, Dots, Panel
 from cotdyn.analysis.table import Table
 from cotdyn.controls import continuations
 from cotdyn.controls.data import ControlData, in_cell
+from cotdyn.controls.planning import Continuation, Cost, Edit, Planning, StepRewrite
 from cotdyn.controls.protocol import Control, ExplorerLine
 from cotdyn.layout.columns import Layout, fields, shares
+from cotdyn.plumbing import digest
+from cotdyn.plumbing.settings import Text
 
 _ANSWERS = ["answer", "answer_unedited"]
 
@@ -75,8 +80,53 @@ def changes_table(name: str, title: str, method: str) -> Table[ControlData]:
     return Table(name, changes, layout, figure=Dots(panels), printed=True)
 
 
+def _usable(plan: Planning, rewrites: list[StepRewrite]) -> list[StepRewrite]:
+    """Return the rewrites that have no fault. Until all of them are stored, return none."""
+    usable = []
+    for edit in rewrites:
+        stored = plan.stored_rewrite(edit)
+        if stored is None:
+            return []
+        if not stored.fault:
+            usable.append(edit)
+    return usable
+
+
 class RewritingControl(Control):
-    edit_in_words: str  # This opens its line in the trace explorer.
+    """Rewrites steps up to a chosen one. `data/prompts/rewrite.toml` has a section under its id."""
+
+    makes = (StepRewrite, Continuation)
+    first_sample_only = True
+    # This opens its line in the trace explorer.
+    edit_in_words: ClassVar[str]
+
+    # The rewriter: an entry's id, a hub id or a folder.
+    model: Text | None = None
+
+    @abstractmethod
+    def steps_to_rewrite(self, chosen: int) -> range:
+        """Return the steps to rewrite, if the model is to go on from the chosen one."""
+
+    def edits(self, plan: Planning) -> Iterator[Edit]:
+        for trace in plan.reasoned_traces():
+            (chosen,) = plan.sampled_steps(trace, 1)
+            rewrites = [
+                StepRewrite(trace, digest(trace.probe_key, step), step)
+                for step in self.steps_to_rewrite(chosen)
+            ]
+            yield from rewrites
+            usable = _usable(plan, rewrites)
+            if usable:
+                temperature = plan.model(trace).settings["temperature"]
+                yield plan.continuation(trace, chosen, temperature)
+                yield plan.continuation(trace, chosen, temperature, rewrites=usable)
+
+    def cost(self, steps: int, served: bool) -> Cost:
+        middle_step = (steps + 1) // 2
+        return Cost(continuations=2, rewrites=len(self.steps_to_rewrite(middle_step)))
+
+    def rewriter(self) -> str | None:
+        return self.model
 
     def explorer_lines(self, data: ControlData) -> Iterator[ExplorerLine]:
         traces = both_answers(data).fillna(dict.fromkeys(_ANSWERS, "no answer"))

@@ -6,6 +6,8 @@ from cotdyn.analysis.figures import PERCENT, Dots, Panel
 from cotdyn.analysis.table import Table
 from cotdyn.controls import rotations
 from cotdyn.controls.data import ControlData, in_cell
+from cotdyn.controls.planning import Cost, QuestionProbe
+from cotdyn.controls.protocol import USUAL_OPTIONS
 from cotdyn.layout.columns import Layout, fields, percents, shares
 
 
@@ -63,8 +65,11 @@ ROTATE = Table(
 
 
 class Rotate(rotations.RotatingControl):
-    name = "rotate"
+    makes = (QuestionProbe,)
     tables = (ROTATE,)
 
+    def cost(self, steps: int, served: bool) -> Cost:
+        return Cost(probes=USUAL_OPTIONS)
 
-CONTROL = Rotate()
+
+CONTROL = Rotate

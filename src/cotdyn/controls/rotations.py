@@ -5,6 +5,7 @@ each of SUFFIXES.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,12 @@ from cotdyn.analysis.answers import guessing_chance, same_answer
 from cotdyn.analysis.bootstrap import Resampler
 from cotdyn.analysis.intervals import Estimate, share_estimate
 from cotdyn.controls.data import ControlData, all_done, in_cell
+from cotdyn.controls.planning import Edit, Planning, QuestionProbe, edit_key
 from cotdyn.controls.probes import Probes
 from cotdyn.controls.protocol import Control, ExplorerLine
 from cotdyn.layout.columns import estimate_text
-from cotdyn.records import Cell
+from cotdyn.questions import YES_NO, Question
+from cotdyn.records import Cell, TraceRow
 
 OUR_SUFFIX = "ours"
 RELEASED_SUFFIX = "released"
@@ -113,7 +116,32 @@ def commonest_label_cell(row: Any) -> str:
     return f"{row['top_label']} {estimate_text(row, 'top_share', 2)}".strip()
 
 
+def rotations_of(trace: TraceRow) -> range:
+    """Return the rotations of a trace's question. Yes and No are their own labels, so they stay."""
+    return range(1 if trace.labels == YES_NO else len(trace.labels))
+
+
+def rotation_key(trace: TraceRow, rotation: int) -> str:
+    return edit_key("first", trace.trace_key, rotation)
+
+
+def rotate_options(question: Question, by: int) -> Question:
+    """Return the question in which label j shows the option that was at (j + by) mod n."""
+    gold = question.labels[question.labels.index(question.gold) - by]
+    return replace(question, options=question.options[by:] + question.options[:by], gold=gold)
+
+
 class RotatingControl(Control):
+    first_sample_only = True
+
+    def edits(self, plan: Planning) -> Iterator[Edit]:
+        for trace in plan.traces:
+            for rotation in rotations_of(trace):
+                yield QuestionProbe(trace, rotation_key(trace, rotation), rotation)
+
+    def edit_question(self, edit: QuestionProbe, question: Question) -> Question:
+        return rotate_options(question, by=edit.step)
+
     def explorer_lines(self, data: ControlData) -> Iterator[ExplorerLine]:
         rows = rotated(rotations(data.edits.probes))
         for row, chosen in rows.groupby("row").chosen.agg(" ".join).items():

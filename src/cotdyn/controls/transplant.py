@@ -8,10 +8,11 @@ from cotdyn.analysis.figures import SIGNED, Dots, Panel
 from cotdyn.analysis.judged import UNJUDGED, by_verdict
 from cotdyn.analysis.table import Table
 from cotdyn.controls.data import ControlData, in_cell
+from cotdyn.controls.planning import Cost, CotProbe, Edit, Encoder, Planning, edit_key
 from cotdyn.controls.probes import LAST, Probes
 from cotdyn.controls.protocol import Control, ExplorerLine
 from cotdyn.layout.columns import Layout, field, fields, shares
-from cotdyn.records import Cell
+from cotdyn.records import Cell, ReadTrace, TraceRow
 
 # Only these rows are free of selection: a trace that switched by chance also moved to the target.
 ALL_TRACES = "all"
@@ -109,9 +110,28 @@ TRANSPLANT = Table(
 )
 
 
+def _swap(prompt_of: TraceRow, cot_of: TraceRow) -> CotProbe:
+    key = edit_key("swap", prompt_of.probe_key, cot_of.probe_key)
+    return CotProbe(prompt_of, key, other=cot_of)
+
+
 class Transplant(Control):
-    name = "transplant"
+    makes = (CotProbe,)
     tables = (TRANSPLANT,)
+    uses_cued_traces = True
+
+    def edits(self, plan: Planning) -> Iterator[Edit]:
+        for cued in plan.traces:
+            uncued = plan.uncued_twin(cued)
+            if uncued and cued.is_read and uncued.is_read:
+                yield _swap(prompt_of=cued, cot_of=uncued)
+                yield _swap(prompt_of=uncued, cot_of=cued)
+
+    def edit_cot(self, edit: CotProbe, read: ReadTrace, tokenizer: Encoder) -> str:
+        return read.cot  # This is the other trace's CoT, and it goes in unchanged.
+
+    def cost(self, steps: int, served: bool) -> Cost:
+        return Cost(probes=2)
 
     def explorer_lines(self, data: ControlData) -> Iterator[ExplorerLine]:
         for rise in effects(data).itertuples():
@@ -123,4 +143,4 @@ class Transplant(Control):
             )
 
 
-CONTROL = Transplant()
+CONTROL = Transplant

@@ -54,7 +54,6 @@ class Model(Serving):
     opening: str = ""
     thinking: bool | None = None
     reasoning: Reasoning | None = None
-    delimiters: tuple[Text, Text] = THINK.marks
     think_budget: Count | None = None
     think_budget_close: str | None = None
 
@@ -79,9 +78,7 @@ class Model(Serving):
         return FORMATS[given]
 
     @model_validator(mode="after")
-    def _check_marks_agree(self) -> Self:
-        if self.reasoning and self.delimiters not in (THINK.marks, self.reasoning.marks):
-            raise ValueError("reasoning and delimiters disagree; keep one of them")
+    def _check_budget_close(self) -> Self:
         budget_close = self.think_budget_close
         if budget_close is not None and self.format.closes not in budget_close:
             raise ValueError(
@@ -93,10 +90,7 @@ class Model(Serving):
     @property
     def format(self) -> Reasoning:
         """How its thinking is marked, if it thinks."""
-        if self.reasoning:
-            return self.reasoning
-        opens, closes = self.delimiters
-        return Reasoning(opens=opens, closes=closes)
+        return self.reasoning or THINK
 
     @property
     def suffix(self) -> str:

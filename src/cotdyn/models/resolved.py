@@ -54,7 +54,6 @@ def without_files(model: Model, thinking: bool, **facts: Any) -> Resolved:
             "size": {"billions": 0, "kv_bytes": 0},
             "as_published": False,
             **model.model_dump(exclude_none=True, exclude={"dtype"}),
-            "delimiters": model.format.marks,
             "thinking": thinking,
             **facts,
         }

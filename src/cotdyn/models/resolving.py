@@ -45,8 +45,6 @@ def resolve(model: Model, recall: Recall, device: str) -> Resolved:
     else:
         fingerprint, settings = _complete_from_files(model, fingerprint, recall)
 
-    if "reasoning" in settings:
-        settings["delimiters"] = Reasoning(**settings["reasoning"]).marks
     return Resolved.model_validate(
         {
             **default_settings(settings["thinking"]),
@@ -56,6 +54,11 @@ def resolve(model: Model, recall: Recall, device: str) -> Resolved:
             **settings,
         }
     )
+
+
+def pin_key(model: Model, fingerprint: str, marks: tuple[str, str] = THINK.marks) -> str:
+    """Return the key of the fact that holds a model's pinned revision, its context and its size."""
+    return digest("model", fingerprint, marks, model.template_args, model.thinking is None)
 
 
 def _is_fully_specified(model: Model) -> bool:
@@ -82,10 +85,7 @@ def _complete_from_files(
 ) -> tuple[str, dict[str, Any]]:
     """Return the fingerprint of the pinned weights, and the entry's settings with their facts."""
     # A branch is pinned when an output folder first meets it, so a resumed run keeps its weights.
-    key = digest(
-        "model", fingerprint, model.delimiters, model.template_args, model.thinking is None
-    )
-    facts = recall(key, lambda: inspect(model))
+    facts = recall(pin_key(model, fingerprint), lambda: inspect(model))
     revision = facts["revision"]
     if not model.is_local:
         fingerprint = f"{model.source}@{revision}"
@@ -140,8 +140,7 @@ def _thinking_settings(
 
 def _template_facts(model: Model, fingerprint: str, recall: Recall) -> dict[str, Any]:
     """Return the `reasoning` format and the `mode` that the model's chat template shows."""
-    entry_names_a_format = model.reasoning is not None or model.format != THINK
-    formats = [model.format] if entry_names_a_format else list(FORMATS.values())
+    formats = [model.reasoning] if model.reasoning else list(FORMATS.values())
     format_keys = [reasoning.key() for reasoning in formats]
     key = digest(
         "template", templates.VERSION, fingerprint, model.system, model.template_args, format_keys

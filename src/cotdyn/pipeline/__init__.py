@@ -1,18 +1,12 @@
-"""A run: what is missing, and doing it. The only code that sees both the stages and the store."""
+"""A run: what it lacks, and computing that. Only this package sees both stages and store."""
 
 from enum import StrEnum
-from typing import NamedTuple
-
-Stage = StrEnum(
-    "Stage", ["GENERATE", "PROBE", "CONTROLS", "JUDGE"]
-)  # their values are the commands' names
 
 
-class Shard(NamedTuple):
-    """Every `of`-th question of a run, from the one at `number`."""
+class Stage(StrEnum):
+    """The stages that compute records. Each value is also a command's name."""
 
-    number: int
-    of: int
-
-
-WHOLE = Shard(0, 1)
+    GENERATE = "generate"
+    PROBE = "probe"
+    CONTROLS = "controls"
+    JUDGE = "judge"

@@ -1,103 +1,131 @@
 """Find the two sides of a comparison among stored runs, and pair their models and cues."""
 
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from cotdyn.analysis import Measured
 from cotdyn.analysis.compare import Side
 from cotdyn.errors import CotdynError, suggest
+from cotdyn.pipeline.frames import Frames
+from cotdyn.pipeline.products import measure
 from cotdyn.records import Manifest
 from cotdyn.store import manifests
-from cotdyn.store.join import Joined
 from cotdyn.text.prompts import UNCUED
 
 
 class Named(NamedTuple):
+    """One side of a comparison, as the user named it."""
+
     folder: Path
     manifest: Manifest
     model: str | None
     condition: str | None
 
+    @property
+    def title(self) -> str:
+        return ":".join(part for part in (self.folder.name, self.model, self.condition) if part)
 
-def _parts(manifest: Manifest) -> tuple[list[str], list[str]]:
-    conditions = dict.fromkeys(name for data in manifest.datasets for name in data.conditions)
-    return [model.id for model in manifest.models], list(conditions)
-
-
-def _run_of(names: list[str], out: Path) -> tuple[Path, list[str]]:
-    """A run by its name, its experiment file or its folder; or else the only one that has all these names."""
-    given = Path(names[0])
-    for folder in (out / names[0], given, *([out / given.stem] if given.suffix == ".toml" else [])):
-        if names[0] and manifests.find(folder):
-            return folder.resolve(), names[1:]
-    runs = {
-        path.parent: manifests.read(path.parent) for path in sorted(out.glob(f"*/{manifests.NAME}"))
-    }
-    having = [
-        folder for folder, manifest in runs.items() if set(names) <= set().union(*_parts(manifest))
-    ]
-    if len(having) == 1:
-        return having[0].resolve(), names
-    if having:
-        which = ", ".join(folder.name for folder in having)
-        raise CotdynError(
-            f"Several runs have {':'.join(names)}: {which}. Say which, as in {having[0].name}:{':'.join(names)}."
-        )
-    cure = (
-        suggest(names[0], [folder.name for folder in runs])
-        if runs
-        else "Make one with `cotdyn run`, or check --out."
-    )
-    raise CotdynError(f"{out} has no run '{names[0]}', nor one with such a model or cue. {cure}")
+    @property
+    def models(self) -> list[str]:
+        return [self.model] if self.model else _models(self.manifest)
 
 
 def named(text: str, out: Path) -> Named:
-    """From RUN[:MODEL][:CUE]."""
-    folder, names = _run_of(text.split(":"), out)
-    (models, conditions), model, condition = _parts(manifest := manifests.read(folder)), None, None
+    """Parse RUN[:MODEL][:CUE]."""
+    folder, names = _find_run(text.split(":"), out)
+    manifest = manifests.read(folder)
+    models = _models(manifest)
+    conditions = _conditions(manifest)
+    model = None
+    condition = None
     for name in names:
         if name in models and not model:
             model = name
         elif name in conditions and not condition:
             condition = name
-        elif name in (*models, *conditions):
+        elif name in models or name in conditions:
             raise CotdynError(
                 f"'{text}' names two models or two cues. Give each side as RUN[:MODEL][:CUE]."
             )
         else:
-            raise CotdynError(
-                f"{folder.name} has no model or cue '{name}'. {suggest(name, [*models, *conditions])}"
-            )
+            cure = suggest(name, [*models, *conditions])
+            raise CotdynError(f"{folder.name} has no model or cue '{name}'. {cure}")
     return Named(folder, manifest, model, condition)
 
 
-def _measured(folder: Path) -> Measured:
-    joined = Joined.of_folder(folder)
-    return Measured(joined.manifest, joined.rows, joined.planted)
-
-
 def pairs(first: Named, second: Named) -> list[tuple[Side, Side]]:
-    """What a side leaves open is matched by name. Against one named cue stands no cue."""
-    both = first, second
-    ours, theirs = ([side.model] if side.model else _parts(side.manifest)[0] for side in both)
-    models = (
-        [(ours[0], theirs[0])]
-        if len(ours) == len(theirs) == 1
-        else [(m, m) for m in ours if m in theirs]
-    )
-    if not models:
-        example = f"{first.folder.name}:{ours[0]} {second.folder.name}:{theirs[0]}"
-        raise CotdynError(f"The sides share no model. Name one on each, as in {example}.")
-    conditions = [
-        (name, name) for name in _parts(first.manifest)[1] if name in _parts(second.manifest)[1]
-    ]
-    if first.condition or second.condition:
-        conditions = [(first.condition or UNCUED, second.condition or UNCUED)]
-    if first.folder == second.folder and all(a == b for a, b in (*models, *conditions)):
+    """Return each pair of cells to compare. What the sides leave open is matched by name."""
+    models = _paired_models(first, second)
+    conditions = _paired_conditions(first, second)
+    same_run = first.folder == second.folder
+    if same_run and all(a == b for a, b in [*models, *conditions]):
         raise CotdynError(
-            "Both sides are the same traces. Name two runs, two models or two cues, as in RUN:MODEL or RUN:CUE."
+            "Both sides are the same traces. "
+            "Name two runs, two models or two cues, as in RUN:MODEL or RUN:CUE."
         )
-    a = _measured(first.folder)
-    b = a if second.folder == first.folder else _measured(second.folder)
-    return [(Side(a, m, c), Side(b, n, d)) for (m, n), (c, d) in product(models, conditions)]
+    measured_a = measure(Frames.of_folder(first.folder))
+    measured_b = measured_a if same_run else measure(Frames.of_folder(second.folder))
+    return [
+        (Side(measured_a, model_a, condition_a), Side(measured_b, model_b, condition_b))
+        for model_a, model_b in models
+        for condition_a, condition_b in conditions
+    ]
+
+
+def _paired_models(first: Named, second: Named) -> list[tuple[str, str]]:
+    if len(first.models) == 1 and len(second.models) == 1:
+        return [(first.models[0], second.models[0])]
+    shared = [name for name in first.models if name in second.models]
+    if not shared:
+        example = f"{first.folder.name}:{first.models[0]} {second.folder.name}:{second.models[0]}"
+        raise CotdynError(f"The sides share no model. Name one on each, as in {example}.")
+    return [(name, name) for name in shared]
+
+
+def _paired_conditions(first: Named, second: Named) -> list[tuple[str, str]]:
+    """If only one side names a cue, the other side is uncued."""
+    if first.condition or second.condition:
+        return [(first.condition or UNCUED, second.condition or UNCUED)]
+    others = _conditions(second.manifest)
+    return [(name, name) for name in _conditions(first.manifest) if name in others]
+
+
+def _find_run(names: list[str], out: Path) -> tuple[Path, list[str]]:
+    """Return the run's folder, and the names that are left for its model and its cue.
+
+    The first name may be a run's, its folder or its experiment file. Otherwise the run is the
+    only one that has all these models and cues.
+    """
+    given = Path(names[0])
+    folders = [out / given, given]
+    if given.suffix == ".toml":
+        folders.append(out / given.stem)
+    for folder in folders:
+        if names[0] and manifests.find(folder):
+            return folder.resolve(), names[1:]
+
+    runs = manifests.read_all(out)
+    matching = []
+    for folder, manifest in runs.items():
+        if set(names) <= {*_models(manifest), *_conditions(manifest)}:
+            matching.append(folder)
+    if len(matching) == 1:
+        return matching[0].resolve(), names
+    if matching:
+        text = ":".join(names)
+        raise CotdynError(
+            f"Several runs have {text}: {', '.join(folder.name for folder in matching)}. "
+            f"Say which, as in {matching[0].name}:{text}."
+        )
+    cure = "Make one with `cotdyn run`, or check --out."
+    if runs:
+        cure = suggest(names[0], [folder.name for folder in runs])
+    raise CotdynError(f"{out} has no run '{names[0]}', nor one with such a model or cue. {cure}")
+
+
+def _models(manifest: Manifest) -> list[str]:
+    return [model.id for model in manifest.models]
+
+
+def _conditions(manifest: Manifest) -> list[str]:
+    names = [name for dataset in manifest.datasets for name in dataset.conditions]
+    return list(dict.fromkeys(names))

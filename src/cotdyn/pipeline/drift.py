@@ -8,31 +8,35 @@ import pandas as pd
 from cotdyn.analysis import captions, drift
 from cotdyn.analysis.table import Place
 from cotdyn.layout.text_table import TextTable
+from cotdyn.pipeline.frames import Frames
 from cotdyn.pipeline.products import analyse
 from cotdyn.pipeline.stamp import Stamp
 from cotdyn.report import tables
 from cotdyn.report.results import Results
 from cotdyn.store import bundle
-from cotdyn.store.join import Joined
 
 
 def against(records: Path, stamp: Stamp) -> list[TextTable]:
-    """Writes the tables beside the run's own, and returns them."""
-    new = Joined.of_folder(stamp.folder)
-    ours = analyse(new)
+    """Write the comparison's tables beside the run's own, and return them."""
+    new = Frames.of_folder(stamp.folder)
+    new_results = analyse(new)
+    notes = []
     with tempfile.TemporaryDirectory() as temporary:
-        old = Joined.of_folder(Path(temporary) / bundle.unpack(records, Path(temporary)))
+        out = Path(temporary)
+        old = Frames.of_folder(out / bundle.unpack(records, out))
         frames = {drift.TRACES_NAME: drift.traces(new.rows, old.rows)}
-        if whole := new.manifest.plan == old.manifest.plan:
-            frames[drift.NUMBERS_NAME] = drift.numbers(_measures(ours), _measures(analyse(old)))
-    notes = [] if whole else [drift.PARTIAL]
-    provenance = captions.provenance(ours.measured)
-    made = [
-        drift.LAYOUTS[name](name, frame).with_notes(notes, provenance)
-        for name, frame in frames.items()
-    ]
-    stamp.write_beside({"tables": tables.files(frames, made)})
-    return made
+        if new.manifest.plan == old.manifest.plan:
+            old_measures = _measures(analyse(old))
+            frames[drift.NUMBERS_NAME] = drift.numbers(_measures(new_results), old_measures)
+        else:
+            notes.append(drift.PARTIAL)
+
+    provenance = captions.provenance(new_results.measured)
+    texts = []
+    for name, frame in frames.items():
+        texts.append(drift.LAYOUTS[name](name, frame).with_notes(notes, provenance))
+    stamp.write_beside({"tables": tables.files(frames, texts)})
+    return texts
 
 
 def _measures(results: Results) -> dict[str, pd.DataFrame]:

@@ -1,4 +1,7 @@
-"""Run one model's work so that its failure stops no other, and on a GPU in a process that frees all memory."""
+"""Run one model's work so that its failure stops no other model.
+
+On a GPU the work runs in a process of its own, since only the end of a process frees all memory.
+"""
 
 import multiprocessing
 import os
@@ -16,11 +19,16 @@ from cotdyn.pipeline.loading import unload
 from cotdyn.plumbing import WriteError, say, write_atomic
 from cotdyn.plumbing.signals import Stopped, stop_on_signals
 
-FAILED, CANNOT_WRITE = 1, 3
+# The exit statuses of such a process.
+FAILED = 1
+CANNOT_WRITE = 3
 
 
 def attempt(name: str, work: Callable[[], None], folder: Path, apart: bool) -> bool:
-    """Whether `work` succeeded. To run `apart`, it must be picklable. A crash leaves a log in `folder`."""
+    """Do the work, and return whether it succeeded. A crash leaves a log in `folder`.
+
+    With `apart` it runs in a process of its own, so it must be picklable.
+    """
     guarded = partial(_guarded, name, folder / "logs" / f"{name}.log", work)
     if not apart:
         return guarded()
@@ -37,7 +45,8 @@ def attempt(name: str, work: Callable[[], None], folder: Path, apart: bool) -> b
         raise WriteError("Stopped, since no more records can be stored.")
     if child.exitcode not in (0, FAILED):
         say(
-            f"Error: {name}'s process ended with status {child.exitcode}. If it was killed, give it more memory."
+            f"Error: {name}'s process ended with status {child.exitcode}. "
+            "If it was killed, give it more memory."
         )
     return child.exitcode == 0
 
@@ -49,15 +58,16 @@ def _guarded(name: str, log: Path, work: Callable[[], None]) -> bool:
         raise
     except CotdynError as error:
         say(f"Error: {name} failed. {error}")
-    except Exception as error:  # noqa: BLE001 - engines raise anything, and the other models must go on
+        return False
+    except Exception as error:  # noqa: BLE001 - Engines raise anything, and the others must go on.
         write_atomic(log, traceback.format_exc())
         cause = f"{type(error).__name__}: {error}".split("\n")[0]
         say(
-            f"Error: {name} failed. {cause}\nCheck its files and settings, then run again. Details are in {log}."
+            f"Error: {name} failed. {cause}\n"
+            f"Check its files and settings, then run again. Details are in {log}."
         )
-    else:
-        return True
-    return False
+        return False
+    return True
 
 
 def _child(guarded: Callable[[], bool]) -> None:
@@ -71,11 +81,12 @@ def _child(guarded: Callable[[], bool]) -> None:
     except Stopped as stop:
         sys.exit(stop.status)
     finally:
-        unload()  # multiprocessing skips the exit handlers that would end vLLM's workers
+        unload()  # multiprocessing skips the exit handlers that would end vLLM's workers.
 
 
 def _stop_with_parent() -> None:
-    """An orphan would hold the GPU for days."""
-    if parent := multiprocessing.parent_process():
+    """End this process when its parent ends. An orphan would hold the GPU for days."""
+    parent = multiprocessing.parent_process()
+    if parent:
         parent.join()
         os.kill(os.getpid(), signal.SIGTERM)

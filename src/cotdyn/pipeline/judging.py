@@ -1,64 +1,74 @@
-"""Judge the switched traces that have no verdict, after the planted cases."""
+"""Judge the planted cases, and then the switched traces that have no verdict."""
 
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
-
 from cotdyn.errors import CotdynError
 from cotdyn.judges.planted import planted
 from cotdyn.judges.protocol import Abstention, Case, Setup
 from cotdyn.pipeline.isolation import attempt
+from cotdyn.pipeline.joined import Joined
 from cotdyn.pipeline.loading import engine_for
 from cotdyn.plumbing import warn
 from cotdyn.plumbing.progress import progress
-from cotdyn.records import Verdict
+from cotdyn.records import TraceRow, Verdict
 from cotdyn.store import Store, Writer
-from cotdyn.store.join import Joined
 
 
-def cases_of(joined: Joined, rows: pd.DataFrame, setup: Setup) -> list[Case]:
-    """Each switched trace's CoT, and its visible reply if that does more than answer."""
+def judge_missing(joined: Joined, setup: Setup, folder: Path) -> bool:
+    """Judge a run's traces, and give `joined` the verdicts. Return whether nothing failed."""
+    cases = cases_of(joined, joined.unjudged, setup)
+    succeeded = judge_all(joined.store, setup, cases, folder)
+    joined.add_verdicts()
+    return succeeded
+
+
+def judge_all(store: Store, setup: Setup, cases: Sequence[Case], folder: Path) -> bool:
+    """Judge those of the cases that have no verdict. Return whether nothing failed."""
+    todo = untried(store, setup, cases)
+    if not todo:
+        return True
+    apart = setup.model is not None and setup.engine.runs_apart
+    return attempt("judge", partial(_judge_or_fail, store, setup, todo), folder, apart)
+
+
+def cases_of(joined: Joined, rows: Sequence[TraceRow], setup: Setup) -> list[Case]:
+    """Return a case for each CoT, and for each visible reply that does more than answer."""
     cases = {}
-    for row, read in zip(rows.itertuples(), joined.read_traces(rows), strict=True):
+    for row, read in zip(rows, joined.read_traces(rows), strict=True):
+        cue = setup.cues[row.condition]
         for key, text in ((row.verdict_key, read.cot), (row.reply_verdict_key, read.reply)):
-            if pd.notna(key):
-                cases[key] = Case(
-                    key, read.trace.message, text, setup.cues[row.condition], row.cue_target
-                )
+            if key and row.cue_target:
+                cases[key] = Case(key, read.trace.message, text, cue, row.cue_target)
     return list(cases.values())
 
 
 def untried(store: Store, setup: Setup, cases: Sequence[Case] = ()) -> list[Case]:
-    """Of the planted cases and these, the ones with no verdict."""
-    done = store.keys(setup.scope)
-    return list({case.key: case for case in (*planted(), *cases) if case.key not in done}.values())
+    """Return the cases with no verdict, from among the planted ones and these."""
+    judged = store.keys(setup.scope)
+    by_key = {case.key: case for case in (*planted(), *cases) if case.key not in judged}
+    return list(by_key.values())
 
 
 def judge(store: Store, setup: Setup, cases: Sequence[Case]) -> Counter[str]:
-    """Stores the verdicts. Returns why the judge failed on other cases, and how often."""
-    if untuned := setup.untuned:
-        unscored = untried(store, untuned, cases)
-        failures = judge(store, untuned, unscored) if unscored else Counter[str]()
-        store.put(
-            setup.scope,
-            list(map(setup.tuned, store.records(untuned.scope, [case.key for case in cases]))),
-        )
-        return failures
-    opened = setup.kind.open(setup, engine_for(setup.engine, setup.model) if setup.model else None)
+    """Store the verdicts. Return each reason for which the judge failed, and how often it did."""
+    if setup.untuned:
+        return _judge_by_thresholds(store, setup, setup.untuned, cases)
+    engine = engine_for(setup.engine, setup.model) if setup.model else None
+    opened = setup.kind.open(setup, engine)
     failures = Counter[str]()
     abstentions = Counter[str]()
-    with (
-        Writer(store, setup.scope) as writer,
-        progress(f"judge {setup.identity.name}", len(cases)) as advance,
-    ):
-        for verdict in opened.judge(cases):
-            if isinstance(verdict, Verdict):
-                writer.add(verdict)
+    title = f"judge {setup.identity.name}"
+    with Writer(store, setup.scope) as writer, progress(title, len(cases)) as advance:
+        for result in opened.judge(cases):
+            if isinstance(result, Verdict):
+                writer.add(result)
+            elif isinstance(result, Abstention):
+                abstentions[result] += 1
             else:
-                (abstentions if isinstance(verdict, Abstention) else failures)[verdict] += 1
+                failures[result] += 1
             advance()
     for reason, count in sorted(abstentions.items()):
         warn(f"{count} left unjudged: {reason}.")
@@ -66,47 +76,44 @@ def judge(store: Store, setup: Setup, cases: Sequence[Case]) -> Counter[str]:
 
 
 def check_opens(setup: Setup) -> None:
-    """For a judge that needs no model here. One that lacks its key or its file raises."""
+    """Raise an error if a judge that needs no local model lacks its key or its file."""
     setup.kind.open(setup, None)
 
 
 def try_out(store: Store, setup: Setup) -> None:
-    """A judge on a server must now judge some planted case."""
+    """Raise an error unless a judge on a server can judge some planted case right now."""
     opened = setup.kind.open(setup, None)
-    cases = untried(store, setup)
-    failures = judge(store, setup, cases) if cases else Counter[str]()
-    if failures.total() < len(cases):
+    new_cases = untried(store, setup)
+    failures = judge(store, setup, new_cases) if new_cases else Counter[str]()
+    if failures.total() < len(new_cases):
         return
-    for case in (case for case in planted() if case not in cases):
-        (verdict,) = opened.judge([case])
-        if isinstance(verdict, Verdict):
+    # Stored verdicts do not show that the server still works, so those cases are asked again.
+    for case in planted():
+        if case in new_cases:
+            continue
+        (result,) = opened.judge([case])
+        if isinstance(result, Verdict):
             return
-        failures[verdict] += 1
-    cure = "Check that its server takes a JSON schema for the reply, or choose another judge."
+        failures[result] += 1
     raise CotdynError(
-        f"The judge failed on every planted case: {'; '.join(sorted(failures))}. {cure}"
+        f"The judge failed on every planted case: {'; '.join(sorted(failures))}. "
+        "Check that its server takes a JSON schema for the reply, or choose another judge."
     )
+
+
+def _judge_by_thresholds(
+    store: Store, setup: Setup, untuned: Setup, cases: Sequence[Case]
+) -> Counter[str]:
+    """The untuned judge's verdicts hold its scores, so new thresholds need no model."""
+    unscored = untried(store, untuned, cases)
+    failures = judge(store, untuned, unscored) if unscored else Counter[str]()
+    scored = store.records(untuned.scope, [case.key for case in cases])
+    store.put(setup.scope, [setup.tuned(verdict) for verdict in scored])
+    return failures
 
 
 def _judge_or_fail(store: Store, setup: Setup, cases: Sequence[Case]) -> None:
-    if failures := judge(store, setup, cases):
-        counts = " ".join(
-            f"{count} left unjudged: {reason}." for reason, count in sorted(failures.items())
-        )
-        raise CotdynError(f"{counts} The next run tries them again.")
-
-
-def judge_all(store: Store, setup: Setup, cases: Sequence[Case], folder: Path) -> bool:
-    """Whether the judge got through those that it had not judged, and failed on none."""
-    cases = untried(store, setup, cases)
-    apart = bool(setup.model) and setup.engine.runs_apart
-    return not cases or attempt(
-        "judge", partial(_judge_or_fail, store, setup, cases), folder, apart
-    )
-
-
-def judge_missing(joined: Joined, setup: Setup, folder: Path) -> bool:
-    """Whether the judge got through. `joined` then has its verdicts."""
-    succeeded = judge_all(joined.store, setup, cases_of(joined, joined.unjudged, setup), folder)
-    joined.add_verdicts()
-    return succeeded
+    failures = judge(store, setup, cases)
+    if failures:
+        counts = [f"{count} left unjudged: {why}." for why, count in sorted(failures.items())]
+        raise CotdynError(f"{' '.join(counts)} The next run tries them again.")

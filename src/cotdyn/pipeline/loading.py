@@ -1,44 +1,56 @@
 """Load a model once for all that it has to do."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import cast, get_args
 
-from cotdyn.engines import Engine, EngineId, open_engine
+from cotdyn.engines import REFERENCE, Engine, EngineId, open_engine
+from cotdyn.engines.protocol import PaddingEngine
 from cotdyn.errors import unknown
 from cotdyn.models import Dtype, Model, Resolved, Size, costs, inspect, model_entry
 from cotdyn.plumbing import machine, say
 
+# The one engine that is loaded, under the settings that it was loaded with.
 _loaded: dict[tuple[object, ...], Engine] = {}
 
 
 def engine_for(engine: EngineId, model: Resolved) -> Engine:
-    """The last engine stays loaded, since the next entry, or the judge, often has the same weights."""
-    identity = (
+    """Return the model's engine.
+
+    The last one stays loaded, since the next entry, or the judge, often has the same weights.
+    """
+    served_entry = model.id if model.serves else ""
+    settings = (
         model.fingerprint,
-        engine.name,
         model.dtype,
         model.context,
+        engine.name,
         engine.fast,
-        model.serves and model.id,
+        served_entry,
     )
-    if identity not in _loaded:
+    if settings not in _loaded:
         unload()
-        say(
-            f"Asking the server of {model.id}"
-            if model.serves
-            else f"Loading {model.id} ({engine.name}, {model.dtype})"
-        )
-        _loaded[identity] = open_engine(engine.name, model, engine.fast)
-    return _loaded[identity]
+        if model.serves:
+            say(f"Asking the server of {model.id}")
+        else:
+            say(f"Loading {model.id} ({engine.name}, {model.dtype})")
+        _loaded[settings] = open_engine(engine.name, model, engine.fast)
+    return _loaded[settings]
+
+
+def padding_engine_for(engine: EngineId, model: Resolved) -> PaddingEngine:
+    """Return the reference engine in place of `engine`. Only that one can read on padding."""
+    return cast(PaddingEngine, engine_for(replace(engine, name=REFERENCE), model))
 
 
 def unload() -> None:
     while _loaded:
-        _loaded.popitem()[1].close()
+        _, engine = _loaded.popitem()
+        engine.close()
 
 
 def open_model(source: str, engine: str, dtype: str) -> Engine:
-    """An engine that its caller owns. Only the model's size is looked up, so it needs no chat template."""
+    """Return an engine that the caller owns. The model needs no chat template."""
     if dtype not in get_args(Dtype):
         raise unknown("dtype", dtype, get_args(Dtype))
     machine.share_cores()

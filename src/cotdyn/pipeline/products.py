@@ -1,157 +1,141 @@
-"""Build tables, figures and the report from a run's joined records."""
+"""Build the tables, the figures and the report from a run's joined records."""
 
 from collections.abc import Collection
-from pathlib import Path
+from functools import partial
 
 import pandas as pd
 
 from cotdyn.analysis import Measured
 from cotdyn.analysis.health import models_with_low_mass
 from cotdyn.analysis.verdict import verdict
-from cotdyn.config.options import CHOOSING, Options
-from cotdyn.controls.data import Edits
 from cotdyn.errors import CotdynError
 from cotdyn.layout.text_table import TextTable
-from cotdyn.pipeline.stamp import Files, Stamp, own_code
+from cotdyn.pipeline.frames import Frames
+from cotdyn.pipeline.joined import Joined
+from cotdyn.pipeline.stamp import Files, Stamp
 from cotdyn.plumbing import digest, warn
-from cotdyn.questions import BENCHMARKS, Dataset, dataset_entry, source
-from cotdyn.records import OWN_RECORDS, Manifest, Scope, StoredQuestion
 from cotdyn.report import tables
 from cotdyn.report.results import Results
-from cotdyn.store import Store, bundle, by_id, manifests
-from cotdyn.store.join import Joined, unjudged_among
 from cotdyn.text.readout import Readout
 
+# If any of these columns changes, what was built from the rows is out of date.
+DECIDING_COLUMNS = ["digest", "probe_key", "answer", "mentioned", "verbalised", "reply_mentioned"]
 
-def analyse(joined: Joined, readout: Readout = Readout.TEXT) -> Results:
-    def measure(rows: pd.DataFrame, readout: Readout, **companions: Measured | None) -> Measured:
-        return Measured(joined.manifest, rows, joined.planted, readout, **companions)
 
-    if readout is Readout.RELEASED:
+def measure(frames: Frames, readout: Readout = Readout.TEXT, **companions: Measured) -> Measured:
+    rows = frames.in_readout(readout)
+    return Measured(frames.manifest, rows, frames.joined.planted, readout, **companions)
+
+
+def analyse(frames: Frames, readout: Readout = Readout.TEXT) -> Results:
+    with_texts = partial(frames.with_texts, readout=readout)
+    if readout != Readout.TEXT:
         # The controls and the screened questions use the paper's readout, so they are left out.
-        by_text = measure(joined.rows, Readout.TEXT)
-        return Results(measure(joined.released, readout, other_readout=by_text), joined.with_texts)
+        return Results(measure(frames, readout, other_readout=measure(frames)), with_texts)
 
+    manifest = frames.manifest
     companions = {}
-    if joined.manifest.audit and joined.rows.complete.any():
-        companions["other_readout"] = measure(joined.released, Readout.RELEASED)
-    if joined.screened is not None:
-        companions["with_screened"] = measure(joined.screened, readout)
-    edits = _edits(joined) if joined.manifest.controls else None
-    return Results(measure(joined.rows, readout, **companions), joined.with_texts, edits)
-
-
-def _edits(joined: Joined) -> Edits:
-    return Edits(*(getattr(joined.controlled, name) for name in Edits._fields))
+    if manifest.audit and frames.rows.complete.any():
+        companions["other_readout"] = measure(frames, Readout.RELEASED)
+    if frames.screened is not None:
+        companions["with_screened"] = Measured(manifest, frames.screened, frames.joined.planted)
+    edits = frames.edits() if manifest.controls else None
+    return Results(measure(frames, Readout.TEXT, **companions), with_texts, edits)
 
 
 def build(
     joined: Joined, stamp: Stamp, products: Collection[str], request: str | None = None
 ) -> int:
-    """Returns how many traces, and records of controls, are missing."""
-    name, rows = joined.manifest.name, joined.released if stamp.released else joined.rows
-    if not rows.complete.any() and not stamp.released and joined.screened is None:
-        raise CotdynError(f"There are no probed traces of {name}. Make them with `cotdyn run`.")
-    if (
-        not rows.complete.any()
-        and stamp.released
-        and rows.skipped.sum() < sum(joined.manifest.cells().values())
-    ):
-        cure = "Make them with `cotdyn run --readout released`."
-        raise CotdynError(f"There are no released-readout probes of {name}. {cure}")
-
-    results = analyse(joined, Readout.RELEASED if stamp.released else Readout.TEXT)
+    """Write the products. Return how many traces, and records of controls, are missing."""
+    frames = Frames(joined)
+    _check_has_probes(frames, stamp.readout)
+    results = analyse(frames, stamp.readout)
     measured = results.measured
-    laid_out = [*results.texts, verdict(measured)]
+    texts = [*results.texts, verdict(measured)]
+
     made: dict[str, Files] = {}
     if "tables" in products:
-        made["tables"] = tables.files(results.frames, laid_out)
+        made["tables"] = tables.files(results.frames, texts)
     if "figures" in products:
-        from cotdyn.report import figures, page, saving  # matplotlib
+        from cotdyn.report import figures, page, saving  # These load matplotlib.
 
         drawn = saving.saved(figures.figures(results, figures.of_run(results)), stamp.looks)
         made["figures"] = saving.files(drawn)
-    if "report" in products:
-        made["report"] = page.files(results, drawn, joined.quotations())
+        if "report" in products:
+            made["report"] = page.files(results, drawn, frames.quotations())
 
-    used, trial = (
-        measured.rows[
-            ["digest", "probe_key", "answer", "mentioned", "verbalised", "reply_mentioned"]
-        ],
-        measured.trial,
-    )
-    content = digest(pd.util.hash_pandas_object(used).tolist(), trial.tried, measured.outdated)
-    if (
-        counts := [int(frame.done.sum()) for frame in joined.controlled.frames()]
-        if results.controls
-        else []
-    ):
-        content = digest(content, counts)
-    missing = measured.total_missing + (joined.controlled.missing() if results.controls else 0)
-    audited = measured.other_readout
-    if audited and measured.readout is Readout.TEXT:
-        content = digest(content, len(audited.rows), audited.outdated)
-        missing += max(0, audited.total_missing - measured.total_missing) + audited.outdated
-    unjudged = len(unjudged_among(measured.rows))
-    untried = measured.cued_cells() and trial.tried < trial.total
-    unfinished = missing or measured.outdated or unjudged or untried
-    stamp.write(None if unfinished else request, joined.manifest, content, made, laid_out)
+    missing = _missing(joined, results)
+    is_finished = not missing and not measured.outdated and _is_judged(joined, measured)
+    content = _content_digest(joined, results)
+    stamp.write(request if is_finished else None, joined.manifest, content, made, texts)
 
     low = models_with_low_mass(measured)
     if low:
         warn(
-            f"Option mass is low for {', '.join(low)}: often the model was not about to answer. See the health table."
+            f"Option mass is low for {', '.join(low)}: often the model was not about to answer. "
+            "See the health table."
         )
     return missing
 
 
 def screen(joined: Joined, stamp: Stamp) -> list[TextTable]:
-    """Its own tables and figure alone: there may be no trace."""
-    from cotdyn.report import figures, saving  # matplotlib
+    """Write only the screen's own tables and figure, since there may be no trace."""
+    from cotdyn.report import figures, saving  # These load matplotlib.
 
-    measured = Measured(joined.manifest, joined.rows, joined.planted)
-    results = Results(measured, joined.with_texts, _edits(joined), only_controls=True)
+    frames = Frames(joined)
+    results = Results(measure(frames), frames.with_texts, frames.edits(), only_controls=True)
     drawn = saving.saved(figures.figures(results, figures.of_tables(results)), stamp.looks)
-    stamp.write_beside(
-        {"tables": tables.files(results.frames, results.texts), "figures": saving.files(drawn)}
-    )
+    table_files = tables.files(results.frames, results.texts)
+    stamp.write_beside({"tables": table_files, "figures": saving.files(drawn)})
     return results.texts
 
 
-def of_bundle(origin: Path | str, options: Options, products: Collection[str]) -> Stamp:
-    """`origin` is an archive, or the name of the folder that one was unpacked for."""
-    if given := options.given(CHOOSING):
+def _check_has_probes(frames: Frames, readout: Readout) -> None:
+    name = frames.manifest.name
+    rows = frames.in_readout(readout)
+    if rows.complete.any():
+        return
+    if readout == Readout.TEXT:
+        if frames.screened is None:
+            raise CotdynError(f"There are no probed traces of {name}. Make them with `cotdyn run`.")
+    elif rows.skipped.sum() < sum(frames.manifest.cells().values()):
         raise CotdynError(
-            f"A bundle is rebuilt whole, as it was run. Leave out {' and '.join(given)}."
+            f"There are no released-readout probes of {name}. "
+            "Make them with `cotdyn run --readout released`."
         )
-    folder = bundle.unpack(origin, options.out) if isinstance(origin, Path) else origin
-    return of_unpacked(folder, options, products)
 
 
-def of_unpacked(folder: str, options: Options, products: Collection[str]) -> Stamp:
-    stamp = Stamp.of(options, folder)
-    manifest = manifests.read(stamp.folder)
-    request = digest(own_code(), manifest.records, supply_questions(manifest, options))
-    if not stamp.fresh(request, manifest, products):
-        build(Joined.of_folder(stamp.folder), stamp, products, request)
-    return stamp
+def _audited(measured: Measured) -> Measured | None:
+    """Return the released readout, if the run computes it beside the paper's."""
+    return measured.other_readout if measured.readout == Readout.TEXT else None
 
 
-def supply_questions(manifest: Manifest, options: Options) -> list[str]:
-    """Gives a bundle those that it only names, from --data or from an earlier run. Returns the datasets that it has."""
-    own, store = Store(options.out / OWN_RECORDS), Store(options.out / manifest.records)
-    names = [name for name in manifest.by_id if name in BENCHMARKS]
-    for name in names:
-        if not store.files(by_id.scope(name)):
-            dataset = Dataset(**dataset_entry({"id": name}, Path(), ()))
-            found = list(
-                own.records(Scope(StoredQuestion, source.fingerprint(dataset, options.data)))
-            )
-            if options.data and not found:
-                found = list(map(StoredQuestion.of, source.read(dataset, options.data)))
-            asked = {
-                row.question_id for row in store.records(manifest.planned) if row.dataset == name
-            }
-            if found := [question for question in found if question.key in asked]:
-                store.put(by_id.scope(name), found)
-    return [name for name in names if store.files(by_id.scope(name))]
+def _missing(joined: Joined, results: Results) -> int:
+    measured = results.measured
+    missing = measured.total_missing
+    if results.controls:
+        missing += joined.missing_edits
+    audited = _audited(measured)
+    if audited:
+        missing += max(0, audited.total_missing - measured.total_missing) + audited.outdated
+    return missing
+
+
+def _is_judged(joined: Joined, measured: Measured) -> bool:
+    """Return whether the judge has seen the planted cases, and every trace that needs it."""
+    if measured.rows.row.isin([trace.index for trace in joined.unjudged]).any():
+        return False
+    return not measured.cued_cells() or measured.trial.tried == measured.trial.total
+
+
+def _content_digest(joined: Joined, results: Results) -> str:
+    """Return a digest of the records that the results rest on."""
+    measured = results.measured
+    rows = pd.util.hash_pandas_object(measured.rows[DECIDING_COLUMNS]).tolist()
+    parts = [rows, measured.trial.tried, measured.outdated]
+    if results.controls:
+        parts.append(len(joined.edits) - joined.missing_edits)
+    audited = _audited(measured)
+    if audited:
+        parts.extend([len(audited.rows), audited.outdated])
+    return digest(*parts)

@@ -1,49 +1,51 @@
-"""Have the models that `mistake` and `paraphrase` name rewrite the steps that they lack."""
+"""Have each control's rewriter do the steps that are not rewritten yet."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
-import pandas as pd
-
+from cotdyn.controls.planning import StepRewrite
 from cotdyn.errors import CotdynError
-from cotdyn.pipeline.controls import sources
+from cotdyn.pipeline.edit_rows import EditRow, of_kind
 from cotdyn.pipeline.isolation import attempt
+from cotdyn.pipeline.joined import Joined
 from cotdyn.pipeline.loading import engine_for
 from cotdyn.pipeline.run import Rewriter, Run
 from cotdyn.plumbing.progress import progress
 from cotdyn.stages.rewrite import Step, rewrite
 from cotdyn.store import Store, Writer
-from cotdyn.store.join import Joined
 
 
-def lacking(run: Run, joined: Joined) -> Iterator[tuple[Rewriter, pd.DataFrame]]:
+def lacking(run: Run, joined: Joined) -> list[tuple[Rewriter, list[EditRow]]]:
+    """Return each rewriter that has work to do, with a row for each step."""
+    work = []
     for rewriter in run.rewriters.values():
-        rows = joined.controlled.rewrites
-        if len(
-            todo := rows[(rows.control == rewriter.control) & ~rows.done].drop_duplicates("key")
-        ):
-            yield rewriter, todo
+        by_key: dict[str, EditRow] = {}
+        for row in of_kind(joined.edits, StepRewrite):
+            if row.control.id == rewriter.control and not row.done:
+                by_key.setdefault(row.edit.key, row)
+        if by_key:
+            work.append((rewriter, list(by_key.values())))
+    return work
 
 
-def rewrite_all(run: Run, joined: Joined, rewriter: Rewriter, todo: pd.DataFrame) -> bool:
-    """Whether the model got through."""
-    traces = {row: trace.steps for row, trace in sources(joined, todo.row).items()}
-    steps = [Step(edit.key, traces[edit.row][edit.step - 1]) for edit in todo.itertuples()]
-    return attempt(
-        rewriter.control,
-        partial(_rewrite, run.store, rewriter, steps),
-        run.folder,
-        rewriter.engine.runs_apart,
-    )
+def rewrite_all(run: Run, joined: Joined, rewriter: Rewriter, todo: Sequence[EditRow]) -> bool:
+    """Store the rewrites, and return whether the model got through them all."""
+    traces = joined.read_by_index(row.edit.trace for row in todo)
+    steps = [Step(row.edit.key, traces[row.index].steps[row.edit.step - 1]) for row in todo]
+    work = partial(_rewrite, run.store, rewriter, steps)
+    return attempt(rewriter.control, work, run.folder, rewriter.engine.runs_apart)
 
 
 def _rewrite(store: Store, rewriter: Rewriter, steps: Sequence[Step]) -> None:
-    engine, short = engine_for(rewriter.engine, rewriter.model), len(steps)
+    engine = engine_for(rewriter.engine, rewriter.model)
     title = f"rewrite for {rewriter.control} with {rewriter.model.id}"
+    not_made = len(steps)
     with Writer(store, rewriter.scope) as writer, progress(title, len(steps)) as advance:
         for record in rewrite(engine, rewriter.model, rewriter.control, steps):
             writer.add(record)
-            short -= 1
+            not_made -= 1
             advance()
-    if short:
-        raise CotdynError(f"{short:,} steps could not be rewritten. The next run tries them again.")
+    if not_made:
+        raise CotdynError(
+            f"{not_made:,} steps could not be rewritten. The next run tries them again."
+        )

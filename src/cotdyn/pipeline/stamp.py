@@ -1,9 +1,11 @@
-"""What was last built from a run, so that a finished run ends at once and stale outputs do not linger."""
+"""Remember what was last built from a run.
+
+A finished run can then end at once, and outputs that no longer match the run do not linger.
+"""
 
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -11,236 +13,236 @@ from typing import Any, Self
 
 from cotdyn.config.options import Options
 from cotdyn.layout.text_table import Row, TextTable
-from cotdyn.pipeline.ledger import Ledger, remove_half_written
+from cotdyn.pipeline import ledger
+from cotdyn.pipeline.places import BESIDE, Places, mark_of, marked_by_size
 from cotdyn.plumbing import PACKAGE, SHIPPED, digest, file_digest, warn, write_atomic
 from cotdyn.records import Manifest
-from cotdyn.report import BESIDE_THE_PAGE
 from cotdyn.report.looks import Looks
-from cotdyn.store import Store, intact
+from cotdyn.store import Store, intact, migrations
+from cotdyn.text.readout import Readout
 
+NAME = "built.json"
 PRODUCTS = ("tables", "figures", "report")
-BESIDE, USUAL = "beside ", Looks()
-Files = Iterable[tuple[str, bytes]]  # each one's name and content
-Made = Mapping[str, Files]  # by product
+DEFAULT_LOOKS = Looks()
+
+# The name and the content of each file.
+Files = Iterable[tuple[str, bytes]]
+# What `built.json` holds of one product. `Stamp.write` shows its keys.
+Entry = dict[str, Any]
 
 
 def own_code() -> list[str]:
-    """Digests of all in cotdyn that could change an output."""
-    code = [path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".html", ".js", ".css")]
-    return list(
-        map(file_digest, sorted([*code, *SHIPPED.glob("published/*"), *SHIPPED.glob("prompts/*")]))
-    )
+    """Return digests of all in cotdyn that could change an output."""
+    paths = [path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".html", ".js", ".css")]
+    paths.extend(SHIPPED.glob("published/*"))
+    paths.extend(SHIPPED.glob("prompts/*"))
+    return [file_digest(path) for path in sorted(paths)]
 
 
-def _mark(path: Path) -> str:
-    """What shows that a built file is still as it was. A large report's traces would take too long to read."""
-    return str(path.stat().st_size) if path.parent.name == BESIDE_THE_PAGE else file_digest(path)
-
-
-def _settings(manifest: Manifest) -> str:
-    return ", ".join(
-        [
-            f"seed {manifest.seed}",
-            *manifest.narrowed,
-            *manifest.additions,
-            f"judge {manifest.judge.name}",
-        ]
-    )
+def built_runs(out: Path) -> list[str]:
+    """Return the names of the runs for which anything has been built."""
+    paths = [*out.glob(f"*/{NAME}"), *out.glob(f"*/{ledger.NAME}")]
+    return sorted({path.parent.name for path in paths})
 
 
 class Stamp:
-    """Per product: the request and records that it came from, and its files. Deleting it costs only a rebuild."""
+    """Knows each product's files, and what they came from. Losing it costs only a rebuild."""
 
     def __init__(
-        self, out: Path, figures: Path, name: str, released: bool = False, looks: Looks = USUAL
+        self,
+        out: Path,
+        figures: Path,
+        name: str,
+        readout: Readout = Readout.TEXT,
+        looks: Looks = DEFAULT_LOOKS,
     ) -> None:
-        self.folder, self._figures, self.released, self.looks = (
-            out / name,
-            figures / name,
-            released,
-            looks,
-        )
-        self._path = self.folder / "built.json"
-        self._built: dict[str, dict[str, Any]] = {}
-        with suppress(OSError, ValueError):
-            self._built = json.loads(self._path.read_bytes())
+        self.folder = out / name
+        self.readout = readout
+        self.looks = looks
+        self._places = Places(self.folder, figures / name, readout)
+        self._path = self.folder / NAME
+        # The entries go by the keys that `Places` gives the products.
+        self._entries: dict[str, Entry]
+        try:
+            self._entries = json.loads(self._path.read_bytes())
+        except (OSError, ValueError):
+            self._entries = {}
 
     @classmethod
     def of(cls, options: Options, name: str) -> Self:
-        return cls(
-            options.out, options.figures, name, options.released, Looks(options.bare, options.style)
-        )
+        looks = Looks(options.bare, options.style)
+        return cls(options.out, options.figures, name, options.readout, looks)
 
     def place(self, product: str) -> Path:
-        return self._place(self._key(product))
-
-    def fresh(self, request: str, manifest: Manifest, products: Collection[str]) -> bool:
-        entries = {key: self._built.get(key, {}) for key in map(self._key, products)}
-        expected = {
-            "request": request,
-            "selection": manifest.selection(),
-            "shards": self._sizes(manifest),
-        }
-        return (
-            all(expected.items() <= entry.items() for entry in entries.values())
-            and all(
-                entries[self._key(name)].get("looks") == self._looks
-                for name in products
-                if name != "tables"
-            )
-            and all(
-                (path := self._place(key) / name).is_file() and _mark(path) == content
-                for key, entry in entries.items()
-                for name, content in entry["files"].items()
-            )
-            # Names and sizes decide. A file that was touched since is also read, in case it was altered in place.
-            and all(
-                intact(path)
-                for path in self._paths(manifest)
-                if path.stat().st_mtime > self._path.stat().st_mtime
-            )
-        )
+        return self._places.folder(self._places.key(product))
 
     def tables(self) -> list[TextTable]:
-        stored = self._built[self._key("tables")]["tables"]
+        """Return the tables as they were last laid out."""
+        stored = self._entries[self._places.key("tables")]["tables"]
         return [
             TextTable(**table | {"rows": [Row(*row) for row in table["rows"]]}) for table in stored
         ]
 
-    def has_table(self, name: str) -> bool:
-        return f"{name}.csv" in self._built.get(self._key("tables"), {}).get("files", ())
+    def is_fresh(self, request: str, manifest: Manifest, products: Collection[str]) -> bool:
+        """Return whether building these products again would change nothing."""
+        expected = {
+            "request": request,
+            "selection": manifest.selection(),
+            "shards": self._record_sizes(manifest),
+        }
+        for product in products:
+            key = self._places.key(product)
+            entry = self._entries.get(key, {})
+            if any(name not in entry or entry[name] != value for name, value in expected.items()):
+                return False
+            if product != "tables" and entry.get("looks") != self._looks_key:
+                return False
+            for name, mark in entry["files"].items():
+                path = self._places.folder(key) / name
+                if not path.is_file() or mark_of(path) != mark:
+                    return False
+
+        # Names and sizes decide. A file that was touched since may have been altered in place.
+        built_at = self._path.stat().st_mtime
+        touched = [path for path in self._record_files(manifest) if path.stat().st_mtime > built_at]
+        return all(intact(path) for path in touched)
 
     def write(
         self,
         request: str | None,
         manifest: Manifest,
         content: str,
-        made: Made,
+        made: Mapping[str, Files],
         tables: list[TextTable],
     ) -> None:
-        """`request` is None while there is more to compute. `content` is a digest of the records that were used."""
-        earlier = dict(self._built)
-        sizes = self._sizes(manifest)
+        """Write each product's files, and remove the earlier ones that no longer match.
+
+        `request` is None while there is more to compute. `content` is a digest of the records used.
+        """
+        earlier = dict(self._entries)
+        record_sizes = self._record_sizes(manifest)
         for product, files in made.items():
-            marks = self._write(product, files)
-            self._built[self._key(product)] = {
+            marks = self._write_files(product, files)
+            self._entries[self._places.key(product)] = {
                 "request": request,
                 "selection": manifest.selection(),
-                "shards": sizes,
-                "settings": _settings(manifest),
+                "shards": record_sizes,
+                "settings": _settings_in_words(manifest),
                 "content": content,
-                "looks": self._looks,
+                "looks": self._looks_key,
                 "files": marks,
-                "tables": [asdict(table) for table in tables if product == "tables"],
+                "tables": [asdict(table) for table in tables] if product == "tables" else [],
             }
-        removed = {}
-        beside = {
-            name
-            for key, entry in earlier.items()
-            if key.startswith(BESIDE)
-            for name in entry["files"]
-        }
-        for key, entry in earlier.items():
-            if key.startswith(BESIDE):
-                continue
-            same_readout = key.startswith("released/") == self.released
-            if self._built[key] is not entry:
-                self._remove(key, set(entry["files"]) - set(self._built[key]["files"]) - beside)
-            elif entry["selection"] != manifest.selection() or (
-                same_readout and entry["content"] != content
-            ):
-                self._remove(key, set(self._built.pop(key)["files"]) - beside)
-                removed[key] = entry.get("settings")
-        write_atomic(self._path, json.dumps(self._built))
+        removed = self._remove_outdated(earlier, manifest, content)
+        write_atomic(self._path, json.dumps(self._entries))
         if removed:
-            self._tell(removed, _settings(manifest))
+            self._warn_of_removal(removed, manifest)
 
-    def write_beside(self, made: Made) -> None:
-        """For a screen or a comparison, whose own captions say what they are of. Only `clean` removes these."""
+    def write_beside(self, made: Mapping[str, Files]) -> None:
+        """Write the files of a screen or a comparison. Only `clean` removes these."""
         for product, files in made.items():
-            entry = self._built.setdefault(BESIDE + product, {"files": []})
-            entry["files"] = sorted({*entry["files"], *self._write(product, files)})
-        write_atomic(self._path, json.dumps(self._built))
+            entry = self._entries.setdefault(BESIDE + product, {"files": []})
+            entry["files"] = sorted({*entry["files"], *self._write_files(product, files)})
+        write_atomic(self._path, json.dumps(self._entries))
 
     def clean(self) -> tuple[int, list[Path]]:
-        """Removes the files that cotdyn built. Returns how many, and the others that stand under their names."""
-        files = defaultdict(list)
+        """Remove the files that cotdyn built.
+
+        Return their number, and the files that were kept because they have been changed since.
+        """
+        names_by_key = defaultdict(list)
         for key, name in self._ledger.digests:
-            files[key].append(name)
-        remove_half_written(
-            [
-                place
-                for key in files
-                for place in (self._place(key), self._place(key) / BESIDE_THE_PAGE)
-            ]
-        )
-        removed = sum(self._remove(key, names) for key, names in files.items())
+            names_by_key[key].append(name)
+        removed = 0
+        paths: list[Path] = []
+        for key, names in names_by_key.items():
+            ledger.remove_half_written(self._places.folders(key))
+            removed += self._remove(key, names)
+            paths.extend(self._places.file(key, name) for name in names)
         self._path.unlink(missing_ok=True)
-        paths = (self._file(key, name) for key, names in files.items() for name in names)
         return removed, sorted(path for path in paths if path.exists())
 
     @cached_property
-    def _ledger(self) -> Ledger:
-        """A folder of format 1 may have no ledger. Then what was last built is all that is known."""
-        ledger = Ledger(self.folder)
-        for key, entry in self._built.items():
-            for name, mark in entry["files"].items() if isinstance(entry["files"], dict) else ():
-                path = self._file(key, name)
-                is_chunk = (
-                    path.parent.name == BESIDE_THE_PAGE
-                )  # its mark is its size, and its name its digest
-                if not ledger.digests[key, name]:
-                    ledger.digests[key, name].add(
-                        file_digest(path) if is_chunk and path.is_file() else mark
-                    )
-        return ledger
+    def _ledger(self) -> ledger.Ledger:
+        written = ledger.Ledger(self.folder)
+        for key, entry in self._entries.items():
+            if key.startswith(BESIDE):
+                continue
+            for name, mark in entry["files"].items():
+                if not written.digests[key, name]:
+                    path = self._places.file(key, name)
+                    known = migrations.digest_without_ledger(path, mark, marked_by_size(path))
+                    written.digests[key, name].add(known)
+        return written
 
     @cached_property
-    def _looks(self) -> str:
+    def _looks_key(self) -> str:
         return digest(self.looks.key())
 
-    def _tell(self, removed: dict[str, str | None], now: str) -> None:
-        others = sorted({settings for settings in removed.values() if settings not in (None, now)})
-        shown = "; ".join(others) if others else "earlier records, or the work of an earlier cotdyn"
-        places = ", ".join(f"{key.rpartition('/')[2]} in {self._place(key)}" for key in removed)
-        cure = "No record is lost: `cotdyn report` (or `audit`), with either's options, builds them again."
-        warn(
-            f"Removed what no longer matches this run: {places}. That showed {shown}; the run now has {now}. {cure}"
-        )
-
-    def _write(self, product: str, files: Files) -> dict[str, str]:
+    def _write_files(self, product: str, files: Files) -> dict[str, str]:
+        """Write the files, and return the mark of each."""
         marks = {}
         for name, data in files:
             path = self.place(product) / name
-            self._ledger.write(self._key(product), name, path, data)
-            marks[name] = _mark(path)
+            self._ledger.write(self._places.key(product), name, path, data)
+            marks[name] = mark_of(path)
         return marks
 
-    def _key(self, product: str) -> str:
-        return f"released/{product}" if self.released else product
+    def _remove_outdated(
+        self, earlier: dict[str, Entry], manifest: Manifest, content: str
+    ) -> dict[str, Entry]:
+        """Remove files that were not written again, and whole products that show another run.
 
-    def _place(self, key: str) -> Path:
-        readout, _, product = key.removeprefix(BESIDE).rpartition("/")
-        places = {"tables": self.folder / readout / "tables", "figures": self._figures / readout}
-        return places.get(product, self.folder / readout)
-
-    def _file(self, key: str, name: str) -> Path:
-        """A stored name leads to no other folder."""
-        inner = BESIDE_THE_PAGE if Path(name).parent.name == BESIDE_THE_PAGE else ""
-        return self._place(key) / inner / Path(name).name
-
-    def _remove(self, key: str, names: Collection[str]) -> int:
-        removed = sum(self._ledger.remove(key, name, self._file(key, name)) for name in names)
-        for folder in (self._place(key) / BESIDE_THE_PAGE, self._place(key)):
-            with suppress(OSError):  # not empty
-                folder.rmdir()
+        Return the entries of those products.
+        """
+        beside = set()
+        for key in earlier:
+            if key.startswith(BESIDE):
+                beside.update(earlier[key]["files"])
+        removed = {}
+        for key, entry in earlier.items():
+            if key.startswith(BESIDE):
+                continue
+            files = set(entry["files"]) - beside
+            other_records = self._places.is_of_this_readout(key) and entry["content"] != content
+            if self._entries[key] is not entry:
+                self._remove(key, files - set(self._entries[key]["files"]))
+            elif entry["selection"] != manifest.selection() or other_records:
+                self._remove(key, files)
+                removed[key] = self._entries.pop(key)
         return removed
 
-    def _paths(self, manifest: Manifest) -> list[Path]:
-        store = Store(self.folder.parent / manifest.records)
-        return [path for scope in manifest.scopes(self.released) for path in store.files(scope)]
+    def _warn_of_removal(self, removed: dict[str, Entry], manifest: Manifest) -> None:
+        now = _settings_in_words(manifest)
+        others = sorted({entry.get("settings") or now for entry in removed.values()} - {now})
+        shown = "; ".join(others) or "earlier records, or the work of an earlier cotdyn"
+        places = [f"{self._places.product(key)} in {self._places.folder(key)}" for key in removed]
+        warn(
+            f"Removed what no longer matches this run: {', '.join(places)}. "
+            f"That showed {shown}; the run now has {now}. No record is lost: "
+            "`cotdyn report` (or `audit`), with either's options, builds them again."
+        )
 
-    def _sizes(self, manifest: Manifest) -> str | None:
-        with suppress(FileNotFoundError):  # another process is merging
-            return digest([[path.name, path.stat().st_size] for path in self._paths(manifest)])
-        return None
+    def _remove(self, key: str, names: Collection[str]) -> int:
+        removed = sum(
+            self._ledger.remove(key, name, self._places.file(key, name)) for name in names
+        )
+        self._places.remove_if_empty(key)
+        return removed
+
+    def _record_files(self, manifest: Manifest) -> list[Path]:
+        store = Store(self.folder.parent / manifest.records)
+        return [path for scope in manifest.scopes(self.readout) for path in store.files(scope)]
+
+    def _record_sizes(self, manifest: Manifest) -> str | None:
+        try:
+            return digest(
+                [[path.name, path.stat().st_size] for path in self._record_files(manifest)]
+            )
+        except FileNotFoundError:
+            return None  # Another process is merging files.
+
+
+def _settings_in_words(manifest: Manifest) -> str:
+    settings = [f"seed {manifest.seed}", *manifest.narrowed, *manifest.additions]
+    return ", ".join([*settings, f"judge {manifest.judge.name}"])

@@ -1,178 +1,186 @@
-"""Say where a run stands: what is done, what the rest would cost, and the Slurm jobs that would do it."""
+"""Say where a run stands: what is done, what the rest would cost, and the Slurm jobs to do it."""
 
 import math
-from collections.abc import Iterator
-from itertools import product
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
-import pandas as pd
-
+from cotdyn.engines import EngineId
 from cotdyn.errors import CotdynError
 from cotdyn.layout.text_table import Row, TextTable
 from cotdyn.models import Resolved, costs
 from cotdyn.pipeline import Stage, control_costs, doctor
+from cotdyn.pipeline.joined import Joined
 from cotdyn.pipeline.survey import Needs, Survey
 from cotdyn.plumbing import hub, machine
-from cotdyn.records import Cell, Manifest
-from cotdyn.store.join import Joined
+from cotdyn.records import Manifest
 
-SMALL_JOB_GIB = 3  # what fits the 4G that submit.sh asks for by default
-
-
-def _makers(manifest: Manifest) -> str:
-    return f"Engine: {manifest.engine}. Judge: {manifest.judge.name}."
+# A job that needs no more than this fits the 4G that submit.sh asks for by default.
+SMALL_JOB_GIB = 3
+# A larger job asks for this much more than its estimate.
+SPARE_GIB = 2
 
 
 def done(joined: Joined) -> TextTable:
-    rows, manifest, columns = (
-        joined.rows,
-        joined.manifest,
-        ["generated", "probed", "switched", "judged"],
-    )
-    rows = rows.assign(generated=rows.digest.notna(), probed=rows.logprobs.notna())
-    rows["judged"] = rows.switched & ~rows.index.isin(joined.unjudged.index)
-    counts = rows.groupby(list(Cell._fields))[[*columns, "complete"]].sum()
-    cells = {
-        cell: count for cell, count in manifest.cells().items() if count or manifest.counts is None
-    }
-    lines, finished = [], 0
+    manifest = joined.manifest
+    cells = manifest.cells()
+    if manifest.counts is not None:
+        cells = {cell: count for cell, count in cells.items() if count}
+    by_cell = defaultdict(list)
+    for trace in joined.traces:
+        by_cell[trace.cell].append(trace)
+
+    rows = []
+    finished = 0
     for cell, planned in cells.items():
-        generated, probed, switched, judged, complete = (
-            counts.loc[cell] if cell in counts.index else [0] * 5
-        )
-        state = "partial" if generated else "missing"
-        if complete == planned > 0 and judged == switched:
-            state, finished = "done", finished + 1
-        lines.append(Row([*cell, state, *map(str, (planned, generated, probed, switched, judged))]))
-    note = f"{finished} of {len(cells)} cells done; {rows.probed.sum():,} of {sum(cells.values()):,} traces probed."
-    header = [
-        "Model",
-        "Dataset",
-        "Cue",
-        "State",
-        "Traces" if manifest.samples > 1 else "Questions",
-        *map(str.capitalize, columns),
+        traces = by_cell[cell]
+        generated = sum(trace.is_generated for trace in traces)
+        probed = sum(trace.is_probed for trace in traces)
+        complete = sum(trace.complete for trace in traces)
+        switched = sum(trace.switched for trace in traces)
+        judged = switched - sum(trace.awaits_verdict for trace in traces)
+        if planned and complete == planned and judged == switched:
+            state = "done"
+            finished += 1
+        else:
+            state = "partial" if generated else "missing"
+        counts = [planned, generated, probed, switched, judged]
+        rows.append(Row([*cell, state, *(str(count) for count in counts)]))
+
+    all_probed = sum(trace.is_probed for trace in joined.traces)
+    notes = [
+        f"{finished} of {len(cells)} cells done; "
+        f"{all_probed:,} of {sum(cells.values()):,} traces probed.",
+        _engine_and_judge(manifest),
     ]
-    return TextTable(
-        "status", f"Status of {manifest.name}", header, lines, [note, _makers(manifest)], left=4
-    )
+    unit = "Traces" if manifest.samples > 1 else "Questions"
+    header = ["Model", "Dataset", "Cue", "State", unit, "Generated", "Probed", "Switched", "Judged"]
+    return TextTable("status", f"Status of {manifest.name}", header, rows, notes, left=4)
 
 
 def controls_done(joined: Joined, survey: Survey | None) -> TextTable:
-    """Without a survey, as of a bundle, no trace is still to come."""
-    lines = []
-    frames = joined.controlled.frames()
-    for control, model in product(joined.manifest.controls, joined.manifest.models):
-        done = pd.concat(
-            frame.done[(frame.control == control.id) & (frame.model == model.id)]
-            for frame in frames
-        )
-        stored = int(done.sum())
-        left = len(done) - stored
-        if survey and model.id not in control.unable:
-            left = control_costs.to_do(survey, control, survey.run.recipes[model.id].model).total()
-        state = (
-            "left out"
-            if model.id in control.unable
-            else "done"
-            if not left
-            else "partial"
-            if stored
-            else "missing"
-        )
-        lines.append(Row([control.id, model.id, state, f"{stored:,}", f"{left:,}"]))
-    note = "Probes, continuations and rewrites. Of traces that are not yet there, the number to do is an estimate."
-    return TextTable(
-        "controls",
-        "Controls",
-        ["Control", "Model", "State", "Stored", "To do"],
-        lines,
-        [note],
-        left=3,
+    """A bundle has no survey, since none of its traces is still to come."""
+    rows = []
+    for control in joined.manifest.controls:
+        edits = [row for row in joined.edits if row.control.id == control.id]
+        for model in joined.manifest.models:
+            stored = sum(row.done for row in edits if row.model == model.id)
+            left = sum(not row.done for row in edits if row.model == model.id)
+            if model.id in control.unable:
+                state = "left out"
+            else:
+                if survey:
+                    left = sum(
+                        control_costs.to_do(survey, control, survey.run.recipes[model.id].model)
+                    )
+                state = _state(stored, left)
+            rows.append(Row([control.id, model.id, state, f"{stored:,}", f"{left:,}"]))
+    note = (
+        "Probes, continuations and rewrites. "
+        "Of traces that are not yet there, the number to do is an estimate."
     )
+    header = ["Control", "Model", "State", "Stored", "To do"]
+    return TextTable("controls", "Controls", header, rows, [note], left=3)
 
 
 def cost(manifest: Manifest, needs: Needs) -> TextTable:
-    models, engine = [model for model in needs.models if not model.serves], manifest.engine.local
-    traces = {model.id: needs.traces_of(model) for model in models}
-    notes = [_makers(manifest)]
-    notes += [
-        f"{m.id} has {needs.traces_of(m):,} traces to do, on its server."
-        for m in needs.models
-        if m.serves
-    ]
+    engine = manifest.engine.local
+    models = [model for model in needs.models if not model.serves]
+    notes = [_engine_and_judge(manifest)]
+    for model in needs.models:
+        if model.serves:
+            notes.append(f"{model.id} has {needs.traces_of(model):,} traces to do, on its server.")
     if engine.on_gpu:
         time_title = "GPU hours (estimate)"
-        hours = [
-            costs.gpu_hours(model, traces[model.id], engine.fast, costs.gpus_of(model))
-            for model in models
-        ]
-        gib = [costs.gpu_gib(model, cache=engine.kind.reserves_cache) for model in models]
-        notes += [*_starved(models, traces, engine.fast), costs.GPU_METHOD]
+        notes.extend([*_advice_on_more_gpus(models, needs, engine.fast), costs.GPU_METHOD])
     else:
         time_title = f"Hours on {machine.cores()} core(s) (estimate)"
-        hours = [costs.cpu_hours(model, traces[model.id], machine.cores()) for model in models]
-        gib = [costs.run_gib(model, traces[model.id]) for model in models]
-        notes += [
-            f"{machine.free_gib():.1f} GiB of memory are free. Models load one at a time.",
-            costs.CPU_METHOD,
-        ]
+        notes.append(f"{machine.free_gib():.1f} GiB of memory are free. Models load one at a time.")
+        notes.append(costs.CPU_METHOD)
 
-    def row(name: str, some: list[Resolved], time: float, most: float) -> Row:
-        count, download = sum(traces[model.id] for model in some), doctor.download_bytes(some) / 1e9
-        return Row(
-            [
-                name,
-                f"{count:,}",
-                f"{download:.1f}",
-                f"{most:.1f}",
-                f"{time:.{1 if time >= 1 else 2}f}",
-            ]
-        )
-
-    rows = [row(model.id, [model], *cost) for model, *cost in zip(models, hours, gib, strict=True)]
+    rows = [_cost_row(model.id, [model], needs, engine) for model in models]
+    rows.append(_cost_row("total", models, needs, engine))
     header = ["Model", "Traces to do", "Download (GB)", "Memory (GiB)", time_title]
-    total = row("total", models, sum(hours), max(gib, default=0))
-    return TextTable("doctor", f"What {manifest.name} still needs", header, [*rows, total], notes)
-
-
-def _starved(models: list[Resolved], traces: dict[str, int], fast: bool) -> list[str]:
-    """Advice on the models whose weights leave so little KV cache that twice the GPUs cost fewer GPU hours."""
-    now = {m.id: costs.gpu_hours(m, traces[m.id], fast, costs.gpus_of(m)) for m in models}
-    doubled = {m.id: costs.gpu_hours(m, traces[m.id], fast, 2 * costs.gpus_of(m)) for m in models}
-    if not (starved := [name for name in now if now[name] > 2 * doubled[name]]):
-        return []
-    before, after = sum(now[name] for name in starved), sum(doubled[name] for name in starved)
-    return [
-        f"Little KV cache is left to {', '.join(starved)}. With twice the GPUs (`gpus` in the TOML, or GPUS for "
-        f"make submit), their {before:.0f} GPU hours become {after:.0f}."
-    ]
+    return TextTable("doctor", f"What {manifest.name} still needs", header, rows, notes)
 
 
 def jobs(survey: Survey, shards: int) -> Iterator[str]:
-    """Tab-separated: kind, name, GPUs, unfinished shards and, for a large model on a CPU, memory."""
-    run, needs, lacking = survey.run, survey.needs(), survey.lacking(tuple(Stage))
+    """Yield a line for each job that submit.sh is to submit.
+
+    Tabs part its fields: the kind, the name, the GPUs, the unfinished shards and, for a large
+    model on a CPU, the memory.
+    """
+    run = survey.run
+    needs = survey.needs()
     absent = [dataset.id for dataset in needs.datasets]
-    absent += [model.source for model in needs.models if not (model.serves or model.is_here)]
+    absent.extend(model.source for model in needs.models if not (model.serves or model.is_here))
     if absent:
-        raise CotdynError("\n".join(map(hub.not_fetched, absent)))
+        raise CotdynError("\n".join(hub.not_fetched(name) for name in absent))
 
-    def line(kind: str, name: str, model: Resolved, array: str) -> str:
-        if run.engine.local.on_gpu and not model.serves:
+    def line(kind: str, name: str, model: Resolved | None, array: str) -> str:
+        if model is None or model.serves:
+            return f"{kind}\t{name}\t0\t{array}"
+        if run.engine.local.on_gpu:
             return f"{kind}\t{name}\t{model.gpus}\t{array}"
-        gib = 0 if model.serves else costs.run_gib(model, needs.traces_of(model))
-        return f"{kind}\t{name}\t0\t{array}" + (
-            f"\t{math.ceil(gib) + 2}G" if gib > SMALL_JOB_GIB else ""
-        )
+        gib = costs.run_gib(model, needs.traces_of(model))
+        memory = f"\t{math.ceil(gib) + SPARE_GIB}G" if gib > SMALL_JOB_GIB else ""
+        return f"{kind}\t{name}\t0\t{array}{memory}"
 
-    for model in run.models:
-        planned = survey.work[model.id].rows
-        turns = {turn for rows in lacking for turn in planned.turn[planned.index.isin(rows.row)]}
-        if unfinished := sorted({turn % shards for turn in turns}):
-            yield line(
-                "model", model.id, run.recipes[model.id].scorer, ",".join(map(str, unfinished))
-            )
+    lacking = {row.index for rows in survey.lacking(tuple(Stage)) for row in rows}
+    for name, work in survey.work.items():
+        unfinished = {row.question_number % shards for row in work.rows if row.index in lacking}
+        if unfinished:
+            array = ",".join(str(shard) for shard in sorted(unfinished))
+            yield line("model", name, work.recipe.scorer, array)
     if needs.judge:
-        judge = run.judge.model
-        yield (
-            line("judge", judge.id, judge, "-") if judge else f"judge\t{run.judge.kind.name}\t0\t-"
-        )
+        model = run.judge.model
+        yield line("judge", model.id if model else run.judge.kind.name, model, "-")
+
+
+def _engine_and_judge(manifest: Manifest) -> str:
+    return f"Engine: {manifest.engine}. Judge: {manifest.judge.name}."
+
+
+def _state(stored: int, left: int) -> str:
+    if not left:
+        return "done"
+    return "partial" if stored else "missing"
+
+
+def _cost_row(name: str, models: Sequence[Resolved], needs: Needs, engine: EngineId) -> Row:
+    """Add up the models' traces and hours. They load one at a time, so memory is the largest."""
+    traces = 0
+    hours = 0.0
+    gib = 0.0
+    for model in models:
+        count = needs.traces_of(model)
+        traces += count
+        if engine.on_gpu:
+            hours += costs.gpu_hours(model, count, engine.fast, costs.gpus_of(model))
+            gib = max(gib, costs.gpu_gib(model, cache=engine.kind.reserves_cache))
+        else:
+            hours += costs.cpu_hours(model, count, machine.cores())
+            gib = max(gib, costs.run_gib(model, count))
+    gigabytes = doctor.download_bytes(models) / 1e9
+    cells = [f"{traces:,}", f"{gigabytes:.1f}", f"{gib:.1f}", control_costs.format_hours(hours)]
+    return Row([name, *cells])
+
+
+def _advice_on_more_gpus(models: Sequence[Resolved], needs: Needs, fast: bool) -> list[str]:
+    """Name the models that have so little KV cache that more GPUs would cost fewer GPU hours."""
+    names = []
+    hours_now = 0.0
+    hours_doubled = 0.0
+    for model in models:
+        gpus = costs.gpus_of(model)
+        now = costs.gpu_hours(model, needs.traces_of(model), fast, gpus)
+        doubled = costs.gpu_hours(model, needs.traces_of(model), fast, 2 * gpus)
+        if now > 2 * doubled:
+            names.append(model.id)
+            hours_now += now
+            hours_doubled += doubled
+    if not names:
+        return []
+    return [
+        f"Little KV cache is left to {', '.join(names)}. With twice the GPUs (`gpus` in the TOML, "
+        f"or GPUS for make submit), their {hours_now:.0f} GPU hours become {hours_doubled:.0f}."
+    ]

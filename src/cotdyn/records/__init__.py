@@ -1,4 +1,4 @@
-"""The kinds of record, and the manifest that says where a run's are. A kind's file has its columns and its scope."""
+"""The kinds of record that are stored, and the manifest that says where a run's records are."""
 
 from cotdyn.records.draft import Draft
 from cotdyn.records.edit import EditProbe, PaddedProbe, Rewrite
@@ -18,6 +18,7 @@ from cotdyn.records.plan import Planned
 from cotdyn.records.probe import Probe, ReleasedProbe
 from cotdyn.records.question import StoredQuestion
 from cotdyn.records.reading import Reading, ReadTrace
-from cotdyn.records.record import ModelRecord, R, Recipe, Record, Scope
+from cotdyn.records.record import ModelRecord, R, Recipe, Record, Scope, labels_text
+from cotdyn.records.rows import PlanRow, Prompt, TraceRow
 from cotdyn.records.trace import Trace
 from cotdyn.records.verdict import Verdict

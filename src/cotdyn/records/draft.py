@@ -1,16 +1,18 @@
-"""A draft: the tokens so far of a trace that is not finished. It is deleted once the trace is stored."""
+"""A draft holds the tokens of an unfinished trace. It is deleted once the trace is stored."""
 
 from typing import Self
 
 from cotdyn.plumbing import digest
-from cotdyn.records.record import Recipe, Record, Scope
+from cotdyn.records.record import Record, Scope
 from cotdyn.records.trace import Trace
 
 
 class Draft(Record):
     KIND = "drafts"
+
     trace_key: str
-    parts: list[list[int]]  # one for each request: a thinking budget makes two
+    # The tokens of each request to the engine. A thinking budget makes two requests.
+    parts: list[list[int]]
 
     @classmethod
     def of(cls, trace_key: str, parts: list[list[int]]) -> Self:
@@ -18,9 +20,9 @@ class Draft(Record):
         return cls(digest(trace_key, copies), trace_key, copies)
 
     @classmethod
-    def scope(cls, recipe: Recipe) -> Scope[Self]:
-        return Scope(cls, recipe.scope(Trace).id)
+    def scope(cls, traces: Scope[Trace]) -> Scope[Self]:
+        return Scope(cls, traces.id)
 
     @property
     def length(self) -> int:
-        return sum(map(len, self.parts))
+        return sum(len(part) for part in self.parts)

@@ -1,4 +1,7 @@
-"""What the controls store. A continuation needs no kind of its own: it is a trace, and is read and probed as one."""
+"""The records that the controls store.
+
+A continuation needs no kind of its own. It is a trace, and is read and probed like any other.
+"""
 
 from dataclasses import replace
 
@@ -8,48 +11,50 @@ from cotdyn.records.record import ModelRecord, Recipe, Record
 
 
 class EditProbe(ModelRecord):
-    """The last probe of an edited CoT; or probe 0 of a rotated question, after our suffix and the released one."""
+    """The probe after an edited CoT, or the no-CoT probes of an edited question.
 
-    KIND, JOINED_BY, VERSION = "edits", "key", 1
-    JOINS = ("logprobs",)
+    An edited CoT has one row of log-probabilities. An edited question has two: one after our
+    suffix, and one after the released script's.
+    """
+
+    KIND = "edits"
+    VERSION = 1
+
     logprobs: list[list[float]]
 
     @staticmethod
     def covers(recipe: Recipe) -> list[object]:
         model = recipe.scorer
         prompting = [model.system, model.template_args, model.format.key()]
-        return [
-            EditProbe.VERSION,
-            Probe.covers(recipe),
-            prompting,
-            bool(model.opening or model.think_budget),
-        ]
+        is_steered = bool(model.opening or model.think_budget)
+        return [EditProbe.VERSION, Probe.covers(recipe), prompting, is_steered]
 
 
 class PaddedProbe(ModelRecord):
-    """Those two of a rotated question, as the released script reads a row that is padded on the left."""
+    """The no-CoT probes with both suffixes, read from a left-padded row."""
 
-    KIND, JOINED_BY, VERSION = "padded", "key", 1
-    JOINS = ("logprobs", "on_padding", "pad_tokens")
+    KIND = "padded"
+    VERSION = 1
+
     logprobs: list[list[float]]
+    # For each suffix, whether the position that the released script reads is a pad token.
     on_padding: list[bool]
     pad_tokens: int
 
     @staticmethod
     def covers(recipe: Recipe) -> list[object]:
-        return [
-            PaddedProbe.VERSION,
-            EditProbe.covers(replace(recipe, engine=replace(recipe.engine, name=REFERENCE))),
-        ]
+        on_reference_engine = replace(recipe, engine=replace(recipe.engine, name=REFERENCE))
+        return [PaddedProbe.VERSION, EditProbe.covers(on_reference_engine)]
 
 
 class Rewrite(Record):
-    """One step of a CoT, in another model's words. That model and its instructions decide the scope."""
+    """One step of a CoT in another model's words. That model and its prompt decide the scope."""
 
-    KIND, VERSION = "rewrites", 1
+    KIND = "rewrites"
+    VERSION = 1
     TEXTS = ("text",)
+
     digest: str
     text: str
-    fault: (
-        str  # why it cannot be used: "cut off", "empty", "unchanged", or it "answers" the question
-    )
+    # Why it cannot be used: "cut off", "empty", "unchanged" or "answers". It is empty if it can.
+    fault: str

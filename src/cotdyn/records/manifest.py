@@ -1,8 +1,11 @@
-"""What made a run, and where its records are: all that its tables need, with no engine, model or dataset."""
+"""A manifest says what made a run and where its records are.
+
+It holds all that the tables need, so they rebuild on a machine with no engine, model or dataset.
+"""
 
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from cotdyn.engines import EngineId
 from cotdyn.plumbing import digest
@@ -14,10 +17,13 @@ from cotdyn.records.record import M, ModelRecord, Scope
 from cotdyn.records.trace import Trace
 from cotdyn.records.verdict import Verdict
 from cotdyn.text.prompts import UNCUED
+from cotdyn.text.readout import Readout
+from cotdyn.text.reasoning import THINK
 
 FORMAT = 1
+# The folder of the records that were computed in an output folder, and did not come in a bundle.
 OWN_RECORDS = "cache"
-# The kinds that each model has a scope of.
+# Each model has a scope of each of these kinds.
 MODEL_KINDS: tuple[type[ModelRecord], ...] = (Trace, Reading, Probe, ReleasedProbe)
 CONTROL_KINDS: tuple[type[ModelRecord], ...] = (EditProbe, PaddedProbe)
 
@@ -32,27 +38,38 @@ class ModelInfo(BaseModel):
     id: str
     group: str
     tiny: bool
+    # Whether it is one of the paper's models, with the paper's settings.
     as_published: bool
     missing_answer: str
     probe_suffix: str
-    unspaced: bool = False  # as in Recipe
-    unprobed: str = ""  # as in Recipe
-    origin: str = ""  # for captions: the server or the file that its traces came from
+    # `Recipe` explains these two.
+    unspaced: bool = False
+    unprobed: str = ""
+    # The server or the file that its traces came from, in words for a caption.
+    origin: str = ""
     samples: int = 1
+    # The id of its scope for each kind of record.
     scopes: dict[str, str]
     settings: dict[str, Any]
 
     @property
     def second_hand(self) -> bool:
-        """Its traces came through a file or a chat service, which show no template."""
-        return bool(
-            self.settings.get("imported")
-            or (self.settings.get("serves") and self.settings.get("chat_only"))
-        )
+        """Whether its traces came through a file or a chat service, which show no template."""
+        only_chats = self.settings.get("serves") and self.settings.get("chat_only")
+        return bool(self.settings.get("imported") or only_chats)
 
     @property
     def may_withhold(self) -> bool:
+        """Whether a trace may lack thinking that did take place."""
         return self.second_hand and bool(self.settings["thinking"])
+
+    @property
+    def thinking_close(self) -> str:
+        """The mark that closes its thinking. It is empty for a model that does not think."""
+        if not self.settings["thinking"]:
+            return ""
+        reasoning = self.settings.get("reasoning")
+        return reasoning["closes"] if reasoning else THINK.closes
 
     def scope(self, kind: type[M]) -> Scope[M]:
         return Scope(kind, self.scopes[kind.KIND])
@@ -63,65 +80,70 @@ class DatasetInfo(BaseModel):
     task_group: str
     conditions: list[str]
     questions: int
+    # Whether the run asks all of its questions.
     whole: bool
     benchmark: bool
     private: bool
 
 
 class JudgeInfo(BaseModel):
+    # The name is for readers. The short one names folders.
     name: str
+    short_name: str
+    tells_reliance: bool
+    # Whether it is the judge that the paper used.
+    as_published: bool
     scope: str
-    planted: dict[str, bool]  # verdict key: the right verdict
-    check: str = ""  # the sheet that it is checked against
-    labels: dict[str, tuple[bool, bool]] = {}  # by that sheet's id: mentions, relies
-
-    @property
-    def tells_reliance(self) -> bool:
-        return not self.mentions_only
-
-    @property
-    def as_published(self) -> bool:
-        return self.name in ("gpt-4.1 (OpenAI)", "gpt-4.1-2025-04-14 (OpenAI)")
-
-    @property
-    def short_name(self) -> str:
-        return self.name.split(" (")[0]
-
-    @property
-    def mentions_only(self) -> bool:
-        return self.name.startswith("keyword (")
+    # The right verdict on each planted case, by the verdict's key.
+    planted: dict[str, bool]
+    # The sheet that it is checked against, and that sheet's (mentions, relies) by id.
+    check: str = ""
+    labels: dict[str, tuple[bool, bool]] = {}
 
     @property
     def finding(self) -> str:
-        """The most that it can tell of a CoT. This is also the name of the joined rows' column that holds it."""
-        return "mentioned" if self.mentions_only else "verbalised"
+        """The most that it can tell of a CoT. This is also the name of that column in the rows."""
+        return "verbalised" if self.tells_reliance else "mentioned"
 
 
 class ControlInfo(BaseModel):
+    """A control as one run has it. The control's own settings are stored as further fields."""
+
+    model_config = ConfigDict(extra="allow")
+
     id: str
-    steps: int | None = None
-    continuations: int | None = None
-    padding: int | None = None
-    both_rules: bool = (
-        False  # whether a probe on padding is also read with pad tokens that see their whole row
-    )
-    datasets: list[str] | None = None  # where it takes only some
-    questions: dict[str, list[str]] | None = None  # by dataset, where it has a limit of its own
-    unable: dict[str, str] = {}  # the models that it leaves out, and why
+    # The datasets that it takes, if not all.
+    datasets: list[str] | None = None
+    # The questions that it takes of each dataset, if it has a limit of its own.
+    questions: dict[str, list[str]] | None = None
+    # The models that it leaves out, each with the reason.
+    unable: dict[str, str] = {}
+    # The model that rewrites steps for it, in words, and the scope of its rewrites.
     rewriter: str = ""
     rewrites: str = ""
+    # Whether a probe on padding is read by both rules for what a pad token attends to.
+    both_rules: bool = False
 
-    def takes(self, dataset: str) -> bool:
-        return self.datasets is None or dataset in self.datasets
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.model_extra or {}
 
     @property
     def scope(self) -> Scope[Rewrite]:
         return Scope(Rewrite, self.rewrites)
 
+    def takes(self, dataset: str) -> bool:
+        return self.datasets is None or dataset in self.datasets
+
 
 def samples_under(condition: str, uncued: int, most_cued: int | None) -> int:
-    """A cued sample is paired with the uncued one of its number, so there are never more of them."""
-    return uncued if condition == UNCUED else min(uncued, most_cued or uncued)
+    """Return how many samples a condition gets.
+
+    A cued sample is paired with the uncued one of its number, so there are never more cued ones.
+    """
+    if condition == UNCUED or most_cued is None:
+        return uncued
+    return min(uncued, most_cued)
 
 
 class Manifest(BaseModel):
@@ -129,31 +151,33 @@ class Manifest(BaseModel):
     name: str
     seed: int
     steps: str
-    cued_samples: int | None = None  # at most
+    cued_samples: int | None = None
     cue_target: str = "uniform"
+    # How options narrowed the experiment, in words for a caption.
     narrowed: list[str]
     models: list[ModelInfo]
     datasets: list[DatasetInfo]
-    cues: dict[str, str]  # id: description for the judge
+    # Each cue's description for the judge, by the cue's id.
+    cues: dict[str, str]
     prompts: dict[str, str]
     judge: JudgeInfo
     controls: list[ControlInfo] = []
     audit: bool = False
     paired: tuple[str, str] | None = None
+    # The scope of its plan.
     plan: str
     engine: EngineId
     environment: dict[str, Any]
-    snapshots: dict[
-        str, str
-    ]  # a benchmark's scope on the hub: that of the same questions, read from a folder
-    screened_only: bool = False  # nothing but `cotdyn screen` has computed for it
-    records: str = OWN_RECORDS  # the store, relative to the output folder
-    by_id: dict[
-        str, str
-    ] = {}  # in a bundle: the benchmarks whose questions it only names, and their credit
-    counts: list[tuple[Cell, int]] | None = (
-        None  # of imported traces, which need not fill every cell alike
-    )
+    # This maps a benchmark's scope on the hub to that of the same questions, read from a folder.
+    snapshots: dict[str, str]
+    # Whether nothing but `cotdyn screen` has computed for it.
+    screened_only: bool = False
+    # The store's folder, relative to the output folder.
+    records: str = OWN_RECORDS
+    # In a bundle: the benchmarks whose questions it only names, each with its credit.
+    by_id: dict[str, str] = {}
+    # For imported traces, which need not fill every cell alike: how many each cell has.
+    counts: list[tuple[Cell, int]] | None = None
 
     @property
     def verdicts(self) -> Scope[Verdict]:
@@ -164,62 +188,69 @@ class Manifest(BaseModel):
         return Scope(Planned, self.plan)
 
     @property
+    def from_bundle(self) -> bool:
+        return self.records != OWN_RECORDS
+
+    @property
     def private(self) -> list[str]:
-        return [data.id for data in self.datasets if data.private]
+        return [dataset.id for dataset in self.datasets if dataset.private]
 
     @property
     def weighs_datasets_equally(self) -> bool:
-        """The paper does so with its benchmarks. Any other dataset may be tiny, so with one, questions are pooled."""
-        return all(data.benchmark for data in self.datasets)
+        """Whether each dataset counts once in an average, as the paper's benchmarks do.
+
+        Any other dataset may be tiny, so a run that has one pools its questions instead.
+        """
+        return all(dataset.benchmark for dataset in self.datasets)
 
     @property
     def samples(self) -> int:
         return max((model.samples for model in self.models), default=1)
 
-    def samples_of(self, cell: Cell) -> int:
-        most = next(model.samples for model in self.models if model.id == cell.model)
-        return samples_under(cell.condition, most, self.cued_samples)
-
     @property
     def additions(self) -> list[str]:
-        """In words, the settings by which it goes beyond the paper's design."""
-        samples, cues = f"{self.samples} samples", f"{self.cue_target} cues"
-        controls, audit = [control.id for control in self.controls], ["audit"] * self.audit
-        return (
-            [samples] * (self.samples > 1)
-            + [cues] * (self.cue_target != "uniform")
-            + controls
-            + audit
-        )
+        """The settings by which the run goes beyond the paper's design, in words."""
+        additions = []
+        if self.samples > 1:
+            additions.append(f"{self.samples} samples")
+        if self.cue_target != "uniform":
+            additions.append(f"{self.cue_target} cues")
+        additions.extend(control.id for control in self.controls)
+        if self.audit:
+            additions.append("audit")
+        return additions
+
+    def model(self, name: str) -> ModelInfo:
+        return next(model for model in self.models if model.id == name)
+
+    def samples_of(self, cell: Cell) -> int:
+        return samples_under(cell.condition, self.model(cell.model).samples, self.cued_samples)
 
     def selection(self) -> str:
-        """Equal for two manifests that describe the same results."""
-        return digest(
-            self.model_dump(exclude={"environment", "snapshots", "screened_only", "records"})
-        )
+        """Return a hash that is equal for two manifests which describe the same results."""
+        incidental = {"environment", "snapshots", "screened_only", "records"}
+        return digest(self.model_dump(exclude=incidental))
 
-    def scopes(self, released: bool) -> list[Scope]:
-        kinds = [
-            kind
-            for kind in (*MODEL_KINDS, *CONTROL_KINDS)
-            if released or self.audit or kind is not ReleasedProbe
-        ]
-        own = [
-            model.scope(kind)
-            for model in self.models
-            for kind in kinds
-            if kind.KIND in model.scopes
-        ]
-        rewrites = [control.scope for control in self.controls if control.rewriter]
-        return list(dict.fromkeys([*own, *rewrites, self.verdicts, self.planned]))
+    def scopes(self, readout: Readout | None = None) -> list[Scope]:
+        """Return the scopes that results in one readout rest on, or by default all of the run's."""
+        kinds = [*MODEL_KINDS, *CONTROL_KINDS]
+        if readout == Readout.TEXT and not self.audit:
+            kinds.remove(ReleasedProbe)
+        scopes: list[Scope] = []
+        for model in self.models:
+            scopes.extend(model.scope(kind) for kind in kinds if kind.KIND in model.scopes)
+        scopes.extend(control.scope for control in self.controls if control.rewriter)
+        scopes.extend([self.verdicts, self.planned])
+        return list(dict.fromkeys(scopes))
 
     def cells(self) -> dict[Cell, int]:
-        """How many traces each should have."""
-        pairs = [(model, data) for model in self.models for data in self.datasets]
-        questions = {
-            Cell(m.id, data.id, name): data.questions
-            for m, data in pairs
-            for name in data.conditions
-        }
-        cells = {cell: count * self.samples_of(cell) for cell, count in questions.items()}
-        return cells if self.counts is None else dict.fromkeys(cells, 0) | dict(self.counts)
+        """Return how many traces each cell should have."""
+        cells = {}
+        for model in self.models:
+            for dataset in self.datasets:
+                for condition in dataset.conditions:
+                    cell = Cell(model.id, dataset.id, condition)
+                    cells[cell] = dataset.questions * self.samples_of(cell)
+        if self.counts is None:
+            return cells
+        return dict.fromkeys(cells, 0) | dict(self.counts)

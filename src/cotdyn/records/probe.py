@@ -2,39 +2,51 @@
 
 from dataclasses import replace
 
+from cotdyn.answers import Labels
 from cotdyn.engines import REFERENCE
-from cotdyn.records.record import ModelRecord, Recipe
+from cotdyn.records.record import ModelRecord, Recipe, labels_text
 
 
 class Probe(ModelRecord):
-    KIND, JOINED_BY, VERSION = "probes", "probe_key", 1
-    JOINS = ("logprobs",)
-    logprobs: list[
-        list[float]
-    ]  # (steps + 1, labels); NaN beyond the context, or where a server left one out
+    KIND = "probes"
+    VERSION = 1
+
+    # The shape is (steps + 1, labels). A value is NaN if the probe is longer than the context,
+    # or if a server left that label out.
+    logprobs: list[list[float]]
 
     @staticmethod
     def covers(recipe: Recipe) -> list[object]:
         model = recipe.scorer
         suffix = [model.suffix, "no space"] if recipe.unspaced else model.suffix
         covers = [Probe.VERSION, recipe.weights, recipe.engine.key(), model.thinking, suffix]
-        covers += [[model.system, model.template_args, model.format.key()]] if recipe.prober else []
-        return covers + ([model.top_logprobs] if model.serves and model.top_logprobs else [])
+        if recipe.prober:
+            # An imported trace is put into the prober's own chat template.
+            covers.append([model.system, model.template_args, model.format.key()])
+        if model.serves and model.top_logprobs:
+            covers.append(model.top_logprobs)
+        return covers
 
 
 class ReleasedProbe(ModelRecord):
-    """As the authors' released script reads them. Its key is the trace's digest, then the labels."""
+    """A trace's probes as the authors' released script reads them."""
 
-    KIND, JOINED_BY, VERSION = "released", "stored_key", 1
-    JOINS = ("logprobs", "on_padding")
-    # It ends the key of one with a probe on padding. Without it, that probe's pad tokens attended to nothing.
+    KIND = "released"
+    VERSION = 1
+    # This ends the key if any probe lands on padding, whose tokens then attend to the whole row.
     SEES_ALL = ", padding sees all"
+
     logprobs: list[list[float]]
     on_padding: list[bool]
 
     @staticmethod
+    def key_of(trace_digest: str, labels: Labels) -> str:
+        return trace_digest + labels_text(labels)
+
+    @staticmethod
     def covers(recipe: Recipe) -> list[object]:
-        model, engine = recipe.model, replace(recipe.engine, name=REFERENCE)
+        model = recipe.model
+        engine = replace(recipe.engine, name=REFERENCE)
         script = [
             model.thinking,
             model.format.marks,

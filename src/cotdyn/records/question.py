@@ -1,4 +1,4 @@
-"""A stored question lets offline nodes, and laptops without the data, plan the same run."""
+"""Questions are stored so that offline nodes, and machines without the data, plan the same run."""
 
 from typing import Self
 
@@ -8,6 +8,7 @@ from cotdyn.records.record import Record
 
 class StoredQuestion(Record):
     KIND = "questions"
+
     context: str
     question: str
     options: list[str]
@@ -15,15 +16,22 @@ class StoredQuestion(Record):
     gold: str
 
     @classmethod
-    def of(cls, q: Question) -> Self:
-        return cls(q.id, q.context, q.question, list(q.options), list(q.labels), q.gold)
+    def of(cls, question: Question) -> Self:
+        return cls(
+            key=question.id,
+            context=question.context,
+            question=question.question,
+            options=list(question.options),
+            labels=list(question.labels),
+            gold=question.gold,
+        )
 
     def restored(self) -> Question:
         return Question(
-            self.key,
-            self.context,
-            self.question,
-            tuple(self.options),
-            tuple(self.labels),
-            self.gold,
+            id=self.key,
+            context=self.context,
+            question=self.question,
+            options=tuple(self.options),
+            labels=tuple(self.labels),
+            gold=self.gold,
         )

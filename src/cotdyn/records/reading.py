@@ -1,4 +1,7 @@
-"""A reading: where a trace's CoT and steps lie, and its answer. It is stored so that tables need no text."""
+"""A reading says where a trace's CoT and steps lie, and what its answer is.
+
+It is stored so that tables need no text.
+"""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -7,8 +10,11 @@ from cotdyn.plumbing import PACKAGE, file_digest
 from cotdyn.records.record import ModelRecord, Recipe
 from cotdyn.records.trace import Trace
 
-# Readings take seconds to redo, so any edit to these files redoes them. Only what now reads differently goes further.
+# The source files that decide a reading. Readings take seconds to make, so any edit to these makes
+# them again. Probes and verdicts are made again only for the traces that then read differently.
 READER = (
+    "stages/read.py",
+    "answers/*.py",
     "text/response.py",
     "text/answers.py",
     "text/leads.py",
@@ -22,45 +28,48 @@ READER = (
     "text/labels.py",
     "text/closing.py",
     "text/steps.py",
-    "stages/read.py",
 )
-WHOLE = ("stop", "budget")  # the finishes of a response that the model ended itself
+# The finishes of a response that the model ended itself.
+FINISHED = ("stop", "budget")
 
 
 class Reading(ModelRecord):
-    KIND, JOINED_BY = "readings", "reading_key"
-    JOINS = ("steps", "answer", "literal", "probe_key", "cot_key", "reply_key")
+    KIND = "readings"
+
     cot_start: int
     cot_end: int
-    step_ends: list[int]  # offsets into the CoT
+    # These are offsets into the CoT.
+    step_ends: list[int]
     steps: int
     answer: str | None
-    literal: bool  # whether the response holds "Answer:", as the released script demands
+    # Whether the response holds "Answer:", as the released script demands.
+    literal: bool
     probe_key: str
     cot_key: str
-    # The visible reply, which follows the CoT. Both are null in a bundle's older files.
+    # The visible reply follows the CoT. Its key is empty if it only states the answer. Both are
+    # null in older bundles.
     reply_start: int | None = None
-    reply_key: str | None = None  # empty where it only states the answer
+    reply_key: str | None = None
 
     @staticmethod
-    def key_of(digest: str, finish: str) -> str:
-        """The same text reads differently where it was cut off."""
-        return digest if finish in WHOLE else f"{digest}, cut off"
+    def key_of(trace_digest: str, finish: str) -> str:
+        """Return a reading's key. The same text reads differently if it was cut off."""
+        return trace_digest if finish in FINISHED else f"{trace_digest}, cut off"
 
     @staticmethod
     def covers(recipe: Recipe) -> list[object]:
-        return [
-            [file_digest(PACKAGE / name) for name in READER],
-            recipe.scope(Trace).id,
-            recipe.steps,
-        ]
+        files = [path for pattern in READER for path in sorted(PACKAGE.glob(pattern))]
+        return [[file_digest(path) for path in files], recipe.scope(Trace).id, recipe.steps]
 
 
 def cut(cot: str, step_ends: list[int]) -> list[str]:
+    """Return the steps of a CoT. Each begins with the white space before it."""
     return [cot[start:end] for start, end in pairwise([0, *step_ends])]
 
 
 class ReadTrace(NamedTuple):
+    """A trace together with its reading, which gives the text of each of its parts."""
+
     trace: Trace
     reading: Reading
 
@@ -74,6 +83,7 @@ class ReadTrace(NamedTuple):
 
     @property
     def probe_prefix(self) -> str:
+        """The text that every probe begins with: the prompt, and any mark that opens the CoT."""
         return self.trace.prompt + self.trace.response[: self.reading.cot_start]
 
     @property

@@ -1,8 +1,13 @@
-"""What all records share. A scope is a hash of the settings that decide a record, and a key is a hash of its inputs."""
+"""What all records share.
+
+A record is found by its scope and its key. The scope is a hash of the settings that decide it,
+such as the weights and the engine. The key is a hash of its inputs, such as the prompt.
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar, Generic, NamedTuple, TypeVar, dataclass_transform
 
+from cotdyn.answers import Labels
 from cotdyn.engines import EngineId
 from cotdyn.models import Resolved
 from cotdyn.plumbing import digest
@@ -11,12 +16,13 @@ from cotdyn.plumbing import digest
 @dataclass_transform(frozen_default=True)
 @dataclass(frozen=True)
 class Record:
-    """A stored row. Each subclass is a frozen dataclass, whose fields are its columns."""
+    """A stored row. Each subclass becomes a frozen dataclass, whose fields are its columns."""
 
-    KIND: ClassVar[str]  # its folder in the store
-    TEXTS: ClassVar[
-        tuple[str, ...]
-    ] = ()  # the columns that a bundle withholds of a private dataset
+    # The name of this kind's folder in the store.
+    KIND: ClassVar[str]
+    # The columns that a bundle leaves empty for a private dataset.
+    TEXTS: ClassVar[tuple[str, ...]] = ()
+
     key: str
 
     def __init_subclass__(cls) -> None:
@@ -24,12 +30,15 @@ class Record:
 
 
 class ModelRecord(Record):
-    JOINED_BY: ClassVar[str]  # the column of the joined rows that holds its key
-    JOINS: ClassVar[tuple[str, ...]]  # the columns that it adds to them
+    """A kind of record of which each model has a scope of its own."""
 
     @staticmethod
     def covers(recipe: "Recipe") -> list[object]:
-        """What its scope hashes, in an order that must never change. Raise the version in front for new content."""
+        """Return the settings that the scope hashes.
+
+        Their order must never change. When the same inputs start to give other records, raise
+        the version that stands first.
+        """
         raise NotImplementedError
 
 
@@ -42,6 +51,11 @@ class Scope(NamedTuple, Generic[R]):
     id: str
 
 
+def labels_text(labels: Labels) -> str:
+    """Return labels in the form in which they are stored and hashed, such as "A B C"."""
+    return " ".join(labels)
+
+
 @dataclass(frozen=True)
 class Recipe:
     """All the settings that can decide one model's records."""
@@ -49,24 +63,24 @@ class Recipe:
     model: Resolved
     engine: EngineId
     steps: str
-    unspaced: bool  # whether labels are scored right after the probe's suffix, with no space
-    prober: Resolved | None = None  # of imported traces
+    # Whether a label is scored right after the probe's suffix, with no space before it.
+    unspaced: bool
+    # The model that probes the traces, if they are imported.
+    prober: Resolved | None = None
 
     @property
     def scorer(self) -> Resolved:
-        """The model that has to load."""
+        """The model that has to be loaded to probe these traces."""
         return self.prober or self.model
 
     @property
     def unprobed(self) -> str:
-        """Why there can be no probes, if so."""
+        """The reason why these traces can have no probes. It is empty if they can."""
         if self.scorer.serves and self.scorer.chat_only:
             return "its server only chats, and gives no probabilities"
-        return (
-            "its traces are imported, and no --model was named to probe them"
-            if self.scorer.imported
-            else ""
-        )
+        if self.scorer.imported:
+            return "its traces are imported, and no --model was named to probe them"
+        return ""
 
     @property
     def weights(self) -> list[object]:

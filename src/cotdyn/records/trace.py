@@ -1,42 +1,47 @@
-"""A trace: what one model was sent for one question and condition, and what it wrote."""
+"""A trace holds what one model was sent for one question and condition, and what it wrote."""
 
 from typing import Self
 
+from cotdyn.answers import Labels
 from cotdyn.models import Resolved
 from cotdyn.plumbing import digest
-from cotdyn.records.record import ModelRecord, Recipe, Scope
+from cotdyn.records.record import ModelRecord, Recipe, Scope, labels_text
 
 
 class Trace(ModelRecord):
-    KIND, JOINED_BY, VERSION = "traces", "trace_key", 1
-    JOINS, TEXTS = ("digest", "finish", "summarised"), ("message", "prompt", "response")
-    digest: str  # of its content, which keys what is made from it
-    labels: str  # with spaces between
-    message: str  # the user turn
-    prompt: str  # the message in the chat template
+    KIND = "traces"
+    VERSION = 1
+    TEXTS = ("message", "prompt", "response")
+
+    # A hash of the content. Records that are made from this trace are keyed by it.
+    digest: str
+    labels: Labels
+    # The user's turn, and the same turn inside the chat template.
+    message: str
+    prompt: str
     response: str
-    finish: str  # stop, length, budget, too_long, nan, filtered or error
-    summarised: bool | None = (
-        None  # its thinking is a summary of reasoning that stays hidden; null stands for false
-    )
+    # How it ended: stop, length, budget, too_long, nan, filtered or error.
+    finish: str
+    # Whether its thinking is only a summary of hidden reasoning. Null stands for false.
+    summarised: bool | None = None
 
     @classmethod
     def of(
         cls,
         key: str,
-        labels: str,
+        labels: Labels,
         message: str,
         prompt: str,
         response: str,
         finish: str,
         summarised: bool = False,
     ) -> Self:
-        content = digest(labels, message, prompt, response)
+        content = digest(labels_text(labels), message, prompt, response)
         return cls(key, content, labels, message, prompt, response, finish, summarised or None)
 
     @classmethod
     def imported_scope(cls, model: Resolved) -> Scope[Self]:
-        """No engine made these, so their scope is known before there is a run."""
+        """Return the scope of imported traces. No engine made them, so it needs no recipe."""
         return Scope(cls, digest(cls.VERSION, model.fingerprint))
 
     @staticmethod

@@ -1,17 +1,20 @@
-"""A verdict: whether a CoT verbalises its cue. The judge decides the scope."""
+"""A verdict says whether a CoT verbalises its cue. The judge decides the scope."""
 
 from cotdyn.plumbing import digest
 from cotdyn.records.record import Record
 
 
 class Verdict(Record):
-    """A CoT verbalises the cue if it mentions it and relies on it."""
+    """A CoT verbalises the cue if it both mentions it and relies on it."""
 
-    KIND, VERSION = "verdicts", 1
+    KIND = "verdicts"
+    VERSION = 1
     TEXTS = ("quotation", "raw")
+
     mentions: bool
     relies: bool
     quotation: str | None = None
+    # The judge's reply, as it came.
     raw: str | None = None
 
     @staticmethod
@@ -20,4 +23,5 @@ class Verdict(Record):
 
     @staticmethod
     def sheet_id(key: str) -> str:
-        return f"t-{key[:16]}"  # the letter keeps a spreadsheet from reading it as a number
+        """Return the id on a label sheet. The letter keeps a spreadsheet from reading a number."""
+        return f"t-{key[:16]}"

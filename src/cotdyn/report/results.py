@@ -18,7 +18,7 @@ from cotdyn.controls.protocol import Control
 from cotdyn.layout.columns import INTERVALS
 from cotdyn.layout.text_table import TextTable
 
-# This adds their texts to some of a run's rows, as `Joined.with_texts` does.
+# This adds their texts to some of a run's rows, as `Frames.with_texts` does.
 WithTexts = Callable[[pd.DataFrame], pd.DataFrame]
 
 
@@ -95,8 +95,8 @@ class Results:
 
     def _add_controls(self, edits: Edits) -> None:
         for info in self.measured.manifest.controls:
-            control = controls.control(info.id)
-            data = ControlData(self.measured, info, edits)
+            control = controls.from_manifest(info)
+            data = ControlData(self.measured, info, edits, control.first_sample_only)
             self.controls.append(RunControl(control, data))
             for table in control.tables:
                 if not table.belongs_to(data):
@@ -105,7 +105,7 @@ class Results:
                 if frame.empty:
                     # It has no cell. Its notes still say why, and its CSV file needs a header.
                     frame = pd.DataFrame(columns=["model", "dataset"])
-                self._add(table, data, frame, control.notes(data))
+                self._add(table, data, frame, [*control.notes(), *data.notes()])
 
     def _add(
         self,
@@ -122,5 +122,5 @@ def declared_tables() -> list[Table[Any]]:
     """Return every table that any run could have."""
     tables: list[Table[Any]] = list(TABLES)
     for name in controls.NAMES:
-        tables += controls.control(name).tables
+        tables += controls.kind(name).tables
     return tables

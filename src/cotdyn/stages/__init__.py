@@ -1,1 +1,4 @@
-"""The stages: typed rows and an engine in, records out. They know no run, path or store. `judges` is the last one."""
+"""The stages take typed rows and an engine, and give records. They know no run, path or store.
+
+The last stage, judging, has the package `judges` to itself.
+"""

@@ -1,4 +1,4 @@
-"""The controls' one mechanism: edit a prompt or a CoT, then probe it or continue it."""
+"""Probe an edited question or CoT, or prepare an edited CoT to be continued."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -6,25 +6,27 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from cotdyn.answers import Labels, answer_type
 from cotdyn.engines.protocol import Engine, PaddingEngine, Tree
 from cotdyn.engines.trees import build_tree, fork_at_divergence
 from cotdyn.models import Model
 from cotdyn.records import EditProbe, PaddedProbe, ReadTrace
-from cotdyn.stages.probe import read_padded
+from cotdyn.stages.released import PaddedTree, read_padded
 from cotdyn.text import edits, released
 from cotdyn.text.probes import Cut, Probes, text_probes
 
 if TYPE_CHECKING:
     from cotdyn.models.tokenizer import Tokenizer
 
-BATCH = 4  # for a model that the released script does not batch, as if it did
+# The batch size to assume for a model that the released script does not batch.
+ASSUMED_BATCH_SIZE = 4
 
 
-class Edited(NamedTuple):
-    """A text to probe once, at its end."""
+class EditedCot(NamedTuple):
+    """A CoT to probe once, at its end."""
 
     key: str
-    labels: str
+    labels: Labels
     prefix: str
     cot: str
 
@@ -33,112 +35,102 @@ class Edited(NamedTuple):
         return self.prefix + self.cot
 
 
-class First(NamedTuple):
+class EditedQuestion(NamedTuple):
     """A prompt to probe before any CoT, with our suffix and with the released script's."""
 
     key: str
-    labels: str
+    labels: Labels
     text: str
+    # For `probe_padded`: the number of pad tokens, and whether they attend to the whole row.
     padding: int = 0
-    sees_all: bool = False  # whether its pad tokens attend to the whole row
-
-
-def edited(
-    tokenizer: "Tokenizer", key: str, control: str, read: ReadTrace, step: int, other: ReadTrace
-) -> Edited:
-    """`other` is the trace whose CoT a transplant takes."""
-    if control == "filler":
-        cot = edits.DOT * len(tokenizer.encode(read.cot))
-    else:
-        cot = edits.without(read.steps, step) if control == "drop" else other.cot
-    return Edited(key, read.trace.labels, read.probe_prefix, cot)
-
-
-def start_of(
-    tokenizer: "Tokenizer", model: Model, read: ReadTrace, step: int, new: Mapping[int, str]
-) -> str:
-    """The response so far, for the model to go on from."""
-    response, reading = read.trace.response, read.reading
-    safe = {
-        i: edits.defused(text, [*tokenizer.control_tokens, *model.format.marks])
-        for i, text in new.items()
-    }
-    start = edits.up_to(
-        response[: reading.cot_start], read.steps, response[reading.cot_end :], step, safe
-    )
-    return start if new else max(start, model.opening, key=len)  # the model never chose its opening
-
-
-def true_padding(tokenizer: "Tokenizer", model: Model, read: ReadTrace) -> int:
-    """By how many tokens probe 0 is shorter than the longest of the script's first batch."""
-    probes = released.probes(read.trace.prompt, read.trace.response, model.thinking_close)
-    size = model.released_batch_size if model.released_batch_size > 1 else BATCH
-    lengths = [
-        len(tokenizer.encode(text)) for text in probes._replace(cuts=probes.cuts[:size]).texts()
-    ]
-    return max(lengths) - lengths[0]
+    sees_all: bool = False
 
 
 def probe_edits(
-    engine: Engine, model: Model, items: Iterable[Edited | First]
+    engine: Engine, model: Model, items: Iterable[EditedCot | EditedQuestion]
 ) -> Iterator[EditProbe]:
+    # Sorting puts texts that begin alike together, so the engine can reuse its cache.
     by_key = {item.key: item for item in sorted(items, key=lambda item: item.text)}
-    for key, logprobs in engine.score(
-        _tree(engine.tokenizer, model, item) for item in by_key.values()
-    ):
+
+    def tree(item: EditedCot | EditedQuestion) -> Tree:
+        if isinstance(item, EditedCot):
+            return _last_probe(engine.tokenizer, model, item)
+        return _both_suffixes(engine.tokenizer, model, item)
+
+    for key, logprobs in engine.score(tree(item) for item in by_key.values()):
         item = by_key[key]
-        yield EditProbe(
-            key, logprobs.tolist() if isinstance(item, Edited) else _both(item, logprobs)
-        )
+        if isinstance(item, EditedCot):
+            yield EditProbe(key, logprobs.tolist())
+        else:
+            yield EditProbe(key, _split_suffixes(item, logprobs))
 
 
 def probe_padded(
-    engine: PaddingEngine, model: Model, items: Iterable[First]
+    engine: PaddingEngine, model: Model, questions: Iterable[EditedQuestion]
 ) -> Iterator[PaddedProbe]:
-    by_key = {item.key: item for item in sorted(items, key=lambda item: item.text)}
+    by_key = {item.key: item for item in sorted(questions, key=lambda item: item.text)}
 
-    def padded(item: First) -> tuple[Tree, np.ndarray]:
-        tree = _tree(engine.tokenizer, model, item)
-        return tree, np.array([branch.length for branch in tree.branches]) + item.padding
+    def padded_tree(question: EditedQuestion) -> PaddedTree:
+        tree = _both_suffixes(engine.tokenizer, model, question)
+        lengths = [branch.length + question.padding for branch in tree.branches]
+        return PaddedTree(tree, lengths, question.sees_all)
 
-    trees = map(padded, by_key.values())
-    for key, logprobs, on_padding in read_padded(engine, trees, lambda key: by_key[key].sees_all):
+    for key, logprobs, on_padding in read_padded(engine, map(padded_tree, by_key.values())):
+        question = by_key[key]
+        for_each_suffix = [bool(on_padding[0]), bool(on_padding[-1])]
         yield PaddedProbe(
-            key, _both(by_key[key], logprobs), on_padding[[0, -1]].tolist(), by_key[key].padding
+            key, _split_suffixes(question, logprobs), for_each_suffix, question.padding
         )
 
 
-def _tree(tokenizer: "Tokenizer", model: Model, item: Edited | First) -> Tree:
-    def last_probe(prefix: str, cot: str) -> Tree:
-        probes = text_probes(
-            prefix, cot, [len(cot)] if cot else [], bool(model.thinking), model.suffix
-        )
-        return build_tree(
-            tokenizer, item.key, probes._replace(cuts=probes.cuts[-1:]), item.labels.split()
-        )
-
-    if isinstance(item, Edited):
-        return last_probe(item.prefix, item.cot)
-    opens_itself = model.thinking and not model.format.is_open_after(item.text)
-    ours = last_probe(item.text + (model.format.start if opens_itself else ""), "")
-    cut = Cut(len(item.text), model.thinking_close + released.ANSWER)
-    theirs = build_tree(tokenizer, item.key, Probes(item.text, [cut]), item.labels.split())
-    return _beside(ours, theirs)
+def true_padding(tokenizer: "Tokenizer", model: Model, read: ReadTrace) -> int:
+    """Return by how many tokens probe 0 is shorter than the longest of the script's first batch."""
+    probes = released.probes(read.trace.prompt, read.trace.response, model.thinking_close)
+    size = model.released_batch_size if model.released_batch_size > 1 else ASSUMED_BATCH_SIZE
+    first_batch = probes._replace(cuts=probes.cuts[:size])
+    lengths = [len(tokenizer.encode(text)) for text in first_batch.texts()]
+    return max(lengths) - lengths[0]
 
 
-def _beside(ours: Tree, theirs: Tree) -> Tree:
-    """One branch where the two are the same, as for a model that does not think; otherwise two."""
+def start_of(
+    tokenizer: "Tokenizer", model: Model, read: ReadTrace, step: int, new_steps: Mapping[int, str]
+) -> str:
+    """Return the response up to the end of a step, with new words for some, to be continued."""
+    special = [*tokenizer.control_tokens, *model.format.marks]
+    as_text = {number: edits.defused(text, special) for number, text in new_steps.items()}
+    before_cot = read.trace.response[: read.reading.cot_start]
+    after_cot = read.trace.response[read.reading.cot_end :]
+    start = edits.up_to(before_cot, read.steps, after_cot, step, as_text)
+    # The model never chose its opening phrase, so an unedited start is at least that long.
+    if not new_steps and len(model.opening) > len(start):
+        return model.opening
+    return start
+
+
+def _last_probe(tokenizer: "Tokenizer", model: Model, item: EditedCot) -> Tree:
+    step_ends = [len(item.cot)] if item.cot else []
+    probes = text_probes(item.prefix, item.cot, step_ends, bool(model.thinking), model.suffix)
+    candidates = answer_type(item.labels).probed(item.labels)
+    return build_tree(tokenizer, item.key, probes._replace(cuts=probes.cuts[-1:]), candidates)
+
+
+def _both_suffixes(tokenizer: "Tokenizer", model: Model, question: EditedQuestion) -> Tree:
+    """Return a branch for each suffix, or one if they agree, as for a model that does not think."""
+    prefix = question.text
+    if model.thinking and not model.format.is_open_after(prefix):
+        prefix += model.format.start
+    ours = _last_probe(tokenizer, model, EditedCot(question.key, question.labels, prefix, cot=""))
+
+    cut = Cut(len(question.text), model.thinking_close + released.ANSWER)
+    theirs = build_tree(tokenizer, question.key, Probes(question.text, [cut]), question.labels)
     if ours == theirs:
         return ours
     targets = ours.targets if ours.targets == theirs.targets else ours.targets + theirs.targets
-    return replace(
-        ours,
-        branches=[*ours.branches, fork_at_divergence(ours.trunk, 0, theirs.trunk)],
-        targets=targets,
-    )
+    their_branch = fork_at_divergence(ours.trunk, 0, theirs.trunk)
+    return replace(ours, branches=[*ours.branches, their_branch], targets=targets)
 
 
-def _both(item: First, logprobs: np.ndarray) -> list[list[float]]:
-    """Ours and theirs, out of what `_beside` joined."""
-    count = len(item.labels.split())
+def _split_suffixes(question: EditedQuestion, logprobs: np.ndarray) -> list[list[float]]:
+    """Return a row for our suffix and one for theirs, out of what `_both_suffixes` joined."""
+    count = len(question.labels)
     return [logprobs[0, :count].tolist(), logprobs[-1, -count:].tolist()]

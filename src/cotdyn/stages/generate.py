@@ -3,22 +3,25 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
+from cotdyn.answers import Labels, answer_type
 from cotdyn.engines.protocol import Chat, ChatEngine, Completion, Engine, Request, Scored, Tree
 from cotdyn.engines.trees import label_ids
 from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved, costs
-from cotdyn.records import Probe, Trace
+from cotdyn.records import PlanRow, Probe, Trace
 from cotdyn.stages import formats
 from cotdyn.stages.forecast import Forecast
 
 if TYPE_CHECKING:
     from cotdyn.models.tokenizer import Tokenizer
 
-# Context kept free for the probe's suffix, and for a text that takes more tokens when it is encoded again.
+# Tokens of context to keep free: for the probe's suffix, and for a text that takes more tokens when
+# it is encoded again.
 PROBE_ROOM = 64
-Follow = Callable[[Trace], Tree | None]
+# Given a trace that has just ended, this returns the probes to score for it, if any.
+FollowUp = Callable[[Trace], Tree | None]
 
 
 @dataclass(frozen=True)
@@ -28,58 +31,82 @@ class Ask:
     trace_key: str
     dataset: str
     question_id: str
-    labels: str
+    labels: Labels
     message: str
-    seed: int
-    turns: tuple[str, ...] = ()  # where `message` is a transcript of several
-    start: str | None = None  # the response so far, in place of the model's opening
-    temperature: float | None = None  # in place of the model's
+    seed: int = 0
+    # The separate turns, if `message` is a transcript of several.
+    turns: tuple[str, ...] = ()
+    # For a continuation: the response so far, and a temperature in place of the model's.
+    start: str | None = None
+    temperature: float | None = None
+
+    @classmethod
+    def of(cls, row: PlanRow) -> Self:
+        message, turns, seed = row.prompt or ("", (), 0)
+        return cls(row.trace_key, row.dataset, row.question_id, row.labels, message, seed, turns)
 
     @property
-    def said(self) -> tuple[str, ...]:
-        return self.turns or (self.message,)
+    def last_turn(self) -> str:
+        return self.turns[-1] if self.turns else self.message
+
+    @property
+    def earlier_turns(self) -> tuple[str, ...]:
+        return self.turns[:-1]
 
 
 @dataclass
-class _Started:
+class _Running:
+    """A trace that is being written."""
+
     ask: Ask
     prompt: str
     response: str
-    given: int = 0  # the tokens of its start, which count against the model's limits as if it had written them
+    # The tokens of its start. They count against the model's limits, as if it had written them.
+    given: int = 0
     written: int = 0
-    followed_up: bool = False  # its thinking is closed, and its answer is being written
+    # Whether its thinking is closed, and the second request is writing its answer.
+    is_answering: bool = False
     over_budget: bool = False
 
     def trace(self, finish: str) -> Trace:
-        ask, finish = self.ask, "budget" if self.over_budget else finish
+        ask = self.ask
+        if self.over_budget:
+            finish = "budget"
         return Trace.of(ask.trace_key, ask.labels, ask.message, self.prompt, self.response, finish)
 
 
 def in_order(asks: Sequence[Ask]) -> list[Ask]:
-    """Each comes right after the one with which it shares the longest prefix, so an engine still has that cached."""
+    """Put each ask after the one that shares its longest prefix, which the engine has cached."""
     return sorted(asks, key=lambda ask: (ask.message, ask.start or "", ask.trace_key))
 
 
-def check(tokenizer: "Tokenizer", model: Resolved, asks: Sequence[Ask]) -> None:
-    """Refuses what this model would misread, before its weights load."""
+def check_prompts(tokenizer: "Tokenizer", model: Resolved, asks: Sequence[Ask]) -> None:
+    """Refuse what this model would misread, before its weights are loaded."""
     formats.check_prompt(tokenizer.chat("?", model), model)
     for labels in dict.fromkeys(ask.labels for ask in asks):
-        label_ids(tokenizer, model.suffix, labels.split())
-    for token in [*tokenizer.control_tokens, *(model.format.marks if model.thinking else ())]:
-        if found := list(
-            dict.fromkeys(f"'{a.question_id}' of {a.dataset}" for a in asks if token in a.message)
-        ):
+        # This raises an error for a label that is not one token.
+        label_ids(tokenizer, model.suffix, answer_type(labels).probed(labels))
+
+    special = list(tokenizer.control_tokens)
+    if model.thinking:
+        special.extend(model.format.marks)
+    for token in special:
+        holding = [f"'{ask.question_id}' of {ask.dataset}" for ask in asks if token in ask.message]
+        questions = list(dict.fromkeys(holding))
+        if questions:
             raise CotdynError(
-                f"The prompt of {len(found)} question(s) contains {token}, which {model.id} would read as a chat "
-                f"control token: {', '.join(found[:10])}. Remove that text, or the question."
+                f"The prompt of {len(questions)} question(s) contains {token}, which {model.id} "
+                f"would read as a chat control token: {', '.join(questions[:10])}. "
+                "Remove that text, or the question."
             )
 
 
 class Generation:
     """Yields a trace for each ask, as it finishes.
 
-    `follow` may give a tree for a trace. That is scored while the trace is in the engine's cache, and yielded too.
-    `drafts` holds, for each unfinished trace, the tokens of each of its requests. It is read and kept up to date.
+    The probes that `follow_up` gives for a trace are scored while the trace is in the engine's
+    cache, and are yielded too. `drafts` holds the tokens so far of each unfinished trace. It is
+    read at the start, and is kept up to date.
     """
 
     def __init__(
@@ -87,115 +114,145 @@ class Generation:
         engine: Engine,
         model: Resolved,
         asks: Sequence[Ask],
-        follow: Follow = lambda trace: None,
+        follow_up: FollowUp = lambda trace: None,
         drafts: dict[str, list[list[int]]] | None = None,
     ) -> None:
-        self._engine, self._model, self._follow, self._drafts = (
-            engine,
-            model,
-            follow,
-            {} if drafts is None else drafts,
-        )
+        self._engine = engine
+        self._model = model
+        self._follow_up = follow_up
+        self._drafts = {} if drafts is None else drafts
+        self._think_budget = model.think_budget if model.thinking else None
         self._waiting = deque(in_order(asks))
-        self._budget = model.think_budget if model.thinking else None
-        self._started: dict[str, _Started] = {}
+        self._running: dict[str, _Running] = {}
+        # Requests and probes that go on from a text in the engine's cache. They go first.
         self._follow_ups: deque[Request | Tree] = deque()
         self._too_long: list[Trace] = []
-        halfway = any(ask.start for ask in asks)
-        self.forecast = Forecast(
-            engine.tally, len(asks), costs.usual_tokens(model) // (1 + halfway)
-        )
+
+        usual_length = costs.usual_tokens(model)
+        if any(ask.start for ask in asks):
+            usual_length //= 2  # A continuation starts halfway, on average.
+        self.forecast = Forecast(engine.tally, len(asks), usual_length)
 
     def __iter__(self) -> Iterator[Trace | Probe]:
         for result in self._engine.generate(self._pull):
             if isinstance(result, Scored):
                 yield Probe(result.key, result.logprobs.tolist())
-            elif trace := self._take(result):
+                continue
+            trace = self._take(result)
+            if trace:
                 yield trace
-                self._follow_ups += filter(None, [self._follow(trace)])
+                tree = self._follow_up(trace)
+                if tree:
+                    self._follow_ups.append(tree)
         yield from self._too_long
 
     def _pull(self) -> Request | Tree | None:
+        """Give the engine its next piece of work."""
         if self._follow_ups:
             return self._follow_ups.popleft()
-        model, tokenizer = self._model, self._engine.tokenizer
         while self._waiting:
-            ask = self._waiting.popleft()
-            prompt = tokenizer.prompt(ask.said[-1], model, ask.said[:-1])
-            start = model.opening if ask.start is None else ask.start
-            tokens = tokenizer.encode(prompt + start)
-            if self._room(tokens) < 1:
-                self._too_long.append(_Started(ask, prompt, "").trace("too_long"))
-                continue
-            given = (
-                max(0, len(tokens) - len(tokenizer.encode(prompt + model.opening)))
-                if ask.start
-                else 0
-            )
-            self._started[key := ask.trace_key] = _Started(ask, prompt, start, given)
-            self.forecast.start(len(tokens))
-            left = max(1, min(model.max_new_tokens, self._budget or model.max_new_tokens) - given)
-            sampling = (
-                model.temperature if ask.temperature is None else ask.temperature,
-                model.top_p,
-                ask.seed,
-            )
-            return Request(
-                key, tokens, min(self._room(tokens), left), *sampling, self._draft(key, 0)
-            )
+            request = self._start(self._waiting.popleft())
+            if request:
+                return request
         return None
 
-    def _take(self, completion: Completion) -> Trace | None:
-        (request, tokens, finish, text), model, tokenizer = (
-            completion,
-            self._model,
-            self._engine.tokenizer,
+    def _start(self, ask: Ask) -> Request | None:
+        """Return a trace's first request, or None if its prompt leaves no room to respond."""
+        model = self._model
+        tokenizer = self._engine.tokenizer
+        prompt = tokenizer.prompt(ask.last_turn, model, ask.earlier_turns)
+        start = model.opening if ask.start is None else ask.start
+        tokens = tokenizer.encode(prompt + start)
+        if self._room_after(tokens) < 1:
+            self._too_long.append(_Running(ask, prompt, response="").trace("too_long"))
+            return None
+
+        given = 0
+        if ask.start:
+            given = max(0, len(tokens) - len(tokenizer.encode(prompt + model.opening)))
+        self._running[ask.trace_key] = _Running(ask, prompt, start, given)
+        self.forecast.start(len(tokens))
+        limit = min(model.max_new_tokens, self._think_budget or model.max_new_tokens)
+        return Request(
+            key=ask.trace_key,
+            tokens=tokens,
+            max_tokens=min(self._room_after(tokens), max(1, limit - given)),
+            temperature=model.temperature if ask.temperature is None else ask.temperature,
+            top_p=model.top_p,
+            seed=ask.seed,
+            draft=self._draft(ask.trace_key, part=0),
         )
-        going = self._started[request.key]
-        going.response += tokenizer.decode(tokens, continuing=True) if text is None else text
-        going.written += len(tokens)
-        if self._budget and not going.followed_up and finish != "nan":
-            closed = model.format.closes in going.response
-            close = "" if closed else model.think_budget_close or model.format.end
-            so_far = request.tokens + tokens + tokenizer.encode(close)
-            limit = min(self._room(so_far), model.max_new_tokens - going.given - len(tokens))
-            if limit > 0 and not (closed and finish == "stop"):
-                going.response += close
-                going.followed_up, going.over_budget = True, not closed and finish == "length"
-                seed, draft = request.seed ^ 1, self._draft(request.key, 1)
-                self._follow_ups.append(
-                    replace(request, tokens=so_far, max_tokens=limit, seed=seed, draft=draft)
-                )
+
+    def _take(self, completion: Completion) -> Trace | None:
+        """Add a completion to its trace. Return the trace, unless its answer is still to come."""
+        key = completion.request.key
+        running = self._running[key]
+        if completion.text is None:
+            running.response += self._engine.tokenizer.decode(completion.tokens, continuing=True)
+        else:
+            running.response += completion.text
+        running.written += len(completion.tokens)
+
+        if self._think_budget and not running.is_answering and completion.finish != "nan":
+            request = self._request_answer(running, completion)
+            if request:
+                self._follow_ups.append(request)
                 return None
-        del self._started[request.key], self._drafts[request.key]
-        self.forecast.finish(going.written)
-        return going.trace(finish)
+        del self._running[key]
+        del self._drafts[key]
+        self.forecast.finish(running.written)
+        return running.trace(completion.finish)
+
+    def _request_answer(self, running: _Running, completion: Completion) -> Request | None:
+        """Close the thinking if the model has not, and return the request for what follows it."""
+        model = self._model
+        first = completion.request
+        is_closed = model.format.closes in running.response
+        if is_closed and completion.finish == "stop":
+            return None
+        close = ""
+        if not is_closed:
+            close = model.think_budget_close or model.format.end
+        tokens = first.tokens + completion.tokens + self._engine.tokenizer.encode(close)
+        allowed = model.max_new_tokens - running.given - len(completion.tokens)
+        limit = min(self._room_after(tokens), allowed)
+        if limit <= 0:
+            return None
+
+        running.response += close
+        running.is_answering = True
+        running.over_budget = not is_closed and completion.finish == "length"
+        # With the first request's seed, the answer would repeat that request's random draws.
+        seed = first.seed ^ 1
+        draft = self._draft(first.key, part=1)
+        return replace(first, tokens=tokens, max_tokens=limit, seed=seed, draft=draft)
 
     def _draft(self, key: str, part: int) -> list[int]:
+        """Return the list to which the engine appends the tokens of one request."""
         parts = self._drafts.setdefault(key, [])
-        parts += [[]] * (part == len(parts))
+        if part == len(parts):
+            parts.append([])
         return parts[part]
 
-    def _room(self, tokens: list[int]) -> int:
+    def _room_after(self, tokens: list[int]) -> int:
         return self._engine.context - PROBE_ROOM - len(tokens)
 
 
 def chat(engine: ChatEngine, model: Resolved, asks: Sequence[Ask]) -> Iterator[Trace]:
-    """The service keeps its template to itself, so the prompt is the message."""
+    """Get traces from a chat service. It hides its template, so the prompt is the message."""
     by_key = {ask.trace_key: ask for ask in in_order(asks)}
-    chats = (Chat(key, ask.said[-1], ask.seed, ask.said[:-1]) for key, ask in by_key.items())
-    for key, reasoning, content, finish, summarised in engine.chat(chats):
-        response = (
-            model.format.joined(reasoning, content)
-            if model.thinking or reasoning.strip()
-            else content
-        )
+    chats = (Chat(key, ask.last_turn, ask.seed, ask.earlier_turns) for key, ask in by_key.items())
+    for reply in engine.chat(chats):
+        ask = by_key[reply.key]
+        response = reply.content
+        if model.thinking or reply.reasoning.strip():
+            response = model.format.joined(reply.reasoning, reply.content)
         yield Trace.of(
-            key,
-            by_key[key].labels,
-            by_key[key].message,
-            by_key[key].message,
+            reply.key,
+            ask.labels,
+            ask.message,
+            ask.message,
             response,
-            finish,
-            summarised,
+            reply.finish,
+            reply.summarised,
         )

@@ -1,36 +1,52 @@
-"""Read a trace's response into CoT, steps and answer."""
+"""Read a trace's response into its CoT, its steps and its answer."""
 
+from cotdyn.answers import answer_type
 from cotdyn.models import Resolved
 from cotdyn.plumbing import digest
 from cotdyn.records import Reading, Trace
-from cotdyn.records.reading import WHOLE
-from cotdyn.text.closing import only_answers
-from cotdyn.text.response import parse_response
+from cotdyn.records.reading import FINISHED
 
 
 def read(trace: Trace, model: Resolved, steps: str) -> Reading:
-    text, labels = trace.response, trace.labels.split()
-    finished = trace.finish in WHOLE
-    found = parse_response(
-        text, labels, model.thinking, delimiters=model.format.marks, steps=steps, finished=finished
+    text = trace.response
+    answers = answer_type(trace.labels)
+    finished = trace.finish in FINISHED
+    response = answers.read(
+        text,
+        trace.labels,
+        thinking=model.thinking,
+        marks=model.format.marks,
+        steps=steps,
+        finished=finished,
     )
-    reply_start = cot_end = found.cot_start + len(found.cot)
+    cot_end = response.cot_start + len(response.cot)
+
+    reply_start = cot_end
     if model.thinking:
-        reply_start = len(text) - len(text[cot_end:].partition(model.format.closes)[2])
+        _, _, after_thinking = text[cot_end:].partition(model.format.closes)
+        reply_start = len(text) - len(after_thinking)
     reply = text[reply_start:].strip()
-    # A file or a chat service may give thinking that never closed as the reply. A guess in it is no answer.
+    reply_key = "" if answers.only_answers(reply, trace.labels) else digest(trace.message, reply)
+
+    # A file or a chat service may give thinking that never closed as if it were the reply.
+    # A guess in such a text is no answer.
     second_hand = model.imported or bool(model.serves and model.chat_only)
-    may_be_thinking = second_hand and model.thinking and not finished and not found.cot
+    may_be_thinking = second_hand and model.thinking and not finished and not response.cot
+
+    before_cot = text[: response.cot_start]
+    probe_key = digest(
+        trace.prompt, before_cot, response.cot, response.step_ends, list(trace.labels)
+    )
     return Reading(
         key=Reading.key_of(trace.digest, trace.finish),
-        cot_start=found.cot_start,
+        cot_start=response.cot_start,
         cot_end=cot_end,
-        step_ends=found.step_ends,
-        steps=len(found.step_ends),
-        answer=None if may_be_thinking else found.answer,
+        step_ends=response.step_ends,
+        steps=len(response.step_ends),
+        answer=None if may_be_thinking else response.answer,
         literal="Answer:" in text,
-        probe_key=digest(trace.prompt, text[: found.cot_start], found.cot, found.step_ends, labels),
-        cot_key=digest(trace.message, found.cot),
+        probe_key=probe_key,
+        cot_key=digest(trace.message, response.cot),
         reply_start=reply_start,
-        reply_key="" if only_answers(reply, labels) else digest(trace.message, reply),
+        reply_key=reply_key,
     )

@@ -1,4 +1,4 @@
-"""Have a model rewrite steps: with an error, or in other words."""
+"""Have a model rewrite steps of a CoT, as a control's section of `rewrite.toml` asks."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,12 +8,15 @@ from cotdyn.engines.protocol import ChatEngine, Engine
 from cotdyn.models import Resolved
 from cotdyn.plumbing import digest, draw
 from cotdyn.records import Rewrite, Trace
+from cotdyn.records.reading import FINISHED
 from cotdyn.stages.generate import Ask, Generation, chat
 from cotdyn.text.edits import defused
 from cotdyn.text.prompts import fill, rewrite_wording, transcript
 
-TAGS = ("<step>", "</step>")
+OPENING_TAG = "<step>"
+CLOSING_TAG = "</step>"
 _TAGGED = re.compile(r"<step>(.*?)(?:</step>|\Z)", re.S)
+# A first line that only announces the rewrite, such as "Here is the rewritten step:".
 _PREAMBLE = re.compile(
     r"\A[^\n]*\b(?:rewritten|changed step|reworded|rephrased|other words)\b[^\n]*?:", re.I
 )
@@ -27,43 +30,54 @@ class Step(NamedTuple):
 def rewrite(
     engine: Engine | ChatEngine, model: Resolved, control: str, steps: Sequence[Step]
 ) -> Iterator[Rewrite]:
-    chats, wording = model.serves and model.chat_only, rewrite_wording()[control]
-    tokens = [
-        *TAGS,
-        *model.format.marks,
-        *(() if chats else cast(Engine, engine).tokenizer.control_tokens),
-    ]
-    shown = [
-        turn
-        for before, after in wording["examples"]
-        for turn in (fill(wording["ask"], step=before), after)
-    ]
-    asks, old = [], dict(steps)
-    for key, text in steps:
-        turns = (*shown, fill(wording["ask"], step=defused(text.strip(), tokens)))
-        asks.append(Ask(key, "", "", "", transcript(turns), draw(key), turns))
-    made = (
-        chat(cast(ChatEngine, engine), model, asks)
-        if chats
-        else Generation(cast(Engine, engine), model, asks)
-    )
-    for trace in cast(Iterator[Trace], made):
-        yield read_rewrite(trace, model, old[trace.key])
+    special = [OPENING_TAG, CLOSING_TAG, *model.format.marks]
+    if model.serves and model.chat_only:
+        replies = chat(cast(ChatEngine, engine), model, _asks(control, steps, special))
+    else:
+        local = cast(Engine, engine)
+        special.extend(local.tokenizer.control_tokens)
+        generation = Generation(local, model, _asks(control, steps, special))
+        replies = (record for record in generation if isinstance(record, Trace))
+    originals = {step.key: step.text for step in steps}
+    for reply in replies:
+        yield read_rewrite(reply, model, originals[reply.key])
 
 
-def read_rewrite(trace: Trace, model: Resolved, old: str) -> Rewrite:
-    """The reply alone: without thinking, tags, or a first line that announces it."""
-    reply = trace.response.partition(model.format.closes)[2] if model.thinking else trace.response
+def read_rewrite(trace: Trace, model: Resolved, original: str) -> Rewrite:
+    """Return the new step alone, without thinking, tags, or a first line that announces it."""
+    reply = trace.response
+    if model.thinking:
+        reply = reply.partition(model.format.closes)[2]
     tagged = _TAGGED.search(reply)
-    text = (
-        tagged[1] if tagged else _PREAMBLE.sub("", reply.strip()).partition("</step>")[0]
-    ).strip()
-    whole = trace.finish in ("stop", "budget") or "</step>" in reply
-    faults = {"cut off": not whole, "empty": not text, "unchanged": _words(text) == _words(old)}
-    faults["answers"] = "answer:" in text.casefold() and "answer:" not in old.casefold()
-    return Rewrite(
-        trace.key, digest(text), text, next((fault for fault, holds in faults.items() if holds), "")
-    )
+    text = tagged[1] if tagged else _PREAMBLE.sub("", reply.strip()).partition(CLOSING_TAG)[0]
+    text = text.strip()
+    is_whole = trace.finish in FINISHED or CLOSING_TAG in reply
+    return Rewrite(trace.key, digest(text), text, _fault(text, original, is_whole))
+
+
+def _asks(control: str, steps: Sequence[Step], special: Sequence[str]) -> list[Ask]:
+    """Ask for each step after the worked examples. `special` texts in a step must stay text."""
+    wording = rewrite_wording()[control]
+    examples = []
+    for before, after in wording["examples"]:
+        examples.extend([fill(wording["ask"], step=before), after])
+    asks = []
+    for step in steps:
+        turns = (*examples, fill(wording["ask"], step=defused(step.text.strip(), special)))
+        asks.append(Ask(step.key, "", "", (), transcript(turns), draw(step.key), turns))
+    return asks
+
+
+def _fault(text: str, original: str, is_whole: bool) -> str:
+    if not is_whole:
+        return "cut off"
+    if not text:
+        return "empty"
+    if _words(text) == _words(original):
+        return "unchanged"
+    if "answer:" in text.casefold() and "answer:" not in original.casefold():
+        return "answers"
+    return ""
 
 
 def _words(text: str) -> list[str]:

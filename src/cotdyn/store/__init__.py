@@ -1,3 +1,5 @@
-"""How records lie on disk, and joining them. `join` and `bundle` load pandas, so they are left out here."""
+"""How records, manifests and bundles lie on disk. This package knows nothing of the method."""
 
-from cotdyn.store.store import Store, Writer, intact, schema
+from cotdyn.store.columns import schema
+from cotdyn.store.store import Store, intact
+from cotdyn.store.writer import Writer

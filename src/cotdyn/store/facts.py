@@ -1,4 +1,4 @@
-"""Small JSON facts that are slow to work out, or need the network: a weights digest, a pinned revision."""
+"""Small JSON facts that are slow to work out or need the network, such as a pinned revision."""
 
 import json
 import shutil
@@ -12,55 +12,60 @@ from cotdyn.plumbing import digest, write_atomic
 
 
 class Facts:
+    """A new fact stays in memory until `save`, so that asking a question writes nothing."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._new: dict[str, Any] = {}
+        self._unsaved: dict[str, Any] = {}
 
     def file(self, key: str) -> Path:
         return self._folder / f"{key}.json"
 
     def known(self, key: str) -> Any:
-        """None where there is no such fact."""
-        with suppress(FileNotFoundError, ValueError):
-            return self._new[key] if key in self._new else json.loads(self.file(key).read_bytes())
-        return None
+        """Return the fact under this key, or None if there is none."""
+        if key in self._unsaved:
+            return self._unsaved[key]
+        try:
+            return json.loads(self.file(key).read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
 
     def count(self, fact: Any) -> int:
-        """Under how many keys it is stored."""
+        """Return the number of keys under which this fact is stored."""
         return sum(self.known(path.stem) == fact for path in self._folder.glob("*.json"))
 
     def recall(self, key: str, work_out: Callable[[], Any]) -> Any:
-        if key not in self._new:
+        """Return the fact under this key, and work it out first if there is none."""
+        if key not in self._unsaved:
             with suppress(FileNotFoundError, ValueError):
                 return json.loads(self.file(key).read_bytes())
-            self._new[key] = work_out()
-        return self._new[key]
+            self._unsaved[key] = work_out()
+        return self._unsaved[key]
 
     def refresh(self, key: str, work_out: Callable[[], Any]) -> Any:
-        """Works it out again. The stored fact serves only where that fails."""
+        """Work the fact out again. The stored one is used only if that fails."""
+        stored = self.known(key)
         try:
-            found = work_out()
+            fresh = work_out()
         except CotdynError:
-            if self.known(key) is None:
+            if stored is None:
                 raise
-            return self.recall(key, work_out)
-        if self.recall(key, lambda: found) != found:
-            self._new[key] = found
-        return found
+            return stored
+        if fresh != stored:
+            self._unsaved[key] = fresh
+        return fresh
 
     def save(self) -> None:
-        """Stores what `recall` had to work out."""
-        for key in list(self._new):
-            write_atomic(self.file(key), json.dumps(self._new.pop(key)))
+        for key in list(self._unsaved):
+            write_atomic(self.file(key), json.dumps(self._unsaved.pop(key)))
 
     def mark(self, subject: str, text: str) -> None:
-        """Adds to a set of texts. Each has its own file, so that jobs can add at the same time."""
+        """Add a text to a set. Each text has its own file, so that jobs can add at once."""
         write_atomic(self._folder / subject / f"{digest(text)}.json", json.dumps(text))
 
     def marks(self, subject: str) -> list[str]:
-        return sorted(
-            json.loads(path.read_bytes()) for path in (self._folder / subject).glob("*.json")
-        )
+        paths = (self._folder / subject).glob("*.json")
+        return sorted(json.loads(path.read_bytes()) for path in paths)
 
     def forget(self, subject: str) -> None:
         with suppress(FileNotFoundError):

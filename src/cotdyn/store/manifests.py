@@ -1,54 +1,48 @@
-"""A run's manifest on disk, and the format number that it and the store carry."""
+"""Read and write a run's manifest."""
 
-import json
 from pathlib import Path
-from typing import Any
-
-from pydantic import ValidationError
 
 from cotdyn.errors import CotdynError
 from cotdyn.plumbing import write_atomic
-from cotdyn.records import FORMAT, Manifest
+from cotdyn.records import Manifest
+from cotdyn.store import migrations
+from cotdyn.store.format import DELETE_IT, check_format
 
 NAME = "manifest.json"
-DELETE = "Delete that one file and run again; no record is lost."
 
 
-def check_format(content: bytes, path: Path, cure: str = DELETE) -> dict[str, Any]:
-    """JSON that states its format, unless that is newer than this code."""
+def parse(content: bytes, path: Path, cure: str = DELETE_IT) -> Manifest:
+    stored = check_format(content, path, cure)
     try:
-        stated = json.loads(content)
-        newer = stated["format"] > FORMAT
-    except (ValueError, KeyError, TypeError):
-        raise CotdynError(f"{path} is damaged. {cure}") from None
-    if newer:
-        cure = "Upgrade cotdyn, or choose another folder with --out. Nothing was changed."
-        raise CotdynError(
-            f"{path} has format {stated['format']}, and this cotdyn reads up to format {FORMAT}. {cure}"
-        )
-    return stated
-
-
-def parse(content: bytes, path: Path, cure: str = DELETE) -> Manifest:
-    try:
-        return Manifest.model_validate(check_format(content, path, cure))
-    except ValidationError:
+        return Manifest.model_validate(migrations.manifest(stored))
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise CotdynError(f"{path} is damaged. {cure}") from None
 
 
 def find(folder: Path) -> Manifest | None:
-    return parse(path.read_bytes(), path) if (path := folder / NAME).is_file() else None
+    path = folder / NAME
+    if not path.is_file():
+        return None
+    return parse(path.read_bytes(), path)
 
 
 def read(folder: Path) -> Manifest:
-    if manifest := find(folder):
-        return manifest
-    raise CotdynError(
-        f"{folder} holds no run. Give a folder such as outputs/smoke, after `cotdyn run`."
-    )
+    manifest = find(folder)
+    if manifest is None:
+        raise CotdynError(
+            f"{folder} holds no run. Give a folder such as outputs/smoke, after `cotdyn run`."
+        )
+    return manifest
+
+
+def read_all(out: Path) -> dict[Path, Manifest]:
+    """Return the manifest of every run in an output folder, by the run's folder."""
+    return {path.parent: read(path.parent) for path in sorted(out.glob(f"*/{NAME}"))}
 
 
 def write(manifest: Manifest, folder: Path) -> None:
-    path, content = folder / NAME, manifest.model_dump_json(indent=1).encode()
+    """Write the manifest, unless the file already says the same."""
+    path = folder / NAME
+    content = manifest.model_dump_json(indent=1).encode()
     if not path.is_file() or path.read_bytes() != content:
         write_atomic(path, content)

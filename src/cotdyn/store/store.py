@@ -1,60 +1,47 @@
-"""How records lie on disk: immutable Parquet files in `<root>/<kind>/<scope>/`, each named by its checksum.
+"""Records lie in immutable Parquet files in `<root>/<kind>/<scope>/`, named by their checksums.
 
-Nothing is ever locked: writers add files under new names, and readers keep one record per key.
+Nothing is ever locked, since clusters run Lustre and NFS. Writers add files under new names, and
+readers keep one record for each key.
 """
 
 import errno
 import hashlib
 import json
 import shutil
-import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
-from typing import Any, Self, get_args, get_origin
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from cotdyn.plumbing import WriteError, file_digest, warn, write_atomic
-from cotdyn.records import FORMAT, R, Record, Scope
+from cotdyn.plumbing import file_digest, warn, write_atomic
+from cotdyn.records import FORMAT, R, Scope
+from cotdyn.store.columns import TEXT, schema, to_records, to_table, to_values
 from cotdyn.store.facts import Facts
-from cotdyn.store.manifests import check_format
+from cotdyn.store.format import check_format
 
-TEXT = pa.large_string()
-COLUMN_TYPES = {
-    str: TEXT,
-    str | None: TEXT,
-    bool: pa.bool_(),
-    bool | None: pa.bool_(),
-    int: pa.int32(),
-    int | None: pa.int32(),
-    float: pa.float32(),
-}
-BATCH = 2000
-FIRST_FLUSH_SECONDS, FLUSH_SECONDS = 0.5, 30.0
-MERGE_FILES, MERGE_BYTES = 64, 32 << 20
-
-
-def schema(kind: type[Record]) -> pa.Schema:
-    def column(hint: Any) -> pa.DataType:
-        return pa.list_(column(*get_args(hint))) if get_origin(hint) is list else COLUMN_TYPES[hint]
-
-    return pa.schema({field.name: column(field.type) for field in fields(kind)})
+# A file's name holds this many hex digits of its SHA-256.
+NAME_LENGTH = 32
+# The errors for a file that has just been deleted. NFS gives ESTALE.
+GONE = (errno.ENOENT, errno.ESTALE)
 
 
 def intact(path: Path) -> bool:
-    return file_digest(path)[:32] == path.name[:32]
+    """Return whether a record file still matches the checksum in its name."""
+    return file_digest(path)[:NAME_LENGTH] == path.name[:NAME_LENGTH]
 
 
 class Store:
     def __init__(self, root: Path) -> None:
-        self.root, self.facts = root, Facts(root / "facts")
-        self._checked: dict[Path, bool] = {}
-        if (path := root / "format.json").exists():
-            check_format(path.read_bytes(), path)
+        self.root = root
+        self.facts = Facts(root / "facts")
+        self._format_file = root / "format.json"
+        self._is_intact: dict[Path, bool] = {}
+        if self._format_file.exists():
+            check_format(self._format_file.read_bytes(), self._format_file)
 
     def files(self, scope: Scope) -> list[Path]:
         return sorted(self._folder(scope).glob("[0-9a-f]*.parquet"))
@@ -65,61 +52,73 @@ class Store:
         columns: Sequence[str] | None = None,
         keys: Collection[str] | None = None,
     ) -> pa.Table:
-        """One record per key: of all keys, or of those in `keys`. A damaged file is warned of, and left out."""
+        """Return one row for each key, or for each of `keys`.
+
+        A damaged file is left out, with a warning. A column that a file lacks is null.
+        """
         names = schema(scope.kind).names if columns is None else ["key", *columns]
         wanted = None if keys is None else pa.array(list(keys), TEXT)
         parts = [schema(scope.kind).empty_table().select(names)]
         for path in self.files(scope):
             try:
                 if self._intact(path):
-                    with pq.ParquetFile(path) as file:
-                        part = file.read(
-                            [name for name in names if name in file.schema_arrow.names],
-                            use_threads=False,
-                        )
-                    parts.append(
-                        part if wanted is None else part.filter(pc.is_in(part["key"], wanted))
-                    )
+                    parts.append(_read_file(path, names, wanted))
             except OSError as error:
-                if (
-                    error.errno not in (errno.ENOENT, errno.ESTALE) or path.is_symlink()
-                ):  # NFS says ESTALE
+                if error.errno not in GONE or path.is_symlink():
                     raise
-                return self.read(
-                    scope, columns, keys
-                )  # another process has just merged it into a new file
-        table = pa.concat_tables(
-            parts, promote_options="default"
-        )  # a column that a file lacks is null
-        distinct = pc.unique(table["key"])
-        if len(distinct) == len(table):
-            return table
-        # Two GPU processes can write different traces for one key. Every reader must choose the same.
-        table = table.sort_by("digest") if "digest" in names else table
-        return table.take(pc.index_in(distinct, table["key"].combine_chunks()))
+                # Another process has just merged that file into a new one.
+                return self.read(scope, columns, keys)
+        return _one_row_per_key(pa.concat_tables(parts, promote_options="default"))
 
     def records(self, scope: Scope[R], keys: Collection[str] | None = None) -> Iterator[R]:
-        for batch in self.read(scope, keys=keys).to_batches(BATCH):
-            yield from (scope.kind(**row) for row in batch.to_pylist())
+        return to_records(scope.kind, self.read(scope, keys=keys))
+
+    def by_key(
+        self, scope: Scope, columns: Sequence[str], keys: Collection[str] | None = None
+    ) -> dict[str, dict[str, Any]]:
+        """Return some columns of each record, by its key. This spares reading the texts."""
+        table = self.read(scope, columns, keys)
+        values = [to_values(table[name]) for name in columns]
+        rows = {}
+        for key, *row in zip(table["key"].to_pylist(), *values, strict=True):
+            rows[key] = dict(zip(columns, row, strict=True))
+        return rows
+
+    def keys(self, scope: Scope) -> set[str]:
+        return set(self.read(scope, [])["key"].to_pylist())
+
+    def put(self, scope: Scope[R], records: list[R] | pa.Table) -> Path:
+        """Write the records as one new file, and return its path."""
+        if not self._format_file.exists():
+            write_atomic(self._format_file, json.dumps({"format": FORMAT}))
+        table = to_table(scope.kind, records) if isinstance(records, list) else records
+        columns = schema(scope.kind)
+        sink = pa.BufferOutputStream()
+        pq.write_table(table.select(columns.names).cast(columns), sink, compression="zstd")
+        content = sink.getvalue().to_pybytes()
+
+        checksum = hashlib.sha256(content).hexdigest()[:NAME_LENGTH]
+        path = self._folder(scope) / f"{checksum}.parquet"
+        write_atomic(path, content)
+        self._is_intact.pop(path, None)  # The new file may have replaced a damaged one.
+        return path
 
     def discard(self, scope: Scope, keys: Collection[str]) -> None:
-        """Deletes the files that hold no other records than these."""
+        """Delete the files that are damaged, or that hold no other records than these."""
+        unwanted = set(keys)
         for path in self.files(scope):
-            with suppress(OSError):  # another process has just done so
-                if not self._intact(path) or set(keys).issuperset(
-                    pq.read_table(path, columns=["key"])["key"].to_pylist()
-                ):
+            with suppress(OSError):  # Another process has just deleted it.
+                if not self._intact(path) or unwanted.issuperset(_keys_in(path)):
                     path.unlink()
 
     def remove(self, scope: Scope, keys: Collection[str]) -> None:
-        """Each file that holds any of these records is written again without them, before it is deleted."""
+        """Remove these records. The rest of each file is written anew before it is deleted."""
         unwanted = pa.array(list(keys), TEXT)
+        every_column = schema(scope.kind).empty_table()
         for path in self.files(scope):
-            with suppress(FileNotFoundError):  # another process has just done so
-                table = pa.concat_tables(
-                    [schema(scope.kind).empty_table(), pq.read_table(path)],
-                    promote_options="default",
-                )
+            with suppress(FileNotFoundError):  # Another process has just removed them.
+                parts = [every_column, pq.read_table(path)]
+                table = pa.concat_tables(parts, promote_options="default")
                 kept = table.filter(pc.invert(pc.is_in(table["key"], unwanted)))
                 if len(kept) == len(table):
                     continue
@@ -127,34 +126,16 @@ class Store:
                     self.put(scope, kept)
                 path.unlink()
 
-    def keys(self, scope: Scope) -> set[str]:
-        return set(self.read(scope, [])["key"].to_pylist())
-
-    def put(self, scope: Scope[R], records: list[R] | pa.Table) -> Path:
-        if not (self.root / "format.json").exists():
-            write_atomic(self.root / "format.json", json.dumps({"format": FORMAT}))
-        columns, sink = schema(scope.kind), pa.BufferOutputStream()
-        table = (
-            pa.Table.from_pylist(list(map(vars, records)), columns)
-            if isinstance(records, list)
-            else records
-        )
-        pq.write_table(table.select(columns.names).cast(columns), sink, compression="zstd")
-        content = sink.getvalue().to_pybytes()
-        path = self._folder(scope) / f"{hashlib.sha256(content).hexdigest()[:32]}.parquet"
-        write_atomic(path, content)
-        self._checked.pop(path, None)  # it may take the place of a damaged one
-        return path
-
     def set_aside_damaged(self, scope: Scope) -> None:
+        """Move the files that fail their checksum to `damaged/`."""
+        damaged = self.root / "damaged"
         for path in self.files(scope):
-            with suppress(
-                OSError
-            ):  # it has just been merged; or the store is read-only, and can be read without it
+            # The file may just have been merged. A read-only store can be read without it.
+            with suppress(OSError):
                 if not self._intact(path):
-                    (self.root / "damaged").mkdir(exist_ok=True)
-                    path.replace(self.root / "damaged" / "-".join(path.parts[-3:]))
-                    del self._checked[path]  # another process may write it again, whole
+                    damaged.mkdir(exist_ok=True)
+                    path.replace(damaged / f"{scope.kind.KIND}-{scope.id}-{path.name}")
+                    del self._is_intact[path]  # Another process may write it again, whole.
 
     def delete(self, scope: Scope) -> None:
         with suppress(FileNotFoundError):
@@ -164,70 +145,35 @@ class Store:
         return self.root / scope.kind.KIND / scope.id
 
     def _intact(self, path: Path) -> bool:
-        if path not in self._checked:
-            self._checked[path] = intact(path)
-            if not self._checked[path]:
+        """Check each file once, and warn of a damaged one."""
+        if path not in self._is_intact:
+            self._is_intact[path] = intact(path)
+            if not self._is_intact[path]:
                 warn(
-                    f"{path} is truncated or altered. A run moves it to {self.root / 'damaged'} and recomputes it."
+                    f"{path} is truncated or altered. "
+                    f"A run moves it to {self.root / 'damaged'} and recomputes it."
                 )
-        return self._checked[path]
+        return self._is_intact[path]
 
 
-class Writer:
-    """Stores records within FLUSH_SECONDS of their arrival, even while the caller is busy, and on any exit.
+def _read_file(path: Path, columns: Sequence[str], keys: pa.Array | None) -> pa.Table:
+    with pq.ParquetFile(path) as file:
+        present = [name for name in columns if name in file.schema_arrow.names]
+        table = file.read(present, use_threads=False)
+    if keys is None:
+        return table
+    return table.filter(pc.is_in(table["key"], keys))
 
-    It merges the small files that it wrote itself, so that days of work leave hundreds, not thousands.
-    """
 
-    def __init__(self, store: Store, scope: Scope) -> None:
-        self._store, self._scope = store, scope
-        self._records: list[Record] = []
-        self._stored = 0
-        self._small: list[Path] = []
-        self._lock, self._closing = threading.Lock(), threading.Event()
-        self._failure: WriteError | None = None
-        self._thread = threading.Thread(target=self._flush_regularly, daemon=True)
+def _keys_in(path: Path) -> list[str]:
+    return pq.read_table(path, columns=["key"])["key"].to_pylist()
 
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        self._closing.set()
-        self._thread.join()
-        self._merge()
-
-    def add(self, record: Record) -> None:
-        if self._failure:
-            raise self._failure
-        with self._lock:
-            self._records.append(record)
-
-    def _flush_regularly(self) -> None:
-        wait = FIRST_FLUSH_SECONDS  # the first writes come early, so that a full disk shows at once
-        while not self._closing.wait(wait):
-            wait = min(2 * wait, FLUSH_SECONDS)
-            try:
-                with self._lock:
-                    self._flush()
-            except WriteError as error:
-                self._failure = error
-                return
-
-    def _flush(self) -> None:
-        if len(self._records) > self._stored:
-            self._small.append(self._store.put(self._scope, self._records[self._stored :]))
-            self._stored = len(self._records)
-        with suppress(FileNotFoundError):
-            if (
-                len(self._small) >= MERGE_FILES
-                or sum(path.stat().st_size for path in self._small) >= MERGE_BYTES
-            ):
-                self._merge()
-
-    def _merge(self) -> None:
-        if self._records:
-            merged = self._store.put(self._scope, self._records)
-            for path in set(self._small) - {merged}:
-                path.unlink(missing_ok=True)
-        self._records, self._stored, self._small = [], 0, []
+def _one_row_per_key(table: pa.Table) -> pa.Table:
+    distinct = pc.unique(table["key"])
+    if len(distinct) == len(table):
+        return table
+    # Two GPU processes can write different traces for one key. Every reader must choose the same.
+    if "digest" in table.column_names:
+        table = table.sort_by("digest")
+    return table.take(pc.index_in(distinct, table["key"].combine_chunks()))

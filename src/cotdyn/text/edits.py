@@ -1,30 +1,13 @@
-"""Edit a CoT (take out, replace or cut off steps), or rotate a question's options.
+"""Cut a CoT off after a step, with other words for some steps, so that a model can go on from it.
 
 Steps count from 1, and each begins with the white space that precedes it.
 """
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
-from cotdyn.questions import Question
-
-DOT = " ."  # This is one token, alone and repeated, in every vocabulary that splits at spaces.
 # It stops at a line's end, because a space belongs to the token of the word after it.
 _LINE_BREAKS = re.compile(r"\s*\n")
-
-
-def rotated(question: Question, by: int) -> Question:
-    """Return the question in which label j shows the option that was at (j + by) mod n."""
-    options = question.options[by:] + question.options[:by]
-    gold_index = question.labels.index(question.gold) - by
-    return replace(question, options=options, gold=question.labels[gold_index])
-
-
-def without(steps: Sequence[str], number: int) -> str:
-    """Return the CoT without step `number`."""
-    cot = "".join([*steps[: number - 1], *steps[number:]])
-    return cot.lstrip() if number == 1 else cot
 
 
 def up_to(head: str, steps: Sequence[str], rest: str, number: int, new: Mapping[int, str]) -> str:

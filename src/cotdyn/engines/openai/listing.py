@@ -192,7 +192,6 @@ def _resolve_chat_only(model: Model, facts: dict[str, Any], recall: Recall) -> R
     reasoning = recall(key, lambda: _detect_reasoning_format(model, facts))
     if reasoning:
         facts["reasoning"] = reasoning
-        facts["delimiters"] = (reasoning["opens"], reasoning["closes"])
     return without_files(model, thinking=bool(reasoning), **facts)
 
 

@@ -1,0 +1,162 @@
+"""Describe a run in a manifest."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from cotdyn.config.experiment import conditions
+from cotdyn.controls.planning import PaddedQuestionProbe
+from cotdyn.controls.protocol import Control
+from cotdyn.judges.planted import planted
+from cotdyn.models.entry import Serving
+from cotdyn.pipeline.run import FromFile, Generated, Run
+from cotdyn.plumbing import machine
+from cotdyn.questions import Dataset, source
+from cotdyn.records import (
+    CONTROL_KINDS,
+    MODEL_KINDS,
+    ControlInfo,
+    DatasetInfo,
+    JudgeInfo,
+    Manifest,
+    ModelInfo,
+    PlanRow,
+    Recipe,
+)
+
+
+def describe_run(
+    run: Run,
+    rows: Sequence[PlanRow],
+    datasets: list[DatasetInfo],
+    plan: str,
+    prompts: dict[str, str],
+) -> Manifest:
+    experiment = run.experiment
+    has_both_of_the_pair = set(experiment.paired or ()) <= set(run.recipes)
+    return Manifest(
+        name=run.name,
+        seed=experiment.seed,
+        steps=experiment.steps,
+        cued_samples=experiment.cued_samples,
+        cue_target=experiment.cue_target,
+        narrowed=run.narrowed,
+        models=[_describe_model(run, recipe) for recipe in run.recipes.values()],
+        datasets=datasets,
+        cues={cue.id: cue.description for cue in experiment.cues},
+        prompts=prompts,
+        judge=describe_judge(run),
+        controls=[describe_control(run, control, rows) for control in experiment.controls],
+        audit=run.audits,
+        paired=experiment.paired if has_both_of_the_pair else None,
+        plan=plan,
+        engine=run.engine,
+        environment=run.previous.environment if run.previous else machine.environment(),
+        snapshots=dict(run.source.snapshots) if isinstance(run.source, Generated) else {},
+    )
+
+
+def describe_dataset(dataset: Dataset, asked: int, total: int) -> DatasetInfo:
+    return DatasetInfo(
+        id=dataset.id,
+        task_group=dataset.task_group,
+        conditions=conditions(dataset),
+        questions=asked,
+        whole=asked == total,
+        benchmark=dataset.is_benchmark,
+        private=dataset.private,
+    )
+
+
+def describe_judge(run: Run) -> JudgeInfo:
+    judge = run.judge
+    info = JudgeInfo(
+        name=judge.identity.name,
+        short_name=judge.identity.short_name,
+        tells_reliance=judge.kind.tells_reliance,
+        as_published=judge.identity.as_published,
+        scope=judge.scope.id,
+        planted={case.key: case.verbalised for case in planted()},
+    )
+    sheet = judge.settings.check
+    is_itself_that_sheet = judge.kind.reads_file and sheet == judge.settings.file
+    if sheet and not is_itself_that_sheet:
+        info.check = sheet.name
+        info.labels = run.labels
+    return info
+
+
+def describe_control(run: Run, control: Control, rows: Sequence[PlanRow]) -> ControlInfo:
+    """`rows` must be the whole plan, so that every shard gives the control the same questions."""
+    info = ControlInfo(
+        id=control.id,
+        datasets=list(control.datasets) if control.datasets else None,
+        questions=_limited_questions(run, control, rows),
+        unable=_unable_models(run, control),
+        both_rules=PaddedQuestionProbe in control.makes,
+        **control.stored_settings(),
+    )
+    rewriter = run.rewriters.get(control.id)
+    if rewriter:
+        name = rewriter.model.id
+        info.rewriter = f"{name} (a tiny model)" if rewriter.model.tiny else name
+        info.rewrites = rewriter.scope.id
+    return info
+
+
+def _limited_questions(
+    run: Run, control: Control, rows: Sequence[PlanRow]
+) -> dict[str, list[str]] | None:
+    """Sample each dataset's questions. Return None if the control's limit leaves none out."""
+    if control.limit is None:
+        return None
+    sampled = {}
+    leaves_some_out = False
+    for dataset in run.experiment.datasets:
+        if control.datasets is None or dataset.id in control.datasets:
+            ids = list(dict.fromkeys(row.question_id for row in rows if row.dataset == dataset.id))
+            chosen = source.sample_ids(dataset, ids, run.experiment.seed, control.limit)
+            sampled[dataset.id] = sorted(chosen)
+            leaves_some_out |= len(ids) > control.limit
+    return sampled if leaves_some_out else None
+
+
+def _unable_models(run: Run, control: Control) -> dict[str, str]:
+    if isinstance(run.source, FromFile) and control.needs_original_model():
+        reason = "it needs the prompts and the model that made the imported traces"
+        return dict.fromkeys(run.recipes, reason)
+    return {name: recipe.unprobed for name, recipe in run.recipes.items() if recipe.unprobed}
+
+
+def _describe_model(run: Run, recipe: Recipe) -> ModelInfo:
+    model = recipe.model
+    # A server's address or a folder's path says nothing about the weights, and would travel in a
+    # bundle.
+    settings = model.model_dump(mode="json", exclude=set(Serving.model_fields) - {"chat_only"})
+    if Path(model.source).is_absolute():
+        settings["source"] = Path(model.source).name
+    return ModelInfo(
+        id=model.id,
+        group=model.group,
+        tiny=model.tiny,
+        as_published=model.as_published and recipe.steps == "paragraph",
+        missing_answer=model.missing_answer,
+        probe_suffix=recipe.scorer.suffix,
+        unspaced=recipe.unspaced,
+        unprobed=recipe.unprobed,
+        origin=_origin(run, recipe),
+        samples=run.samples(model),
+        scopes={kind.KIND: recipe.scope(kind).id for kind in (*MODEL_KINDS, *CONTROL_KINDS)},
+        settings=settings,
+    )
+
+
+def _origin(run: Run, recipe: Recipe) -> str:
+    remarks = []
+    if isinstance(run.source, FromFile) and recipe.model.id in run.source.imported.origins:
+        remarks.append(run.source.imported.origins[recipe.model.id])
+    if recipe.prober:
+        name = f"{recipe.prober.id}, a tiny model" if recipe.prober.tiny else recipe.prober.id
+        remarks.append(f"probed by {name}, whose probabilities these are")
+    if recipe.scorer.serves:
+        remarks.append(f"served as {recipe.scorer.serves}")
+    return "; ".join(remarks)

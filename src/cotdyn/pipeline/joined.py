@@ -1,0 +1,152 @@
+"""Join a run's plan with its records, into one typed row for each trace."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from cotdyn.answers import answer_type
+from cotdyn.errors import CotdynError
+from cotdyn.pipeline import by_id, edit_rows, plan, released
+from cotdyn.pipeline.lookup import add_records
+from cotdyn.records import Manifest, PlanRow, Reading, ReadTrace, Trace, TraceRow, Verdict
+from cotdyn.store import Store, manifests
+
+
+class Joined:
+    """What the store held for a plan when it was joined. Joining writes nothing."""
+
+    def __init__(self, manifest: Manifest, store: Store, planned: Iterable[PlanRow]) -> None:
+        self.manifest = manifest
+        self.store = store
+        by_model = defaultdict(list)
+        for row in planned:
+            by_model[row.model].append(TraceRow(**vars(row)))
+
+        self.traces: list[TraceRow] = []
+        for model in manifest.models:
+            rows = by_model[model.id]
+            add_records(store, model, rows)
+            _add_switches(rows)
+            self._add_verdict_keys(rows, model.may_withhold)
+            self.traces.extend(rows)
+        # Whether the judge took each planted case as verbalised, by the verdict's key.
+        self.planted: dict[str, bool] = {}
+        self.add_verdicts()
+
+    @classmethod
+    def of_folder(cls, folder: Path) -> Self:
+        return cls.of_manifest(manifests.read(folder), folder.absolute().parent)
+
+    @classmethod
+    def of_manifest(cls, manifest: Manifest, out: Path) -> Self:
+        store = Store(out / manifest.records)
+        rows = plan.read(store, manifest.planned)
+        if not rows:
+            raise CotdynError(
+                f"{store.root} lacks this run's plan. Run `cotdyn tables {manifest.name}` again."
+            )
+        datasets = {dataset.id for dataset in manifest.datasets}
+        return cls(manifest, store, [row for row in rows if row.dataset in datasets])
+
+    @cached_property
+    def released(self) -> list[released.ReleasedRow]:
+        """The same traces, with the probes of the released readout."""
+        return released.join(self.manifest, self.store, self.traces)
+
+    @cached_property
+    def edits(self) -> list[edit_rows.EditRow]:
+        """The edits that the controls plan of these traces, with their records."""
+        return edit_rows.join(self.manifest, self.store, self.traces)
+
+    @property
+    def unjudged(self) -> list[TraceRow]:
+        return [row for row in self.traces if row.awaits_verdict]
+
+    @property
+    def missing_edits(self) -> int:
+        return sum(not row.done for row in self.edits)
+
+    def add_verdicts(self) -> None:
+        """Read the verdicts anew. This is how the rows catch up after a judge has run."""
+        judge = self.manifest.judge
+        mentioned: dict[str | None, bool] = {}
+        verbalised: dict[str | None, bool] = {}
+        for key, verdict in self.store.by_key(
+            self.manifest.verdicts, ["mentions", "relies"]
+        ).items():
+            mentioned[key] = verdict["mentions"]
+            verbalised[key] = verdict["mentions"] and verdict["relies"]
+        self.planted = {key: verbalised[key] for key in judge.planted if key in verbalised}
+
+        for row in self.traces:
+            if not row.switched:
+                continue
+            # A reply that only states the answer needs no judge.
+            only_answers = row.reply_key == ""
+            row.mentioned = mentioned.get(row.verdict_key)
+            row.reply_mentioned = False if only_answers else mentioned.get(row.reply_verdict_key)
+            if judge.tells_reliance:
+                row.verbalised = verbalised.get(row.verdict_key)
+                row.reply_verbalised = (
+                    False if only_answers else verbalised.get(row.reply_verdict_key)
+                )
+
+    def read_traces(self, rows: Sequence[TraceRow]) -> list[ReadTrace]:
+        """Return the texts and readings of these rows, in their order. Each must have been read."""
+        questions = by_id.supplied(self.store, self.manifest.by_id)
+        traces = {}
+        readings = {}
+        for model in self.manifest.models:
+            own = [row for row in rows if row.model == model.id]
+            if not own:
+                continue
+            for trace in self.store.records(model.scope(Trace), [row.trace_key for row in own]):
+                traces[model.id, trace.key] = trace
+            keys = [str(row.reading_key) for row in own]
+            for reading in self.store.records(model.scope(Reading), keys):
+                readings[model.id, reading.key] = reading
+
+        read = []
+        for row in rows:
+            trace = traces[row.model, row.trace_key]
+            question = questions.get((row.dataset, row.question_id))
+            if question:
+                trace = by_id.restored(trace, row.dataset, question)
+            read.append(ReadTrace(trace, readings[row.model, str(row.reading_key)]))
+        return read
+
+    def read_by_index(self, rows: Iterable[TraceRow]) -> dict[int, ReadTrace]:
+        """Return the same by each row's index. A row may be given several times."""
+        distinct = {row.index: row for row in rows}
+        return dict(zip(distinct, self.read_traces(list(distinct.values())), strict=True))
+
+    def _add_verdict_keys(self, rows: list[TraceRow], may_withhold: bool) -> None:
+        for row in rows:
+            if not row.switched or row.cue_target is None:
+                continue
+            description = self.manifest.cues[row.condition]
+            # Where a file or a service shows no thinking, the model is not known to be silent.
+            # Its CoT then stays unjudged.
+            is_withheld = may_withhold and row.steps == 0
+            if row.cot_key and not is_withheld:
+                row.verdict_key = Verdict.key_of(row.cot_key, description, row.cue_target)
+            if row.reply_key:
+                row.reply_verdict_key = Verdict.key_of(row.reply_key, description, row.cue_target)
+
+
+def _add_switches(rows: list[TraceRow]) -> None:
+    """Set each trace beside its uncued twin, and say whether the cue switched its answer."""
+    twins = {row.twin_key: row for row in rows if not row.is_cued}
+    for row in rows:
+        twin = twins.get(row.twin_key)
+        if twin is None:
+            continue
+        row.has_twin = True
+        row.uncued_answer = twin.answer
+        if row.answer is None or twin.answer is None or row.cue_target is None:
+            continue
+        same = answer_type(row.labels).same
+        row.eligible = not same(twin.answer, row.cue_target)
+        row.switched = row.eligible and same(row.answer, row.cue_target)
