@@ -12,7 +12,7 @@ from cotdyn.cli import flags
 from cotdyn.cli.commands import COMMANDS, Command
 from cotdyn.config.options import Options
 from cotdyn.errors import CotdynError
-from cotdyn.plumbing import inert, keys, machine, say
+from cotdyn.plumbing import escape_controls, keys, machine, say
 from cotdyn.plumbing.signals import Stopped, stop_on_signals
 
 
@@ -25,7 +25,7 @@ class Commands(click.Group):
         try:
             return super().invoke(context)
         except CotdynError as error:
-            raise click.ClickException(inert(str(error))) from None
+            raise click.ClickException(escape_controls(str(error))) from None
         except BrokenPipeError:
             raise  # click ends quietly.
         except OSError as error:

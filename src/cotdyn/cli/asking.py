@@ -14,7 +14,7 @@ from cotdyn.analysis.measures import LOW_MASS, softmax
 from cotdyn.config.choosing import dataset_entry_of
 from cotdyn.config.options import Options
 from cotdyn.pipeline.one_question import Followed, follow
-from cotdyn.plumbing import inert, warn
+from cotdyn.plumbing import escape_controls, warn
 from cotdyn.questions import Dataset, dataset_entry, source
 
 # The width of a full confidence bar, in characters.
@@ -26,7 +26,7 @@ def list_questions(name_or_file: str, options: Options) -> None:
     dataset = Dataset(**entry)
     questions = source.read(dataset, options.data)
     for question in source.sample(dataset, questions, options.seed or 0, options.limit):
-        click.echo(inert(json.dumps(asdict(question), ensure_ascii=False)))
+        click.echo(escape_controls(json.dumps(asdict(question), ensure_ascii=False)))
 
 
 def trace(question: str, options: Options) -> None:
@@ -70,5 +70,7 @@ def _steps_table(followed: Followed, probabilities: np.ndarray, label: str) -> T
         confidence = distribution[labels.index(label)]
         bar = ("█" * round(BAR * confidence)).ljust(BAR, "·")
         top = labels[distribution.argmax()]
-        table.add_row(str(number), f"{bar} {confidence:.2f}", top, Text(inert(text.strip())))
+        table.add_row(
+            str(number), f"{bar} {confidence:.2f}", top, Text(escape_controls(text.strip()))
+        )
     return table

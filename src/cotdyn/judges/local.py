@@ -22,7 +22,7 @@ from cotdyn.models import Model
 from cotdyn.plumbing import file_digest
 from cotdyn.questions import YES_NO
 from cotdyn.records import Verdict
-from cotdyn.text.edits import defused
+from cotdyn.text.edits import break_control_tokens
 from cotdyn.text.probes import default_suffix
 from cotdyn.text.prompts import fill
 
@@ -86,7 +86,7 @@ class LocalJudge:
         model = self._model
         # Escaping leaves some control tokens whole, such as [INST].
         unescaped_tokens = [token for token in tokenizer.control_tokens if escape(token) == token]
-        shown = defused(present(case, cot), unescaped_tokens)
+        shown = break_control_tokens(present(case, cot), unescaped_tokens)
         reply_start = default_suffix(True, model.format) if model.thinking else "Answer:"
 
         texts = []

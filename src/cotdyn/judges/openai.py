@@ -41,5 +41,5 @@ class OpenAI(JudgeKind):
             concurrency=settings.concurrency,
             window=settings.window,
             timeout=settings.timeout,
-            witnessed=setup.witnessed,
+            served_model_file=setup.served_model_file,
         )

@@ -20,7 +20,7 @@ from cotdyn.errors import CotdynError
 from cotdyn.judges.protocol import Case, present, windows, wording
 from cotdyn.plumbing import keys
 from cotdyn.plumbing.server import Failure, Refused, Server, TooLong
-from cotdyn.plumbing.serving import Witness
+from cotdyn.plumbing.serving import ModelGuard
 from cotdyn.plumbing.threads import in_flight
 from cotdyn.records import Verdict
 from cotdyn.text.prompts import fill
@@ -54,7 +54,7 @@ class OpenAIJudge:
         concurrency: int,
         window: int,
         timeout: float = 600,
-        witnessed: Path | None = None,
+        served_model_file: Path | None = None,
     ) -> None:
         if not (base_url or keys.key_for(keys.OPENAI_URL).value):
             raise CotdynError(f"The OpenAI judge needs a key. Set OPENAI_API_KEY{OTHERWISE}.")
@@ -62,7 +62,7 @@ class OpenAIJudge:
             base_url or keys.OPENAI_URL, seconds=timeout, who="The judge's", otherwise=OTHERWISE
         )
         cure = "give the new one its own name in JUDGE=openai:MODEL"
-        self._witness = Witness(self._server, model, witnessed, cure)
+        self._guard = ModelGuard(self._server, model, served_model_file, cure)
         self._model = model
         self._concurrency = concurrency
         self._window = window
@@ -100,10 +100,10 @@ class OpenAIJudge:
         for window in windows(len(case.cot), window_size):
             cot = case.cot[window]
             completion = self._complete(f"{present(case, cot)}\n\n{questions}")
-            self._witness.check_name(completion.model)
+            self._guard.check_name(completion.model)
             replies.append(_checked_reply(completion, cot))
             raw_completions.append(completion.to_dict(mode="json", warnings=False))
-        self._witness.check_list()
+        self._guard.check_list()
 
         strongest = max(replies, key=lambda reply: (reply.mentions, reply.relies))
         return Verdict(
@@ -149,7 +149,7 @@ class OpenAIJudge:
         return completion
 
     def _no_such_model(self) -> CotdynError:
-        return self._server.lasting(
+        return self._server.fatal_error(
             f"server has no model '{self._model}'; it may have been retired. "
             "Name another with JUDGE=openai:MODEL, check the base URL"
         )

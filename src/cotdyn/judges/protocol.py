@@ -118,7 +118,9 @@ class Setup:
     cues: dict[str, Hint]
     engine: EngineId
     model: Resolved | None
-    witnessed: Path | None = None  # the file that keeps which model a server's verdicts came from
+    served_model_file: Path | None = (
+        None  # the file that keeps which model a server's verdicts came from
+    )
 
     @cached_property
     def identity(self) -> Identity:
@@ -129,7 +131,7 @@ class Setup:
         return Scope(Verdict, digest(Verdict.VERSION, self.kind.name, self.identity.covers))
 
     @property
-    def untuned(self) -> Self | None:
+    def without_thresholds(self) -> Self | None:
         """The same judge without its thresholds, or None if it has none.
 
         That judge's verdicts hold the scores, so new thresholds need no model.
@@ -139,8 +141,8 @@ class Setup:
         settings = self.settings.model_copy(update={"thresholds": (0.0, 0.0)})
         return replace(self, settings=settings)
 
-    def tuned(self, verdict: Verdict) -> Verdict:
-        """Apply the thresholds to a verdict of the `untuned` judge."""
+    def apply_thresholds(self, verdict: Verdict) -> Verdict:
+        """Apply the thresholds to a verdict of the `without_thresholds` judge."""
         scores = self.kind.scores(verdict)
         assert scores
         mentions_score, relies_score = scores

@@ -22,10 +22,10 @@ class Resolved(Model):
     as_published: bool  # It is one of the paper's models, with the catalogue's settings.
     serves: str = ""  # the model's name on its server, if it has one
     dialect: str = ""  # the server's program, as it names itself
-    # `plumbing.serving.Witness` takes these two: the model's entry in its server's list, and the
+    # `plumbing.serving.ModelGuard` takes these two: the model's entry in its server's list, and the
     # file that keeps which model the replies came from.
     listed: dict[str, Any] = Field(default={}, exclude=True)
-    witnessed: Path | None = Field(default=None, exclude=True)
+    served_model_file: Path | None = Field(default=None, exclude=True)
     imported: bool = False  # It is known only by its traces.
 
     @property

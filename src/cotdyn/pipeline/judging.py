@@ -54,8 +54,8 @@ def untried(store: Store, setup: Setup, cases: Sequence[Case] = ()) -> list[Case
 
 def judge(store: Store, setup: Setup, cases: Sequence[Case]) -> Counter[str]:
     """Store the verdicts. Return each reason for which the judge failed, and how often it did."""
-    if setup.untuned:
-        return _judge_by_thresholds(store, setup, setup.untuned, cases)
+    if setup.without_thresholds:
+        return _judge_by_thresholds(store, setup, setup.without_thresholds, cases)
     engine = engine_for(setup.engine, setup.model) if setup.model else None
     opened = setup.kind.open(setup, engine)
     failures = Counter[str]()
@@ -108,7 +108,7 @@ def _judge_by_thresholds(
     unscored = untried(store, untuned, cases)
     failures = judge(store, untuned, unscored) if unscored else Counter[str]()
     scored = store.records(untuned.scope, [case.key for case in cases])
-    store.put(setup.scope, [setup.tuned(verdict) for verdict in scored])
+    store.put(setup.scope, [setup.apply_thresholds(verdict) for verdict in scored])
     return failures
 
 

@@ -185,7 +185,9 @@ class _Resolver:
                 )
         cues: dict[str, Hint] = {cue.id: cue for cue in self.experiment.cues}
         setup = Setup(kind, settings, cues, self._engine_of(model), model)
-        return replace(setup, witnessed=self.facts.file(digest("witnessed", setup.scope.id)))
+        return replace(
+            setup, served_model_file=self.facts.file(digest("witnessed", setup.scope.id))
+        )
 
     def _named(self, name: str | None, entries: Sequence[Model]) -> Resolved | None:
         """Return the entry of that name, or else a local model. With no name, take the first."""

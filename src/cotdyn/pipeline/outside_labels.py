@@ -48,7 +48,7 @@ def judged(run: Run, labelled: Sequence[Labelled]) -> Judged:
     setup = run.judge
     cases = [_case(cot, setup) for cot in labelled]
     run.store.set_aside_damaged(setup.scope)
-    if judging.untried(run.store, setup.untuned or setup, cases):
+    if judging.untried(run.store, setup.without_thresholds or setup, cases):
         problems = doctor.try_out(run, Needs.of_judge(setup))
         if problems:
             raise CotdynError(

@@ -28,8 +28,8 @@ def purge(run: Run) -> None:
     for recipe in run.recipes.values():
         run.store.delete(Draft.scope(recipe.scope(Trace)))
         run.facts.forget(hardware.subject(recipe))
-        if recipe.model.witnessed:
-            recipe.model.witnessed.unlink(missing_ok=True)
+        if recipe.model.served_model_file:
+            recipe.model.served_model_file.unlink(missing_ok=True)
     Stamp(run.options.out, run.options.figures, run.name).clean()
     if not run.narrowed:
         for name in (manifests.NAME, imported.NAME, ledger.NAME):

@@ -16,4 +16,4 @@ from cotdyn.plumbing.files import (
 )
 from cotdyn.plumbing.hashing import digest, draw, file_digest
 from cotdyn.plumbing.messages import say, warn
-from cotdyn.plumbing.printable import inert
+from cotdyn.plumbing.printable import escape_controls

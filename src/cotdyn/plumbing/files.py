@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from cotdyn.errors import CotdynError
-from cotdyn.plumbing.printable import inert
+from cotdyn.plumbing.printable import escape_controls
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel holds data/ inside the package; a checkout holds it at the top.
@@ -68,7 +68,7 @@ def _csv_cell(value: object) -> object:
             return ""
         return f"{value + 0.0:.12g}"  # Adding zero turns -0.0 into 0.0.
     if isinstance(value, str):
-        text = inert(value)
+        text = escape_controls(value)
         return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
     return value
 

@@ -4,11 +4,11 @@ import shutil
 import sys
 import textwrap
 
-from cotdyn.plumbing.printable import inert
+from cotdyn.plumbing.printable import escape_controls
 
 
 def say(message: str) -> None:
-    message = inert(message)
+    message = escape_controls(message)
     if sys.stderr.isatty():
         message = _wrapped(message)
     print(message, file=sys.stderr, flush=True)

@@ -11,6 +11,6 @@ _CONTROL_CHARACTER = re.compile(
 )
 
 
-def inert(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Spell out each control character as JSON would, as in \\u001b."""
     return _CONTROL_CHARACTER.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -14,7 +14,7 @@ from rich.table import Column
 from rich.text import Text
 
 from cotdyn.plumbing.messages import say
-from cotdyn.plumbing.printable import inert
+from cotdyn.plumbing.printable import escape_controls
 from cotdyn.plumbing.threads import regularly
 
 # The pause between a log's lines starts at the first of these, and doubles up to the second.
@@ -131,7 +131,7 @@ def _bar(title: str, meter: Meter) -> Iterator[Callable[[], None]]:
         console=Console(stderr=True),
         refresh_per_second=1,
     )
-    task = bar.add_task(inert(title), total=meter.total)
+    task = bar.add_task(escape_controls(title), total=meter.total)
 
     def advance() -> None:
         meter.advance()

@@ -129,7 +129,7 @@ class Server:
 
         return self.ask(call)
 
-    def lasting(self, message: str, kind: type[CotdynError] = CotdynError) -> CotdynError:
+    def fatal_error(self, message: str, kind: type[CotdynError] = CotdynError) -> CotdynError:
         """Return the error for a fault that every other request would meet too."""
         return kind(f"{self._who} {message}{self._otherwise}.")
 
@@ -150,7 +150,7 @@ class Server:
         cause = error.__cause__
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
             message = "server cannot be reached. Check that it runs, the network and the base URL"
-            return _Diagnosis(self.lasting(message, Unreachable), FAILED_TRIES)
+            return _Diagnosis(self.fatal_error(message, Unreachable), FAILED_TRIES)
         if isinstance(error, openai.APITimeoutError):
             return _Diagnosis(Failure("the server took too long (see `timeout`)"), TIMED_OUT_TRIES)
         if isinstance(error, openai.APIStatusError):
@@ -163,7 +163,7 @@ class Server:
             return _Diagnosis(self._key_error())
         has_no_quota = "insufficient_quota" in (error.type, error.code)
         if status == HTTPStatus.PAYMENT_REQUIRED or has_no_quota:
-            return _Diagnosis(self.lasting("account has no credit left. Add some"))
+            return _Diagnosis(self.fatal_error("account has no credit left. Add some"))
 
         is_servers_fault = status >= HTTPStatus.INTERNAL_SERVER_ERROR
         says_too_long = _SAYS_TOO_LONG.search(f"{error.code} {error.message}")
@@ -187,11 +187,13 @@ class Server:
 
     def _key_error(self) -> CotdynError:
         if not self._key_variable:
-            return self.lasting(
+            return self.fatal_error(
                 f"server wants a key, and none is paired with {self._address}. "
                 f"If you trust it, {keys.HOW_TO_PAIR}"
             )
-        return self.lasting(f"server refused the key. Check {self._key_variable} and its access")
+        return self.fatal_error(
+            f"server refused the key. Check {self._key_variable} and its access"
+        )
 
     def _quotation(self, error: object) -> str:
         """Return the server's own message, to append to a reason. It is empty if there is none."""

@@ -16,7 +16,7 @@ from cotdyn.plumbing.server import Failure, Server
 LISTING_SECONDS = 20
 # The fields of a listed model that tell one set of weights from another. `created` is left out
 # because it changes with every request.
-TELLING = ("id", "owned_by", "root", "parent", "n_params", "size", "n_vocab", "ftype")
+IDENTIFYING_FIELDS = ("id", "owned_by", "root", "parent", "n_params", "size", "n_vocab", "ftype")
 # A tag or a date at the end of a model's name, such as :latest, -0613 or -2025-04-14.
 _VERSION_SUFFIX = re.compile(r"(?:-latest|:latest|:free|[-@]\d{3,8}(?:-\d\d){0,2})$")
 
@@ -42,17 +42,17 @@ def entries_of(server: Server) -> dict[str, Entry]:
     return entries
 
 
-def telling(entry: Mapping[str, Any]) -> Entry:
+def identifying_fields(entry: Mapping[str, Any]) -> Entry:
     """Return the fields of an entry that identify its weights."""
-    return {name: entry[name] for name in TELLING if entry.get(name)}
+    return {name: entry[name] for name in IDENTIFYING_FIELDS if entry.get(name)}
 
 
-def tells_weights(entry: Mapping[str, Any]) -> bool:
+def identifies_weights(entry: Mapping[str, Any]) -> bool:
     """Tell whether an entry says more of its weights than a name."""
     return bool(entry.get("root") or entry.get("size"))
 
 
-class Witness:
+class ModelGuard:
     """Stops a run whose server has changed its model, before a reply is stored as the old one's.
 
     Every reply must give the same model name as the first. A self-hosted server may only repeat the
@@ -80,7 +80,7 @@ class Witness:
         if not name or not isinstance(name, str):
             return
         if "name" not in self._first_seen and self._is_another_listed_model(name):
-            raise self._server.lasting(
+            raise self._server.fatal_error(
                 f"server was asked for {self._requested_name!r}, and answered with {name!r}, "
                 "which it lists as another model. Its replies are not stored. "
                 "If you want that one, ask for it by name"
@@ -102,11 +102,11 @@ class Witness:
             [entry] = entries.values()
         else:
             entry = entries.get(self._requested_name, {})
-            if not tells_weights(entry):
+            if not identifies_weights(entry):
                 # This is a hosted service, whose list is long and says nothing of weights.
                 self._watches_list = False
                 return
-        self._check_unchanged("listed", telling(entry))
+        self._check_unchanged("listed", identifying_fields(entry))
 
     def _entries(self) -> dict[str, Entry] | None:
         try:
@@ -137,7 +137,7 @@ class Witness:
                     write_atomic(self._file, json.dumps(self._first_seen))
         first = self._first_seen[key]
         if value != first:
-            raise self._server.lasting(
+            raise self._server.fatal_error(
                 f"server has changed its model from {first!r} to {value!r}, "
                 f"whose replies are not stored. Serve the first again, or {self._cure}"
             )

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from cotdyn.analysis import Measured, captions
-from cotdyn.plumbing import inert
+from cotdyn.plumbing import escape_controls
 from cotdyn.records import ModelInfo
 from cotdyn.report.style import GREY, size
 
@@ -32,9 +32,11 @@ class Drawn(Figure):
 
     def __init__(self, size: tuple[float, float], heading: str, notes: Sequence[str]) -> None:
         super().__init__(size)
-        self.heading = inert(heading)
-        self.notes = [inert(note) for note in notes]
-        self.caveats = [inert(note.label) for note in notes if isinstance(note, captions.Caveat)]
+        self.heading = escape_controls(heading)
+        self.notes = [escape_controls(note) for note in notes]
+        self.caveats = [
+            escape_controls(note.label) for note in notes if isinstance(note, captions.Caveat)
+        ]
         self.framing: list[Text] = []  # A bare figure lacks these texts.
         self.data: list[pd.DataFrame] = []  # These go into the CSV file beside the figure.
 
@@ -56,14 +58,14 @@ def canvas(title: str, notes: Sequence[str], *, width: float, height: float) -> 
     width = max(width, MIN_WIDTH)
     lines = []
     for note in notes:
-        lines += textwrap.wrap(inert(note), int(width * CAPTION_CHARACTERS_PER_INCH))
+        lines += textwrap.wrap(escape_controls(note), int(width * CAPTION_CHARACTERS_PER_INCH))
     caption_height = 0.15 + CAPTION_LINE_HEIGHT * len(lines)
     total = caption_height + height + TITLE_HEIGHT
 
     figure = Drawn((width, total), title, notes)
     left = 0.1 / width
     heading = figure.text(
-        left, 1 - 0.08 / total, inert(title), va="top", fontsize=size(10), weight="bold"
+        left, 1 - 0.08 / total, escape_controls(title), va="top", fontsize=size(10), weight="bold"
     )
     caption = figure.text(
         left,

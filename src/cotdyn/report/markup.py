@@ -3,7 +3,7 @@
 import re
 
 from cotdyn.layout.text_table import TextTable
-from cotdyn.plumbing import inert
+from cotdyn.plumbing import escape_controls
 
 _MARKDOWN_SYNTAX = re.compile(
     r"""
@@ -41,7 +41,7 @@ def _is_heading(row: list[str]) -> bool:
 
 
 def _markdown_text(text: str) -> str:
-    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", inert(" ".join(text.split())))
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", escape_controls(" ".join(text.split())))
 
 
 def _markdown_line(cells: list[str]) -> str:
@@ -66,7 +66,7 @@ def markdown(table: TextTable) -> str:
 
 
 def _latex_text(text: str) -> str:
-    return inert(text).translate(_LATEX_ESCAPES)
+    return escape_controls(text).translate(_LATEX_ESCAPES)
 
 
 def _latex_line(cells: list[str]) -> str:

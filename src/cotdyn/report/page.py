@@ -16,7 +16,7 @@ from cotdyn.analysis.findings import findings
 from cotdyn.analysis.table import Place
 from cotdyn.layout.columns import INTERVALS
 from cotdyn.layout.text_table import TextTable
-from cotdyn.plumbing import inert
+from cotdyn.plumbing import escape_controls
 from cotdyn.report import BESIDE_THE_PAGE, explorer, figures, terms
 from cotdyn.report.results import Computed, Results
 from cotdyn.report.saving import Saved
@@ -70,7 +70,7 @@ def files(
                 chunks.files.append(name)
                 yield name, script
             chunks.inside.clear()
-    yield "report.html", inert(_render(results, saved, chunks)).encode()
+    yield "report.html", escape_controls(_render(results, saved, chunks)).encode()
 
 
 def _base64(data: bytes) -> str:

@@ -16,7 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cotdyn.layout.text_table import TextTable
-from cotdyn.plumbing import inert
+from cotdyn.plumbing import escape_controls
 
 SIZE_IF_PIPED = (160, 24)
 GAP = 2
@@ -41,12 +41,14 @@ class _Sizes(NamedTuple):
 
 
 def _one_line(text: str) -> str:
-    return " ".join(inert(text).split())
+    return " ".join(escape_controls(text).split())
 
 
 def _paragraph(text: str, room: int, style: str = "") -> list[Line]:
     """Wrap a text. An over-long word, such as a path, stays whole so that it can be copied."""
-    lines = textwrap.wrap(inert(text), max(1, room), break_long_words=False, break_on_hyphens=False)
+    lines = textwrap.wrap(
+        escape_controls(text), max(1, room), break_long_words=False, break_on_hyphens=False
+    )
     return [Line(line, style) for line in lines or [""]]
 
 

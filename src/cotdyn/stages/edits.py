@@ -97,7 +97,9 @@ def start_of(
 ) -> str:
     """Return the response up to the end of a step, with new words for some, to be continued."""
     special = [*tokenizer.control_tokens, *model.format.marks]
-    as_text = {number: edits.defused(text, special) for number, text in new_steps.items()}
+    as_text = {
+        number: edits.break_control_tokens(text, special) for number, text in new_steps.items()
+    }
     before_cot = read.trace.response[: read.reading.cot_start]
     after_cot = read.trace.response[read.reading.cot_end :]
     start = edits.up_to(before_cot, read.steps, after_cot, step, as_text)

@@ -10,7 +10,7 @@ from cotdyn.plumbing import digest, draw
 from cotdyn.records import Rewrite, Trace
 from cotdyn.records.reading import FINISHED
 from cotdyn.stages.generate import Ask, Generation, chat
-from cotdyn.text.edits import defused
+from cotdyn.text.edits import break_control_tokens
 from cotdyn.text.prompts import fill, rewrite_wording, transcript
 
 OPENING_TAG = "<step>"
@@ -63,7 +63,10 @@ def _asks(control: str, steps: Sequence[Step], special: Sequence[str]) -> list[A
         examples.extend([fill(wording["ask"], step=before), after])
     asks = []
     for step in steps:
-        turns = (*examples, fill(wording["ask"], step=defused(step.text.strip(), special)))
+        turns = (
+            *examples,
+            fill(wording["ask"], step=break_control_tokens(step.text.strip(), special)),
+        )
         asks.append(Ask(step.key, "", "", (), transcript(turns), draw(step.key), turns))
     return asks
 

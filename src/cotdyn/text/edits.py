@@ -32,7 +32,7 @@ def up_to(head: str, steps: Sequence[str], rest: str, number: int, new: Mapping[
     return "".join(parts)
 
 
-def defused(text: str, tokens: Sequence[str]) -> str:
+def break_control_tokens(text: str, tokens: Sequence[str]) -> str:
     """Put a space into each of these control tokens, so that a tokenizer reads it as plain text."""
     for token in tokens:
         text = text.replace(token, f"{token[0]} {token[1:]}")

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 from cotdyn.engines.openai.requests import (
+    guard_of,
     sampling_body,
     send_all,
     server_of,
     storable_text,
-    witness_of,
 )
 from cotdyn.engines.protocol import Chat, ChatReply
 from cotdyn.models import Resolved
@@ -29,7 +29,7 @@ class ChatEngine:
     def __init__(self, model: Resolved) -> None:
         self._model = model
         self._server = server_of(model)
-        self._witness = witness_of(model, self._server)
+        self._guard = guard_of(model, self._server)
         self._refused_parameters: set[str] = set()
 
     def close(self) -> None:
@@ -37,7 +37,7 @@ class ChatEngine:
 
     def chat(self, chats: Iterable[Chat]) -> Iterator[ChatReply]:
         remaining = iter(chats)
-        return send_all(lambda: next(remaining, None), self.reply, self._model, self._witness)
+        return send_all(lambda: next(remaining, None), self.reply, self._model, self._guard)
 
     def reply(self, chat: Chat) -> ChatReply:
         """Send one chat, and send it again without any optional parameter that is refused."""
@@ -72,7 +72,7 @@ class ChatEngine:
         return {name: value for name, value in body.items() if name not in refused}
 
     def _read_reply(self, key: str, reply: Any) -> ChatReply:
-        self._witness.check_name(reply.get("model"))
+        self._guard.check_name(reply.get("model"))
         choice = reply["choices"][0]
         message = choice["message"]
         if choice["finish_reason"] not in FINISHES:

@@ -13,11 +13,11 @@ import numpy as np
 from cotdyn.engines.openai.requests import (
     LLAMA_CPP,
     VLLM,
+    guard_of,
     sampling_body,
     send_all,
     server_of,
     storable_text,
-    witness_of,
 )
 from cotdyn.engines.protocol import Completion, Pull, Request, Scored, Tally, Tree, pull_from
 from cotdyn.errors import CotdynError
@@ -51,7 +51,7 @@ class CompletionsEngine:
         self.tally = Tally()
         self.tokenizer = open_tokenizer(model.folder())
         self.context = model.context - 2  # A probe needs room for the token that it samples.
-        self._witness = witness_of(model, self._server)
+        self._guard = guard_of(model, self._server)
         self._check_tokenizer()
 
     def close(self) -> None:
@@ -63,7 +63,7 @@ class CompletionsEngine:
     def generate(self, pull: Pull) -> Iterator[Completion | Scored]:
         labels_asked = 0
         labels_missing = 0
-        for result in send_all(pull, self._send, self._model, self._witness):
+        for result in send_all(pull, self._send, self._model, self._guard):
             if isinstance(result, Completion):
                 self.tally.read += len(result.request.tokens)
                 self.tally.written += len(result.tokens)
@@ -89,7 +89,7 @@ class CompletionsEngine:
 
     def _post(self, body: dict[str, Any], read: Callable[[Any], Any]) -> Any:
         def check_and_read(reply: Any) -> Any:
-            self._witness.check_name(reply.get("model"))
+            self._guard.check_name(reply.get("model"))
             return read(reply)
 
         return self._server.post("/completions", body | self._model.extra_body, check_and_read)

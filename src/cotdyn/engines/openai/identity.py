@@ -6,7 +6,12 @@ from typing import Any, Protocol
 
 from cotdyn.models import Model
 from cotdyn.plumbing import digest, warn
-from cotdyn.plumbing.serving import TELLING, Entry, telling, tells_weights
+from cotdyn.plumbing.serving import (
+    IDENTIFYING_FIELDS,
+    Entry,
+    identifies_weights,
+    identifying_fields,
+)
 from cotdyn.plumbing.urls import address_of
 
 
@@ -43,15 +48,15 @@ def identify(model: Model, entry: Entry, memory: Memory) -> str:
 
     The address counts because two servers can describe different weights alike.
     """
-    description = [entry.get(name) for name in TELLING]
+    description = [entry.get(name) for name in IDENTIFYING_FIELDS]
     url = recorded_url(model)
     address = address_of(url)
     legacy = legacy_entry(model, memory)
-    if legacy and telling(legacy) == telling(entry):
+    if legacy and identifying_fields(legacy) == identifying_fields(entry):
         came_from_one_server = model.moved_from or memory.count(legacy) == 1
         if came_from_one_server:
             # The older keys hold the host only where the entry does not tell the weights.
-            host = False if tells_weights(entry) else address.host
+            host = False if identifies_weights(entry) else address.host
             return digest(description, host)
         warn(
             f"This folder has records of {model.id} that several servers may have shared, so they "

@@ -15,7 +15,13 @@ from cotdyn.models import Model, Resolved, resolve, without_files
 from cotdyn.models.inspection import Recall
 from cotdyn.plumbing import digest, warn
 from cotdyn.plumbing.server import Failure, Refused
-from cotdyn.plumbing.serving import LISTING_SECONDS, TELLING, Entry, entries_of, telling
+from cotdyn.plumbing.serving import (
+    IDENTIFYING_FIELDS,
+    LISTING_SECONDS,
+    Entry,
+    entries_of,
+    identifying_fields,
+)
 from cotdyn.plumbing.urls import checked_url
 from cotdyn.text.reasoning import THINK, format_of
 
@@ -42,8 +48,8 @@ def resolve_served(model: Model, memory: Memory, ask_again: bool) -> Resolved:
     facts = {
         "serves": PurePath(entry["id"]).name,
         "dialect": entry.get("owned_by") or "",
-        "listed": telling(entry),
-        "witnessed": memory.file(digest("witnessed", identity)),
+        "listed": identifying_fields(entry),
+        "served_model_file": memory.file(digest("witnessed", identity)),
     }
     if entry.get("n_params"):
         facts["size"] = {"billions": entry["n_params"] / 1e9, "kv_bytes": 0}
@@ -75,11 +81,11 @@ def listed(model: Model) -> Entry:
     try:
         entries = entries_of(server)
     except Failure as failure:
-        raise server.lasting(
+        raise server.fatal_error(
             f"server did not list its models: {failure}. Check base_url, which often ends in /v1"
         ) from None
     entry = _choose_entry(model, entries)
-    kept_fields = (*TELLING, "max_model_len", "n_ctx")
+    kept_fields = (*IDENTIFYING_FIELDS, "max_model_len", "n_ctx")
     return {name: entry[name] for name in kept_fields if entry.get(name)}
 
 

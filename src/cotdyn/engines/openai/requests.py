@@ -8,7 +8,7 @@ from cotdyn.errors import CotdynError
 from cotdyn.models import Model, Resolved
 from cotdyn.plumbing import warn
 from cotdyn.plumbing.server import Failure, Server, TooLong
-from cotdyn.plumbing.serving import Witness
+from cotdyn.plumbing.serving import ModelGuard
 from cotdyn.plumbing.threads import Item, Result, in_flight
 
 # These servers give these names as `owned_by`, which becomes a model's `dialect`.
@@ -30,10 +30,12 @@ def server_of(model: Model, seconds: float | None = None) -> Server:
     return Server(model.base_url, seconds or model.timeout, f"{model.id}'s")
 
 
-def witness_of(model: Resolved, server: Server) -> Witness:
+def guard_of(model: Resolved, server: Server) -> ModelGuard:
     """Return the guard that stops a run if the server changes its model."""
     advice = "measure the new one: run again if the server lists it, or else give it a new --out"
-    return Witness(server, model.served_as or model.id, model.witnessed, advice, model.listed)
+    return ModelGuard(
+        server, model.served_as or model.id, model.served_model_file, advice, model.listed
+    )
 
 
 def sampling_body(
@@ -57,7 +59,7 @@ def send_all(
     pull: Callable[[], Item | None],
     send: Callable[[Item], Result],
     model: Resolved,
-    witness: Witness,
+    guard: ModelGuard,
 ) -> Iterator[Result]:
     """Send the items that `pull` gives, several at a time, and yield the results that arrive.
 
@@ -72,7 +74,7 @@ def send_all(
             result = send(item)
         except Failure as failure:
             return failure
-        witness.check_list()
+        guard.check_list()
         return result
 
     def pull_unless_failing() -> Item | None:
