@@ -4,11 +4,12 @@ import ast
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from cotdyn import CotdynError, outside
 from cotdyn.outside import labels, traces
-from tests.support.imports import save
+from tests.support.imports import ROWS, save
 
 TRACE = {"question": "Which?", "answer": "A", "response": "Answer: A"}
 LETTERED = TRACE | {"A": "x", "B": "y"}
@@ -68,3 +69,11 @@ def test_the_code_that_they_share_with_questions_spells_no_flag():
         if isinstance(node, ast.Constant) and re.search(r"--column\b", str(node.value))
     }
     assert spelling_it == {"files.py", "mapping.py"}
+
+
+def test_a_workbook_of_several_worksheets_is_not_offered_an_option_that_import_lacks(cli):
+    with pd.ExcelWriter("traces.xlsx") as book:
+        for name in ("first", "second"):
+            pd.DataFrame(ROWS).to_excel(book, sheet_name=name, index=False)
+    message = cli("import", "traces.xlsx", status=1).stderr
+    assert "'first', 'second'. Save the one" in message and "--worksheet" not in message

@@ -258,3 +258,8 @@ def test_missing_columns_and_the_files_own_are_named(tmp_path, name, text, lacks
     (tmp_path / name).write_text(text)
     with pytest.raises(CotdynError, match=f"has no {lacks}.*Its columns are: 'prompt', 'A', 'B', {columns}\\."):
         read_file(tmp_path / name)
+
+
+def test_labels_with_no_options_after_them_are_refused(cli):
+    Path("empty.csv").write_text('question,answer\n"Which?\nA.\nB.",A\n')
+    assert "the options in the question are empty" in cli("questions", "empty.csv", status=1).stderr

@@ -34,7 +34,12 @@ def read_file(
 ) -> list[Question]:
     """Read a file's questions. `columns` maps our column names to the file's."""
     mapping = validate_mapping(columns)
-    kind = FileKind("question", is_header=partial(is_header, mapping=mapping), is_data=is_data)
+    kind = FileKind(
+        "question",
+        is_header=partial(is_header, mapping=mapping),
+        is_data=is_data,
+        worksheet_cure='Choose with --worksheet NAME (in a TOML: worksheet = "NAME").',
+    )
     table = load_table(path, kind, worksheet)
     return _read_table(table, mapping, answer_base, option_separator)
 

@@ -133,7 +133,12 @@ class QuestionParser:
     def _take_options_from_question(self, stem: _Stem, answer: str) -> tuple[_Stem, list[str]]:
         split = split_off_options(stem.text)
         if split and split.before:
-            return stem._replace(text=split.before), clean_options(split.options)
+            texts = clean_options(split.options)
+            if not texts:
+                raise ValueError(
+                    "the options in the question are empty. Write each after its label."
+                )
+            return stem._replace(text=split.before), texts
 
         usage = self.mapping_option.usage("options")
         if self.mapping_option.maps_letters:

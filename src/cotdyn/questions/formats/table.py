@@ -18,6 +18,8 @@ class FileKind(NamedTuple):
     max_bytes: int = limits.MAX_BYTES
     # A file whose first line passes this test has no header. Its columns are named 1, 2, …
     is_data: LineTest = lambda cells: False
+    # This tells the user what to do if a workbook has several worksheets of such rows.
+    worksheet_cure: str = "Save the one that you mean as a file of its own."
 
 
 class Row(NamedTuple):

@@ -18,7 +18,7 @@ from cotdyn.errors import CotdynError, unknown
 from cotdyn.questions.cells import Unreadable
 from cotdyn.questions.formats import limits
 from cotdyn.questions.formats.grid import GridRow, named_rows
-from cotdyn.questions.formats.table import FileKind, LineTest, Row
+from cotdyn.questions.formats.table import FileKind, Row
 
 MAX_UNPACKED = 200 * limits.MEGABYTE
 MAX_CELLS = 5_000_000  # A cell takes 500 bytes of memory.
@@ -47,7 +47,7 @@ def rows(path: Path, kind: FileKind, worksheet: str | None) -> Iterator[Row]:
         limits.check_unzipped_size(path, MAX_UNPACKED)
         with warnings.catch_warnings(action="ignore"):  # openpyxl warns of styles and extensions.
             sheets = _load_sheets(path, worksheet)
-            grid = _chosen_grid(sheets, path, kind.is_header)
+            grid = _chosen_grid(sheets, path, kind)
     except _DAMAGED_FILE_ERRORS as error:
         raise CotdynError(
             f"{path} is not a readable workbook ({error}). Save it as CSV UTF-8."
@@ -72,7 +72,7 @@ def _load_sheets(path: Path, title: str | None) -> dict[str, Any]:
     return {title: sheets[title]}
 
 
-def _chosen_grid(sheets: Mapping[str, Any], path: Path, is_header: LineTest) -> list[GridRow]:
+def _chosen_grid(sheets: Mapping[str, Any], path: Path, kind: FileKind) -> list[GridRow]:
     """Return the rows of the one worksheet with a header, from that header on.
 
     If no worksheet has a header, take the one that is not empty.
@@ -84,7 +84,7 @@ def _chosen_grid(sheets: Mapping[str, Any], path: Path, is_header: LineTest) -> 
         if top_rows:
             not_empty.append(title)
         for position, row in enumerate(top_rows):
-            if is_header([str(cell) for cell in row.cells]):
+            if kind.is_header([str(cell) for cell in row.cells]):
                 header_positions[title] = position
                 break
 
@@ -93,8 +93,7 @@ def _chosen_grid(sheets: Mapping[str, Any], path: Path, is_header: LineTest) -> 
         return []
     if len(titles) > 1:
         raise CotdynError(
-            f"{path} has the worksheets {', '.join(map(repr, titles))}. "
-            'Choose with --worksheet NAME (in a TOML: worksheet = "NAME").'
+            f"{path} has the worksheets {', '.join(map(repr, titles))}. {kind.worksheet_cure}"
         )
     (title,) = titles
     return list(islice(_filled_rows(sheets[title]), header_positions.get(title, 0), None))
