@@ -42,7 +42,10 @@ engine_stack() {
 asks_for_other_traces() {
     local name
     while IFS='=' read -r name _; do
-        case $name in MODELS | DATASETS | JUDGE | READOUT | DATA | OUT | FIGURES | BARE | STYLE | FULL | FRESH) continue ;; esac
+        case $name in
+            MODELS | DATASETS | JUDGE | READOUT | API_KEY_ENV | PADDING | FRESH) continue ;;
+            DATA | OUT | FIGURES | BARE | STYLE | FULL) continue ;;
+        esac
         [ -z "${!name}" ] || return 0
     done <<<"$(containers/options.sh)"
     return 1

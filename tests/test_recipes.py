@@ -77,7 +77,7 @@ def test_the_control(extended, toy):
 
 def test_the_controls_setting_is_a_key_of_its_entry_and_of_its_records(extended):
     experiment = (extended.root / "mine.toml").read_text()
-    (extended.root / "other.toml").write_text('controls = [{ id = "reverse", separator = " " }]\n' + experiment)
+    (extended.root / "other.toml").write_text(experiment + blocks(PAGE, "toml")[0])
     status = extended.python("-m", "cotdyn", "status", "other.toml", "--engine", "plain").stdout
     assert [line.split() for line in status.splitlines() if "reverse" in line] == [
         ["reverse", "toy", "missing", "0", "2"]

@@ -31,7 +31,7 @@ def plant(out, limit=None):
 
     def cot(rng, row):
         text, steps = rng.choice(pools[thinks[row.model]])
-        return f"{row.Index} {text}", steps
+        return f"{row.index} {text}", steps
 
     plant_grid(run, World(), cot)
 

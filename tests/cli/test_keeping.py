@@ -6,6 +6,7 @@ import pytest
 
 from cotdyn.pipeline import ledger
 from tests.support.compare import contents
+from tests.support.experiments import append, record_files
 from tests.support.imports import ROWS, save
 
 TABLES = Path("outputs/mine/tables")
@@ -56,3 +57,15 @@ def test_bundle_replaces_only_a_bundle_whose_records_it_holds(cli, built):
     cli("import", save("other.jsonl", ROWS[:2]))
     assert "that this one would lack" in cli("bundle", "other", "--bundle", "mine.zip", status=1).stderr
     assert Path("mine.zip").read_bytes() == whole
+
+
+def test_clean_does_not_take_half_a_name_for_every_run(cli, built):
+    assert "give --model and --questions" in cli("clean", "--questions", "quiz.csv", status=1).stderr
+    assert contents(TABLES)
+
+
+def test_purge_needs_no_judge(cli, experiment):
+    cli("generate", experiment, "--limit", 1)
+    append(experiment, '[judge]\nkind = "local"\nmodel = "./gone"\n')
+    cli("purge", experiment, "--yes")
+    assert record_files("traces") == []

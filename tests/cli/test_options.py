@@ -29,6 +29,7 @@ def test_the_three_routes_give_the_same_options(parsed):
     assert parsed("run", "--limit", 2, "--models", "a,b", "--no-audit", "--bare") == expected
     assert parsed("--make=LIMIT=2", "--make=MODELS=a,b", "--make=AUDIT=0", "--make=BARE=1", "run") == expected
     assert Options.from_keywords("run", {"limit": 2, "models": ["a", "b"], "audit": False, "bare": True}) == expected
+    assert Options.from_keywords("run", {"models": ["a,b"]}).models == ("a", "b")
 
 
 def test_with_nothing_given_every_command_has_the_defaults(parsed):

@@ -217,6 +217,8 @@ def test_traces_that_are_no_replicates_get_a_message(cli, experiment, toy):
         ('controls = ["filer"]', (), "Did you mean 'filler'?"),
         ('controls = ["drop", "drop"]', (), "2 controls have the id 'drop'"),
         ('controls = [{ id = "filler", steps = 2 }]', (), "filler has no `steps`"),
+        ("padding = 4", (), "It belongs under `controls`"),
+        ('controls = [{ name = "drop" }]', (), "its `id` is missing"),
         ('controls = [{ id = "drop", step = 2 }]', (), "drop has no `step`; it takes datasets, limit, steps"),
         ("samples = 0", (), "samples: Input should be greater than 0"),
         ("samples = 100000", (), "less than or equal to 1000"),

@@ -203,3 +203,14 @@ def test_the_public_file(cli, quick, shared):
     )
     assert table("accuracy", "outputs/literal").post_cot.tolist() == pytest.approx([100 * 87 / 112])
     assert table("faithfulness", "outputs/literal")[["switched", "n"]].values.tolist() == [[1, 89], [14, 86]]
+
+
+@pytest.mark.parametrize("thinks", [False, True])
+def test_a_stored_prober_with_delimiters_keeps_its_probes(cli, toy, quick, thinks):
+    reasoning = 'reasoning = { opens = "<t>", closes = "</t>" }'
+    Path("settings.toml").write_text(f'[[models]]\nsource = "{toy}"\n{reasoning}\nthinking = {str(thinks).lower()}\n')
+    cli("import", save("mine.jsonl"), "--settings", "settings.toml")
+    stored = json.loads(Path("outputs/mine/imported.json").read_text())
+    stored["prober"] |= {"reasoning": None, "thinking": None, "delimiters": ["<t>", "</t>"]}  # as e6fa9ad wrote it
+    Path("outputs/mine/imported.json").write_text(json.dumps(stored))
+    assert "9 of 9 traces probed" in cli("status", "mine").stdout

@@ -2,6 +2,7 @@
 
 import html
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -73,9 +74,8 @@ def test_every_headline_quantity_has_one_value(cli, monkeypatch, own, expected):
     monkeypatch.setattr("cotdyn.plumbing.hub.offline", lambda: True)
     for name, questions in QUESTIONS.items():
         monkeypatch.setitem(BENCHMARKS, name, BENCHMARKS[name]._replace(rows=len(questions)))
-    plan = planted_run(own).rows.query("model == @FIRST and condition != 'none'")
-    answers = [trace_of(row._replace(condition="none")).answer for row in plan.itertuples()]
-    eligible = int((plan.cue_target != answers).sum())
+    cued = [row for row in planted_run(own).rows if row.model == FIRST and row.is_cued]
+    eligible = sum(row.cue_target != trace_of(replace(row, condition="none")).answer for row in cued)
     expected = expected | {"switched": SWITCHED / eligible, "mentioned": VERBALISED / SWITCHED}
     terminal = cli("run", "mine.toml").stdout
     assert ("Datasets are pooled" if own else "Datasets weigh equally") in terminal

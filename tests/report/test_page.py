@@ -51,7 +51,7 @@ def report(tmp_path_factory):
 def large(tmp_path_factory):
     """Of the paper's grid, with its traces in files beside it."""
     run = paper_run(tmp_path_factory.mktemp("large"), 4)
-    plant_grid(run, World(), lambda rng, row: (f"First.\n\nThis is (trace) {row.Index}.", 2))
+    plant_grid(run, World(), lambda rng, row: (f"First.\n\nThis is (trace) {row.index}.", 2))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(explorer, "CHUNK_BYTES", 5000)
         patch.setattr(the_page, "INSIDE_BYTES", 20_000)

@@ -67,7 +67,7 @@ def _click_command(command: Command) -> click.Command:
         options = Options(**values)
         handler = pkgutil.resolve_name(f"cotdyn.cli.{command.handler}")
         with keys.paired(options.base_url, options.api_key_env):
-            handler(*command.given, *arguments, options)
+            handler(*command.leading, *arguments, options)
 
     return click.Command(
         command.name,

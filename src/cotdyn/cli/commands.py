@@ -13,11 +13,11 @@ IF_IT_CAN = "\n\nComputes what is missing if this machine can, and marks the res
 
 class Command(NamedTuple):
     name: str
-    # "module:function" in this folder. It is called with `given`, the arguments and the Options.
+    # "module:function" in this folder. It is called with `leading`, the arguments and the Options.
     handler: str
     summary: str
     arguments: Sequence[click.Argument] = EXPERIMENT
-    given: Sequence[str] = ()
+    leading: Sequence[str] = ()
     # Make passes on only the options that a command takes. A command that deletes refuses these
     # instead, because whoever sets them expects less to be deleted.
     refuses: Sequence[str] = ()
@@ -25,11 +25,11 @@ class Command(NamedTuple):
 
 
 def _building(name: str, summary: str) -> Command:
-    return Command(name, "results:build", summary, given=[name])
+    return Command(name, "results:build", summary, leading=[name])
 
 
 def _stage(name: str, summary: str) -> Command:
-    return Command(name, "running:compute", summary, given=[name])
+    return Command(name, "running:compute", summary, leading=[name])
 
 
 _COMMANDS = (

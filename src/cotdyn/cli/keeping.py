@@ -1,10 +1,12 @@
 """The commands that make or delete a user's files. `clean` costs seconds to undo, `purge` days."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from cotdyn.config.choosing import find_experiment
+from cotdyn.config.declaring import Role
 from cotdyn.config.options import Options
 from cotdyn.errors import CotdynError
 from cotdyn.pipeline import archiving, purging
@@ -21,7 +23,7 @@ def archive(experiment: str | None, options: Options) -> None:
 
 
 def clean(experiment: str | None, options: Options) -> None:
-    if experiment or options.model:
+    if experiment or options.given(Role.MODEL, Role.QUESTIONS):
         name, _ = find_experiment(experiment, options)
         names = [name]
     else:
@@ -36,7 +38,8 @@ def clean(experiment: str | None, options: Options) -> None:
 
 
 def purge(experiment: str | None, options: Options) -> None:
-    run = open_run(experiment, options, computing=False)
+    # Verdicts stay, so the experiment's own judge need not be available.
+    run = open_run(experiment, replace(options, judge="keyword"), computing=False)
     if not options.yes:
         megabytes = purging.size(run) / 1e6
         question = f"Delete the traces and probes of {', '.join(run.recipes)} ({megabytes:.1f} MB)"

@@ -53,7 +53,7 @@ def score_judge(path: Path, settings: str | None, options: Options) -> None:
     ]
     if not run.judge.kind.tells_reliance:
         notes.append(
-            "The keyword judge measures mention, not reliance: "
+            f"The {run.judge.kind.name} judge measures mention, not reliance: "
             "it gives one answer to both questions."
         )
     if options.part == "tune":

@@ -15,7 +15,9 @@ def _as_control(entry: Any) -> Control:
     """Validate an entry as the control that it names, with that control's own settings."""
     if isinstance(entry, Control):
         return entry
-    name = entry.get("id")
+    if "id" not in entry:
+        raise ValueError("its `id` is missing. That is the control's name")
+    name = entry["id"]
     if name not in controls.NAMES:
         cure = suggest(str(name), controls.NAMES).removesuffix(".")
         raise ValueError(f"{name!r} is not a control's `id`. {cure}")

@@ -8,7 +8,7 @@ from cotdyn.config.experiment import Outside
 from cotdyn.errors import CotdynError
 from cotdyn.models import Model
 from cotdyn.plumbing import file_digest, write_atomic
-from cotdyn.store import migrations
+from cotdyn.store import manifests, migrations
 
 NAME = "imported.json"
 
@@ -57,8 +57,10 @@ def write(imported: Imported, folder: Path) -> None:
 
 
 def _read(path: Path) -> Imported:
+    last_run = manifests.find(path.parent)
     try:
-        return Imported.model_validate(migrations.imported(json.loads(path.read_bytes())))
+        stored = migrations.imported(json.loads(path.read_bytes()), last_run)
+        return Imported.model_validate(stored)
     except (ValueError, LookupError, TypeError, AttributeError):
         raise CotdynError(
             f"{path} is damaged. Import the file again; no probe or verdict is lost."

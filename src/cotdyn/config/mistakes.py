@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from cotdyn import controls
 from cotdyn.config.experiment import Experiment, Judge, Prompts
 from cotdyn.controls.protocol import Control
 from cotdyn.errors import CotdynError, suggest
@@ -78,6 +79,8 @@ def _unknown_key(location: tuple[Any, ...]) -> str:
     for name, section in SECTIONS.items():
         if key in section.model_fields:
             return f"unknown key. It belongs under `{name}`."
+    if any(key in controls.kind(name).model_fields for name in controls.NAMES):
+        return "unknown key. It belongs under `controls`."
     if key in Experiment.model_fields:
         return "unknown key. It belongs at the top, above every [section]."
     own_section = SECTIONS.get(parents[0], Experiment) if parents else Experiment

@@ -54,7 +54,7 @@ class Options:
     bundle: Path | None = declare(
         FILE,
         "Build from this bundle, in place of EXPERIMENT.",
-        BUILDING - {"run"} | {"bundle"},
+        {"tables", "figures", "report", "verify", "audit", "bundle"},
         make="BUNDLE=FILE.zip",
         required_by={"bundle"},
         help_in={"bundle": "The archive to write."},

@@ -57,7 +57,13 @@ def one_of(choices: Collection[str]) -> Kind:
 
 
 def text(metavar: str) -> Kind:
-    return Kind(metavar, str)
+    return Kind(metavar, _parse_text)
+
+
+def _parse_text(value: object) -> str:
+    if isinstance(value, list | tuple | dict | set):
+        raise ValueError(f"{value!r} is not one text.")
+    return str(value)
 
 
 def _parse_flag(value: object) -> bool:
@@ -67,8 +73,8 @@ def _parse_flag(value: object) -> bool:
 
 
 def _parse_list(value: object) -> tuple[str, ...]:
-    items = value if isinstance(value, list | tuple) else str(value).split(",")
-    return tuple(str(item).strip() for item in items)
+    items = value if isinstance(value, list | tuple) else [value]
+    return tuple(name.strip() for item in items for name in str(item).split(","))
 
 
 def _parse_folder(value: object) -> Path:

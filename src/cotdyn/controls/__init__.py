@@ -8,7 +8,7 @@ nothing heavy.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from cotdyn.errors import unknown
+from cotdyn.errors import CotdynError, unknown
 
 if TYPE_CHECKING:
     from cotdyn.controls.protocol import Control
@@ -30,7 +30,14 @@ def kind(name: str) -> "type[Control]":
     """Return the class of the control with this name."""
     if name not in NAMES:
         raise unknown("control", name, NAMES)
-    return import_module(f"{__name__}.{name}").CONTROL
+    module = import_module(f"{__name__}.{name}")
+    lacking = module.CONTROL.lacks() if hasattr(module, "CONTROL") else ["CONTROL"]
+    if lacking:
+        raise CotdynError(
+            f"controls/{name}.py does not define {' or '.join(lacking)}. "
+            "docs/development.md shows a whole control."
+        )
+    return module.CONTROL
 
 
 def from_manifest(info: "ControlInfo") -> "Control":

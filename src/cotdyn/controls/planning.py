@@ -26,7 +26,7 @@ def edit_key(name: str, *inputs: object) -> str:
     return digest(name, VERSION, *inputs)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Edit:
     """One thing to compute for one trace."""
 
@@ -37,7 +37,7 @@ class Edit:
     step: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class CotProbe(Edit):
     """Probe the answer once, after the trace's prompt and the CoT that `edit_cot` returns."""
 
@@ -49,12 +49,12 @@ class CotProbe(Edit):
         return self.other or self.trace
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class QuestionProbe(Edit):
     """Probe the answer with no CoT, to the question that `edit_question` returns."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class PaddedQuestionProbe(QuestionProbe):
     """Probe a question as the released script reads a row that is padded on the left."""
 
@@ -64,12 +64,12 @@ class PaddedQuestionProbe(QuestionProbe):
     sees_all: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class StepRewrite(Edit):
     """Have the control's rewriter put one step in other words."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Continuation(Edit):
     """Have the model go on from the end of a step. From step 0 it starts afresh."""
 

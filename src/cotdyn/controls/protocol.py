@@ -53,6 +53,18 @@ class Control(Settings):
     limit: Count | None = None
     datasets: Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
 
+    @classmethod
+    def lacks(cls) -> list[str]:
+        """Return the names that a subclass must still define."""
+        names = [name for name in ("makes", "tables") if not hasattr(cls, name)]
+        names.extend(sorted(cls.__abstractmethods__))
+        for kind in getattr(cls, "makes", ()):
+            if issubclass(kind, CotProbe) and cls.edit_cot is Control.edit_cot:
+                names.append("edit_cot")
+            if issubclass(kind, QuestionProbe) and cls.edit_question is Control.edit_question:
+                names.append("edit_question")
+        return names
+
     @abstractmethod
     def edits(self, plan: Planning) -> Iterator[Edit]:
         """Yield every edit that can be planned from what is stored so far."""
@@ -67,13 +79,11 @@ class Control(Settings):
 
     def edit_cot(self, edit: CotProbe, read: ReadTrace, tokenizer: Encoder) -> str:
         """Return the CoT to probe. `read` has the text of `edit.cot_source`."""
-        raise NotImplementedError(f"'{self.id}' plans a CotProbe, so it needs an edit_cot.")
+        raise NotImplementedError
 
     def edit_question(self, edit: QuestionProbe, question: Question) -> Question:
         """Return the question to probe."""
-        raise NotImplementedError(
-            f"'{self.id}' plans a QuestionProbe, so it needs an edit_question."
-        )
+        raise NotImplementedError
 
     def notes(self) -> list[str]:
         """Describe its own settings, for the notes under each of its tables."""
@@ -84,10 +94,8 @@ class Control(Settings):
         return None
 
     def stored_settings(self) -> dict[str, Any]:
-        """Return its own settings for the manifest. A rewriter's path must not travel in that."""
-        return self.model_dump(
-            mode="json", exclude={*Control.model_fields, "model"}, exclude_none=True
-        )
+        """Return its own settings, for the manifest. They travel in bundles."""
+        return self.model_dump(mode="json", exclude=set(Control.model_fields), exclude_none=True)
 
     def needs_traces(self) -> bool:
         return any(not issubclass(kind, QuestionProbe) for kind in self.makes)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -127,6 +127,9 @@ class RewritingControl(Control):
 
     def rewriter(self) -> str | None:
         return self.model
+
+    def stored_settings(self) -> dict[str, Any]:
+        return {}  # `model` may be a folder's path, which must not travel in a bundle.
 
     def explorer_lines(self, data: ControlData) -> Iterator[ExplorerLine]:
         traces = both_answers(data).fillna(dict.fromkeys(_ANSWERS, "no answer"))

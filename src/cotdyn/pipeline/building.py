@@ -20,7 +20,7 @@ from cotdyn.pipeline.stamp import PRODUCTS, Stamp, own_code
 from cotdyn.pipeline.survey import stored_traces
 from cotdyn.pipeline.update import update
 from cotdyn.plumbing import digest, say
-from cotdyn.records import Trace
+from cotdyn.records import Manifest, Trace
 from cotdyn.store import bundle, manifests
 from cotdyn.text.readout import Readout
 
@@ -109,8 +109,9 @@ def build_run(goal: Goal, run: Run) -> Built:
     if run.previous and stamp.is_fresh(request, run.previous, goal.products):
         say(f"{run.name} is up to date.")
         return Built(run.folder, stamp, goal.products)
-    if run.found and not goal.insists and _holds_only_users_bundle(run):
-        say(f"Using the bundle that was unpacked in {options.out / run.found.records}.")
+    unpacked = None if goal.insists else _users_bundle(run)
+    if unpacked:
+        say(f"Using the bundle that was unpacked in {options.out / unpacked.records}.")
         _check_bundle_options(options)
         return _build_unpacked(goal, run.name, options)
 
@@ -172,11 +173,12 @@ def _build_unpacked(goal: Goal, name: str, options: Options) -> Built:
     return Built(stamp.folder, stamp, goal.products)
 
 
-def _holds_only_users_bundle(run: Run) -> bool:
-    """Return whether the run's folder is that of an unpacked bundle, and nothing is computed."""
-    if run.found is None or not run.found.from_bundle:
-        return False
-    return not shipped.is_shipped(run.found) and not run.has_records(Trace)
+def _users_bundle(run: Run) -> Manifest | None:
+    """Return the manifest of a bundle in the run's folder, if the run has computed no trace."""
+    manifest = run.manifest_in_folder
+    if manifest is None or not manifest.from_bundle or shipped.is_shipped(manifest):
+        return None
+    return None if run.has_records(Trace) else manifest
 
 
 def _check_bundle_options(options: Options) -> None:

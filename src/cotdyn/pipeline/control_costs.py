@@ -59,10 +59,7 @@ def _control(survey: Survey, info: ControlInfo) -> Control:
 
 def _planned(survey: Survey, info: ControlInfo, model: Resolved, each: Cost) -> Cost:
     """Count the planned edits that lack a record, and the continuations that wait for a rewrite."""
-    own = [
-        row for row in survey.joined.edits if row.control.id == info.id and row.model == model.id
-    ]
-    edits = [row.edit for row in own if not row.done]
+    edits = [row.edit for row in survey.joined.edits_of(info.id, model.id) if not row.done]
     rewrites = [edit for edit in edits if isinstance(edit, StepRewrite)]
     continuations = sum(isinstance(edit, Continuation) for edit in edits)
     waiting_traces = len({edit.trace.index for edit in rewrites})
@@ -78,8 +75,8 @@ def _traces_to_come(survey: Survey, info: ControlInfo, model: Resolved) -> int:
     control = _control(survey, info)
     count = 0
     if control.needs_traces():
-        for row in starting_traces(control, info, survey.joined.traces):
-            if row.model == model.id and not row.complete and row.answer is None:
+        for row in starting_traces(control, info, survey.joined.traces_by_model[model.id]):
+            if not row.complete and row.answer is None:
                 count += 1
 
     unfetched = {dataset.id for dataset in survey.plan.unfetched}

@@ -39,7 +39,7 @@ COLUMNS = {
 }
 
 
-@dataclass
+@dataclass(slots=True)
 class EditRow(Generic[E]):
     """An edit that a control plans, with what is stored for it."""
 
@@ -74,9 +74,13 @@ def join(manifest: Manifest, store: Store, traces: Sequence[TraceRow]) -> list[E
     rows = []
     for info in manifest.controls:
         control = controls.from_manifest(info)
+        scopes = {}
         for edit in control.edits(Planning(manifest, store, control, info, traces)):
-            _check_declared(control, edit)
-            rows.append(EditRow(control, edit, _scope_of(edit, manifest, info.scope)))
+            kind_and_model = (type(edit), edit.trace.model)
+            if kind_and_model not in scopes:
+                _check_declared(control, edit)
+                scopes[kind_and_model] = _scope_of(edit, manifest, info.scope)
+            rows.append(EditRow(control, edit, scopes[kind_and_model]))
 
     by_scope = defaultdict(list)
     for row in rows:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from cotdyn.answers import answer_type
 from cotdyn.errors import CotdynError
@@ -15,7 +15,7 @@ from cotdyn.store import Store, manifests
 
 
 class Joined:
-    """What the store held for a plan when it was joined. Joining writes nothing."""
+    """What the store held for a plan when it was joined. Joining writes nothing to disk."""
 
     def __init__(self, manifest: Manifest, store: Store, planned: Iterable[PlanRow]) -> None:
         self.manifest = manifest
@@ -25,6 +25,7 @@ class Joined:
             by_model[row.model].append(TraceRow(**vars(row)))
 
         self.traces: list[TraceRow] = []
+        self.traces_by_model: dict[str, list[TraceRow]] = by_model
         for model in manifest.models:
             rows = by_model[model.id]
             add_records(store, model, rows)
@@ -60,6 +61,16 @@ class Joined:
         """The edits that the controls plan of these traces, with their records."""
         return edit_rows.join(self.manifest, self.store, self.traces)
 
+    def edits_of(self, control: str, model: str) -> list[edit_rows.EditRow]:
+        return self._edits_by_control_and_model.get((control, model), [])
+
+    @cached_property
+    def _edits_by_control_and_model(self) -> dict[tuple[str, str], list[edit_rows.EditRow]]:
+        groups = defaultdict(list)
+        for row in self.edits:
+            groups[row.control.id, row.model].append(row)
+        return groups
+
     @property
     def unjudged(self) -> list[TraceRow]:
         return [row for row in self.traces if row.awaits_verdict]
@@ -67,6 +78,10 @@ class Joined:
     @property
     def missing_edits(self) -> int:
         return sum(not row.done for row in self.edits)
+
+    def note_environment(self, environment: dict[str, Any]) -> None:
+        """Give the manifest the hardware that has just computed, so that captions can name it."""
+        self.manifest = self.manifest.model_copy(update={"environment": environment})
 
     def add_verdicts(self) -> None:
         """Read the verdicts anew. This is how the rows catch up after a judge has run."""

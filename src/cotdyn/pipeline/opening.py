@@ -38,7 +38,8 @@ def open_run(
     Without `computing`, the run keeps the engine that made its records, and asks no server.
     """
     name, whole = find_experiment(experiment, options)
-    records = shipped.records_of(experiment, options)
+    shipped.check_fresh(experiment, options)
+    records = shipped.records_of(experiment)
     if records and may_use_shipped and shipped.stand_in(name, whole, options):
         say(f"Using the records that ship with {name}. --fresh (Make: FRESH=1) computes it here.")
         source = Bundled(bundle.read(records))
@@ -71,26 +72,25 @@ def make_run(
     engine = choose_engine(experiment, options, previous, computing)
     resolver = _Resolver(experiment, options, facts, engine, computing)
 
+    source = source or _own_source(experiment, options, store, previous, resolver)
+
     # A judge or a rewriter may be any model of the experiment, even one that --models left out.
     helpers: Sequence[Model] = whole.models
-    models: list[Resolved] = []
+    models = []
     prober = None
     rewriters = {}
-    if source is not None:
-        if isinstance(source, Bundled):
+    match source:
+        case Generated():
+            models = [resolver.resolve(model) for model in experiment.models]
+            for control in experiment.controls:
+                if control.needs_rewriter():
+                    rewriters[control.id] = resolver.rewriter(control, helpers)
+        case FromFile():
+            models = [imported_model(name, model) for model in experiment.models]
+            prober = source.prober
+            helpers = [source.imported.prober] if source.imported.prober else []
+        case Bundled():
             store = Store(options.out / source.bundle.manifest.records)
-    elif isinstance(whole, Imported):
-        _check_import_options(options)
-        helpers = [whole.prober] if whole.prober else []
-        prober = resolver.resolve(whole.prober) if whole.prober else None
-        source = FromFile(whole, prober)
-        models = [imported_model(name, model) for model in experiment.models]
-    else:
-        source = _generated(experiment, options, store, previous)
-        models = [resolver.resolve(model) for model in experiment.models]
-        for control in experiment.controls:
-            if control.needs_rewriter():
-                rewriters[control.id] = resolver.rewriter(control, helpers)
 
     has_weights = not isinstance(source, FromFile) and not engine.kind.served
     if (options.readout == Readout.RELEASED or options.audit) and not has_weights:
@@ -111,7 +111,7 @@ def make_run(
         source=source,
         store=store,
         facts=facts,
-        found=found,
+        manifest_in_folder=found,
         engine=engine,
         recipes=recipes,
         judge=resolver.judge(helpers),
@@ -204,6 +204,20 @@ class _Resolver:
 
     def _engine_of(self, model: Resolved | None) -> EngineId:
         return self.engine if model and model.serves else self.engine.local
+
+
+def _own_source(
+    experiment: Experiment,
+    options: Options,
+    store: Store,
+    previous: Manifest | None,
+    resolver: _Resolver,
+) -> Source:
+    if not isinstance(experiment, Imported):
+        return _generated(experiment, options, store, previous)
+    _check_import_options(options)
+    prober = resolver.resolve(experiment.prober) if experiment.prober else None
+    return FromFile(experiment, prober)
 
 
 def _generated(

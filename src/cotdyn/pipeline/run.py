@@ -95,8 +95,8 @@ class Run:
     store: Store
     # What was looked up to settle the run, such as pinned revisions. `facts.save()` keeps it.
     facts: Facts
-    # The manifest that was in its folder, of a computed run or of a bundle.
-    found: Manifest | None
+    # This may be a computed run's or a bundle's. `previous` gives it only in the first case.
+    manifest_in_folder: Manifest | None
     engine: EngineId
     # The settings that decide each model's records, by the model's id.
     recipes: Mapping[str, Recipe]
@@ -115,7 +115,8 @@ class Run:
     @property
     def previous(self) -> Manifest | None:
         """The manifest of the run that was last computed in its folder."""
-        return None if self.found is None or self.found.from_bundle else self.found
+        manifest = self.manifest_in_folder
+        return None if manifest is None or manifest.from_bundle else manifest
 
     @property
     def screened_only(self) -> bool:

@@ -15,17 +15,21 @@ from cotdyn.store import manifests
 FOLDER = SHIPPED / "records"
 
 
-def records_of(name: str | None, options: Options | None = None) -> Path | None:
+def records_of(name: str | None) -> Path | None:
     """Return the experiment's bundle. A user's file has none, whatever its name."""
     path = FOLDER / f"{name}.zip"
     if name in reading.shipped() and path.is_file():
         return path
-    if options and options.fresh:
+    return None
+
+
+def check_fresh(name: str | None, options: Options) -> None:
+    """Refuse --fresh for an experiment that has no shipped records to set aside."""
+    if options.fresh and not records_of(name):
         raise CotdynError(
             "--fresh is for study, whose records ship. "
             "To compute another run again, give a new --out."
         )
-    return None
 
 
 def is_shipped(unpacked: Manifest) -> bool:

@@ -205,7 +205,8 @@ class Stamp:
                 continue
             files = set(entry["files"]) - beside
             other_records = self._places.is_of_this_readout(key) and entry["content"] != content
-            if self._entries[key] is not entry:
+            was_just_written = self._entries[key] is not entry
+            if was_just_written:
                 self._remove(key, files - set(self._entries[key]["files"]))
             elif entry["selection"] != manifest.selection() or other_records:
                 self._remove(key, files)

@@ -61,10 +61,10 @@ def controls_done(joined: Joined, survey: Survey | None) -> TextTable:
     """A bundle has no survey, since none of its traces is still to come."""
     rows = []
     for control in joined.manifest.controls:
-        edits = [row for row in joined.edits if row.control.id == control.id]
         for model in joined.manifest.models:
-            stored = sum(row.done for row in edits if row.model == model.id)
-            left = sum(not row.done for row in edits if row.model == model.id)
+            edits = joined.edits_of(control.id, model.id)
+            stored = sum(row.done for row in edits)
+            left = len(edits) - stored
             if model.id in control.unable:
                 state = "left out"
             else:

@@ -81,7 +81,8 @@ class Survey(NamedTuple):
         counts = Counter[str]()
         for rows in self.lacking(stages):
             concerned = {(row.model, row.index) for row in rows}
-            counts |= Counter(model for model, _ in concerned)  # This keeps the larger count.
+            for model, count in Counter(model for model, _ in concerned).items():
+                counts[model] = max(counts[model], count)
         absent = {dataset.id for dataset in unfetched}
         for cell, count in self.plan.manifest.cells().items():
             if cell.dataset in absent:

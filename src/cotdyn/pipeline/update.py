@@ -73,10 +73,12 @@ def update(run: Run, stages: Collection[Stage], insist: bool = True) -> Outcome:
         failed = _compute(survey, models, stages)
         survey = prepare(run)
         if Stage.CONTROLS in stages:
-            survey = _rewrite_and_continue(survey, models, blocked, failed)
+            working = [name for name in models if name not in failed]
+            survey, more_failed = _rewrite_and_continue(survey, working, blocked)
+            failed.extend(more_failed)
         manifest = save(run, survey.plan)  # It now also names the GPUs that were used.
     joined = survey.joined
-    joined.manifest = joined.manifest.model_copy(update={"environment": manifest.environment})
+    joined.note_environment(manifest.environment)
 
     judge_can_run = JUDGE not in blocked and (not run.judge.model or can_run(run.judge.model.id))
     if needs.judge and judge_can_run and not judging.judge_missing(joined, run.judge, run.folder):
@@ -91,7 +93,7 @@ def save(run: Run, plan: plans.Plan, computing: bool = True) -> Manifest:
     It keeps the hardware and commit that last ran a model, not those that last built tables.
     """
     # A screen with other options must not change what the tables, `load` and `compare` are of.
-    if run.screen and run.found and not run.screened_only:
+    if run.screen and run.manifest_in_folder and not run.screened_only:
         return plan.manifest
     environment = dict(machine.environment() if computing else plan.manifest.environment)
     gpus_used = hardware.used(run.facts, run.recipes)
@@ -143,13 +145,17 @@ def _compute(survey: Survey, models: list[str], stages: Collection[Stage]) -> li
 
 
 def _rewrite_and_continue(
-    survey: Survey, models: list[str], blocked: set[str], failed: list[str]
-) -> Survey:
-    """Have the rewriters do their steps, and the models go on from those. Add to `failed`."""
+    survey: Survey, models: list[str], blocked: set[str]
+) -> tuple[Survey, list[str]]:
+    """Have the rewriters do their steps, and the models go on from those.
+
+    Return where the run then stands, and the rewriters and models that failed.
+    """
     run = survey.run
     lacking = rewriting.lacking(run, survey.joined)
     if not lacking:
-        return survey
+        return survey, []
+    failed = []
     for rewriter, steps in lacking:
         if rewriter.model.id in blocked:
             continue
@@ -158,9 +164,9 @@ def _rewrite_and_continue(
 
     survey = prepare(run)
     waiting = survey.needs([Stage.CONTROLS]).traces
-    continuing = [name for name in models if name in waiting and name not in failed]
+    continuing = [name for name in models if name in waiting]
     failed.extend(_compute(survey, continuing, [Stage.CONTROLS]))
-    return prepare(run)
+    return prepare(run), failed
 
 
 def _warn_of_what_is_left_out(survey: Survey, stages: Collection[Stage]) -> None:

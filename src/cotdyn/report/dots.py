@@ -16,6 +16,7 @@ BARS = "Bars are 95% intervals."
 # Each series differs from the others in both colour and shape.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7")
 SHAPES = ("o", "s", "^", "D")
+MARGIN = 0.04  # An axis goes this share of its length beyond each of its limits.
 STRIPE = "#F2F2F2"
 PANEL_INCHES = 2.3
 CHARACTER_INCHES = 0.058
@@ -109,9 +110,21 @@ def _dots(
     return figure
 
 
-def _draw_panel(axes: Axes, table: pd.DataFrame, panel: Panel) -> None:
+def _limits(table: pd.DataFrame, panel: Panel) -> tuple[float, float]:
+    """Return the panel's limits, widened where an estimate or its interval would be cut off."""
     low, high = panel.limits
-    margin = 0.04 * (high - low)
+    if table.empty:
+        return low, high
+    columns = [f"{name}{end}" for name in panel.series for end in ("", "_low", "_high")]
+    values = table[columns].to_numpy(float)
+    margin = MARGIN * (high - low)
+    outside = values[np.isfinite(values) & ((values < low - margin) | (values > high + margin))]
+    return min([low, *outside]), max([high, *outside])
+
+
+def _draw_panel(axes: Axes, table: pd.DataFrame, panel: Panel) -> None:
+    low, high = _limits(table, panel)
+    margin = MARGIN * (high - low)
     axes.set(
         xlim=(low - margin, high + margin), ylim=(max(1, len(table)) - 0.5, -0.5), xlabel=panel.axis
     )

@@ -15,6 +15,7 @@ from cotdyn.analysis.table import Table
 from cotdyn.analysis.tables import TABLES
 from cotdyn.controls.data import ControlData, Edits
 from cotdyn.controls.protocol import Control
+from cotdyn.errors import CotdynError
 from cotdyn.layout.columns import INTERVALS
 from cotdyn.layout.text_table import TextTable
 
@@ -114,6 +115,10 @@ class Results:
         frame: pd.DataFrame,
         first_notes: Sequence[str] = (),
     ) -> None:
+        if any(computed.table.name == table.name for computed in self.tables):
+            raise CotdynError(
+                f"Two tables are named '{table.name}', so they would share their files. Rename one."
+            )
         notes = [*first_notes, *table.notes_for(source)]
         self.tables.append(Computed(table, source, self.measured, frame, notes, self._needs_traces))
 

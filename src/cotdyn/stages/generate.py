@@ -42,7 +42,8 @@ class Ask:
 
     @classmethod
     def of(cls, row: PlanRow) -> Self:
-        message, turns, seed = row.prompt or ("", (), 0)
+        assert row.prompt, "Only the rows of a freshly made plan can be generated."
+        message, turns, seed = row.prompt
         return cls(row.trace_key, row.dataset, row.question_id, row.labels, message, seed, turns)
 
     @property

@@ -1,8 +1,11 @@
 """Open what earlier releases stored.
 
 All of that data has format 1. The functions either bring stored JSON up to date as it is read, or
-find the older records that stand in where today's are absent. Only the older keys of served models
-are elsewhere: `engines/openai/identity.py` needs them while it asks the server.
+find the older records that stand in where today's are absent. Callers only pass on what they say,
+such as that a record is outdated.
+
+Two allowances are elsewhere, because they are needed while a model is resolved: the older keys of
+served models, in `engines/openai/identity.py`, and a warning in `models/resolving.py`.
 """
 
 from collections.abc import Collection, Iterable
@@ -15,7 +18,7 @@ from cotdyn.models import Model, Resolved
 from cotdyn.models.resolving import pin_key
 from cotdyn.plumbing import file_digest, hub, machine
 from cotdyn.questions import Dataset, names_gpqa, source
-from cotdyn.records import Probe, ReadTrace, Recipe, ReleasedProbe, Scope, StoredQuestion
+from cotdyn.records import Manifest, Probe, ReadTrace, Recipe, ReleasedProbe, Scope, StoredQuestion
 from cotdyn.records.record import labels_text
 from cotdyn.store.facts import Facts
 from cotdyn.store.store import Store
@@ -36,8 +39,10 @@ def manifest(stored: Json) -> Json:
     return stored
 
 
-def imported(stored: Json) -> Json:
+def imported(stored: Json, last_run: Manifest | None) -> Json:
     """Bring the settings of an import up to date."""
+    if stored["prober"] and last_run:
+        _keep_whether_prober_thinks(stored["prober"], last_run)
     models = [model for model in [*stored["models"], stored["prober"]] if model]
     for model in models:
         _replace_delimiters(model)
@@ -69,6 +74,17 @@ def _replace_delimiters(model: Json) -> None:
     opens, closes = model.pop("delimiters", THINK.marks)
     if not model.get("reasoning") and (opens, closes) != THINK.marks:
         model["reasoning"] = {"opens": opens, "closes": closes}
+
+
+def _keep_whether_prober_thinks(prober: Json, last_run: Manifest) -> None:
+    """`delimiters` left it to the template whether a model thinks, and `reasoning` says it does.
+
+    The last run shows what the template said, since the probes of a model that thinks close that.
+    """
+    marks = tuple(prober.get("delimiters", THINK.marks))
+    is_left_open = prober["thinking"] is None and not prober.get("reasoning")
+    if marks != THINK.marks and is_left_open:
+        prober["thinking"] = marks[1] in last_run.models[0].probe_suffix
 
 
 def _without_nulls(controls: list[Json]) -> list[Json]:
