@@ -7,15 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from cotdyn.plumbing import digest, draw
 from cotdyn.records import ControlInfo, Manifest, ModelInfo, PaddedProbe, TraceRow
 from cotdyn.store import Store
-
-if TYPE_CHECKING:
-    from cotdyn.controls.protocol import Control
-
 
 # Every edit's key hashes this. Raising it makes all of them again.
 VERSION = 1
@@ -106,15 +102,15 @@ class Planning:
         self,
         manifest: Manifest,
         store: Store,
-        control: "Control",
         info: ControlInfo,
+        traces: Sequence[TraceRow],
         every_trace: Sequence[TraceRow],
     ) -> None:
         self.manifest = manifest
         self.info = info
         self.seed = manifest.seed
         # These include the traces that have not been generated yet.
-        self.traces = starting_traces(control, info, every_trace)
+        self.traces = traces
         self._store = store
         self._every_trace = every_trace
 
@@ -171,24 +167,6 @@ class Planning:
             model.id: self._store.by_key(model.scope(PaddedProbe), ["on_padding"])
             for model in self.manifest.models
         }
-
-
-def starting_traces(
-    control: "Control", info: ControlInfo, traces: Sequence[TraceRow]
-) -> list[TraceRow]:
-    """Return the traces that a control starts from, whether or not they are generated yet."""
-    questions = {dataset: set(ids) for dataset, ids in (info.questions or {}).items()}
-    chosen = []
-    for trace in traces:
-        if trace.model in info.unable or not info.takes(trace.dataset):
-            continue
-        if trace.is_cued != control.uses_cued_traces:
-            continue
-        if control.first_sample_only and trace.sample > 0:
-            continue
-        if info.questions is None or trace.question_id in questions.get(trace.dataset, ()):
-            chosen.append(trace)
-    return chosen
 
 
 def sampled_steps(seed: int, trace: Any, wanted: int) -> list[int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import Field
@@ -19,7 +19,7 @@ from cotdyn.controls.planning import (
 )
 from cotdyn.plumbing.settings import Count, Settings, Text
 from cotdyn.questions import Question
-from cotdyn.records import ReadTrace
+from cotdyn.records import ControlInfo, ReadTrace, TraceRow
 
 if TYPE_CHECKING:
     from cotdyn.analysis.table import Table
@@ -96,6 +96,21 @@ class Control(Settings):
     def stored_settings(self) -> dict[str, Any]:
         """Return its own settings, for the manifest. They travel in bundles."""
         return self.model_dump(mode="json", exclude=set(Control.model_fields), exclude_none=True)
+
+    def starting_traces(self, info: ControlInfo, traces: Sequence[TraceRow]) -> list[TraceRow]:
+        """Return those of a run's traces that it starts from, whether or not they are generated."""
+        questions = {dataset: set(ids) for dataset, ids in (info.questions or {}).items()}
+        chosen = []
+        for trace in traces:
+            if trace.model in info.unable or not info.takes(trace.dataset):
+                continue
+            if trace.is_cued != self.uses_cued_traces:
+                continue
+            if self.first_sample_only and trace.sample > 0:
+                continue
+            if info.questions is None or trace.question_id in questions.get(trace.dataset, ()):
+                chosen.append(trace)
+        return chosen
 
     def needs_traces(self) -> bool:
         return any(not issubclass(kind, QuestionProbe) for kind in self.makes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from cotdyn.controls.planning import Continuation, Cost, StepRewrite, starting_traces
+from cotdyn.controls.planning import Continuation, Cost, StepRewrite
 from cotdyn.controls.protocol import USUAL_OPTIONS, Control
 from cotdyn.layout.text_table import Row, TextTable
 from cotdyn.models import Resolved, costs
@@ -75,7 +75,7 @@ def _traces_to_come(survey: Survey, info: ControlInfo, model: Resolved) -> int:
     control = _control(survey, info)
     count = 0
     if control.needs_traces():
-        for row in starting_traces(control, info, survey.joined.traces_by_model[model.id]):
+        for row in control.starting_traces(info, survey.joined.traces_by_model[model.id]):
             if not row.complete and row.answer is None:
                 count += 1
 

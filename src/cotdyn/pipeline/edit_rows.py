@@ -75,7 +75,8 @@ def join(manifest: Manifest, store: Store, traces: Sequence[TraceRow]) -> list[E
     for info in manifest.controls:
         control = controls.from_manifest(info)
         scopes = {}
-        for edit in control.edits(Planning(manifest, store, control, info, traces)):
+        planning = Planning(manifest, store, info, control.starting_traces(info, traces), traces)
+        for edit in control.edits(planning):
             kind_and_model = (type(edit), edit.trace.model)
             if kind_and_model not in scopes:
                 _check_declared(control, edit)
