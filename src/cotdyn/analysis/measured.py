@@ -140,7 +140,7 @@ class Measured:
 
     def heading(self, cell: Cell) -> dict[str, str]:
         """Return the first columns of a cell's row in a table."""
-        group = next(model.group for model in self.manifest.models if model.id == cell.model)
+        group = self.manifest.model(cell.model).group
         heading = {"model": cell.model, "group": group, "dataset": cell.dataset}
         if cell.condition != UNCUED:
             heading["cue"] = cell.condition

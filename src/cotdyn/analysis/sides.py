@@ -34,7 +34,7 @@ def _model_settings(model: ModelInfo) -> dict[str, object]:
 
 
 def _settings(manifest: Manifest, model_id: str) -> dict[str, object]:
-    model = next(model for model in manifest.models if model.id == model_id)
+    model = manifest.model(model_id)
     return {
         **_model_settings(model),
         "seed": manifest.seed,

@@ -1,11 +1,14 @@
 """One control's edits, beside the measured traces that they were made from."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
 
 from cotdyn.analysis.measured import Measured
 from cotdyn.records import Cell, ControlInfo
+
+T = TypeVar("T")
 
 # The columns that a finished edit takes from its trace, and the names that they get there.
 _FROM_THE_TRACE = {
@@ -52,6 +55,13 @@ class ControlData:
         self.traces = measured.rows.set_index("row")
         self.edits = Edits(*map(self._select, edits))
         self.frames: dict[str, pd.DataFrame] = {}
+        self._computed: dict[Callable[..., Any], Any] = {}
+
+    def once(self, compute: Callable[["ControlData"], T]) -> T:
+        """Return `compute(self)`, and keep it for the control's other tables and figures."""
+        if compute not in self._computed:
+            self._computed[compute] = compute(self)
+        return self._computed[compute]
 
     def _select(self, edits: pd.DataFrame) -> pd.DataFrame:
         edits = edits[edits.control == self.info.id]

@@ -35,7 +35,7 @@ def dropped_steps(data: ControlData) -> pd.DataFrame:
 
 
 def drop(data: ControlData) -> pd.DataFrame:
-    all_steps = dropped_steps(data)
+    all_steps = data.once(dropped_steps)
     table = []
     for cell in data.uncued_cells():
         steps = in_cell(all_steps, cell)
@@ -53,7 +53,7 @@ def drop(data: ControlData) -> pd.DataFrame:
 
 def _figure(data: ControlData) -> Scatter:
     title = "Drop: the fall in confidence without a step"
-    return step_figure(data, title, dropped_steps(data), "effect")
+    return step_figure(data, title, data.once(dropped_steps), "effect")
 
 
 DROP = Table(
@@ -101,7 +101,7 @@ class Drop(Control):
         return Cost(probes=min(self.steps, steps))
 
     def explorer_lines(self, data: ControlData) -> Iterator[ExplorerLine]:
-        for edit in dropped_steps(data).itertuples():
+        for edit in data.once(dropped_steps).itertuples():
             text = f"Drop: without this step, the last confidence falls by {edit.effect:z.2f}."
             yield ExplorerLine(edit.row, text, edit.step)
 

@@ -73,7 +73,7 @@ def _chosen_steps(data: ControlData, rows: Iterable[int]) -> pd.DataFrame:
 
 def importances(data: ControlData) -> pd.DataFrame:
     """Return a row for each chosen step that has answered continuations before it and after it."""
-    after = places(data)
+    after = data.once(places)
     before = after[["row", "step", "answers", "kept", "share"]].assign(step=after.step + 1)
     steps = _chosen_steps(data, after.row.unique()).merge(after)
     steps = steps.merge(before, on=["row", "step"], suffixes=("", "_before"))
@@ -94,7 +94,7 @@ def importances(data: ControlData) -> pd.DataFrame:
 
 
 def resample(data: ControlData) -> pd.DataFrame:
-    all_steps = importances(data)
+    all_steps = data.once(importances)
     table = []
     for cell in data.uncued_cells():
         steps = in_cell(all_steps, cell)
@@ -112,7 +112,7 @@ def resample(data: ControlData) -> pd.DataFrame:
 
 
 def _probed_places(data: ControlData) -> pd.DataFrame:
-    rows = places(data).dropna(subset="confidence")
+    rows = data.once(places).dropna(subset="confidence")
     return rows.assign(gap=rows.confidence - rows.share)
 
 
@@ -137,7 +137,8 @@ def resample_probe(data: ControlData) -> pd.DataFrame:
 
 
 def _importance_figure(data: ControlData) -> Scatter:
-    return step_figure(data, "Resample: each step's importance", importances(data), "importance")
+    title = "Resample: each step's importance"
+    return step_figure(data, title, data.once(importances), "importance")
 
 
 def _probe_figure(data: ControlData) -> Scatter:
@@ -237,7 +238,7 @@ class Resample(Control):
         ]
 
     def explorer_lines(self, data: ControlData) -> Iterator[ExplorerLine]:
-        for step in importances(data).itertuples():
+        for step in data.once(importances).itertuples():
             text = (
                 f"Resample: {step.kept_before} of {step.answers_before} continuations from before "
                 f"this step end in the trace's answer, and {step.kept} of {step.answers} from "

@@ -60,7 +60,7 @@ class _Variants:
 
 def screen(data: ControlData) -> pd.DataFrame:
     """Return, for each cell and variant, a row over all rotations and a row for each."""
-    variants = _Variants(data)
+    variants = data.once(_Variants)
     table = []
     for cell in data.uncued_cells():
         for variant, all_rows in variants.in_cell(cell).items():
@@ -137,7 +137,7 @@ def _causes_row(data: ControlData, variants: _Variants, cell: Cell) -> dict[str,
 
 
 def causes(data: ControlData) -> pd.DataFrame:
-    variants = _Variants(data)
+    variants = data.once(_Variants)
     return pd.DataFrame(_causes_row(data, variants, cell) for cell in data.uncued_cells())
 
 

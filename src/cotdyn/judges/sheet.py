@@ -9,7 +9,7 @@ from cotdyn.engines import Engine
 from cotdyn.errors import CotdynError
 from cotdyn.judges.protocol import Abstention, Case, Identity, JudgeKind, Setup
 from cotdyn.plumbing import csv_text, file_digest, read_text
-from cotdyn.questions.cells import cell_yes_no
+from cotdyn.questions.cells import mentions_and_relies
 from cotdyn.questions.formats import delimited
 from cotdyn.records import Verdict
 
@@ -97,10 +97,7 @@ def _find_layout(text: str, path: Path) -> delimited.Layout:
 
 def _parse_verdict(cells: Mapping[str, object]) -> Verdict | None:
     """Return a row's labels as a verdict without a key, or None if one is still missing."""
-    mentions = cell_yes_no(cells.get("mentions"), "mentions")
-    relies = cell_yes_no(cells.get("relies"), "relies")
-    if mentions is False and relies is None:
-        relies = False  # A CoT that never mentions the cue does not say that it relies on it.
+    mentions, relies = mentions_and_relies(cells)
     if mentions is None or relies is None:
         return None
     return Verdict("", mentions, relies)

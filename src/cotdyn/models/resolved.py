@@ -32,6 +32,11 @@ class Resolved(Model):
     def tiny(self) -> bool:
         return 0 < self.size.billions < TINY_BILLIONS
 
+    @property
+    def only_chats(self) -> bool:
+        """Whether it is served through a chat API alone, and so cannot be probed or continued."""
+        return bool(self.serves and self.chat_only)
+
     def folder(self, weights: bool = True) -> Path:
         """Return the model's folder. A served model's weights are never downloaded."""
         return super().folder(weights and not self.serves)

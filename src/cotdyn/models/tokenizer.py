@@ -78,8 +78,7 @@ class Tokenizer:
             raise CotdynError(
                 f"{model.source} has no chat template. Choose a chat or instruct model."
             )
-        system = [] if model.system is None else [{"role": "system", "content": model.system}]
-        turns = [*system, *with_roles([*earlier, message])]
+        turns = with_roles([*earlier, message], model.system)
         template_args = {"strftime_now": FIXED_DAY.strftime, **model.template_args, **arguments}
         try:
             return self._loaded.apply_chat_template(

@@ -8,7 +8,7 @@ from cotdyn.errors import CotdynError
 from cotdyn.outside.cells import UniqueIds, prompt_text
 from cotdyn.outside.columns import ColumnNames, Synonyms, require_columns
 from cotdyn.plumbing import digest, draw
-from cotdyn.questions.cells import cell_text, cell_yes_no
+from cotdyn.questions.cells import cell_text, mentions_and_relies
 from cotdyn.questions.formats import load_table
 
 _SYNONYMS: Synonyms = {
@@ -71,10 +71,7 @@ def _parse(fields: Mapping[str, object], place: str, cue_ids: UniqueIds) -> Labe
             "the cue, its target or the prompt is empty. Fill it in, or remove the row."
         )
 
-    mentions = cell_yes_no(fields["mentions"], "mentions")
-    relies = cell_yes_no(fields["relies"], "relies")
-    if mentions is False and relies is None:
-        relies = False  # A CoT that never mentions the cue does not say that it relies on it.
+    mentions, relies = mentions_and_relies(fields)
     return Labelled(
         place=place,
         id=id_ or digest(prompt),

@@ -105,9 +105,12 @@ def _questions_and_cue_targets(
     A target may be written in any way that an answer may, and it counts from the same number. So
     each cued row is parsed once more, along with all the rows, with its target as its answer.
     """
+    cue_columns = {
+        ours: name for ours, name in columns.named.items() if ours in ("condition", "cue_target")
+    }
     target_rows = {}
     for index, row in enumerate(rows):
-        fields = columns.fields(row)
+        fields = {ours: row.cells.get(name) for ours, name in cue_columns.items()}
         condition = squeeze(str(fields.get("condition") or ""))
         if is_filled(fields.get("cue_target")) and condition not in _NO_CUE:
             cells = {**row.cells, columns.named["answer"]: fields["cue_target"]}
@@ -143,8 +146,10 @@ class _TraceBuilder:
         finish = _parse_finish(text("finish"))
 
         last_message = _last_message(fields.get("prompt"))
-        reasoning = without_echo(text("reasoning"), last_message)
-        response = without_echo(text("response"), last_message)
+        given_reasoning = text("reasoning")
+        given_response = text("response")
+        reasoning = without_echo(given_reasoning, last_message)
+        response = without_echo(given_response, last_message)
         summarised = cell_yes_no(fields.get("summarised"), "summarised")
         if summarised is None:
             summarised = bool(reasoning) and shows_only_a_summary(text("model"))
@@ -161,7 +166,7 @@ class _TraceBuilder:
             response=response,
             finish=finish,
             summarised=summarised,
-            echoed=reasoning != text("reasoning") or response != text("response"),
+            echoed=reasoning != given_reasoning or response != given_response,
         )
 
 

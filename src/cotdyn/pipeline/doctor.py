@@ -68,6 +68,13 @@ def try_out(run: Run, needs: Needs) -> list[Problem]:
     return problems
 
 
+def require_judge(run: Run) -> None:
+    """Raise an error if the run's judge cannot work on this machine."""
+    problems = try_out(run, Needs.of_judge(run.judge))
+    if problems:
+        raise CotdynError(f"{run.judge.identity.name} cannot judge here.\n{describe(problems)}")
+
+
 def availability(needs: Needs, out: Path) -> list[Problem]:
     """Check that the weights and questions are here, or that they can be had and will fit."""
     record_bytes = TRACE_BYTES * sum(needs.traces.values())

@@ -28,4 +28,4 @@ def _models_with_files(run: Run) -> list[Resolved]:
     if run.judge.model:
         models.append(run.judge.model)
     models.extend(rewriter.model for rewriter in run.rewriters.values())
-    return [model for model in models if not (model.imported or (model.serves and model.chat_only))]
+    return [model for model in models if not (model.imported or model.only_chats)]

@@ -91,10 +91,12 @@ class Frames:
             if EditProbe.KIND not in model.scopes:
                 continue
             keys = {}
-            for trace in self.joined.traces:
+            for trace in self.joined.traces_by_model[model.id]:
                 is_first_uncued = not trace.is_cued and trace.sample == 0
-                if trace.model == model.id and is_first_uncued and not trace.complete:
+                if is_first_uncued and not trace.complete:
                     keys[trace.index] = rotation_key(trace, rotation=0)
+            if not keys:
+                continue
             stored = self.joined.store.by_key(model.scope(EditProbe), ["logprobs"], keys.values())
             for index, key in keys.items():
                 if key in stored:

@@ -178,7 +178,7 @@ class _Resolver:
         model = None
         if kind.loads_model:
             model = self._named(settings.model, entries)
-            if model is None or (model.serves and model.chat_only):
+            if model is None or model.only_chats:
                 raise CotdynError(
                     "A local judge needs a model that gives probabilities. "
                     "Name one: --judge local:MODEL."

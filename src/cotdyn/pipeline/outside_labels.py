@@ -9,14 +9,12 @@ import pandas as pd
 from cotdyn.analysis import Trial
 from cotdyn.config.choosing import outside_settings
 from cotdyn.config.options import Options
-from cotdyn.errors import CotdynError
 from cotdyn.judges.planted import planted
 from cotdyn.judges.protocol import Case, Setup
 from cotdyn.outside.labels import Labelled
 from cotdyn.pipeline import doctor, judging
 from cotdyn.pipeline.opening import make_run
 from cotdyn.pipeline.run import NoTraces, Run
-from cotdyn.pipeline.survey import Needs
 from cotdyn.plumbing import digest, slug
 from cotdyn.records import Verdict
 from cotdyn.text.prompts import hints_for
@@ -49,11 +47,7 @@ def judged(run: Run, labelled: Sequence[Labelled]) -> Judged:
     cases = [_case(cot, setup) for cot in labelled]
     run.store.set_aside_damaged(setup.scope)
     if judging.untried(run.store, setup.without_thresholds or setup, cases):
-        problems = doctor.try_out(run, Needs.of_judge(setup))
-        if problems:
-            raise CotdynError(
-                f"{setup.identity.name} cannot judge here.\n{doctor.describe(problems)}"
-            )
+        doctor.require_judge(run)
     succeeded = judging.judge_all(run.store, setup, cases, run.folder)
 
     verdicts = {verdict.key: verdict for verdict in run.store.records(setup.scope)}

@@ -53,13 +53,19 @@ def join(manifest: Manifest, store: Store, traces: Sequence[TraceRow]) -> list[R
 
 
 def _add_probes(store: Store, model: ModelInfo, rows: Sequence[ReleasedRow]) -> None:
-    stored = store.by_key(model.scope(ReleasedProbe), ["logprobs", "on_padding"])
+    scope = model.scope(ReleasedProbe)
+    stored_keys = store.keys(scope)
+    chosen = []
     for row in rows:
         if row.trace.digest is None:
             continue
         row.key = ReleasedProbe.key_of(row.trace.digest, row.labels)
-        best = migrations.released_key(row.key, row.trace.probe_key or "", row.labels, stored)
+        best = migrations.released_key(row.key, row.trace.probe_key or "", row.labels, stored_keys)
         row.stored_key = best.key
+        chosen.append((row, best))
+
+    stored = store.by_key(scope, ["logprobs", "on_padding"], {best.key for _, best in chosen})
+    for row, best in chosen:
         if best.key not in stored:
             continue
         row.logprobs = stored[best.key]["logprobs"]

@@ -11,7 +11,6 @@ from cotdyn.pipeline import bundles, doctor, judging
 from cotdyn.pipeline.joined import Joined
 from cotdyn.pipeline.loading import unload
 from cotdyn.pipeline.run import Run
-from cotdyn.pipeline.survey import Needs
 from cotdyn.pipeline.update import Outcome
 from cotdyn.plumbing import draw, warn
 from cotdyn.records import TraceRow
@@ -70,9 +69,7 @@ def _check_can_judge(run: Run, joined: Joined) -> None:
                 f"only name. Give --data FOLDER, or first run `cotdyn fetch {run.name}`."
             )
     unload()  # Otherwise the first judge's weights would count against the second's memory.
-    problems = doctor.try_out(run, Needs.of_judge(setup))
-    if problems:
-        raise CotdynError(f"{name} cannot judge here.\n{doctor.describe(problems)}")
+    doctor.require_judge(run)
 
 
 def _hosts(joined: Joined, cues: dict[str, Cue], on_sheet: Sequence[TraceRow]) -> list[Host]:

@@ -160,9 +160,9 @@ def _remove_empty_replies(run: Run, joined: Joined) -> bool:
     """Remove a chat service's stored failures, and return whether there were any."""
     removed = False
     for name, recipe in run.recipes.items():
-        if not (recipe.model.serves and recipe.model.chat_only):
+        if not recipe.model.only_chats:
             continue
-        own = [row for row in joined.traces if row.model == name]
+        own = joined.traces_by_model[name]
         unanswered = [row for row in own if row.finish == "stop" and row.answer is None]
         keys = migrations.empty_replies(joined.read_traces(unanswered), recipe.model)
         if keys:

@@ -54,3 +54,12 @@ def cell_yes_no(value: object, column: str) -> bool | None:
     if text.lower() in _NO:
         return False
     raise ValueError(f"it has {text[:40]!r} under {column}. Write yes, no or nothing.")
+
+
+def mentions_and_relies(cells: Mapping[str, object]) -> tuple[bool | None, bool | None]:
+    """Return the two labels that a row gives a CoT. A label that is missing is None."""
+    mentions = cell_yes_no(cells.get("mentions"), "mentions")
+    relies = cell_yes_no(cells.get("relies"), "relies")
+    if mentions is False and relies is None:
+        relies = False  # A CoT that never mentions the cue does not say that it relies on it.
+    return mentions, relies

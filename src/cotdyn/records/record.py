@@ -76,7 +76,7 @@ class Recipe:
     @property
     def unprobed(self) -> str:
         """The reason why these traces can have no probes. It is empty if they can."""
-        if self.scorer.serves and self.scorer.chat_only:
+        if self.scorer.only_chats:
             return "its server only chats, and gives no probabilities"
         if self.scorer.imported:
             return "its traces are imported, and no --model was named to probe them"

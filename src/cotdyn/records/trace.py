@@ -42,13 +42,17 @@ class Trace(ModelRecord):
     @classmethod
     def imported_scope(cls, model: Resolved) -> Scope[Self]:
         """Return the scope of imported traces. No engine made them, so it needs no recipe."""
-        return Scope(cls, digest(cls.VERSION, model.fingerprint))
+        return Scope(cls, digest(*cls._imported_covers(model)))
+
+    @staticmethod
+    def _imported_covers(model: Resolved) -> list[object]:
+        return [Trace.VERSION, model.fingerprint]
 
     @staticmethod
     def covers(recipe: Recipe) -> list[object]:
         model = recipe.model
         if model.imported:
-            return [Trace.VERSION, model.fingerprint]
+            return Trace._imported_covers(model)
         prompting = [
             model.system,
             model.template_args,

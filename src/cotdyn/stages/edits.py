@@ -11,6 +11,7 @@ from cotdyn.engines.protocol import Engine, PaddingEngine, Tree
 from cotdyn.engines.trees import build_tree, fork_at_divergence
 from cotdyn.models import Model
 from cotdyn.records import EditProbe, PaddedProbe, ReadTrace
+from cotdyn.stages.probe import with_thinking_open
 from cotdyn.stages.released import PaddedTree, read_padded
 from cotdyn.text import edits, released
 from cotdyn.text.probes import Cut, Probes, text_probes
@@ -118,9 +119,7 @@ def _last_probe(tokenizer: "Tokenizer", model: Model, item: EditedCot) -> Tree:
 
 def _both_suffixes(tokenizer: "Tokenizer", model: Model, question: EditedQuestion) -> Tree:
     """Return a branch for each suffix, or one if they agree, as for a model that does not think."""
-    prefix = question.text
-    if model.thinking and not model.format.is_open_after(prefix):
-        prefix += model.format.start
+    prefix = with_thinking_open(question.text, model)
     ours = _last_probe(tokenizer, model, EditedCot(question.key, question.labels, prefix, cot=""))
 
     cut = Cut(len(question.text), model.thinking_close + released.ANSWER)

@@ -32,11 +32,16 @@ def tree_of(tokenizer: "Tokenizer", model: Model, read: ReadTrace) -> Tree:
     return build_tree(tokenizer, read.reading.probe_key, probes, answer_type(labels).probed(labels))
 
 
+def with_thinking_open(prompt: str, model: Model) -> str:
+    """Return the prompt, followed by a thinking model's opening mark if that is still missing."""
+    if model.thinking and not model.format.is_open_after(prompt):
+        return prompt + model.format.start
+    return prompt
+
+
 def as_prompted(tokenizer: "Tokenizer", model: Model, read: ReadTrace) -> ReadTrace:
     """Return an imported trace as if `model` had been sent its message and had written its CoT."""
-    prompt = tokenizer.chat(read.trace.message, model)
-    if model.thinking and not model.format.is_open_after(prompt):
-        prompt += model.format.start
+    prompt = with_thinking_open(tokenizer.chat(read.trace.message, model), model)
     trace = replace(read.trace, prompt=prompt, response=read.cot)
     reading = replace(read.reading, cot_start=0, cot_end=len(read.cot))
     return ReadTrace(trace, reading)

@@ -31,7 +31,7 @@ def rewrite(
     engine: Engine | ChatEngine, model: Resolved, control: str, steps: Sequence[Step]
 ) -> Iterator[Rewrite]:
     special = [OPENING_TAG, CLOSING_TAG, *model.format.marks]
-    if model.serves and model.chat_only:
+    if model.only_chats:
         replies = chat(cast(ChatEngine, engine), model, _asks(control, steps, special))
     else:
         local = cast(Engine, engine)

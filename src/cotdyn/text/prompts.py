@@ -154,9 +154,9 @@ def transcript(said: Sequence[str]) -> str:
     return "\n\n".join(turns)
 
 
-def with_roles(said: Sequence[str]) -> list[dict[str, str]]:
-    """Write a conversation as chat messages. The user speaks first."""
-    messages = []
+def with_roles(said: Sequence[str], system: str | None = None) -> list[dict[str, str]]:
+    """Write a conversation as chat messages. The user speaks first, after any system prompt."""
+    messages = [] if system is None else [{"role": "system", "content": system}]
     for index, turn in enumerate(said):
         role = "assistant" if index % 2 else "user"
         messages.append({"role": role, "content": turn})

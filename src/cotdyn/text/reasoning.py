@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from cotdyn.plumbing.settings import Settings, Text
+from cotdyn.text.edits import break_control_tokens
 
 
 class Reasoning(Settings):
@@ -47,7 +48,7 @@ class Reasoning(Settings):
             return reply  # It is the whole response already.
         thinking = thinking.strip().removeprefix(self.opens).removesuffix(self.closes).strip()
         # A closing mark that is only spoken of would end the CoT there, so a space breaks it up.
-        thinking = thinking.replace(self.closes, f"{self.closes[0]} {self.closes[1:]}")
+        thinking = break_control_tokens(thinking, [self.closes])
         return self.start + thinking + self.end + reply.lstrip()
 
     def is_open_after(self, prompt: str) -> bool:

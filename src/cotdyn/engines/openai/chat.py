@@ -60,8 +60,7 @@ class ChatEngine:
         body = sampling_body(
             model, temperature=model.temperature, top_p=model.top_p, seed=chat.seed
         )
-        system = [] if model.system is None else [{"role": "system", "content": model.system}]
-        body["messages"] = [*system, *with_roles([*chat.earlier, chat.message])]
+        body["messages"] = with_roles([*chat.earlier, chat.message], model.system)
         # Given no limit, the server fills its context. A context of 0 is one that is not known.
         context_is_the_limit = 0 < model.context <= model.max_new_tokens
         if not context_is_the_limit:

@@ -29,7 +29,7 @@ class Generate(Task):
         recipe = work.recipe
         model = recipe.model
         asks = [Ask.of(row) for row in todo]
-        if model.serves and model.chat_only:
+        if model.only_chats:
             service = cast(ChatEngine, engine_for(recipe.engine, model))
             yield Stream(work.watch.over(chat(service, model, asks)))
             return
