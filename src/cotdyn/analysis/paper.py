@@ -62,6 +62,13 @@ def overlaps(measured: Measured) -> bool:
     return bool(comparable(measured.with_screened))
 
 
+def counterpart(measured: Measured, in_paper: str) -> list[str]:
+    """Return the note that names a result's place in the paper, if the run has cells of it."""
+    if in_paper and overlaps(measured):
+        return [f"After the paper's {in_paper}."]
+    return []
+
+
 def is_reproduction(measured: Measured) -> bool:
     """Return whether the run has the paper's whole grid, on every question."""
     benchmarks = [data for data in measured.manifest.datasets if data.benchmark]

@@ -52,7 +52,8 @@ def compare(first: str, second: str, options: Options) -> None:
     def drawn() -> Iterator[tuple[str, Drawn]]:
         yield name, dots.forest(forest, notes, frame)
 
-    figure_files = saving.files(saving.saved(drawn(), Looks(options.bare, options.style)))
+    looks = Looks(options.bare, options.style, options.one_column)
+    figure_files = saving.files(saving.saved(drawn(), looks))
     stamp = Stamp(side_a.folder.parent, options.figures, side_a.folder.name)
     stamp.write_beside({"tables": tables.files({name: frame}, [whole]), "figures": figure_files})
     show([overall])

@@ -297,6 +297,13 @@ class Options:
         default=False,
         make="BARE=1",
     )
+    one_column: bool = declare(
+        FLAG,
+        "Draw figures as wide as one column of a two-column paper.",
+        DRAWING,
+        default=False,
+        make="ONE_COLUMN=1",
+    )
     style: str | None = declare(
         text("NAME|FILE"), "A matplotlib style for the figures.", DRAWING, make="STYLE=NAME|FILE"
     )

@@ -70,7 +70,7 @@ class Stamp:
 
     @classmethod
     def of(cls, options: Options, name: str) -> Self:
-        looks = Looks(options.bare, options.style)
+        looks = Looks(options.bare, options.style, options.one_column)
         return cls(options.out, options.figures, name, options.readout, looks)
 
     def place(self, product: str) -> Path:

@@ -14,11 +14,12 @@ IRRELEVANT = ("backend", "backend_fallback", "interactive")
 class Looks(NamedTuple):
     bare: bool = False
     style: str | None = None  # A matplotlib style's name or file.
+    one_column: bool = False
 
     def key(self) -> list[object]:
         """Return a value that changes with the looks, even through a matplotlibrc or a notebook."""
         digests = [file_digest(path) for path in self._settings_files() if os.path.isfile(path)]
-        return [self.bare, self.style, digests, repr(changed(since="rcParamsOrig"))]
+        return [*self, digests, repr(changed(since="rcParamsOrig"))]
 
     def _settings_files(self) -> list[Path]:
         """Return every path at which matplotlib may look for its settings, or for the style."""
