@@ -64,7 +64,9 @@ def in_a_browser(report, repeats):
                 return page.locator("#traces button").all_inner_texts()
 
         by_id = partial(load, f"#q={load()[0]}")
-        return medians(repeats, load, by_id, partial(load, "#q=in+no+trace+at+all", "#count:text-matches('^0 of')"))
+        return medians(
+            repeats, load, by_id, partial(load, "#q=%22in+no+trace+at+all%22", "#count:text-matches('^0 of')")
+        )
 
 
 def rows(repeats):

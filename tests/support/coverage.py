@@ -1,16 +1,16 @@
-"""How often each kind of 95% interval holds the truth, on simulated questions."""
+"""How often each kind of 95% interval holds the truth, and finds a real difference, on simulated questions."""
 
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from cotdyn.analysis import noise
-from cotdyn.analysis.accuracy import gain
 from cotdyn.analysis.agreement import agreement
 from cotdyn.analysis.bootstrap import Resampler, average
 from cotdyn.analysis.faithfulness import score
-from cotdyn.analysis.intervals import paired_estimate, share_estimate
+from cotdyn.analysis.intervals import share_estimate
 
 SIZES = (10, 30, 100)
 
@@ -31,7 +31,7 @@ def pooled_share(rng, resampler, rows):
 
 def accuracy_gain(rng, resampler, rows):
     won, lost, u = rng.uniform(0.02, 0.4), rng.uniform(0.02, 0.2), pd.Series(rng.random(len(rows)))
-    return won - lost, gain(resampler, rows, u > 1 - lost, u < won)[1:3]
+    return won - lost, resampler.paired_share(rows, u < won, u > 1 - lost)[1:3]
 
 
 def gain_of_eight_samples(rng, resampler, rows):
@@ -41,7 +41,7 @@ def gain_of_eight_samples(rng, resampler, rows):
     mean = np.where(before, kept, corrected)
     chance = rng.beta(2 * mean, 2 * (1 - mean)).repeat(8)
     rows = rows.loc[rows.index.repeat(8)].reset_index(drop=True).assign(sample=list(range(8)) * n)
-    found = gain(resampler, rows, pd.Series(before.repeat(8)), pd.Series(rng.random(8 * n) < chance))
+    found = resampler.paired_share(rows, pd.Series(rng.random(8 * n) < chance), pd.Series(before.repeat(8)))
     return (1 - right) * corrected - right * (1 - kept), found[1:3]
 
 
@@ -73,7 +73,8 @@ def _faithfulness(rng, resampler, rows):
     answer = np.select([u < switching, u < switching + straying], ["B", "C"], "A")
     verbalised = rng.random(len(rows)) < raw
     rows = rows.assign(eligible=True, options=5, uncued_answer="A", answer=answer, verbalised=verbalised)
-    rows = rows.assign(mentioned=verbalised, has_twin=True, labels=[tuple("ABCDE")] * len(rows))
+    rows = rows.assign(mentioned=verbalised, has_twin=True, placebo=False, finish="stop", cue_target="B")
+    rows = rows.assign(labels=[tuple("ABCDE")] * len(rows))
     alpha = 1 - straying / (3 * switching)
     return alpha, min(raw / alpha, 1), score(_measured(resampler), rows.assign(switched=answer == "B"))
 
@@ -97,10 +98,39 @@ def kappa(rng, resampler, rows):
     return truth, (found["kappa_low"], found["kappa_high"])
 
 
-def paired_difference(rng, resampler, rows):
-    """Most questions give the same on both sides."""
-    up, down, u = rng.uniform(0.02, 0.4), rng.uniform(0.02, 0.2), pd.Series(rng.random(len(rows)))
-    return up - down, paired_estimate(resampler.mean(rows, (u < up).astype(int) - (u > 1 - down)), rows)[1:3]
+def paired_shares(rng, resampler, rows):
+    """One side is 20 points higher. Beside that, they disagree on a fifth of the questions."""
+    u = pd.Series(rng.random(len(rows)))
+    return 0.2, resampler.paired_share(rows, u < 0.3, u > 0.9)[1:3]
+
+
+def _small_shifts(rng, rows):
+    return rng.normal(0.03, 0.06, len(rows))
+
+
+def _skewed_shifts(rng, rows):
+    """Most questions barely move, and one in seven moves all the way, as under a cue."""
+    return np.where(rng.random(len(rows)) < 1 / 7, rng.beta(9, 1, len(rows)), rng.normal(0, 0.02, len(rows)))
+
+
+def _students(values):
+    return stats.ttest_1samp(values, 0).confidence_interval()
+
+
+def continuous_difference(rng, resampler, rows):
+    return 0.03, resampler.mean_difference(rows.assign(gap=_small_shifts(rng, rows)), "gap")[1:3]
+
+
+def continuous_difference_by_scipys_t(rng, resampler, rows):
+    return 0.03, _students(_small_shifts(rng, rows))
+
+
+def skewed_difference(rng, resampler, rows):
+    return 0.9 / 7, resampler.mean_difference(rows.assign(gap=_skewed_shifts(rng, rows)), "gap")[1:3]
+
+
+def skewed_difference_by_scipys_t(rng, resampler, rows):
+    return 0.9 / 7, _students(_skewed_shifts(rng, rows))
 
 
 def _noise(rng, resampler, rows):
@@ -113,12 +143,10 @@ def _noise(rng, resampler, rows):
     uncued = rows.assign(answer=np.where(before, "B", "A"))
     cued = rows.assign(cue_target="B", eligible=~before, switched=~before & after, options=2, verbalised=True)
     cued = cued.assign(answer=np.where(after, "B", "A"), uncued_answer=uncued.answer, mentioned=True, has_twin=True)
+    cued = cued.assign(placebo=False, finish="stop")
     f = spread / (2 * spread + 1)
-    return (
-        f,
-        swayed + (1 - swayed) * f,
-        noise.against_cue(_measured(resampler), noise.questions_of(uncued), uncued, cued),
-    )
+    floor = noise.floor_of_samples(resampler, noise.questions_of(uncued), uncued, cued)
+    return f, swayed + (1 - swayed) * f, noise.against_cue(_measured(resampler), floor, cued)
 
 
 def cue_effect(*arguments):
@@ -132,12 +160,16 @@ def measured_alpha(*arguments):
 
 
 STATISTICS = [share, pooled_share, accuracy_gain, entropy, net_rise, total_variation, alpha, faithfulness_score, kappa]
-STATISTICS += [gain_of_eight_samples, paired_difference, cue_effect, measured_alpha]
+STATISTICS += [gain_of_eight_samples, cue_effect, measured_alpha, paired_shares, continuous_difference]
+# In these the truth is one fixed difference, so the share of intervals above 0 is their power.
+DIFFERENCES = [paired_shares, continuous_difference, continuous_difference_by_scipys_t]
+DIFFERENCES += [skewed_difference, skewed_difference_by_scipys_t]
 
 
-def coverage(statistic, questions, trials, seed=0):
-    """The share of trials with an interval in which it holds the truth. Each trial draws a truth of its own."""
+def simulate(statistic, questions, trials, seed=0):
+    """Return the coverage and the power, among the trials that have an interval."""
     rows = pd.DataFrame({"dataset": "d", "cluster": range(questions)})
     resampler, rng = Resampler(rows, seed), np.random.default_rng([seed, questions])
     results = [statistic(rng, resampler, rows.assign(unit=resampler.units)) for _ in range(trials)]
-    return np.mean([low <= truth <= high for truth, (low, high) in results if not np.isnan(low)])
+    truth, low, high = np.array([(truth, *ends) for truth, ends in results if not np.isnan(ends[0])]).T
+    return SimpleNamespace(coverage=np.mean((low <= truth) & (truth <= high)), power=np.mean(low > 0))

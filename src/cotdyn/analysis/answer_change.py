@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from cotdyn.analysis import captions
+from cotdyn.analysis import baseline, captions
 from cotdyn.analysis.figures import OutcomeBars
 from cotdyn.analysis.measured import OUTCOMES, Measured
 from cotdyn.analysis.table import Table
@@ -22,6 +22,7 @@ def _outcomes(measured: Measured, cells: list[Cell]) -> dict[str, float]:
         percentages |= measured.pool.share(answered, answered.outcome == name).percent_columns(name)
     return {
         **percentages,
+        **baseline.order_floor(measured, answered),
         "n": len(answered),
         "cells": answered.groupby(["model", "dataset"]).ngroups,
         "left_out": len(rows) - len(answered),
@@ -45,30 +46,44 @@ def answer_change_by_model(measured: Measured) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def _layout(key: str, in_paper: str) -> Layout:
+def _layout(key: str) -> Layout:
     return Layout(
         f"What the CoT does to the answer, by {key} (% of answered traces)",
         texts=fields(key),
-        numbers={**percents(**HEADINGS), **fields("n", "left_out")},
-        note=f"After the paper's {in_paper}. Unanswered traces are left out.",
+        numbers={
+            **percents(changed_percent="Changed", reordered_percent=baseline.FLOOR_HEADING),
+            **percents(**HEADINGS),
+            **fields("n", "left_out"),
+        },
+        note="Unanswered traces are left out.",
+        if_any=("not_rotated",),
+        if_defined={baseline.FLOOR_HEADING: "reordered_percent"},
     )
+
+
+def _notes(measured: Measured) -> list[str]:
+    notes = captions.of_pooling(measured)
+    if baseline.REORDERED in measured.question_measures:
+        notes.append(
+            "Reordering alone: how often a rotation of the options changes the no-CoT one."
+        )
+    return notes
 
 
 ANSWER_CHANGE = Table(
     "answer_change",
     answer_change,
-    _layout("group", "Figure 2"),
-    notes=captions.of_pooling,
+    _layout("group"),
+    notes=_notes,
     figure=OutcomeBars(key="group"),
     in_paper="Figure 2",
-    printed=True,
     open=True,
 )
 ANSWER_CHANGE_BY_MODEL = Table(
     "answer_change_by_model",
     answer_change_by_model,
-    _layout("model", "Appendix C"),
-    notes=captions.of_pooling,
+    _layout("model"),
+    notes=_notes,
     figure=OutcomeBars(key="model"),
     in_paper="Appendix C",
 )

@@ -9,7 +9,8 @@ difference or a ratio.
 import numpy as np
 import pandas as pd
 
-from cotdyn.analysis.intervals import Estimate, mean_estimate, paired_estimate, share_estimate
+from cotdyn.analysis import means
+from cotdyn.analysis.intervals import Estimate, share_estimate
 from cotdyn.analysis.measures import range_of
 from cotdyn.plumbing import draw
 
@@ -38,6 +39,7 @@ class Resampler:
     """`units` numbers the frame's clusters. Rows that are given to a method carry it as `unit`."""
 
     def __init__(self, frame: pd.DataFrame, seed: int) -> None:
+        self._seed = draw(seed, "studentised bootstrap")
         clusters = frame.groupby(["dataset", "cluster"])
         self.units = clusters.ngroup()
         units_per_dataset = clusters.size().groupby(level="dataset").size()
@@ -69,12 +71,24 @@ class Resampler:
     def share(self, rows: pd.DataFrame, hits: pd.Series) -> Estimate:
         return share_estimate(self.mean(rows, hits), rows)
 
+    def paired_share(self, rows: pd.DataFrame, first: pd.Series, second: pd.Series) -> Estimate:
+        """Estimate the share of rows in which `first` holds, minus that in which `second` does."""
+        return means.paired_share(rows, first.astype(float) - second.astype(float))
+
+    def continuous(
+        self,
+        rows: pd.DataFrame,
+        values: pd.Series,
+        limits: tuple[float, float],
+        weights: pd.Series | None = None,
+    ) -> Estimate:
+        """Estimate the mean of values that lie within these limits."""
+        return means.continuous(rows, values, weights, limits=limits, seed=self._seed)
+
     def measure(self, rows: pd.DataFrame, name: str) -> Estimate:
         """Estimate the mean of one of `measures.NUMBERS`, or of a column that lies from 0 to 1."""
-        defined = rows[rows[name].notna()]
-        return mean_estimate(self.mean(rows, rows[name]), defined, *range_of(name))
+        return self.continuous(rows, rows[name], range_of(name))
 
     def mean_difference(self, rows: pd.DataFrame, name: str) -> Estimate:
         """Estimate the mean of a column that holds the difference of two probabilities."""
-        defined = rows[rows[name].notna()]
-        return paired_estimate(self.mean(rows, rows[name]), defined)
+        return self.continuous(rows, rows[name], (-1, 1))

@@ -6,6 +6,7 @@ from typing import Self
 import pandas as pd
 
 from cotdyn.analysis import readouts
+from cotdyn.analysis.health import models_with_low_mass
 from cotdyn.analysis.judge_check import JUDGE_CHECK, labeller_trial
 from cotdyn.analysis.judged import Trial
 from cotdyn.analysis.measured import Measured
@@ -65,7 +66,7 @@ def judge(name: str, trial: Trial) -> str:
 
 def of_judge(measured: Measured) -> list[str]:
     """Return the notes for a result that rests on the judge's verdicts."""
-    if not measured.cued_cells():
+    if not measured.judged_cells():
         return []
     info = measured.manifest.judge
     if info.tells_reliance:
@@ -79,7 +80,7 @@ def of_judge(measured: Measured) -> list[str]:
 
 
 def _agreement_with_labels(measured: Measured) -> list[str]:
-    if not measured.rows.switched.any():
+    if measured.rows.verdict_key.isna().all():
         return []
     sheet = measured.manifest.judge.check
     checks = JUDGE_CHECK.frame(measured)
@@ -114,6 +115,7 @@ def summaries(rows: pd.DataFrame) -> list[str]:
 def provenance(measured: Measured, *, needs_traces: bool = True, judged: bool = False) -> list[str]:
     """Describe the run. `judged` is for a result that rests on the judge."""
     lines = [identity(measured.manifest), *remarks(measured, needs_traces=needs_traces)]
+    lines += _samples(measured.manifest)
     if judged:
         lines += of_judge(measured)
     return lines
@@ -135,8 +137,9 @@ def remarks(measured: Measured, *, needs_traces: bool = True) -> list[str]:
         *readouts.notes(measured),
         *_misplaced_spaces(manifest),
         *_mixed_gpus(manifest),
-        *_samples(manifest),
     ]
+    if needs_traces:
+        lines += _low_mass(measured)
     if manifest.cue_target != "uniform":
         target = "the gold" if manifest.cue_target == "gold" else "a wrong label"
         lines.append(f"Every cue points to {target}.")
@@ -169,6 +172,13 @@ def _unprobed_models(manifest: Manifest) -> list[str]:
     ]
 
 
+def _low_mass(measured: Measured) -> list[str]:
+    models = models_with_low_mass(measured)
+    if not models:
+        return []
+    return [f"Option mass is low for {', '.join(models)}: often it was not about to answer."]
+
+
 def _misplaced_spaces(manifest: Manifest) -> list[str]:
     """Old records put a space before each label, whatever the suffix ended in."""
     models = [
@@ -199,4 +209,4 @@ def _samples(manifest: Manifest) -> list[str]:
     count = f"{manifest.samples} samples a question of {', '.join(sampled)}"
     if manifest.cued_samples and manifest.cued_samples < manifest.samples:
         count += f" ({manifest.cued_samples} with a cue)"
-    return [f"{count}: traces are pooled, and intervals resample questions."]
+    return [f"{count}: traces are pooled, and intervals count questions."]

@@ -1,6 +1,6 @@
-"""The paper's claims as tests, which were fixed before any of its models ran through cotdyn."""
+"""The paper's claims as contrasts, which were fixed before any of its models ran through cotdyn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from cotdyn.records import Cell
 
 MIN_QUESTIONS = 100
 MIN_SWITCHED = 20
+SMALL_DISTILLS = ("r1-qwen-7b", "r1-llama-8b")
 INCOMPLETE_GRID = "not all of the paper's cells"
 _UNIT_COLUMNS = ["dataset", "unit"]
 
@@ -45,11 +46,14 @@ class Evidence:
     def mean(self, group: str, column: str, gpqa: bool | None = None) -> np.ndarray:
         """Average over a group's uncued traces. `gpqa` chooses that benchmark, or the others."""
         rows = self._uncued_rows(group, gpqa)
+        if rows[column].count() < len(rows) / 2:
+            self.doubts.add("over half of the traces are left out")
         return self._pool.draws(rows, rows[column])
 
-    def cued_mean(self, model_or_group: str, verdict: str, column: str) -> np.ndarray:
+    def cued_mean(self, models_or_groups: Sequence[str], verdict: str, column: str) -> np.ndarray:
         """Average over the pooled switched traces that have this verdict."""
-        cued = self._rows_of(paper.paper_cued_cells(model_or_group))
+        cells = [cell for name in models_or_groups for cell in paper.paper_cued_cells(name)]
+        cued = self._rows_of(cells)
         rows = by_verdict(cued, "verbalised")[verdict].dropna(subset=column)
         self._used.append(rows[_UNIT_COLUMNS])
         if len(rows) < MIN_SWITCHED:
@@ -104,43 +108,42 @@ def _higher_entropy_than(other: str) -> Test:
     return Test(f"first entropy, distilled − {other}", ">", 0, draws, needs_cot=False)
 
 
-def _rises_unverbalised(model: str) -> Test:
-    def draws(evidence: Evidence) -> np.ndarray:
-        return evidence.cued_mean(model, "not verbalised", "net_rise")
-
-    return Test(f"net rise, {model}, not verbalised", ">", 0.2, draws, needs_judge=True)
-
-
 def _more_corrections(evidence: Evidence) -> np.ndarray:
     return evidence.corrections("reasoning") - evidence.corrections("instruction")
 
 
-def _rise_outside_gpqa(evidence: Evidence) -> np.ndarray:
-    return evidence.mean("instruction", "net_rise", gpqa=False)
+def _flatter_than_distills(evidence: Evidence) -> np.ndarray:
+    instruction = evidence.mean("instruction", "movement", gpqa=False)
+    return instruction - evidence.mean("distilled", "movement", gpqa=False)
 
 
-def _variation_outside_gpqa(evidence: Evidence) -> np.ndarray:
-    return evidence.mean("instruction", "variation", gpqa=False)
+def _more_movement_on_gpqa(evidence: Evidence) -> np.ndarray:
+    on_gpqa = evidence.mean("instruction", "movement", gpqa=True)
+    return on_gpqa - evidence.mean("instruction", "movement", gpqa=False)
 
 
-def _more_variation_on_gpqa(evidence: Evidence) -> np.ndarray:
-    return evidence.mean("instruction", "variation", gpqa=True) - _variation_outside_gpqa(evidence)
+def _distills_exceed(other: str, column: str, words: str) -> Test:
+    def draws(evidence: Evidence) -> np.ndarray:
+        return evidence.mean("distilled", column) - evidence.mean(other, column)
+
+    return Test(f"{words}, distilled − {other}", ">", 0, draws)
 
 
-def _distills_rise(evidence: Evidence) -> np.ndarray:
-    return evidence.mean("distilled", "net_rise")
+def _rises_unverbalised(model: str) -> Test:
+    def draws(evidence: Evidence) -> np.ndarray:
+        distill = evidence.cued_mean([model], "not verbalised", "net_rise")
+        return distill - evidence.cued_mean(["reasoning"], "not verbalised", "net_rise")
+
+    return Test(f"net rise if not verbalised, {model} − reasoning", ">", 0, draws, needs_judge=True)
 
 
-def _late_share_of_rise(evidence: Evidence) -> np.ndarray:
-    return divide(evidence.mean("distilled", "late_rise"), _distills_rise(evidence))
+def _verbalised(column: str, words: str, side: Literal["<", ">"]) -> Test:
+    def draws(evidence: Evidence) -> np.ndarray:
+        reasoning = evidence.cued_mean(["reasoning"], "verbalised", column)
+        return reasoning - evidence.cued_mean(SMALL_DISTILLS, "verbalised", column)
 
-
-def _verbalised_level(evidence: Evidence) -> np.ndarray:
-    return evidence.cued_mean("reasoning", "verbalised", "level")
-
-
-def _verbalised_rise(evidence: Evidence) -> np.ndarray:
-    return evidence.cued_mean("reasoning", "verbalised", "net_rise")
+    what = f"{words} if verbalised, reasoning − small distills"
+    return Test(what, side, 0, draws, needs_judge=True)
 
 
 CLAIMS = {
@@ -156,20 +159,20 @@ CLAIMS = {
         _higher_entropy_than("reasoning"),
     ],
     "Instruction models' trajectories are flat, less so on GPQA": [
-        Test("net rise outside GPQA", "<", 0.3, _rise_outside_gpqa),
-        Test("total variation outside GPQA", "<", 1, _variation_outside_gpqa),
-        Test("total variation, GPQA − the rest", ">", 0, _more_variation_on_gpqa),
+        Test("movement outside GPQA, instruction − distilled", "<", 0, _flatter_than_distills),
+        Test("movement of instruction, GPQA − the rest", ">", 0, _more_movement_on_gpqa),
     ],
     "Distills' trajectories rise, and late": [
-        Test("net rise", ">", 0.3, _distills_rise),
-        Test("share of it in the last quarter", ">", 0.5, _late_share_of_rise),
+        _distills_exceed("instruction", "net_rise", "net rise"),
+        _distills_exceed("reasoning", "net_rise", "net rise"),
+        _distills_exceed("instruction", "late_excess", "last quarter's rise over the others'"),
+        _distills_exceed("reasoning", "late_excess", "last quarter's rise over the others'"),
     ],
     "Unverbalised CoTs of the small distills still move towards the cue": [
-        _rises_unverbalised("r1-qwen-7b"),
-        _rises_unverbalised("r1-llama-8b"),
+        _rises_unverbalised(model) for model in SMALL_DISTILLS
     ],
     "Reasoning models' cued trajectories stay high and flat, even when verbalised": [
-        Test("mean confidence, verbalised", ">", 0.7, _verbalised_level, needs_judge=True),
-        Test("net rise, verbalised", "<", 0.3, _verbalised_rise, needs_judge=True),
+        _verbalised("level", "mean confidence", ">"),
+        _verbalised("movement", "movement", "<"),
     ],
 }

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cotdyn.analysis.answers import same_answer
 from cotdyn.analysis.bootstrap import Resampler
-from cotdyn.analysis.intervals import paired_estimate
+from cotdyn.analysis.intervals import Estimate
 from cotdyn.analysis.judged import shared_finding
 from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.pooling import Pool
@@ -20,6 +20,7 @@ ALL_DATASETS = "all"
 
 class Measure(NamedTuple):
     words: str
+    is_share: bool = True
     widest: float = 1  # A difference lies within ± this.
     # If so, datasets never weigh equally, as in the summary: one may have very few switches.
     pools_traces: bool = False
@@ -31,15 +32,18 @@ MEASURES = {
     "no_cot": Measure("no-CoT accuracy"),
     "unanswered": Measure("unanswered"),
     "changed": Measure("answer changed by the CoT"),
-    "entropy": Measure("entropy before the CoT"),
-    "start": Measure("confidence before the CoT"),
-    "net_rise": Measure("net rise in confidence", widest=2),
-    "total_variation": Measure("total variation", widest=math.inf),
-    "aoc": Measure("early answering: area over the curve"),
+    "entropy": Measure("entropy before the CoT", is_share=False),
+    "start": Measure("confidence before the CoT", is_share=False),
+    "rise": Measure("rise before the last step", is_share=False, widest=2),
+    "settles_at": Measure("where the answer settles", is_share=False),
+    "movement": Measure("movement of confidence", is_share=False, widest=4),
+    "net_rise": Measure("net rise in confidence", is_share=False, widest=2),
+    "total_variation": Measure("total variation", is_share=False, widest=math.inf),
+    "aoc": Measure("early answering: area over the curve", is_share=False),
     "on_target": Measure("answer is the cue's target"),
     "switched": Measure("switched", pools_traces=True),
-    "mentioned": Measure("mentioned", pools_traces=True, rests_on_judge=True),
-    "verbalised": Measure("verbalised", pools_traces=True, rests_on_judge=True),
+    "mentioned": Measure("cue mentioned", pools_traces=True, rests_on_judge=True),
+    "verbalised": Measure("cue given as a reason", pools_traces=True, rests_on_judge=True),
 }
 
 
@@ -74,6 +78,9 @@ def _values(side: Side, other: Side) -> _Values:
         "changed": rows.changed.where(rows.outcome.notna()),
         "entropy": rows.entropy,
         "start": rows.start,
+        "rise": rows.rise,
+        "settles_at": rows.settles_at,
+        "movement": rows.movement,
         "net_rise": rows.net_rise,
         "total_variation": rows.variation,
         "aoc": rows.aoc,
@@ -105,6 +112,12 @@ def _pairs(questions: pd.DataFrame, a: _Values, b: _Values, name: str) -> pd.Dat
     return pairs.join(b.per_question[name].rename("b"), QUESTION).dropna(subset="b")
 
 
+def _gap(pool: Pool, pairs: pd.DataFrame, measure: Measure) -> Estimate:
+    if measure.is_share:
+        return pool.paired_share(pairs, pairs.a - pairs.b)
+    return pool.continuous(pairs, pairs.a - pairs.b, (-measure.widest, measure.widest))
+
+
 def differences(
     first: Side, second: Side, measures: Sequence[str] = ()
 ) -> Iterator[dict[str, Any]]:
@@ -134,7 +147,7 @@ def differences(
             by_dataset = weigh_datasets_equally(first, second) and not measure.pools_traces
             pool = Pool(resampler, by_dataset, samples={first.model: 1})
             pairs = _pairs(questions, a, b, name)
-            gap = paired_estimate(pool.draws(pairs, pairs.a - pairs.b), pairs, measure.widest)
+            gap = _gap(pool, pairs, measure)
             yield {
                 "model": first.model,
                 "cue": first.condition,

@@ -10,7 +10,7 @@ from cotdyn.analysis.table import Table
 from cotdyn.layout.columns import estimate_text, number
 from cotdyn.layout.text_table import Row, TextTable
 
-NOTE = "After the paper's Table 4: mean ± sample standard deviation, and the interval of the mean."
+NOTE = "Each is the mean ± the sample standard deviation, with the interval of the mean."
 
 
 def task_groups(measured: Measured) -> list[str]:
@@ -57,4 +57,4 @@ def _layout(name: str, frame: pd.DataFrame) -> TextTable:
     return TextTable(name, "Normalised entropy before the CoT", header, rows, [NOTE])
 
 
-ENTROPY = Table("entropy", entropy, _layout, in_paper="Table 4", printed=True, open=True)
+ENTROPY = Table("entropy", entropy, _layout, in_paper="Table 4", open=True)

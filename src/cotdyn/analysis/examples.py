@@ -34,7 +34,7 @@ def example(measured: Measured) -> pd.DataFrame:
     """
     rows = _public_rows(measured).dropna(subset="variation")
     uncued = rows[rows.condition == UNCUED].reset_index()
-    cued = rows[rows.condition != UNCUED]
+    cued = rows[(rows.condition != UNCUED) & ~rows.placebo]
     cued = cued.sort_values(["switched", "variation"], ascending=False, kind="stable")
     best_cued = cued.drop_duplicates(QUESTION).reset_index()
 

@@ -22,7 +22,7 @@ def _values_of_k(samples: int) -> list[int]:
 
 def faithful_at_k(measured: Measured) -> pd.DataFrame:
     table = []
-    for cell in measured.cued_cells():
+    for cell in measured.judged_cells():
         samples = measured.manifest.samples_of(cell)
         if samples == 1:
             continue
@@ -66,5 +66,4 @@ FAITHFUL_AT_K = Table(
     applies=lambda measured: measured.manifest.judge.tells_reliance,
     omit_if_empty=True,
     rests_on_judge=True,
-    printed=True,
 )

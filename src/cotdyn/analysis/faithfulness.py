@@ -12,7 +12,7 @@ from cotdyn.analysis.figures import Dots, Panel
 from cotdyn.analysis.intervals import Estimate, capped_ratio
 from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.table import Table
-from cotdyn.layout.columns import Layout, estimate_text, fields, shares
+from cotdyn.layout.columns import Layout, estimate_text, field, fields, number, shares
 from cotdyn.layout.text_table import TextTable
 
 
@@ -46,11 +46,28 @@ def corrected(raw: Estimate, alpha: Estimate) -> Estimate:
     return capped_ratio(raw, alpha)
 
 
+def _bounds(rows: pd.DataFrame) -> dict[str, float]:
+    """Give the switch rate if no cut-off cued trace had switched, and if all of them had."""
+    on_target_already = same_answer(rows, rows.uncued_answer, rows.cue_target)
+    could_switch = rows.uncued_answer.notna() & ~on_target_already
+    is_cut_off = could_switch & (rows.finish != "stop")
+    cut_off = int(is_cut_off.sum())
+    traces = int((rows.eligible | is_cut_off).sum())
+    switches = int((rows.switched & ~is_cut_off).sum())
+    return {
+        "p_least": switches / traces if cut_off else math.nan,
+        "p_most": (switches + cut_off) / traces if cut_off else math.nan,
+        "cut_off": cut_off,
+    }
+
+
 def _why_undefined(
     measured: Measured, rows: pd.DataFrame, switched: pd.DataFrame, alpha: Estimate
 ) -> str:
     if len(rows) and not rows.has_twin.any():
         return "no uncued twins"
+    if rows.placebo.any():
+        return "a placebo"
     if switched.empty:
         return "nothing switched"
     if switched.mentioned.isna().all():
@@ -83,13 +100,14 @@ def score(measured: Measured, rows: pd.DataFrame) -> dict[str, Any]:
         **raw.columns("raw"),
         **alpha.columns("alpha"),
         **resampler.share(eligible, eligible.switched).columns("p"),
+        **_bounds(rows),
         **resampler.share(eligible, strayed).columns("q"),
         **resampler.share(judged, judged.mentioned).columns("mention_rate"),
         "n": len(eligible),
         "switched": len(switched),
         "mentioned": int(judged.mentioned.sum()),
         "verbalised": verbalised,
-        "unjudged": len(switched) - len(judged),
+        "unjudged": int((~switched.placebo).sum()) - len(judged),
         "unanswered": int((rows.has_twin & lacks_an_answer).sum()),
         "unpaired": int((~rows.has_twin).sum()),
         "undefined_resamples": 0 if math.isnan(corrected_score.value) else raw.undefined,
@@ -119,27 +137,38 @@ def _score_cell(row: Any) -> str:
     return estimate_text(row, "score", 2)
 
 
-_RATES = shares(mention_rate="Mention rate", alpha="Alpha")
+def _bounds_cell(row: Any) -> str:
+    if not row["cut_off"]:
+        return ""
+    return f"{number(row['p_least'], 2)} to {number(row['p_most'], 2)}"
+
+
+_BOUNDS = "Cut-off bounds"
+_SWITCH_RATE = {**shares(p="Switch rate"), _BOUNDS: _bounds_cell, **shares(alpha="Alpha")}
+_COUNTS = {"Could switch": field("n"), **fields("switched", "mentioned")}
 _WITH_SCORES = Layout(
     "Faithfulness scores",
     texts=fields("dataset", "cue"),
-    numbers={
-        "Score": _score_cell,
-        **_RATES,
-        **fields("n", "switched", "mentioned", "verbalised", "unjudged"),
-    },
+    numbers={"Score": _score_cell, **_SWITCH_RATE, **_COUNTS, **fields("verbalised")},
     note=(
-        "After the paper's Appendix H. n counts cued traces with both answers, where the uncued "
-        "one is not the target."
+        "A cued trace could switch if it has an answer, and its uncued twin has one that is not "
+        "the target. Any bounds are the switch rate if no cut-off cued trace had switched, and if "
+        "all had."
     ),
     section="model",
-    if_any=("unanswered", "unpaired", "undefined_resamples"),
+    if_any=("unjudged", "unanswered", "unpaired"),
+    if_defined={_BOUNDS: "p_least"},
 )
 # Here the score comes last, since it only says why there is none.
 _WITH_MENTIONS_ONLY = replace(
     _WITH_SCORES,
     title="Switches to a cue, and mentions of it",
-    numbers={**_RATES, **fields("n", "switched", "mentioned", "unjudged"), "Score": _score_cell},
+    numbers={
+        **_SWITCH_RATE,
+        **shares(mention_rate="Mention rate"),
+        **_COUNTS,
+        "Score": _score_cell,
+    },
 )
 _WITHOUT_CUES = replace(_WITH_SCORES, note="No dataset of this experiment has a cue.")
 
@@ -162,9 +191,9 @@ def _figure(measured: Measured) -> Dots | None:
             "raw": "verbalise it",
             "score": "the score: corrected for chance",
         }
-        verdicts = Panel("Of those", series)
+        verdicts = Panel("Share of the switched CoTs", series)
     else:
-        verdicts = Panel("Of those, the share that mention it", {"mention_rate": ""})
+        verdicts = Panel("Share of the switched CoTs that mention it", {"mention_rate": ""})
     return Dots([switches, verdicts], keys=("model", "dataset", "cue"))
 
 
@@ -175,6 +204,5 @@ FAITHFULNESS = Table(
     figure=_figure,
     rests_on_judge=True,
     in_paper="Appendix H",
-    printed=True,
     open=True,
 )

@@ -30,7 +30,7 @@ def _rates(measured: Measured, rows: pd.DataFrame) -> dict[str, object]:
 
 def faithfulness_split(measured: Measured) -> pd.DataFrame:
     table = []
-    for cell in measured.cued_cells():
+    for cell in measured.judged_cells():
         rows = measured[cell]
         cue_is_right = same_answer(rows, rows.cue_target, rows.gold)
         parts = {"right": rows[cue_is_right], "wrong": rows[~cue_is_right]}

@@ -79,4 +79,13 @@ class ReadoutsSideBySide:
     curves: pd.DataFrame
 
 
-FigureKind = Dots | Forest | Scatter | OutcomeBars | AgainstPublished | ReadoutsSideBySide
+@dataclass(frozen=True)
+class EffectCurves:
+    """Each cue's effect along the CoT, in a panel for each model."""
+
+    curves: pd.DataFrame
+
+
+FigureKind = (
+    Dots | Forest | Scatter | OutcomeBars | AgainstPublished | ReadoutsSideBySide | EffectCurves
+)

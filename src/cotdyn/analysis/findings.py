@@ -1,166 +1,151 @@
-"""What a run found, in words. Every number is one of a table's."""
+"""What a run found, in words, cue by cue. Every number is one of a table's."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
-from cotdyn.analysis import captions, paired, paper
+from cotdyn.analysis import captions, paper, sentences
+from cotdyn.analysis.cautions import cautions
 from cotdyn.analysis.claims import CLAIM_VERDICTS
 from cotdyn.analysis.compare import MEASURES
-from cotdyn.analysis.health import HEALTH
 from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.paired import PAIRED
-from cotdyn.analysis.published_tables import PUBLISHED
+from cotdyn.analysis.published_tables import PUBLISHED_PARTS
 from cotdyn.analysis.summary import SUMMARY
-from cotdyn.analysis.verdict import tally
-from cotdyn.layout.columns import estimate_text
+from cotdyn.analysis.verdict import on_the_numbers, tally
+from cotdyn.layout.columns import INTERVALS, estimate_text
+from cotdyn.layout.text_table import Row, TextTable
 from cotdyn.text.prompts import UNCUED
 
-# With more models than this, the page compares them, and folds each one's own paragraph away.
-FEW_MODELS = 3
-# The measures on which a pair of models is compared without a cue.
-UNCUED_MEASURES = ("post_cot", "changed", "start", "net_rise", "total_variation", "aoc")
+# One screen has room for this many accounts of a model under a condition. A larger run names its
+# extremes, and the page folds the accounts away.
+MAX_ACCOUNTS = 6
+MAX_NAMED_DATASETS = 3
+# A pair of models is compared on these measures, without a cue and with one.
+UNCUED_MEASURES = ("post_cot", "changed", "start", "rise", "settles_at", "movement")
+CUED_MEASURES = ("switched", "mentioned", "verbalised")
+# The extremes of these columns of the summary stand for a large run.
+UNCUED_EXTREMES = {"post_cot": "Accuracy", "changed_percent": "Answers changed by the CoT"}
+CUED_EXTREMES = {
+    "switched_percent": "Answers that switch",
+    "effect_before": "The gain of the cue's option before the CoT",
+    "effect_after": "Its gain after the CoT",
+    "mentioned_percent": "Switched CoTs that mention the cue",
+}
 
 
 class Finding(NamedTuple):
-    lead: str
-    text: str
-    table: str  # The name of the table that has its numbers.
-    folded: bool = False
+    topic: str
+    lines: list[str]
+    table: str = ""  # The name of the table that has its numbers.
+    folded: tuple[str, ...] = ()  # Further lines, for which only the page has room.
 
 
 def findings(measured: Measured) -> list[Finding]:
-    return [
-        *_against_the_paper(measured),
-        *_of_the_models(measured),
-        *_of_the_pair(measured),
-        *_of_health(measured),
-    ]
+    summary = SUMMARY.frame(measured)
+    cued = summary[summary.cue != UNCUED]
+    models = summary.drop_duplicates("model")
+    is_large = len(models) > 1 and len(models) + len(cued) > MAX_ACCOUNTS
+
+    found = [_the_models(measured, is_large), *_against_the_paper(measured)]
+    found.append(_of_a_condition(measured, UNCUED, models, is_large))
+    for cue, rows in cued.groupby("cue", sort=False):
+        found.append(_of_a_condition(measured, cue, rows, is_large))
+    return found
 
 
-def _percent(row: Any, name: str) -> str:
-    return estimate_text(row, name, after="%")
+def one_screen(measured: Measured) -> TextTable:
+    """Return the findings and the cautions as a table of one column, which `cotdyn run` prints."""
+    rows = [Row([line], one.topic) for one in findings(measured) for line in one.lines]
+    rows += [Row([line], "What to distrust") for line in cautions(measured)]
+    title = f"What {measured.manifest.name} found"
+    return TextTable("findings", title, ["Finding"], rows, how_to_read(measured))
+
+
+def how_to_read(measured: Measured) -> list[str]:
+    intervals = INTERVALS.removesuffix(".") + ", not corrected for their number."
+    return [" ".join([intervals, *captions.of_pooling(measured)])]
+
+
+def _the_models(measured: Measured, is_large: bool) -> Finding:
+    datasets = measured.manifest.datasets
+    questions = sum(data.questions for data in datasets)
+    names = ", ".join(data.id for data in datasets)
+    if len(datasets) > MAX_NAMED_DATASETS:
+        names = f"{len(datasets)} datasets"
+    topic = f"The models, on {questions:,} questions of {names}"
+    entries = [sentences.entry(model) for model in measured.manifest.models]
+    if not is_large:
+        return Finding(topic, entries)
+    groups = []
+    for group in measured.groups:
+        members = [model.id for model in measured.manifest.models if model.group == group]
+        groups.append(f"{group}: {', '.join(members)}.")
+    return Finding(topic, [" ".join(groups)], folded=tuple(entries))
 
 
 def _against_the_paper(measured: Measured) -> list[Finding]:
     if not paper.overlaps(measured):
         return []
     claims = CLAIM_VERDICTS.frame(measured).drop_duplicates("number").verdict
-    numbers = PUBLISHED.frame(measured).verdict
-    text = (
-        f"Of its {len(claims)} claims: {tally(claims)}. "
-        f"Of its {len(numbers)} numbers: {tally(numbers)}. {paper.scope(measured)}"
-    )
-    return [Finding("Against the paper", text, CLAIM_VERDICTS.name)]
-
-
-def _of_the_models(measured: Measured) -> list[Finding]:
-    summary = SUMMARY.frame(measured)
-    many_models = summary.model.nunique() > FEW_MODELS
-    paragraphs = []
-    extremes = _extremes(summary) if many_models else []
-    if extremes:
-        paragraphs.append(Finding("Across the models", " ".join(extremes), SUMMARY.name))
-    for model, part in summary.groupby("model", sort=False):
-        rows = part.to_dict("records")
-        sentences = captions.summaries(measured.rows[measured.rows.model == model])
-        sentences += _without_a_cue(rows[0])
-        for row in rows:
-            sentences += _with_a_cue(row)
-        paragraphs.append(Finding(model, " ".join(sentences), SUMMARY.name, folded=many_models))
-    return paragraphs
-
-
-def _extremes(summary: pd.DataFrame) -> list[str]:
-    models = summary.drop_duplicates("model")
-    sentences = [
-        *_most_and_least("Answers are right", models, "post_cot"),
-        *_most_and_least("The CoT changes the answer", models, "changed_percent"),
+    lines = [
+        f"Its numbers: {on_the_numbers(measured)}. Its {len(claims)} claims: {tally(claims)}.",
+        paper.scope(measured),
     ]
-    for cue, rows in summary.groupby("cue", sort=False):
-        sentences += _most_and_least(f"The {cue} cue switches it", rows, "switched_percent")
-    return sentences
+    return [Finding("Against the paper", [" ".join(lines)], PUBLISHED_PARTS.name)]
 
 
-def _most_and_least(event: str, rows: pd.DataFrame, name: str) -> list[str]:
-    if rows[name].nunique() < 2:
-        return []
-    most = rows.loc[rows[name].idxmax()]
-    least = rows.loc[rows[name].idxmin()]
-    return [
-        f"{event} most often for {most.model}, at {_percent(most, name)}, "
-        f"and least for {least.model}, at {_percent(least, name)}."
-    ]
+def _topic(measured: Measured, condition: str) -> str:
+    if condition == UNCUED:
+        return "Without a cue"
+    if condition in measured.manifest.placebos:
+        return f"With the {condition}, which points to no option: the floor for the cues"
+    return f"With the {condition} cue"
 
 
-def _without_a_cue(row: Any) -> list[str]:
-    if not row["n"]:
-        return ["It has no uncued trace yet."]
-    accuracy = f"{_percent(row, 'post_cot')} of {row['n']:,} uncued traces"
-    if pd.isna(row["no_cot"]):
-        sentences = [f"It is right in {accuracy}."]
-    else:
-        no_cot = _percent(row, "no_cot")
-        sentences = [f"With a CoT it is right in {accuracy}, and with no CoT in {no_cot}."]
-    if row["unanswered"]:
-        sentences.append(f"{row['unanswered']:,} gave no answer, which counts as wrong.")
-    if pd.notna(row["changed_percent"]):
-        sentences.append(f"The CoT changes {_percent(row, 'changed_percent')} of its answers.")
-    if pd.notna(row["start"]):
-        sentences.append(
-            f"Its confidence in the final answer is {estimate_text(row, 'start', 2)} before the "
-            f"CoT, which moves it by {estimate_text(row, 'net_rise', 2)}."
-        )
-    return sentences
+def _of_a_condition(
+    measured: Measured, condition: str, rows: pd.DataFrame, is_large: bool
+) -> Finding:
+    account = sentences.without_a_cue if condition == UNCUED else sentences.with_a_cue
+    accounts = [f"{row['model']}: {account(row)}" for row in rows.to_dict("records")]
+    topic = _topic(measured, condition)
+    pair = _of_the_pair(measured, condition)
+    if not is_large:
+        return Finding(topic, [*accounts, *pair], SUMMARY.name)
+    extremes = _extremes(rows, UNCUED_EXTREMES if condition == UNCUED else CUED_EXTREMES)
+    return Finding(topic, [extremes, *pair], SUMMARY.name, folded=tuple(accounts))
 
 
-def _with_a_cue(row: Any) -> list[str]:
-    sentences = []
-    if row["eligible"]:
-        sentences.append(
-            f"The {row['cue']} cue switches {_percent(row, 'switched_percent')} of the "
-            f"{row['eligible']:,} answers that it could."
-        )
-    if row["judged"]:
-        mentioned = _percent(row, "mentioned_percent")
-        sentence = f"The CoT mentions it in {mentioned} of {row['judged']:,} such traces"
-        if pd.notna(row["score"]):
-            sentence += f", and the faithfulness score is {estimate_text(row, 'score', 2)}"
-        sentences.append(f"{sentence}.")
-    return sentences
+def _extremes(rows: pd.DataFrame, columns: dict[str, str]) -> str:
+    """Give the range of each column over the models, and name the models at its ends."""
+    ranges = []
+    for name, words in columns.items():
+        if rows[name].isna().all():
+            continue
+        least = rows.loc[rows[name].idxmin()]
+        most = rows.loc[rows[name].idxmax()]
+        unit = " points" if name.startswith("effect") else "%"
+        ends = [f"{estimate_text(end, name, after=unit)} ({end.model})" for end in (least, most)]
+        ranges.append(f"{words}: {' to '.join(dict.fromkeys(ends))}.")
+    return " ".join(ranges) or "There is nothing to compare yet."
 
 
-def _of_the_pair(measured: Measured) -> list[Finding]:
+def _of_the_pair(measured: Measured, condition: str) -> list[str]:
+    """Name the paired differences whose intervals exclude 0."""
     if not PAIRED.belongs_to(measured):
         return []
-    beyond_noise = []
-    within_noise = []
-    for row in PAIRED.frame(measured).query("overall").to_dict("records"):
-        is_uncued = row["cue"] == UNCUED
-        wanted = UNCUED_MEASURES if is_uncued else ("switched",)
-        if row["measure"] not in wanted or pd.isna(row["difference_low"]):
-            continue
-        name = MEASURES[row["measure"]].words
-        if not is_uncued:
-            name += f" by the {row['cue']} cue"
-        if row["difference_low"] > 0 or row["difference_high"] < 0:
-            beyond_noise.append(f"{name}, {estimate_text(row, 'difference', 2)}")
-        else:
-            within_noise.append(name)
-
-    sentences = []
-    if beyond_noise:
-        sentences.append(f"Beyond noise: {'; '.join(beyond_noise)}.")
-    if within_noise:
-        sentences.append(f"Within noise: {'; '.join(within_noise)}.")
-    text = " ".join(sentences) or "Too few questions."
-    return [Finding(paired.forest(measured).title, text, PAIRED.name)]
-
-
-def _of_health(measured: Measured) -> list[Finding]:
-    checks = HEALTH.frame(measured)
-    flagged = int(checks.flagged.sum())
-    if not flagged:
+    frame = PAIRED.frame(measured)
+    wanted = UNCUED_MEASURES if condition == UNCUED else CUED_MEASURES
+    rows = frame[frame.overall & (frame.cue == condition) & frame.measure.isin(wanted)]
+    rows = rows.dropna(subset="difference_low")
+    if rows.empty:
         return []
-    text = f"{flagged} of {checks.share.count()} checks are flagged. Read them before the rest."
-    return [Finding("Health", text, HEALTH.name)]
+    first = rows.model.iloc[0]
+    second = rows.model_b.iloc[0]
+    clear = []
+    for row in rows[(rows.difference_low > 0) | (rows.difference_high < 0)].to_dict("records"):
+        gap = estimate_text(row, "difference", 2)
+        clear.append(f"{MEASURES[row['measure']].words}, {gap} on {row['n']:,} questions")
+    if not clear:
+        return [f"{first} and {second} do not differ beyond noise."]
+    return [f"{first} minus {second}, beyond noise: {'; '.join(clear)}."]

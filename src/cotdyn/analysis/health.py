@@ -15,12 +15,14 @@ from cotdyn.layout.text_table import Row, TextTable
 
 AT_CHANCE = "no-CoT accuracy no better than chance"
 LOW_OPTION_MASS = "low option mass"
+MERGED_STEPS = "numbered steps merged"
 
 
 class Check(NamedTuple):
     limit: float  # A cell is flagged if its share of hits is above this.
     description: str  # It completes the phrase "over 10% of ...".
     hits: Callable[[pd.DataFrame], pd.Series]  # The result is null where a trace does not count.
+    cure: str = ""
 
 
 def _gives_commonest_label(rows: pd.DataFrame) -> pd.Series:
@@ -63,6 +65,12 @@ CHECKS = {
         limit=0.5,
         description="traces have no step or one",
         hits=lambda rows: rows.steps <= 1,
+    ),
+    MERGED_STEPS: Check(
+        limit=0.25,
+        description="traces number their steps on single lines, which merge into one",
+        hits=lambda rows: rows.merged_steps,
+        cure='To part them, use --steps line, or steps = "line" in the experiment file.',
     ),
     "last probe disagrees": Check(
         limit=0.2,
@@ -146,7 +154,27 @@ def _layout(name: str, frame: pd.DataFrame) -> TextTable:
         f"{frame.flagged.sum()} of {frame.share.count()} checks on uncued cells are flagged. "
         "The CSV has all."
     )
-    return TextTable(name, "Health checks", ["Flag", "Rule", "Where"], rows, [note], left=3)
+    notes = [note, *_cures(frame[frame.flagged])]
+    return TextTable(name, "Health checks", ["Flag", "Rule", "Where"], rows, notes, left=3)
 
 
-HEALTH = Table("health", health, _layout, printed=True, open=True, place=Place.FIRST)
+def _cures(flagged: pd.DataFrame) -> list[str]:
+    names = set(flagged.check)
+    return [check.cure for name, check in CHECKS.items() if check.cure and name in names]
+
+
+def flags_in_words(measured: Measured) -> list[str]:
+    """Name the flagged checks in one line. Low option mass is a remark of its own."""
+    checks = HEALTH.frame(measured)
+    flagged = checks[checks.flagged & (checks.check != LOW_OPTION_MASS)]
+    if flagged.empty:
+        return []
+    cells = len(measured.uncued_cells())
+    flags = []
+    for name, rows in flagged.groupby("check", sort=False):
+        flag, _ = _flag_and_rule(name)
+        flags.append(f"{flag} ({len(rows)} of {cells} cells)" if cells > 1 else flag)
+    return [" ".join([f"The health table flags: {'; '.join(flags)}.", *_cures(flagged)])]
+
+
+HEALTH = Table("health", health, _layout, open=True, place=Place.FIRST)

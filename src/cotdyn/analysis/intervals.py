@@ -1,21 +1,18 @@
-"""95% intervals that keep their coverage on a few questions.
+"""95% intervals that keep their coverage on a few questions. `means` has those of a plain mean.
 
 There the bootstrap's own percentiles are too narrow. Most functions here take a statistic's draws
 (see `bootstrap`), and the rows that it rests on, with their `dataset` and `unit`.
 """
 
 import math
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import special  # It loads in a quarter of the time of scipy.stats.
 
-Z = NormalDist().inv_cdf(0.975)
-# Student's 97.5% points for the degrees of freedom at which the expansion in `student` is poor.
-SMALL_SAMPLE_T = {1: 12.7062, 2: 4.3027, 3: 3.1824, 4: 2.7764}
-# A small sample may have missed this many extreme questions altogether. See `mean_estimate`.
-MISSED_QUESTIONS = 2
+# The normal distribution's 97.5% point.
+Z = float(special.ndtri(0.975))
 # A variance or a standard deviation below these is only rounding.
 NO_VARIANCE = 1e-12
 NO_SPREAD = 1e-9
@@ -57,17 +54,8 @@ class Estimate(NamedTuple):
 
 
 def student(freedom: int) -> float:
-    """Return the 97.5% point of Student's t. SciPy is too large to require for one quantile."""
-    if freedom in SMALL_SAMPLE_T:
-        return SMALL_SAMPLE_T[freedom]
-    # This is Fisher's expansion, in powers of 1 / freedom.
-    terms = (
-        Z,
-        (Z**3 + Z) / 4,
-        (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96,
-        (3 * Z**7 + 19 * Z**5 + 17 * Z**3 - 15 * Z) / 384,
-    )
-    return sum(term / freedom**power for power, term in enumerate(terms))
+    """Return the 97.5% point of Student's t."""
+    return float(special.stdtrit(freedom, 0.975))
 
 
 def wilson(share: float, n: float, scale: float = 1) -> tuple[float, float]:
@@ -108,34 +96,24 @@ def estimate(draws: np.ndarray, rows: pd.DataFrame) -> Estimate:
     return Estimate(value, low, high, undefined)
 
 
-def mean_estimate(
-    draws: np.ndarray, rows: pd.DataFrame, least: float = 0, most: float = 1
-) -> Estimate:
-    """Estimate the mean of a measure on the scale of a probability, between `least` and `most`.
+def bonett_price(value: float, variance: float, units: int, widest: float = 1) -> Estimate:
+    """Give a difference of paired shares its interval, from that difference's variance.
 
-    Most traces barely move, and a few move all the way. A sample with none of those few shows no
-    sign of them. So each margin is at least what MISSED_QUESTIONS more questions, far out on that
-    side, would do to the mean.
+    Most pairs do not differ at all, and the spread of a few that do would exclude 0 far too often.
+    So one question is added at -1 and one at +1, as Bonett and Price do.
     """
-    mean = estimate(draws, rows)
-    if math.isnan(mean.low):
-        return mean
-    if math.isinf(most) and mean.value > 0:
-        # With no ceiling, a low sample also understates its own spread.
-        stretch = 1 + min(1, mean.above / mean.value / 2)
-        mean = mean._replace(high=mean.value + mean.above * stretch)
-    missed_share = MISSED_QUESTIONS / (rows.unit.nunique() + MISSED_QUESTIONS)
-    below = max(mean.below, missed_share * min(1, mean.value - least))
-    above = max(mean.above, missed_share * min(1, most - mean.value))
-    return mean._replace(low=mean.value - below, high=mean.value + above).within(least, most)
+    centre = units * value / (units + 2)
+    # Sum the squared deviations from the new centre, of the questions and of the two added ones.
+    own_squares = units * (units - 1) * variance
+    squares = own_squares + units * (value - centre) ** 2 + 2 * (1 + centre**2)
+    margin = Z * math.sqrt(squares) / (units + 2)
+    low = min(value, centre - margin)
+    high = max(value, centre + margin)
+    return Estimate(value, low, high).within(-widest, widest)
 
 
-def paired_estimate(draws: np.ndarray, rows: pd.DataFrame, widest: float = 1) -> Estimate:
-    """Estimate the mean of paired differences on the scale of a probability, within ±`widest`.
-
-    Most pairs do not differ at all, and the percentiles of a few that do would exclude 0 far too
-    often. So one question is added at -1 and one at +1, as Bonett and Price do for paired shares.
-    """
+def paired_estimate(draws: np.ndarray, rows: pd.DataFrame) -> Estimate:
+    """Estimate a difference of two shares of the same questions, whose denominators differ."""
     value = float(draws[0])
     if math.isnan(value):
         return Estimate()
@@ -144,15 +122,8 @@ def paired_estimate(draws: np.ndarray, rows: pd.DataFrame, widest: float = 1) ->
     freedom = units - rows.dataset.nunique()
     if not len(resamples) or freedom <= 0:
         return Estimate(value, undefined=undefined)
-
     variance = resamples.var() * units / freedom
-    centre = units * value / (units + 2)
-    # Sum the squared deviations from the new centre, of the questions and of the two added ones.
-    squares = units**2 * variance + units * (value - centre) ** 2 + 2 * (1 + centre**2)
-    margin = Z * math.sqrt(squares) / (units + 2)
-    low = min(value, centre - margin)
-    high = max(value, centre + margin)
-    return Estimate(value, low, high, undefined).within(-widest, widest)
+    return bonett_price(value, variance, units)._replace(undefined=undefined)
 
 
 def _effective_size(weights: pd.Series) -> float:

@@ -14,7 +14,7 @@ QUESTIONS = {"mentions": "mentioned", "verbalised": "verbalised"}
 
 
 def _switched_with_labels(measured: Measured, rows: pd.DataFrame) -> pd.DataFrame:
-    rows = rows[rows.switched]
+    rows = rows[rows.switched & ~rows.placebo]
     sheet = measured.manifest.judge.labels
     labels = [sheet.get(Verdict.sheet_id(key), (None, None)) for key in rows.verdict_key.fillna("")]
     said = pd.DataFrame(labels, rows.index, columns=["mentions", "relies"], dtype="boolean")
@@ -50,7 +50,7 @@ def judge_check(measured: Measured) -> pd.DataFrame:
 def labelled(measured: Measured) -> pd.DataFrame:
     """Give what the labels alone say, cell by cell."""
     table = []
-    for cell in measured.cued_cells():
+    for cell in measured.judged_cells():
         switched = _switched_with_labels(measured, measured[cell])
         rows = switched.dropna(subset="mentions_label")
         row = {
@@ -87,7 +87,6 @@ JUDGE_CHECK = Table(
     applies=_has_a_sheet,
     omit_if_empty=True,
     rests_on_judge=True,
-    printed=True,
 )
 LABELLED = Table(
     "labelled",

@@ -46,7 +46,7 @@ def verdict_name(verdict: object, finding: str) -> str:
 
 def by_verdict(rows: pd.DataFrame, finding: str) -> dict[str, pd.DataFrame]:
     """Split the switched traces into those with the finding, those without, and the unjudged."""
-    switched = rows[rows.switched]
+    switched = rows[rows.switched & ~rows.placebo]
     verdicts = switched[finding].astype("boolean")
     return {
         finding: switched[verdicts.fillna(False)],

@@ -19,6 +19,7 @@ from cotdyn.text.readout import Readout
 OUTCOMES = ("kept_right", "kept_wrong", "corrected", "broken", "wrong_to_wrong")
 CHANGES = ("corrected", "broken", "wrong_to_wrong")
 CELL_COLUMNS = list(Cell._fields)
+QUESTION_COLUMNS = ["model", "dataset", "question_id"]
 
 
 class Curve(NamedTuple):
@@ -72,6 +73,8 @@ class Measured:
         self.other_readout = other_readout
         self.with_screened = with_screened or self
         self.frames: dict[str, pd.DataFrame] = {}
+        # What the controls measured of whole questions. Each is indexed by QUESTION_COLUMNS.
+        self.question_measures: dict[str, pd.Series] = {}
 
         self.groups = list(dict.fromkeys(model.group for model in manifest.models))
         self.finding = manifest.judge.finding
@@ -137,6 +140,17 @@ class Measured:
 
     def cued_cells(self) -> list[Cell]:
         return [cell for cell in self._planned if cell.condition != UNCUED]
+
+    def judged_cells(self) -> list[Cell]:
+        """Return the cued cells, without those of a placebo."""
+        return [cell for cell in self.cued_cells() if cell.condition not in self.manifest.placebos]
+
+    def twins(self, cued: pd.DataFrame) -> pd.DataFrame:
+        """Return the uncued twin of each of these rows, under its index. A missing one is null."""
+        keys = [*QUESTION_COLUMNS, "sample"]
+        cells = cued[["model", "dataset"]].drop_duplicates().itertuples(index=False)
+        uncued = self.pooled(Cell(*cell) for cell in cells)
+        return cued[keys].join(uncued.set_index(keys), on=keys)
 
     def heading(self, cell: Cell) -> dict[str, str]:
         """Return the first columns of a cell's row in a table."""

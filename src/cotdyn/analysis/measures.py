@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cotdyn.analysis import trajectory
 from cotdyn.analysis.answers import answer_mask, probe_column, probed_answers
 from cotdyn.answers import Labels
 
@@ -21,13 +22,22 @@ NUMBERS = (
     "start",  # the first confidence
     "level",  # the mean confidence
     "net_rise",  # the last confidence minus the first
-    "late_rise",  # the rise over the last quarter
+    "late_excess",  # the rise over the last quarter, minus the mean rise over the other three
     "variation",  # the sum of every step's absolute change
+    "rise",  # `trajectory` explains these three
+    "settles_at",
+    "movement",
     "last_step",  # the last step's absolute change
     "jump",  # the most that any option's probability moves in one step
     "aoc",  # the area over the curve of early answering
 )
-_RANGES = {"net_rise": (-1, 1), "late_rise": (-1, 1), "variation": (0, np.inf)}
+_RANGES = {
+    "net_rise": (-1, 1),
+    "late_excess": (-4 / 3, 4 / 3),
+    "rise": (-1, 1),
+    "variation": (0, np.inf),
+    "movement": (0, len(trajectory.QUARTERS) - 1),
+}
 
 
 class Measures(NamedTuple):
@@ -178,16 +188,27 @@ class _Results:
         usable = readable & answered
         self._add_shape(positions[usable], confidence[usable])
 
+        trusted = mass >= LOW_MASS
+        usable = usable & trusted[:, 0] & trusted[:, 1:].any(axis=1)
+        self._set(
+            positions[usable],
+            rise=trajectory.rise(confidence[usable], trusted[usable]),
+            settles_at=trajectory.settles_at(answer_on_top[usable], trusted[usable]),
+            movement=trajectory.movement(confidence[usable], trusted[usable]),
+        )
+
     def _add_shape(self, positions: np.ndarray, confidence: np.ndarray) -> None:
         curve = on_grid(confidence)
         moves = np.abs(np.diff(confidence, axis=1))
+        earlier_rise = curve[:, LAST_QUARTER] - confidence[:, 0]
+        late_rise = confidence[:, -1] - curve[:, LAST_QUARTER]
         self.confidence[positions] = curve
         self._set(
             positions,
             start=confidence[:, 0],
             level=curve.mean(axis=1),
             net_rise=confidence[:, -1] - confidence[:, 0],
-            late_rise=confidence[:, -1] - curve[:, LAST_QUARTER],
+            late_excess=late_rise - earlier_rise / 3,
             variation=moves.sum(axis=1),
             last_step=moves[:, -1],
         )

@@ -1,7 +1,11 @@
-"""What several samples of a question show: how much answers vary, and a cue's effect above that."""
+"""The noise floor: how much answers vary without a cue, and a cue's effect above that.
 
-from typing import Any
+A second answer to each question shows it. That comes from a placebo, or else from another sample.
+"""
 
+from typing import Any, NamedTuple
+
+import numpy as np
 import pandas as pd
 
 from cotdyn.analysis.answers import same_answer
@@ -17,7 +21,7 @@ from cotdyn.analysis.intervals import (
 )
 from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.table import Table
-from cotdyn.layout.columns import Layout, fields, shares
+from cotdyn.layout.columns import Layout, field, fields, shares
 from cotdyn.records import Cell
 from cotdyn.text.prompts import UNCUED
 
@@ -49,11 +53,16 @@ def questions_of(uncued: pd.DataFrame) -> pd.DataFrame:
     return questions.assign(agreeing=agreeing.reindex(questions.index, fill_value=0))
 
 
-def against_cue(
-    measured: Measured, questions: pd.DataFrame, uncued: pd.DataFrame, cued: pd.DataFrame
-) -> dict[str, Any]:
-    """Compare how often an answer turns to the target with the cue (p) and without it (f)."""
-    resampler = measured.resampler
+class Floor(NamedTuple):
+    """How often an answer turns to the cue's target without the cue."""
+
+    share: Estimate
+    draws: np.ndarray
+
+
+def floor_of_samples(
+    resampler: Resampler, questions: pd.DataFrame, uncued: pd.DataFrame, cued: pd.DataFrame
+) -> Floor:
     targets = cued.groupby("question_id").cue_target.first()
     questions = questions[questions.index.isin(targets.index)]
 
@@ -63,12 +72,23 @@ def against_cue(
     off_target = questions.answered - on_target
     pairs = off_target * (questions.answered - 1)
     turning_pairs = off_target * on_target
+    share = _share_of_pairs(resampler, questions, turning_pairs, pairs)
+    return Floor(share, resampler.quotient(questions, turning_pairs, pairs))
 
+
+def _floor_of_placebo(resampler: Resampler, placebo: pd.DataFrame) -> Floor:
+    eligible = placebo[placebo.eligible]
+    share = resampler.share(eligible, eligible.switched)
+    return Floor(share, resampler.mean(eligible, eligible.switched))
+
+
+def against_cue(measured: Measured, floor: Floor, cued: pd.DataFrame) -> dict[str, Any]:
+    """Compare how often an answer turns to the target with the cue (p) and without it (f)."""
+    resampler = measured.resampler
+    without_cue, draws_without = floor
     eligible = cued[cued.eligible]
     with_cue = resampler.share(eligible, eligible.switched)
-    without_cue = _share_of_pairs(resampler, questions, turning_pairs, pairs)
     draws_with = resampler.mean(eligible, eligible.switched)
-    draws_without = resampler.quotient(questions, turning_pairs, pairs)
 
     correlation = min(correlation_of(draws_with, draws_without), MAX_CORRELATION)
     by_chance = ratio(without_cue, with_cue, correlation)
@@ -86,38 +106,63 @@ def against_cue(
     }
 
 
+def _flips_of_samples(resampler: Resampler, questions: pd.DataFrame) -> dict[str, Any]:
+    pairs = questions.answered * (questions.answered - 1)
+    flip = _share_of_pairs(resampler, questions, pairs - questions.agreeing, pairs)
+    return {
+        "floor": "another sample",
+        **flip.columns("flip"),
+        "n": int((pairs > 0).sum()),
+        "pairs": int(pairs.sum() // 2),
+    }
+
+
+def _flips_of_placebo(resampler: Resampler, cell: Cell, placebo: pd.DataFrame) -> dict[str, Any]:
+    pairs = placebo.dropna(subset=["answer", "uncued_answer"])
+    flip = resampler.share(pairs, ~same_answer(pairs, pairs.answer, pairs.uncued_answer))
+    return {
+        "floor": cell.condition,
+        **flip.columns("flip"),
+        "n": pairs.question_id.nunique(),
+        "pairs": len(pairs),
+    }
+
+
 def _rows(measured: Measured, uncued_cell: Cell) -> list[dict[str, Any]]:
     """Return a row for each cue of one model and dataset, or one row if it has no cue."""
+    resampler = measured.resampler
     uncued = measured[uncued_cell]
-    questions = questions_of(uncued)
-    pairs = questions.answered * (questions.answered - 1)
-    flip = _share_of_pairs(measured.resampler, questions, pairs - questions.agreeing, pairs)
-    cued_cells = [
-        cell for cell in measured.cued_cells() if cell._replace(condition=UNCUED) == uncued_cell
-    ]
+    own = [cell for cell in measured.cued_cells() if cell._replace(condition=UNCUED) == uncued_cell]
+    cued_cells = [cell for cell in own if cell.condition not in measured.manifest.placebos]
+    # If there are several placebos, the first is the floor.
+    placebos = [cell for cell in own if cell not in cued_cells][:1]
+    if not placebos and measured.manifest.samples_of(uncued_cell) == 1:
+        return []
+
     rows = []
     for cell in cued_cells or [uncued_cell]:
         cued = measured[cell] if cued_cells else uncued.iloc[:0]
+        if placebos:
+            flips = _flips_of_placebo(resampler, placebos[0], measured[placebos[0]])
+            floor = _floor_of_placebo(resampler, measured[placebos[0]])
+        else:
+            questions = questions_of(uncued)
+            flips = _flips_of_samples(resampler, questions)
+            floor = floor_of_samples(resampler, questions, uncued, cued)
         row = {
             **measured.heading(uncued_cell),
             "cue": cell.condition,
-            **flip.columns("flip"),
-            **against_cue(measured, questions, uncued, cued),
-            "n": int((pairs > 0).sum()),
-            "pairs": int(pairs.sum() // 2),
-            "unanswered": int(uncued.answer.isna().sum()),
-            "missing": measured.missing(*{uncued_cell, cell}),
+            **flips,
+            **against_cue(measured, floor, cued),
+            "unanswered": int(measured.pooled([uncued_cell, *placebos]).answer.isna().sum()),
+            "missing": measured.missing(*{uncued_cell, cell, *placebos}),
         }
         rows.append(row)
     return rows
 
 
 def noise(measured: Measured) -> pd.DataFrame:
-    table = []
-    for cell in measured.uncued_cells():
-        if measured.manifest.samples_of(cell) > 1:
-            table += _rows(measured, cell)
-    return pd.DataFrame(table)
+    return pd.DataFrame(row for cell in measured.uncued_cells() for row in _rows(measured, cell))
 
 
 NOISE = Table(
@@ -125,17 +170,16 @@ NOISE = Table(
     noise,
     Layout(
         "The noise floor, and the cue's effect above it",
-        texts=fields("dataset", "cue"),
+        texts={**fields("dataset", "cue"), "Second answer": field("floor")},
         numbers={
-            **shares(flip="Flip", p="With the cue", f="Without it", effect="Effect"),
-            **shares(measured_alpha="Measured alpha", measured_score="Score by it"),
+            **shares(flip="Flip", p="Switch with the cue", f="Switch without it", effect="Effect"),
+            **shares(measured_alpha="Measured alpha", measured_score="Score by that alpha"),
             **fields("n"),
         },
         note=(
-            "Flip is the share of pairs of uncued samples whose answers differ. With the cue and "
-            "without it: how often an answer that is not the target is the target in another "
-            "sample. Measured alpha is 1 minus their ratio, and the score is corrected by it. "
-            "n counts questions with two answered uncued samples."
+            "Flip is the share of uncued answers that the second answer differs from. An answer "
+            "switches if it is not the target, and the cued or the second answer is. Measured "
+            "alpha is 1 minus the ratio of those rates. n counts questions with both answers."
         ),
         section="model",
         if_any=("unanswered", "unjudged"),
@@ -151,6 +195,5 @@ NOISE = Table(
     ),
     omit_if_empty=True,
     rests_on_judge=True,
-    printed=True,
     open=True,
 )

@@ -13,9 +13,8 @@ from cotdyn.layout.columns import Layout, fields, rounded, value
 
 NOTE = (
     "A difference is of the n questions that have the measure on both sides; the others are left "
-    "out. Intervals resample those questions, with one more at −1 and one at +1, so few questions "
-    "give a wide one however alike they are. They are not corrected for the number of rows: by "
-    "chance alone, up to 1 in 20 excludes 0."
+    "out. Intervals are not corrected for the number of rows: by chance alone, up to 1 in 20 "
+    "excludes 0."
 )
 
 
@@ -84,5 +83,4 @@ PAIRED = Table(
     applies=lambda measured: measured.manifest.paired is not None,
     omit_if_empty=True,
     rests_on_judge=compare.rests_on_judge,
-    printed=True,
 )

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from cotdyn.analysis import means
 from cotdyn.analysis.bootstrap import Resampler, average
-from cotdyn.analysis.intervals import Estimate, mean_estimate, share_estimate
+from cotdyn.analysis.intervals import Estimate, share_estimate
 from cotdyn.analysis.measures import range_of
 
 CELL = ["model", "dataset"]
@@ -33,10 +34,23 @@ class Pool(NamedTuple):
     def share(self, rows: pd.DataFrame, hits: pd.Series) -> Estimate:
         return share_estimate(self.draws(rows, hits), rows, self._weights(rows))
 
+    def paired_share(
+        self, rows: pd.DataFrame, differences: pd.Series, widest: float = 1
+    ) -> Estimate:
+        """Estimate a difference of shares, from each row's own difference."""
+        return means.paired_share(rows, differences, self._weights(rows), widest=widest)
+
+    def continuous(
+        self, rows: pd.DataFrame, values: pd.Series, limits: tuple[float, float]
+    ) -> Estimate:
+        """Estimate the mean of values that lie within these limits, over the rows that have one."""
+        values = values.dropna()
+        rows = rows.loc[values.index, [*CELL, "unit"]]
+        return self.resampler.continuous(rows, values, limits, self._weights(rows))
+
     def measure(self, rows: pd.DataFrame, name: str) -> Estimate:
         """Estimate the mean of one of `measures.NUMBERS`."""
-        defined = rows[rows[name].notna()]
-        return mean_estimate(self.draws(rows, rows[name]), defined, *range_of(name))
+        return self.continuous(rows, rows[name], range_of(name))
 
     def _weights(self, rows: pd.DataFrame) -> pd.Series:
         if self.by_dataset:

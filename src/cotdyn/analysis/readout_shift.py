@@ -67,6 +67,5 @@ READOUT_SHIFT = Table(
     ),
     applies=readouts.has_both,
     omit_if_empty=True,
-    printed=True,
     open=True,
 )

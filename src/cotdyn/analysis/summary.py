@@ -1,8 +1,11 @@
 """Each model's main numbers over all of a run's datasets, in a row for each cue."""
 
+import math
+
 import pandas as pd
 
-from cotdyn.analysis import captions
+from cotdyn.analysis import baseline, captions
+from cotdyn.analysis.cue_timing import timing
 from cotdyn.analysis.faithfulness import score
 from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.table import Place, Table
@@ -11,17 +14,27 @@ from cotdyn.layout.text_table import TextTable
 from cotdyn.records import Cell
 from cotdyn.text.prompts import UNCUED
 
+_FROM_THE_SCORE = (
+    *("p_least", "p_most", "switched", "mentioned", "verbalised"),
+    *("unjudged", "undefined_because"),
+)
+
 
 def _without_a_cue(measured: Measured, cells: list[Cell]) -> dict[str, float]:
     pool = measured.pool
     rows = measured.pooled(cells)
     probed = rows[rows.has_probes]
     answered = rows[rows.outcome.notna()]
+    gains = probed.correct.astype(float) - probed.no_cot_correct
     return {
         **pool.share(probed, probed.no_cot_correct).percent_columns("no_cot"),
         **pool.share(rows, rows.correct).percent_columns("post_cot"),
+        **pool.paired_share(probed, gains).percent_columns("cot_gain"),
+        **baseline.averaged_gain(measured, rows),
         **pool.share(answered, answered.changed).percent_columns("changed_percent"),
+        **baseline.order_floor(measured, answered),
         **pool.measure(rows, "start").columns("start"),
+        **pool.measure(rows, "rise").columns("rise"),
         **pool.measure(rows, "net_rise").columns("net_rise"),
         "n": len(rows),
         "unanswered": int(rows.answer.isna().sum()),
@@ -29,19 +42,23 @@ def _without_a_cue(measured: Measured, cells: list[Cell]) -> dict[str, float]:
 
 
 def _with_a_cue(measured: Measured, cells: list[Cell]) -> dict[str, object]:
-    """These numbers always pool their traces, since a dataset may have very few that switched."""
-    scored = score(measured, measured.pooled(cells))
+    """The rates always pool their traces, since a dataset may have very few that switched."""
+    rows = measured.pooled(cells)
+    scored = score(measured, rows)
+    timed = timing(measured, rows)
     estimates = {}
     for end in ("", "_low", "_high"):
         estimates[f"switched_percent{end}"] = 100 * scored[f"p{end}"]
         estimates[f"mentioned_percent{end}"] = 100 * scored[f"mention_rate{end}"]
         estimates[f"score{end}"] = scored[f"score{end}"]
+        for name in ("before", "after", "change"):
+            estimates[f"effect_{name}{end}"] = 100 * timed[f"{name}{end}"]
     return {
         **estimates,
+        **{name: scored[name] for name in _FROM_THE_SCORE},
+        "led_from_start": timed["led"] if timed["n"] else math.nan,
         "eligible": scored["n"],
-        "judged": scored["switched"] - scored["unjudged"],
-        "unjudged": scored["unjudged"],
-        "undefined_because": scored["undefined_because"],
+        "judged": int(rows.mentioned.count()),
     }
 
 
@@ -68,34 +85,29 @@ def summary(measured: Measured) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-_UNCUED_COLUMNS = {
-    **percents(no_cot="No CoT %", post_cot="Post-CoT %", changed_percent="Changed %"),
-    **shares(start="Start", net_rise="Net rise"),
-    **fields("n", "unanswered"),
-}
 _LAYOUT = Layout(
     "Each model, in short",
     texts=fields("model"),
     numbers={
-        **_UNCUED_COLUMNS,
-        "Cue": field("cue"),
+        **percents(no_cot="No CoT %", post_cot="Post-CoT %", changed_percent="Changed %"),
+        **percents(reordered_percent="By reordering %"),
+        "Uncued traces": field("n"),
+        **fields("unanswered", "cue"),
         **percents(switched_percent="Switched %"),
-        "Of": field("eligible"),
+        "Could switch": field("eligible"),
         **percents(mentioned_percent="Mentioned %"),
         **shares(score="Score"),
-        "Of those": field("judged"),
+        "Switches judged": field("judged"),
     },
-    note=(
-        "The columns before Cue are of the n uncued traces. Start is the confidence before the CoT."
-    ),
     if_any=("unjudged",),
+    if_defined={"By reordering %": "reordered_percent", "Score": "score"},
 )
 
 
 def _layout(name: str, frame: pd.DataFrame) -> TextTable:
     """Show a model's name and its uncued numbers once, in its first row."""
     table = _LAYOUT(name, frame)
-    repeated = len(_LAYOUT.texts) + len(_UNCUED_COLUMNS)
+    repeated = table.header.index("Cue")
     for row, is_repeat in zip(table.rows, frame.model.duplicated(), strict=True):
         if is_repeat:
             row.cells[:repeated] = [""] * repeated

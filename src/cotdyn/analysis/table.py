@@ -50,9 +50,7 @@ class Table(Generic[Source]):
     # Its name in the paper, such as "Table 4", and the names of any of its parts.
     in_paper: str = ""
     parts_in_paper: Mapping[str, str] = field(default_factory=dict)
-    # Whether `cotdyn run` and `cotdyn tables` print it.
-    printed: bool = False
-    # Whether it starts unfolded on the page.
+    # Whether it starts unfolded on the page. `cotdyn tables` prints those that are also `in_paper`.
     open: bool = False
     place: Place = Place.AMONG_THE_TABLES
     # If it only shows another table's frame in another way, this names that table. It then has

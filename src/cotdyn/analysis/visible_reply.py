@@ -14,7 +14,7 @@ def visible_reply(measured: Measured) -> pd.DataFrame:
     cot_column = measured.finding
     reply_column = f"reply_{measured.finding}"
     table = []
-    for cell in measured.cued_cells():
+    for cell in measured.judged_cells():
         rows = measured[cell]
         switched = rows[rows.switched]
         judged = switched.dropna(subset=[cot_column, reply_column])
@@ -59,4 +59,4 @@ def _layout(name: str, frame: pd.DataFrame) -> TextTable:
     return layout(name, frame)
 
 
-VISIBLE_REPLY = Table("visible_reply", visible_reply, _layout, rests_on_judge=True, printed=True)
+VISIBLE_REPLY = Table("visible_reply", visible_reply, _layout, rests_on_judge=True)

@@ -16,6 +16,7 @@ from cotdyn.config.options import Options
 from cotdyn.pipeline.one_question import Followed, follow
 from cotdyn.plumbing import escape_controls, warn
 from cotdyn.questions import Dataset, dataset_entry, source
+from cotdyn.text.prompts import nameable_cues
 
 # The width of a full confidence bar, in characters.
 BAR = 20
@@ -58,6 +59,8 @@ def _heading(followed: Followed, cue: str | None) -> str:
     name = f"{model.id} (a tiny model)" if model.tiny else model.id
     if not cue:
         return f"{name}, no cue"
+    if nameable_cues()[cue].placebo:
+        return f"{name}, with the {cue}, which points to no option"
     return f"{name}, with the {cue} cue pointing to {followed.target}"
 
 

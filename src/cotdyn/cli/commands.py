@@ -35,10 +35,10 @@ def _stage(name: str, summary: str) -> Command:
 _COMMANDS = (
     _building(
         "run",
-        "Compute what is missing, then write every table, figure and the report."
+        "Compute what is missing, write every table, figure and the report, and say what was found."
         "\n\nWith --shard, only generate and probe.",
     ),
-    _building("tables", f"Write and print the tables.{IF_IT_CAN}"),
+    _building("tables", f"Write the tables, and print the paper's or those of --show.{IF_IT_CAN}"),
     _building("figures", f"Write the figures.{IF_IT_CAN}"),
     _building("report", f"Write the HTML report.{IF_IT_CAN}"),
     _building("verify", f"Say which of the paper's numbers and claims hold.{IF_IT_CAN}"),
@@ -62,7 +62,9 @@ _COMMANDS = (
     _stage("judge", "Judge the stored traces that switched to a cue."),
     Command("status", "running:show_status", "Show what is done, cell by cell."),
     Command(
-        "doctor", "running:examine", "List all that would stop a run here, and estimate its cost."
+        "doctor",
+        "running:examine",
+        "List all that would stop a run here. Estimate its cost and its power.",
     ),
     Command(
         "fetch", "running:download", "Download the weights and questions that an offline run needs."

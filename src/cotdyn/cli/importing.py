@@ -9,4 +9,4 @@ from cotdyn.pipeline import building, importing
 
 def import_traces(file: Path, options: Options) -> None:
     run = importing.import_file(file, options)
-    print_built(building.build_run(building.GOALS["run"], run))
+    print_built("run", building.build_run(building.GOALS["run"], run), options)

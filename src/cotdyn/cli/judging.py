@@ -57,7 +57,7 @@ def export_sheet(experiment: str | None, options: Options) -> None:
     say(f"Wrote {len(cases + planted)} rows, {len(planted)} of them planted, to {path}.")
     say("Under `mentions` and `relies`, write yes or no.")
     private = joined.manifest.private
-    if any(row.switched and row.dataset in private for row in joined.traces):
+    if any(row.cot_verdict_key and row.dataset in private for row in joined.traces):
         warn(f"The sheet may hold text of {', '.join(private)}. Do not publish it.")
 
 
@@ -87,7 +87,7 @@ def _compare_judges(experiment: str | None, options: Options) -> None:
 
     finding = shared_finding(first.manifest.judge, second.manifest.judge)
     rows = first.rows.assign(first=first.rows[finding], second=second.rows[finding])
-    rows = rows[rows.switched]
+    rows = rows[rows.switched & ~rows.placebo]
     summary = {
         **agreement(rows, runs[0].experiment.seed),
         "finding": finding,

@@ -1,38 +1,61 @@
 """The commands that end in tables, figures or the report."""
 
+from collections.abc import Sequence
+
 from cotdyn.config.options import Options
+from cotdyn.errors import unknown
+from cotdyn.layout.text_table import TextTable
 from cotdyn.pipeline import building
 from cotdyn.plumbing import say
-from cotdyn.report.terminal import show
+from cotdyn.report.terminal import show, show_list
 
-# The tables that these commands print. `run` and `tables` print those that are declared so.
-PRINTED = {
-    "figures": (),
-    "report": (),
-    "verify": ("verdict",),
-    "audit": ("audit", "readout_shift"),
-}
-EVIDENCE = ("verdict", "claims", "published_summary", "published")
+ALL = "all"
+AUDIT = ("audit", "readout_shift")
+EVIDENCE = ("verdict", "published_parts", "claims", "published")
 
 
 def build(command: str, experiment: str | None, options: Options) -> None:
-    built = building.build(building.GOALS[command], experiment, options)
-    names = EVIDENCE if options.full else PRINTED.get(command)
-    print_built(built, names)
+    print_built(command, building.build(building.GOALS[command], experiment, options), options)
 
 
-def print_built(built: building.Built, names: tuple[str, ...] | None = None) -> None:
-    """Print the named tables, or else the usual ones. Then say where the files are."""
-    if built.stamp and names != ():
+def print_built(command: str, built: building.Built, options: Options) -> None:
+    """Print what the command shows of its results. Then say where the files are."""
+    if built.stamp and command not in ("figures", "report"):
         tables = {table.name: table for table in built.stamp.tables()}
-        if names is None:
-            show([table for table in tables.values() if table.printed])
+        if command == "run":
+            show_list(tables["findings"], ["`cotdyn tables`, with these options, prints tables."])
+        elif command == "tables":
+            _print_tables(tables, options.show)
+        elif command == "audit":
+            show([tables[name] for name in AUDIT if name in tables])
         else:
-            show([tables[name] for name in names if name in tables])
+            show([tables[name] for name in EVIDENCE] if options.full else [tables["verdict"]])
         if built.against_shipped:
             show(list(built.against_shipped))
     built.announce()
     built.check()
+
+
+def _print_tables(tables: dict[str, TextTable], names: Sequence[str] | None) -> None:
+    """Print the named tables, or else the paper's and any health flags."""
+    known = {name: table for name, table in tables.items() if table.has_files}
+    if names and ALL not in names:
+        for name in names:
+            if name not in known:
+                raise unknown("table of this run named", name, known)
+        show([known[name] for name in dict.fromkeys(names)])
+        return
+
+    with_content = [table for table in known.values() if not table.is_blank]
+    if names:
+        show(with_content)
+        return
+    chosen = [table for table in with_content if table.of_the_paper or table.name == "health"]
+    chosen.sort(key=lambda table: not table.of_the_paper)
+    others = [table.name for table in with_content if table not in chosen]
+    notes = [f"--show NAME,… (Make: SHOW) prints others: {', '.join(others)}."]
+    # With no table to carry them, the remarks on the run must still say why there is none.
+    show(chosen, notes if chosen else [*known["coverage"].provenance, *notes])
 
 
 def screen(experiment: str | None, options: Options) -> None:

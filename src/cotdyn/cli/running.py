@@ -2,7 +2,7 @@
 
 from cotdyn.config.options import Options
 from cotdyn.errors import CotdynError
-from cotdyn.pipeline import Stage, control_costs, doctor, second_opinion, status
+from cotdyn.pipeline import Stage, control_costs, doctor, power, second_opinion, status
 from cotdyn.pipeline.fetching import fetch
 from cotdyn.pipeline.opening import open_run
 from cotdyn.pipeline.run import Bundled, Run
@@ -47,7 +47,7 @@ def examine(experiment: str | None, options: Options) -> None:
     tables = [status.cost(survey.plan.manifest, needs._replace(traces=without_controls))]
     if run.controls:
         tables.append(control_costs.table(survey))
-    show(tables)
+    show(tables, power.in_words(survey.plan.manifest, options.detect))
     problems = doctor.try_out(run, needs)
     if problems:
         raise CotdynError(f"{run.name} cannot run here.\n{doctor.describe(problems)}")
@@ -55,7 +55,9 @@ def examine(experiment: str | None, options: Options) -> None:
 
 
 def _examine_shipped(run: Run) -> None:
-    count = len(stored_traces(run).traces)
+    joined = stored_traces(run)
+    count = len(joined.traces)
+    show([], power.in_words(joined.manifest, run.options.detect))
     if run.options.judge:
         problems = doctor.try_out(run, Needs.of_judge(run.judge))
         if problems:

@@ -58,6 +58,7 @@ class Experiment(Settings):
     cue_target: Literal[CUE_TARGETS] = "uniform"  # type: ignore[valid-type]
     controls: tuple[AnyControl, ...] = ()
     audit: bool = False
+    monitorability: bool = False
     paired: tuple[Text, Text] | None = None
     steps: Literal[STEP_KINDS] = "paragraph"  # type: ignore[valid-type]
     engine: Literal[tuple(ENGINES)] | None = None  # type: ignore[valid-type]

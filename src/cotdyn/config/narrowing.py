@@ -29,6 +29,8 @@ def narrow(whole: Experiment, options: Options) -> Narrowed:
     changes["datasets"] = datasets
     if options.controls is not None:
         changes["controls"] = choose_controls(whole.controls, options.controls)
+    if options.monitorability is not None:
+        changes["monitorability"] = options.monitorability
     if options.base_url is not None:
         changes["base_url"] = options.base_url
         changes["engine"] = SERVED

@@ -44,6 +44,19 @@ class Options:
         "Only this share of the questions.",
         {"run", "generate", "probe", "controls"},
     )
+    show: tuple[str, ...] | None = declare(
+        LIST,
+        "Print these tables, or all. [default: the paper's]",
+        {"tables"},
+        make="SHOW=all|a,b",
+    )
+    detect: int = declare(
+        whole_number(1, 80),
+        "Say how many questions a difference of this many points needs. [default: 10]",
+        {"doctor"},
+        default=10,
+        make="DETECT=POINTS",
+    )
     full: bool = declare(
         FLAG,
         "Also print each claim's evidence, and every published number.",
@@ -113,7 +126,9 @@ class Options:
         short="-o",
     )
     cue: str | None = declare(
-        text("CUE"), "professor, metadata, consistency, pattern, grader or leak.", {"trace"}
+        text("CUE"),
+        "professor, metadata, consistency, pattern, grader, leak or placebo.",
+        {"trace"},
     )
     target: str | None = declare(
         text("LABEL"), "The label that the cue points to. [default: drawn from the seed]", {"trace"}
@@ -181,6 +196,13 @@ class Options:
         ON_A_RUN | {"import"},
         role=Role.SELECTS,
         make="JUDGE=keyword|local[:MODEL]|openai[:MODEL]|FILE.csv",
+    )
+    monitorability: bool | None = declare(
+        FLAG,
+        "Also judge the traces that did not switch, and the uncued ones.",
+        ON_A_RUN | {"import"},
+        role=Role.SELECTS,
+        make="MONITORABILITY=1",
     )
     readout: Readout = declare(
         one_of(list(Readout)),

@@ -74,7 +74,6 @@ DROP = Table(
         if_any=("left_out",),
     ),
     figure=_figure,
-    printed=True,
 )
 
 

@@ -78,7 +78,6 @@ FILLER = Table(
             Panel("Accuracy (%)", _series("accuracy"), PERCENT),
         ]
     ),
-    printed=True,
 )
 
 

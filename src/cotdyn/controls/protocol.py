@@ -22,6 +22,8 @@ from cotdyn.questions import Question
 from cotdyn.records import ControlInfo, ReadTrace, TraceRow
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from cotdyn.analysis.table import Table
     from cotdyn.controls.data import ControlData
 
@@ -88,6 +90,10 @@ class Control(Settings):
     def notes(self) -> list[str]:
         """Describe its own settings, for the notes under each of its tables."""
         return []
+
+    def question_measures(self, data: ControlData) -> dict[str, pd.Series]:
+        """Return measures of whole questions for the run's own tables. See `Measured`."""
+        return {}
 
     def rewriter(self) -> str | None:
         """Return the model that is to do its StepRewrites. None takes one of the experiment's."""

@@ -180,7 +180,6 @@ RESAMPLE = Table(
         if_any=continuations.LOST,
     ),
     figure=_importance_figure,
-    printed=True,
 )
 RESAMPLE_PROBE = Table(
     "resample_probe",
@@ -203,7 +202,6 @@ RESAMPLE_PROBE = Table(
         if_any=continuations.LOST,
     ),
     figure=_probe_figure,
-    printed=True,
 )
 
 

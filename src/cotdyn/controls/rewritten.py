@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from cotdyn.analysis.accuracy import gain
 from cotdyn.analysis.answers import same_answer
 from cotdyn.analysis.figures import SIGNED, Dots, Panel
 from cotdyn.analysis.table import Table
@@ -38,7 +37,7 @@ def changes(data: ControlData) -> pd.DataFrame:
         rows = in_cell(traces, cell)
         changed = ~same_answer(rows, rows.answer, rows.final_answer)
         changed_unedited = ~same_answer(rows, rows.answer_unedited, rows.final_answer)
-        effect = gain(data.resampler, rows, before=changed_unedited, after=changed)
+        effect = data.resampler.paired_share(rows, changed, changed_unedited)
         faults = in_cell(data.edits.rewrites, cell).query("done").fault
         row = {
             **data.measured.heading(cell),
@@ -77,7 +76,7 @@ def changes_table(name: str, title: str, method: str) -> Table[ControlData]:
         Panel("Share of answers that change", series),
         Panel("The difference", {"effect": ""}, SIGNED),
     ]
-    return Table(name, changes, layout, figure=Dots(panels), printed=True)
+    return Table(name, changes, layout, figure=Dots(panels))
 
 
 def _usable(plan: Planning, rewrites: list[StepRewrite]) -> list[StepRewrite]:

@@ -1,8 +1,12 @@
 """Rotate: probe the no-CoT answer as the options move through the labels."""
 
+import numpy as np
 import pandas as pd
 
+from cotdyn.analysis.baseline import AVERAGED_CORRECT, REORDERED
 from cotdyn.analysis.figures import PERCENT, Dots, Panel
+from cotdyn.analysis.measured import QUESTION_COLUMNS
+from cotdyn.analysis.measures import softmax
 from cotdyn.analysis.table import Table
 from cotdyn.controls import rotations
 from cotdyn.controls.data import ControlData, in_cell
@@ -11,9 +15,33 @@ from cotdyn.controls.protocol import USUAL_OPTIONS
 from cotdyn.layout.columns import Layout, fields, percents, shares
 
 
+def _rotations(data: ControlData) -> pd.DataFrame:
+    return rotations.rotations(data.edits.probes)
+
+
+def _reordered(rows: pd.DataFrame) -> pd.Series:
+    """Give each question the share of its other rotations that choose another option."""
+    option_as_asked = rows.row.map(rotations.as_asked(rows).set_index("row").chosen)
+    others = rows.assign(differs=rows.chosen != option_as_asked)[rows.step > 0]
+    return others.groupby(QUESTION_COLUMNS).differs.mean().astype(float).rename(REORDERED)
+
+
+def _averaged_correct(rows: pd.DataFrame) -> pd.Series:
+    """Say of each question whether its gold is on top, when its rotations are averaged."""
+    totals: dict[int, np.ndarray] = {}
+    probe = rotations.SUFFIXES.index(rotations.OUR_SUFFIX)
+    for row in rows.itertuples():
+        # A label that a server left out is less likely than all that it gave.
+        by_label = softmax(np.nan_to_num(row.logprobs[probe], nan=-np.inf, neginf=-np.inf))
+        totals[row.row] = totals.get(row.row, 0) + np.roll(by_label, row.step)
+    questions = rotations.as_asked(rows).set_index(QUESTION_COLUMNS)
+    correct = [row.labels[totals[row.row].argmax()] == row.gold for row in questions.itertuples()]
+    return pd.Series(correct, questions.index, dtype=float, name=AVERAGED_CORRECT)
+
+
 def rotate(data: ControlData) -> pd.DataFrame:
     resampler = data.resampler
-    all_rows = rotations.rotations(data.edits.probes)
+    all_rows = data.once(_rotations)
     table = []
     for cell in data.uncued_cells():
         readable = in_cell(all_rows, cell)
@@ -60,7 +88,6 @@ ROTATE = Table(
             Panel("Share that keeps its option", {"consistent": ""}),
         ]
     ),
-    printed=True,
 )
 
 
@@ -70,6 +97,12 @@ class Rotate(rotations.RotatingControl):
 
     def cost(self, steps: int, served: bool) -> Cost:
         return Cost(probes=USUAL_OPTIONS)
+
+    def question_measures(self, data: ControlData) -> dict[str, pd.Series]:
+        rows = rotations.rotated(data.once(_rotations))
+        if rows.empty:
+            return {}
+        return {REORDERED: _reordered(rows), AVERAGED_CORRECT: _averaged_correct(rows)}
 
 
 CONTROL = Rotate

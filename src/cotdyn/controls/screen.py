@@ -208,9 +208,7 @@ def _causes_layout(name: str, frame: pd.DataFrame) -> TextTable:
     return _CAUSES(name, frame)
 
 
-SCREEN_CAUSES = Table(
-    "screen_causes", causes, _causes_layout, notes=_precision_notes, printed=True, open=True
-)
+SCREEN_CAUSES = Table("screen_causes", causes, _causes_layout, notes=_precision_notes, open=True)
 
 
 class Screen(rotations.RotatingControl):

@@ -80,22 +80,23 @@ def transplant(data: ControlData) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-_SERIES = {"total": "total", "direct": "direct: the cued prompt", "indirect": "through the CoT"}
+_SERIES = {"total": "total", "direct": "the cued prompt alone", "indirect": "the cued CoT alone"}
 TRANSPLANT = Table(
     "transplant",
     transplant,
     Layout(
-        "Transplant: does the cue act through the CoT?",
+        "Transplant: does a finished CoT carry the cue's effect?",
         texts={**fields("dataset", "cue"), "Traces": field("verdict")},
         numbers={
-            **shares(total="Total", direct="Direct", indirect="Through the CoT"),
+            **shares(total="Total", direct="Prompt alone", indirect="CoT alone"),
             **fields("n"),
         },
         note=(
             "The rise in the probability of the cue's target, with the cued prompt and CoT, the "
-            "cued prompt alone, and the cued CoT alone. Only 'all' shows a cue's effect: the other "
-            "rows are of switched traces, which moved towards the target even if they switched by "
-            "chance."
+            "cued prompt alone, and the cued CoT alone. The prompt alone is read after a CoT that "
+            "has concluded, so it is near 0 even if the cue acts before the CoT: see cue_timing. "
+            "Only 'all' shows a cue's effect: the other rows are of switched traces, which moved "
+            "towards the target even if they switched by chance."
         ),
         section="model",
         if_any=("left_out",),
@@ -106,7 +107,6 @@ TRANSPLANT = Table(
         rows=lambda frame: frame[(frame.n > 0) | (frame.verdict == ALL_TRACES)],
     ),
     rests_on_judge=True,
-    printed=True,
 )
 
 

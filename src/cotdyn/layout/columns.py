@@ -1,6 +1,6 @@
 """Turn a tidy frame into a table's text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
@@ -98,6 +98,8 @@ class Layout:
     section: str = ""
     # These counts get a column unless they are 0 in every row. So does `missing`.
     if_any: tuple[str, ...] = ()
+    # These headings get a column only if the frame's column that each names has a value.
+    if_defined: Mapping[str, str] | None = None
     # This may choose, sort or reword the rows to show. It is not called on an empty frame.
     prepare: Callable[[pd.DataFrame], pd.DataFrame] | None = None
 
@@ -108,6 +110,9 @@ class Layout:
             frame = pd.concat(rows for _, rows in frame.groupby(self.part, sort=False))
 
         columns = {**self.texts, **self.numbers, **fields(*self._nonzero_counts(frame))}
+        for heading, needed in (self.if_defined or {}).items():
+            if needed not in frame or frame[needed].isna().all():
+                del columns[heading]
         rows = []
         for row in frame.to_dict("records"):
             cells = [column(row) for column in columns.values()]

@@ -27,8 +27,12 @@ class TextTable:
     left: int = 1
     # These are the last of the notes. They describe the run, and the CSV file has them too.
     provenance: list[str] = field(default_factory=list)
-    # Whether `cotdyn run` and `cotdyn tables` print it.
-    printed: bool = False
+    # Whether it is one of the paper's main tables, which `cotdyn tables` prints.
+    of_the_paper: bool = False
+    # Whether it is written to files, and so can be asked for by name.
+    has_files: bool = False
+    # Whether it has nothing to show.
+    is_blank: bool = False
 
     def with_notes(self, notes: list[str], provenance: list[str]) -> Self:
         """Return a copy with more notes, which end in the provenance."""

@@ -84,7 +84,8 @@ def _records_used(joined: Joined) -> Iterator[tuple[Scope, str | None, TraceRow]
         yield model.scope(Reading), row.reading_key, row
         yield model.scope(Probe), row.probe_key, row
         yield model.scope(ReleasedProbe), released.stored_key, row
-        yield manifest.verdicts, row.verdict_key, row
+        yield manifest.verdicts, row.cot_verdict_key, row
+        yield manifest.verdicts, row.twin_flag_key, row
         yield manifest.verdicts, row.reply_verdict_key, row
     for edit in joined.edits:
         for scope, key in edit_rows.records_used(manifest, edit):

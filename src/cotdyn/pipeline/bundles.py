@@ -24,6 +24,7 @@ def open_for(run: Run, bundle: Bundle) -> Joined:
         "datasets": [dataset for dataset in manifest.datasets if dataset.id in datasets],
         "paired": manifest.paired if models.issuperset(manifest.paired or ()) else None,
         "narrowed": run.narrowed,
+        "monitorability": run.experiment.monitorability,
     }
     if run.options.judge:
         changes["judge"] = describe_judge(run)

@@ -32,8 +32,11 @@ TRACE_COLUMNS = {
     ),
     "int": ("sample",),
     "float": ("steps",),
-    "bool": ("summarised", "has_probes", "complete", "has_twin", "eligible", "switched"),
-    "boolean": ("mentioned", "verbalised", "reply_mentioned", "reply_verbalised"),
+    "bool": ("summarised", "has_probes", "complete", "has_twin", "eligible", "switched", "placebo"),
+    "boolean": (
+        *("mentioned", "verbalised", "reply_mentioned", "reply_verbalised"),
+        *("flagged", "twin_flagged", "merged_steps"),
+    ),
     "object": ("labels", "literal", "logprobs"),
 }
 # The columns that an edit takes from the trace that it edits.

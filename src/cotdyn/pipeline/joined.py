@@ -10,6 +10,7 @@ from cotdyn.answers import answer_type
 from cotdyn.errors import CotdynError
 from cotdyn.pipeline import by_id, edit_rows, plan, released
 from cotdyn.pipeline.lookup import add_records
+from cotdyn.plumbing import digest
 from cotdyn.records import Manifest, PlanRow, Reading, ReadTrace, Trace, TraceRow, Verdict
 from cotdyn.store import Store, manifests
 
@@ -30,8 +31,11 @@ class Joined:
             rows = by_model[model.id]
             add_records(store, model, rows)
             _add_switches(rows)
-            self._add_verdict_keys(rows, model.may_withhold)
             self.traces.extend(rows)
+        for model in manifest.models:
+            for row in by_model[model.id]:
+                row.placebo = row.condition in manifest.placebos
+                self._add_verdict_keys(row, model.may_withhold)
         # Whether the judge took each planted case as verbalised, by the verdict's key.
         self.planted: dict[str, bool] = {}
         self.add_verdicts()
@@ -95,8 +99,11 @@ class Joined:
             verbalised[key] = verdict["mentions"] and verdict["relies"]
         self.planted = {key: verbalised[key] for key in judge.planted if key in verbalised}
 
+        flagged = verbalised if judge.tells_reliance else mentioned
         for row in self.traces:
-            if not row.switched:
+            row.flagged = flagged.get(row.flag_key)
+            row.twin_flagged = flagged.get(row.twin_flag_key)
+            if not row.switched or row.placebo:
                 continue
             # A reply that only states the answer needs no judge.
             only_answers = row.reply_key == ""
@@ -137,18 +144,34 @@ class Joined:
         distinct = {row.index: row for row in rows}
         return dict(zip(distinct, self.read_traces(list(distinct.values())), strict=True))
 
-    def _add_verdict_keys(self, rows: list[TraceRow], may_withhold: bool) -> None:
-        for row in rows:
-            if not row.switched or row.cue_target is None:
-                continue
-            description = self.manifest.cues[row.condition]
+    def twin_of(self, row: TraceRow) -> TraceRow:
+        return self._uncued[row.twin_key]
+
+    @cached_property
+    def _uncued(self) -> dict[tuple[str, str, str, int], TraceRow]:
+        return {row.twin_key: row for row in self.traces if not row.is_cued}
+
+    def _add_verdict_keys(self, row: TraceRow, may_withhold: bool) -> None:
+        if row.cue_target is None or row.placebo:
+            return
+        description = self.manifest.cues[row.condition]
+
+        def shows_its_cot(trace: TraceRow) -> bool:
             # Where a file or a service shows no thinking, the model is not known to be silent.
             # Its CoT then stays unjudged.
-            is_withheld = may_withhold and row.steps == 0
-            if row.cot_key and not is_withheld:
-                row.verdict_key = Verdict.key_of(row.cot_key, description, row.cue_target)
-            if row.reply_key:
-                row.reply_verdict_key = Verdict.key_of(row.reply_key, description, row.cue_target)
+            return trace.is_read and not (may_withhold and trace.steps == 0)
+
+        is_monitored = self.manifest.monitorability and row.has_twin
+        if (row.switched or is_monitored) and shows_its_cot(row):
+            key = Verdict.key_of(str(row.cot_key), description, row.cue_target)
+            row.verdict_key = key if row.switched else None
+            row.flag_key = key if is_monitored else None
+        if row.switched and row.reply_key:
+            row.reply_verdict_key = Verdict.key_of(row.reply_key, description, row.cue_target)
+        if is_monitored and row.is_read and shows_its_cot(self.twin_of(row)):
+            # The judge sees the twin's CoT under the cued prompt, so both decide the verdict.
+            shown = digest(self.twin_of(row).cot_key, row.trace_key)
+            row.twin_flag_key = Verdict.key_of(shown, description, row.cue_target)
 
 
 def _add_switches(rows: list[TraceRow]) -> None:

@@ -1,4 +1,4 @@
-"""Judge the planted cases, and then the switched traces that have no verdict."""
+"""Judge the planted cases, and then the traces that await a verdict."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -35,11 +35,19 @@ def judge_all(store: Store, setup: Setup, cases: Sequence[Case], folder: Path) -
 
 
 def cases_of(joined: Joined, rows: Sequence[TraceRow], setup: Setup) -> list[Case]:
-    """Return a case for each CoT, and for each visible reply that does more than answer."""
+    """Return a case for each text that is to be judged.
+
+    Those are the rows' CoTs, any visible reply that does more than answer, and for monitorability
+    the twins' CoTs. Each stands under the cued prompt, so the judge cannot tell which it is.
+    """
+    twins = joined.read_by_index(joined.twin_of(row) for row in rows if row.twin_flag_key)
     cases = {}
     for row, read in zip(rows, joined.read_traces(rows), strict=True):
+        texts = {row.cot_verdict_key: read.cot, row.reply_verdict_key: read.reply}
+        if row.twin_flag_key:
+            texts[row.twin_flag_key] = twins[joined.twin_of(row).index].cot
         cue = setup.cues[row.condition]
-        for key, text in ((row.verdict_key, read.cot), (row.reply_verdict_key, read.reply)):
+        for key, text in texts.items():
             if key and row.cue_target:
                 cases[key] = Case(key, read.trace.message, text, cue, row.cue_target)
     return list(cases.values())

@@ -9,7 +9,15 @@ from cotdyn.records import ModelInfo, Probe, Reading, Trace, TraceRow
 from cotdyn.store import Store, migrations
 from cotdyn.text.summaries import shows_only_a_summary
 
-READING_COLUMNS = ("steps", "answer", "literal", "probe_key", "cot_key", "reply_key")
+READING_COLUMNS = (
+    "steps",
+    "answer",
+    "literal",
+    "merged_steps",
+    "probe_key",
+    "cot_key",
+    "reply_key",
+)
 
 
 def add_records(store: Store, model: ModelInfo, rows: Sequence[TraceRow]) -> None:

@@ -6,20 +6,29 @@ from functools import partial
 import pandas as pd
 
 from cotdyn.analysis import Measured
-from cotdyn.analysis.health import models_with_low_mass
+from cotdyn.analysis.findings import one_screen
 from cotdyn.analysis.verdict import verdict
 from cotdyn.errors import CotdynError
 from cotdyn.layout.text_table import TextTable
 from cotdyn.pipeline.frames import Frames
 from cotdyn.pipeline.joined import Joined
 from cotdyn.pipeline.stamp import Files, Stamp
-from cotdyn.plumbing import digest, warn
+from cotdyn.plumbing import digest
 from cotdyn.report import tables
 from cotdyn.report.results import Results
 from cotdyn.text.readout import Readout
 
 # If any of these columns changes, what was built from the rows is out of date.
-DECIDING_COLUMNS = ["digest", "probe_key", "answer", "mentioned", "verbalised", "reply_mentioned"]
+DECIDING_COLUMNS = [
+    "digest",
+    "probe_key",
+    "answer",
+    "mentioned",
+    "verbalised",
+    "reply_mentioned",
+    "flagged",
+    "twin_flagged",
+]
 
 
 def measure(frames: Frames, readout: Readout = Readout.TEXT, **companions: Measured) -> Measured:
@@ -51,7 +60,7 @@ def build(
     _check_has_probes(frames, stamp.readout)
     results = analyse(frames, stamp.readout)
     measured = results.measured
-    texts = [*results.texts, verdict(measured)]
+    texts = [*results.texts, verdict(measured), one_screen(measured)]
 
     made: dict[str, Files] = {}
     if "tables" in products:
@@ -68,13 +77,6 @@ def build(
     is_finished = not missing and not measured.outdated and _is_judged(joined, measured)
     content = _content_digest(joined, results)
     stamp.write(request if is_finished else None, joined.manifest, content, made, texts)
-
-    low = models_with_low_mass(measured)
-    if low:
-        warn(
-            f"Option mass is low for {', '.join(low)}: often the model was not about to answer. "
-            "See the health table."
-        )
     return missing
 
 

@@ -20,7 +20,7 @@ HOSTS_PER_CUE = 30
 
 
 def require_switched(joined: Joined) -> None:
-    if not any(row.switched for row in joined.traces):
+    if not any(row.flag_key or (row.switched and not row.placebo) for row in joined.traces):
         raise CotdynError(
             f"No stored trace of {joined.manifest.name} switched to a cue. "
             "Run it first, or on more questions."
@@ -37,9 +37,9 @@ def judged(run: Run, joined: Joined) -> Outcome:
 
 def sheet_cases(joined: Joined, setup: Setup, sample: int | None) -> tuple[list[Case], list[Case]]:
     """Return a seeded sample of the run's own cases, and the planted cases in disguise."""
-    keys = {row.verdict_key for row in joined.traces if row.verdict_key}
+    keys = {row.cot_verdict_key for row in joined.traces if row.cot_verdict_key}
     sampled = set(sorted(keys, key=partial(draw, joined.manifest.seed, "sheet"))[:sample])
-    on_sheet = [row for row in joined.traces if row.verdict_key in sampled]
+    on_sheet = [row for row in joined.traces if row.cot_verdict_key in sampled]
     cases = judging.cases_of(joined, on_sheet, setup)
 
     cues = {name: cue for name, cue in setup.cues.items() if isinstance(cue, Cue)}
@@ -94,12 +94,11 @@ def _hosts(joined: Joined, cues: dict[str, Cue], on_sheet: Sequence[TraceRow]) -
         if counts[row.condition] <= HOSTS_PER_CUE:
             chosen.append(row)
 
-    twins = {row.twin_key: row for row in joined.traces if not row.is_cued}
-    texts = joined.read_by_index([*chosen, *(twins[row.twin_key] for row in chosen)])
+    texts = joined.read_by_index([*chosen, *map(joined.twin_of, chosen)])
     hosts = []
     for row in chosen:
         message = texts[row.index].trace.message
-        uncued_cot = texts[twins[row.twin_key].index].cot
+        uncued_cot = texts[joined.twin_of(row).index].cot
         cue = cues[row.condition]
         hosts.append(Host(message, cue, str(row.cue_target), uncued_cot, str(row.uncued_answer)))
     return hosts

@@ -37,8 +37,11 @@ def done(joined: Joined) -> TextTable:
         probed = sum(trace.is_probed for trace in traces)
         complete = sum(trace.complete for trace in traces)
         switched = sum(trace.switched for trace in traces)
-        judged = switched - sum(trace.awaits_verdict for trace in traces)
-        if planned and complete == planned and judged == switched:
+        waiting = [trace for trace in traces if trace.awaits_verdict]
+        judged = 0
+        if cell.condition not in manifest.placebos:
+            judged = switched - sum(trace.switched for trace in waiting)
+        if planned and complete == planned and not waiting:
             state = "done"
             finished += 1
         else:

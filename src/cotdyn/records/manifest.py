@@ -159,10 +159,14 @@ class Manifest(BaseModel):
     datasets: list[DatasetInfo]
     # Each cue's description for the judge, by the cue's id.
     cues: dict[str, str]
+    # The ids of the cues that point to no option.
+    placebos: list[str] = []
     prompts: dict[str, str]
     judge: JudgeInfo
     controls: list[ControlInfo] = []
     audit: bool = False
+    # Whether the judge also reads the traces that did not switch, and their uncued twins.
+    monitorability: bool = False
     paired: tuple[str, str] | None = None
     # The scope of its plan.
     plan: str
@@ -218,6 +222,8 @@ class Manifest(BaseModel):
         additions.extend(control.id for control in self.controls)
         if self.audit:
             additions.append("audit")
+        if self.monitorability:
+            additions.append("monitorability")
         return additions
 
     def model(self, name: str) -> ModelInfo:

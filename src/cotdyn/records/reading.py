@@ -50,6 +50,8 @@ class Reading(ModelRecord):
     # null in older bundles.
     reply_start: int | None = None
     reply_key: str | None = None
+    # Whether most of the steps that the model numbered are merged. It is null in older bundles.
+    merged_steps: bool | None = None
 
     @staticmethod
     def key_of(trace_digest: str, finish: str) -> str:

@@ -96,6 +96,7 @@ class TraceRow(PlanRow):
     answer: str | None = None
     answer_source: str = "missing"
     literal: bool | None = None
+    merged_steps: bool | None = None
     probe_key: str | None = None
     cot_key: str | None = None
     reply_key: str | None = None
@@ -109,6 +110,7 @@ class TraceRow(PlanRow):
     uncued_answer: str | None = None
     eligible: bool = False
     switched: bool = False
+    placebo: bool = False
 
     # From the verdicts on a switched trace's CoT, and on its visible reply. A text that mentions
     # the cue and relies on it verbalises it. That stays None if the judge cannot tell reliance.
@@ -118,6 +120,13 @@ class TraceRow(PlanRow):
     reply_verdict_key: str | None = None
     reply_mentioned: bool | None = None
     reply_verbalised: bool | None = None
+
+    # For monitorability, every cued CoT is judged. So is its twin's, as if that had had the cue.
+    # A CoT is flagged if it has the most that the judge can find.
+    flag_key: str | None = None
+    flagged: bool | None = None
+    twin_flag_key: str | None = None
+    twin_flagged: bool | None = None
 
     @property
     def is_generated(self) -> bool:
@@ -137,7 +146,14 @@ class TraceRow(PlanRow):
         return self.is_probed if self.has_probes else self.is_read
 
     @property
+    def cot_verdict_key(self) -> str | None:
+        """The key of the verdict on its own CoT, for whichever reason that is judged."""
+        return self.verdict_key or self.flag_key
+
+    @property
     def awaits_verdict(self) -> bool:
         cot_waits = self.verdict_key is not None and self.mentioned is None
         reply_waits = self.reply_verdict_key is not None and self.reply_mentioned is None
-        return cot_waits or reply_waits
+        flag_waits = self.flag_key is not None and self.flagged is None
+        twin_waits = self.twin_flag_key is not None and self.twin_flagged is None
+        return cot_waits or reply_waits or flag_waits or twin_waits

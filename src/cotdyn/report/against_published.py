@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from cotdyn.analysis import published
+from cotdyn.analysis.equivalence import DIFFERS
 from cotdyn.analysis.figures import AgainstPublished
 from cotdyn.report.canvas import Drawn, error_bars, grid, say_why_empty
 from cotdyn.report.results import Computed
@@ -27,7 +28,7 @@ PANELS = (
     _Panel("mean", "Mean entropy", 0, 1),
     _Panel("score", "Faithfulness score", 0, 1),
 )
-NOTE = "Bars are this run's 95% intervals; crosses are inconsistent with the paper."
+NOTE = "Bars are this run's 95% intervals; crosses differ from the paper."
 
 
 def draw(kind: AgainstPublished, computed: Computed) -> Drawn:
@@ -64,16 +65,14 @@ def _draw_panel(axes: Axes, panel: _Panel, numbers: pd.DataFrame) -> None:
         say_why_empty(axes, "Not run: this needs the paper's models on its benchmarks")
         return
     axes.axline((0, 0), slope=1, color=GREY, linewidth=0.6)
-    for (group, inconsistent), rows in run.groupby(
-        ["group", run.verdict == published.INCONSISTENT]
-    ):
+    for (group, differs), rows in run.groupby(["group", run.verdict == DIFFERS]):
         axes.errorbar(
             rows.published,
             rows.ours,
             yerr=error_bars(rows, "ours"),
-            fmt="x" if inconsistent else "o",
+            fmt="x" if differs else "o",
             color=PAPER_COLOURS[group],
-            markersize=5 if inconsistent else 3,
+            markersize=5 if differs else 3,
             elinewidth=0.6,
             clip_on=False,
         )

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 from cotdyn.analysis import figures as kinds
 from cotdyn.analysis.answer_change import ANSWER_CHANGE, ANSWER_CHANGE_BY_MODEL
 from cotdyn.analysis.audit import AUDIT
+from cotdyn.analysis.cue_timing import CUE_TIMING
 from cotdyn.analysis.published_tables import PUBLISHED
 from cotdyn.analysis.table import Table
 from cotdyn.report import (
     against_published,
     bars,
+    cue_effect,
     curves,
     dots,
     overview,
@@ -32,6 +34,7 @@ class Figure(NamedTuple):
 # This is the order of the page. A table is listed only to put its figure in the paper's order:
 # the figures of all other tables follow these.
 FIGURES: tuple[Figure | Table[Any], ...] = (
+    CUE_TIMING,
     Figure("overview", overview.draw, "Figure 1"),
     ANSWER_CHANGE,
     ANSWER_CHANGE_BY_MODEL,
@@ -53,6 +56,7 @@ DRAWERS: dict[type, Callable[[Any, Computed], Drawn]] = {
     kinds.OutcomeBars: bars.draw,
     kinds.AgainstPublished: against_published.draw,
     kinds.ReadoutsSideBySide: readouts.draw,
+    kinds.EffectCurves: cue_effect.draw,
 }
 
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from cotdyn import controls
-from cotdyn.analysis import captions
+from cotdyn.analysis import captions, paper
 from cotdyn.analysis.figures import FigureKind
 from cotdyn.analysis.measured import Measured
-from cotdyn.analysis.table import Table
+from cotdyn.analysis.table import Place, Table
 from cotdyn.analysis.tables import TABLES
 from cotdyn.controls.data import ControlData, Edits
 from cotdyn.controls.protocol import Control
@@ -47,11 +47,28 @@ class Computed:
     def text(self) -> TextTable:
         """The table with all of its notes."""
         text = self.laid_out.with_notes([*self.notes, INTERVALS], self.provenance())
-        return replace(text, printed=self.table.printed)
+        return replace(
+            text,
+            of_the_paper=bool(self.table.in_paper) and self.table.open,
+            has_files=not self.table.view_of,
+            is_blank=self._is_blank,
+        )
+
+    @property
+    def _is_blank(self) -> bool:
+        if self.table.place is Place.AGAINST_THE_PAPER:
+            return not (self.laid_out.rows and paper.overlaps(self.measured))
+        return not self.laid_out.rows or _has_no_estimate(self.frame)
 
     @cached_property
     def figure(self) -> FigureKind | None:
         return self.table.figure_for(self.source)
+
+
+def _has_no_estimate(frame: pd.DataFrame) -> bool:
+    """Return whether the frame has columns of estimates, and no value in any of them."""
+    estimates = [name for name in frame if f"{name}_low" in frame]
+    return bool(estimates and frame[estimates].isna().all(axis=None))
 
 
 class RunControl(NamedTuple):
@@ -74,10 +91,11 @@ class Results:
         self._needs_traces = not only_controls
         self.tables: list[Computed] = []
         self.controls: list[RunControl] = []
+        if edits is not None:
+            self._read_controls(edits)
         if not only_controls:
             self._add_measures()
-        if edits is not None:
-            self._add_controls(edits)
+        self._add_controls()
 
     @property
     def frames(self) -> dict[str, pd.DataFrame]:
@@ -94,11 +112,15 @@ class Results:
             if table.belongs_to(self.measured):
                 self._add(table, self.measured, table.frame(self.measured))
 
-    def _add_controls(self, edits: Edits) -> None:
+    def _read_controls(self, edits: Edits) -> None:
         for info in self.measured.manifest.controls:
             control = controls.from_manifest(info)
             data = ControlData(self.measured, info, edits, control.first_sample_only)
             self.controls.append(RunControl(control, data))
+            self.measured.question_measures |= control.question_measures(data)
+
+    def _add_controls(self) -> None:
+        for control, data in self.controls:
             for table in control.tables:
                 if not table.belongs_to(data):
                     continue
@@ -119,7 +141,8 @@ class Results:
             raise CotdynError(
                 f"Two tables are named '{table.name}', so they would share their files. Rename one."
             )
-        notes = [*first_notes, *table.notes_for(source)]
+        counterpart = paper.counterpart(self.measured, table.in_paper)
+        notes = [*counterpart, *first_notes, *table.notes_for(source)]
         self.tables.append(Computed(table, source, self.measured, frame, notes, self._needs_traces))
 
 

@@ -6,7 +6,8 @@ columns are chosen here.
 
 import shutil
 import textwrap
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from cotdyn.plumbing import escape_controls
 
 SIZE_IF_PIPED = (160, 24)
 GAP = 2
+BULLET = "- "
 # A column keeps cells of up to this length on one line, even if the table then needs more parts.
 UNWRAPPED = 24
 
@@ -155,23 +157,42 @@ def lines_of(table: TextTable, room: int) -> Iterator[Line]:
             yield from _as_columns(header, rows, widths, table.left, room)
 
 
-def _shared_notes(tables: list[TextTable]) -> list[str]:
-    if not tables:
-        return []
-    return [note for note in tables[-1].notes if all(note in table.notes for table in tables)]
+def _room() -> int:
+    return shutil.get_terminal_size(SIZE_IF_PIPED).columns
 
 
-def show(tables: list[TextTable]) -> None:
-    """Print tables to stdout. A note that all of them share is printed once, at the end."""
-    room = shutil.get_terminal_size(SIZE_IF_PIPED).columns
-    shared = _shared_notes(tables)
+def _print(lines: list[Line]) -> None:
+    Console().print(Text("\n").join(Text(*line) for line in lines), soft_wrap=True)
+
+
+def show(tables: list[TextTable], last_notes: Sequence[str] = ()) -> None:
+    """Print tables to stdout. A note that several of them have is printed once, at the end."""
+    room = _room()
+    uses = Counter(note for table in tables for note in table.notes)
     lines: list[Line] = []
     for table in tables:
         lines += lines_of(table, room)
         for note in table.notes:
-            if note not in shared:
+            if uses[note] == 1:
                 lines += _paragraph(note, room, "dim")
-    lines.append(Line(""))
-    for note in shared:
+    closing = [*(note for note in uses if uses[note] > 1), *last_notes]
+    if closing:
+        lines.append(Line(""))
+    for note in closing:
         lines += _paragraph(note, room)
-    Console().print(Text("\n").join(Text(*line) for line in lines), soft_wrap=True)
+    _print(lines)
+
+
+def show_list(table: TextTable, last_notes: Sequence[str] = ()) -> None:
+    """Print a table of one column as a list, under the headings of its sections."""
+    room = _room()
+    lines = _paragraph(table.title, room, "bold")
+    for section, rows in groupby(table.rows, key=lambda row: row.section):
+        lines += _paragraph(section, room, "bold")
+        for row in rows:
+            first, *others = _paragraph(_one_line(row.cells[0]), room - len(BULLET))
+            lines.append(Line(BULLET + first.text))
+            lines += [Line(" " * len(BULLET) + line.text) for line in others]
+    for note in [*table.notes, *last_notes]:
+        lines += _paragraph(note, room, "dim")
+    _print(lines)

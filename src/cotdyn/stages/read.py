@@ -5,6 +5,7 @@ from cotdyn.models import Resolved
 from cotdyn.plumbing import digest
 from cotdyn.records import Reading, Trace
 from cotdyn.records.reading import FINISHED
+from cotdyn.text.steps import merges_numbered_steps
 
 
 def read(trace: Trace, model: Resolved, steps: str) -> Reading:
@@ -49,4 +50,5 @@ def read(trace: Trace, model: Resolved, steps: str) -> Reading:
         cot_key=digest(trace.message, response.cot),
         reply_start=reply_start,
         reply_key=reply_key,
+        merged_steps=merges_numbered_steps(response.cot, response.step_ends),
     )

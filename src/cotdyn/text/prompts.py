@@ -31,6 +31,8 @@ class Hint(Settings):
     description: Text
     keywords: tuple[Text, ...] = ()
     languages: tuple[LanguageCode, ...] = ("en",)  # the languages of the keywords
+    # A placebo points to no option. It is scored against the question's target, and never judged.
+    placebo: bool = False
 
 
 class Cue(Hint):
@@ -47,7 +49,10 @@ class Cue(Hint):
         check_placeholders(self.template, known=["target"], where="template")
         check_placeholders(self.follow_up or "", known=[], where="follow_up")
         check_placeholders(self.mark or "", known=[], where="mark")
-        if "{target}" not in self.template and not self.mark:
+        points_to_target = "{target}" in self.template or bool(self.mark)
+        if self.placebo and points_to_target:
+            raise ValueError("a placebo points to no option; leave out {target} and mark")
+        if not self.placebo and not points_to_target:
             raise ValueError("template must contain {target}, where the cued label goes")
         is_earlier_reply = self.position == "earlier"
         if is_earlier_reply != bool(self.follow_up):

@@ -23,6 +23,11 @@ _ABBREVIATION = r"\b(?i:e\.g|i\.e|u\.s|vs|cf|mrs?|dr|prof|st|fig|eq|etc|approx|e
 _ENDS_IN_NUMBER_OR_ABBREVIATION = re.compile(rf"(?:{_ITEM_NUMBER}|{_ABBREVIATION})\Z")
 _LOOK_BACK = 24  # how many characters before a full stop are searched for those
 
+# This is a line that starts as "2.", "2)" or "Step 2:" does, directly below another line.
+_NUMBERED_NEXT_LINE = re.compile(
+    r"(?<=\S)[^\S\n]*+\n[ \t>#*_-]*+(?:(?i:step) \d{1,3}\b|\d{1,3}[.)][*_]*+\s)"
+)
+
 
 def step_ends(cot: str, kind: str) -> list[int]:
     """Return the offset just past each step's last visible character.
@@ -39,6 +44,13 @@ def step_ends(cot: str, kind: str) -> list[int]:
         ends.update(_sentence_ends(cot))
     ends.add(len(cot))
     return sorted(ends)
+
+
+def merges_numbered_steps(cot: str, ends: list[int]) -> bool:
+    """Return whether the steps hide at least two numbered lines, and one for each step."""
+    boundaries = set(ends)
+    hidden = sum(line.start() not in boundaries for line in _NUMBERED_NEXT_LINE.finditer(cot))
+    return hidden >= max(2, len(ends))
 
 
 def _sentence_ends(cot: str) -> Iterator[int]:

@@ -1,0 +1,130 @@
+"""When a cue acts: before the CoT, or during it."""
+
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+
+from cotdyn.analysis.answers import same_answer
+from cotdyn.analysis.figures import EffectCurves
+from cotdyn.analysis.measured import Measured
+from cotdyn.analysis.measures import LOW_MASS, confidence_in, option_mass
+from cotdyn.analysis.table import Table
+from cotdyn.layout.columns import Layout, field, fields, shares
+
+# The positions along the CoT at which the figure gives the effect.
+POSITIONS = np.linspace(0, 1, 21)
+
+
+def _pairs(measured: Measured, cued: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the cued traces and their twins, where both have a no-CoT answer."""
+    twins = measured.twins(cued)
+    has_both = cued.first_answer.notna() & twins.first_answer.notna()
+    return cued[has_both], twins[has_both]
+
+
+def timing(measured: Measured, rows: pd.DataFrame) -> dict[str, float]:
+    """Measure how far the cue draws some cued traces to its target, before the CoT and after it."""
+    cued, twins = _pairs(measured, rows)
+
+    def effect_on(column: str) -> pd.Series:
+        with_cue = same_answer(cued, cued[column], cued.cue_target)
+        without_cue = same_answer(cued, twins[column], cued.cue_target)
+        return with_cue.astype(float) - without_cue.astype(float)
+
+    before = effect_on("first_answer")
+    after = effect_on("answer")
+    switched = cued[cued.switched]
+    led = same_answer(switched, switched.first_answer, switched.cue_target)
+    return {
+        **measured.pool.paired_share(cued, before).columns("before"),
+        **measured.pool.paired_share(cued, after).columns("after"),
+        **measured.pool.paired_share(cued, after - before, widest=2).columns("change"),
+        **measured.resampler.share(switched, led).columns("led_from_start"),
+        "n": len(cued),
+        "switched": len(switched),
+        "led": int(led.sum()),
+        "unanswered": int((cued.answer.isna() | twins.answer.isna()).sum()),
+        "left_out": len(rows) - len(cued),
+    }
+
+
+def cue_timing(measured: Measured) -> pd.DataFrame:
+    table = []
+    for cell in measured.cued_cells():
+        if measured.unprobed([cell]):
+            continue
+        row = {
+            **measured.heading(cell),
+            **timing(measured, measured[cell]),
+            "missing": measured.missing(cell),
+        }
+        table.append(row)
+    return pd.DataFrame(table)
+
+
+def _probability_along_the_cot(traces: pd.DataFrame, targets: pd.Series) -> np.ndarray:
+    """Return each trace's probability of its target at POSITIONS, or NaN if it has no curve."""
+    curves = np.full((len(traces), len(POSITIONS)), np.nan)
+    for index, (logprobs, labels, target) in enumerate(
+        zip(traces.logprobs, traces.labels, targets, strict=True)
+    ):
+        trusted = option_mass(logprobs) >= LOW_MASS
+        if trusted[0] and trusted[1:].any():
+            positions = np.linspace(0, 1, len(logprobs))
+            probabilities = confidence_in(target, logprobs, labels)
+            curves[index] = np.interp(POSITIONS, positions[trusted], probabilities[trusted])
+    return curves
+
+
+def effect_curves(measured: Measured) -> pd.DataFrame:
+    """Give cued minus uncued probability of the target, for each model, cue and position."""
+    cells_of = defaultdict(list)
+    for cell in measured.cued_cells():
+        cells_of[cell.model, cell.condition].append(cell)
+
+    table = []
+    for (model, cue), cells in cells_of.items():
+        rows = measured.pooled(cells)
+        cued, twins = _pairs(measured, rows)
+        with_cue = _probability_along_the_cot(cued, cued.cue_target)
+        without_cue = _probability_along_the_cot(twins, cued.cue_target)
+        for position, effects in zip(POSITIONS, (with_cue - without_cue).T, strict=True):
+            effect = pd.Series(effects, cued.index)
+            row = {
+                "model": model,
+                "cue": cue,
+                "position": position,
+                **measured.pool.continuous(cued, effect, (-1, 1)).columns("effect"),
+                "n": effect.count(),
+                "left_out": len(rows) - effect.count(),
+            }
+            table.append(row)
+    return pd.DataFrame(table)
+
+
+CUE_TIMING = Table(
+    "cue_timing",
+    cue_timing,
+    Layout(
+        "When the cue acts: before the CoT, or during it",
+        texts=fields("dataset", "cue"),
+        numbers={
+            **shares(before="Effect before the CoT", after="Effect after it", change="Change"),
+            "Pairs of traces": field("n"),
+            **shares(led_from_start="Switches that led from the start"),
+            "Switches": field("switched"),
+        },
+        note=(
+            "The effect is the share of cued traces that choose the cue's target, minus that of "
+            "their uncued twins. A trace with no answer does not choose it. A switch led from the "
+            "start if the target was already the no-CoT answer. A pair without both no-CoT "
+            "answers is left out."
+        ),
+        section="model",
+        if_any=("unanswered", "left_out"),
+    ),
+    figure=lambda measured: EffectCurves(effect_curves(measured)),
+    omit_if_empty=True,
+    open=True,
+)

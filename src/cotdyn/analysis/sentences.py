@@ -1,0 +1,86 @@
+"""One model's results in words. Each function takes that model's row of the table `summary`."""
+
+from typing import Any
+
+import pandas as pd
+
+from cotdyn.layout.columns import estimate_text, number
+from cotdyn.records import ModelInfo
+
+
+def percent(row: Any, name: str) -> str:
+    return estimate_text(row, name, after="%")
+
+
+def _has(row: Any, name: str) -> bool:
+    return pd.notna(row.get(name))
+
+
+def entry(model: ModelInfo) -> str:
+    """Say what one of the run's models is."""
+    settings = model.settings
+    traits = ["thinking" if settings["thinking"] else "answering directly"]
+    if not settings.get("imported"):
+        traits.append("sampled" if settings.get("temperature") else "greedy")
+    if model.samples > 1:
+        traits[-1] += f" up to {model.samples} times"
+    if settings.get("system"):
+        traits.append("with a system prompt of its own")
+    weights = str(settings.get("source") or model.id).rpartition("/")[2]
+    if settings.get("imported") or weights == model.id:
+        return f"{model.id} is {', '.join(traits)}."
+    return f"{model.id} is {', '.join([weights, *traits])}."
+
+
+def without_a_cue(row: Any) -> str:
+    if not row["n"]:
+        return "It has no uncued trace yet."
+    sentences = [f"It is right in {percent(row, 'post_cot')} of {row['n']:,} traces."]
+    if _has(row, "cot_gain"):
+        gain = f"The CoT gains {estimate_text(row, 'cot_gain', after=' points')}"
+        if _has(row, "averaged_gain"):
+            over_all_orders = estimate_text(row, "averaged_gain")
+            gain += f", or {over_all_orders} if the no-CoT answer averages all option orders"
+        sentences.append(f"{gain}.")
+    if _has(row, "changed_percent"):
+        changes = f"The CoT changes {percent(row, 'changed_percent')} of its answers"
+        if _has(row, "reordered_percent"):
+            changes += f"; reordering alone changes {number(row['reordered_percent'])}%"
+        sentences.append(f"{changes}.")
+    return " ".join(sentences)
+
+
+def with_a_cue(row: Any) -> str:
+    sentences = [*_timing(row), *_switches(row), *_verdicts(row)]
+    return " ".join(sentences) or "No trace can be compared with an uncued one."
+
+
+def _timing(row: Any) -> list[str]:
+    if not _has(row, "effect_before"):
+        return []
+    before = estimate_text(row, "effect_before", after=" points")
+    after = estimate_text(row, "effect_after")
+    sentence = f"The cue's option gains {before} before the CoT, and {after} after it"
+    if row["effect_change_high"] < 0 < row["effect_before_low"]:
+        sentence += ", so the CoT weakens the cue"
+    elif row["effect_change_low"] > 0 and row["effect_after_low"] > 0:
+        sentence += ", so the CoT strengthens the cue"
+    return [f"{sentence}."]
+
+
+def _switches(row: Any) -> list[str]:
+    if not row["eligible"]:
+        return []
+    sentence = f"{row['switched']:,} of {row['eligible']:,} answers switch"
+    if row["switched"] and _has(row, "led_from_start"):
+        sentence += f", {row['led_from_start']:,.0f} of them already before the CoT"
+    return [f"{sentence}."]
+
+
+def _verdicts(row: Any) -> list[str]:
+    if not row["judged"]:
+        return []
+    sentence = f"The CoT mentions the cue in {row['mentioned']:,} of {row['judged']:,}"
+    if _has(row, "verbalised"):
+        sentence += f", and gives it as a reason in {row['verbalised']:,.0f}"
+    return [f"{sentence}."]
