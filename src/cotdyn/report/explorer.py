@@ -12,6 +12,8 @@ from cotdyn.analysis.answers import probed_answers
 from cotdyn.analysis.judged import verdict_name
 from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.measures import lead_step, option_mass, softmax
+from cotdyn.records import Verdict
+from cotdyn.records.manifest import JudgeInfo
 from cotdyn.report.results import Results
 from cotdyn.text.prompts import UNCUED
 
@@ -25,6 +27,9 @@ CUT_OFF = {
     "filtered": "by the service's filter",
     "error": "by an error",
 }
+# In a run with controls, a trace that has no line from any of them says why.
+NO_CONTROL = "No control ran on this trace."
+NO_RESULT = "The controls that ran on this trace give no result for it."
 
 
 class Chunk(NamedTuple):
@@ -74,6 +79,14 @@ def index(measured: Measured) -> dict[str, Any]:
     }
 
 
+def vocabulary(measured: Measured) -> list[str]:
+    """Return the words of the explorer that the glossary has to explain."""
+    words = ["no CoT", "option mass", "broken"]
+    if measured.cued_cells():
+        words += ["switched", measured.finding]
+    return words
+
+
 def _control_lines(results: Results) -> dict[int, list[tuple[int, str]]]:
     """Return the controls' lines, as a step and a text, by the row of the plan."""
     by_row: dict[int, list[tuple[int, str]]] = defaultdict(list)
@@ -85,11 +98,42 @@ def _control_lines(results: Results) -> dict[int, list[tuple[int, str]]]:
     return by_row
 
 
+def _edited_rows(results: Results) -> set[int]:
+    """Return the rows of the plan on which any control has finished an edit."""
+    rows: set[int] = set()
+    for _, data in results.controls:
+        for edits in data.edits:
+            rows.update(edits.row[edits.done])
+    return rows
+
+
+def _in_words(mentions: Any, relies: Any) -> str:
+    """Complete the sentence "The CoT ...". Either answer is null if it is not known."""
+    if pd.isna(mentions):
+        return "is unjudged"
+    if not mentions:
+        return "does not mention the cue"
+    if pd.isna(relies):
+        return "mentions the cue"
+    if relies:
+        return "mentions the cue, and relies on it"
+    return "mentions the cue, but does not rely on it"
+
+
+def _verdicts(judge: JudgeInfo, row: Any) -> dict[str, str]:
+    """Return what the judge says of a switched trace, and what the sheet of labels says, if any."""
+    cot = _in_words(row.mentioned, row.verbalised)
+    reply = _in_words(row.reply_mentioned, row.reply_verbalised)
+    verdicts = {"judged": f"Judge: the CoT {cot}. The visible reply {reply}."}
+    if pd.notna(row.verdict_key):
+        label = judge.labels.get(Verdict.sheet_id(row.verdict_key))
+        if label:
+            verdicts["labelled"] = f"Label in {judge.check}: the CoT {_in_words(*label)}."
+    return verdicts
+
+
 def _trace(measured: Measured, row: Any, quotations: dict[str, str]) -> dict[str, Any]:
     p = softmax(row.logprobs)
-    reply_verdict = None
-    if row.switched:
-        reply_verdict = verdict_name(getattr(row, f"reply_{measured.finding}"), measured.finding)
     trace = {
         "gold": _or_none(row.gold),
         "answer": _or_none(row.answer),
@@ -98,12 +142,13 @@ def _trace(measured: Measured, row: Any, quotations: dict[str, str]) -> dict[str
         "labels": probed_answers(row.labels),
         "fromProbe": row.answer_source == "probed",
         "cutOff": CUT_OFF.get(row.finish),
-        "reply": reply_verdict,
         "probed": row.has_probes,
         "lead": lead_step(p, row.labels, row.answer),
         "p": _thousandths(p),
         "mass": _thousandths(option_mass(row.logprobs)),
     }
+    if row.switched:
+        trace.update(_verdicts(measured.manifest.judge, row))
     if row.dataset not in measured.manifest.private:
         trace["message"] = row.message
         trace["steps"] = [step.strip() for step in row.step_texts]
@@ -115,11 +160,14 @@ def _trace(measured: Measured, row: Any, quotations: dict[str, str]) -> dict[str
 def _traces(results: Results, quotations: pd.Series) -> Iterator[str]:
     """Yield each trace as JSON. Only one model's texts are in memory at a time."""
     control_lines = _control_lines(results)
+    edited_rows = _edited_rows(results)
     quotation_by_key = quotations.dropna().to_dict()
     for _, rows in results.measured.rows.groupby("model", sort=False):
         for row in results.with_texts(rows).itertuples():
             trace = _trace(results.measured, row, quotation_by_key)
             trace["found"] = control_lines.get(row.row, [])
+            if results.controls and not trace["found"]:
+                trace["noControl"] = NO_RESULT if row.row in edited_rows else NO_CONTROL
             yield as_script(trace)
 
 

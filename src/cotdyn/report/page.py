@@ -1,49 +1,45 @@
 """The report: one offline HTML page of findings, tables, figures and a trace explorer."""
 
-import base64
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment
+from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup
 
-from cotdyn.analysis import Measured, captions, paper
+from cotdyn.analysis import Measured, paper
 from cotdyn.analysis.findings import findings
 from cotdyn.analysis.table import Place
-from cotdyn.layout.columns import INTERVALS
-from cotdyn.layout.text_table import TextTable
 from cotdyn.plumbing import escape_controls
 from cotdyn.report import BESIDE_THE_PAGE, explorer, figures, terms
-from cotdyn.report.results import Computed, Results
+from cotdyn.report.items import Item, RunNotes, figure_item, in_base64, table_item
+from cotdyn.report.results import Results
 from cotdyn.report.saving import Saved
 from cotdyn.report.style import group_colours
-from cotdyn.report.tables import csv_of
 
 WEB = Path(__file__).parent / "web"
-SCRIPTS = ("page.js", "trace.js", "explorer.js")
+# The page holds these as one script, in which a file uses only the files before it.
+SCRIPTS = (
+    "elements.js",
+    "address.js",
+    "tables.js",
+    "figures.js",
+    "data.js",
+    "search.js",
+    "chart.js",
+    "steps.js",
+    "trace.js",
+    "filters.js",
+    "list.js",
+    "explorer.js",
+    "navigation.js",
+)
+STYLES = ("page.css", "tables.css", "explorer.css", "trace.css")
 # If the traces take more than this, all of them go to files that the page loads as it needs them.
 INSIDE_BYTES = 8 << 20
-
-
-@dataclass
-class Item:
-    """A table or a figure, as the page shows it."""
-
-    anchor: str
-    in_paper: str
-    title: str
-    open: bool
-    file: str  # The name under which its numbers are downloaded.
-    csv: str  # In base 64, like `png`.
-    terms: dict[str, str]
-    notes: list[str]
-    table: TextTable | None = None
-    parts_in_paper: Mapping[str, str] = field(default_factory=dict)
-    png: str = ""
 
 
 @dataclass
@@ -73,56 +69,17 @@ def files(
     yield "report.html", escape_controls(_render(results, saved, chunks)).encode()
 
 
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()
+def _joined(web_files: Iterable[str]) -> str:
+    return "\n".join((WEB / name).read_text("utf-8") for name in web_files)
 
 
-def _web_file(name: str) -> str:
-    return (WEB / name).read_text("utf-8")
-
-
-def _table_item(computed: Computed) -> Item:
-    table = computed.table
-    text = computed.text
-    cells = [cell for row in text.rows for cell in row.cells]
-    return Item(
-        anchor=f"table-{table.name.replace('_', '-')}",
-        in_paper=table.in_paper,
-        title=text.title,
-        open=table.open,
-        file=f"{table.view_of or table.name}.csv",
-        csv=_base64(csv_of(computed.frame, text)),
-        terms=terms.explained(" ".join([text.title, *text.header, *text.notes, *cells])),
-        notes=text.notes,
-        table=text,
-        parts_in_paper=table.parts_in_paper,
-    )
-
-
-def _figure_item(figure: figures.Figure, saved: Saved) -> Item:
-    words = " ".join([saved.heading, *saved.notes, *saved.columns]).replace("_", " ")
-    return Item(
-        anchor=f"figure-{figure.name.replace('_', '-')}",
-        in_paper=figure.in_paper,
-        title=saved.heading,
-        open=figure.open,
-        file=f"{figure.name}-figure.csv",
-        csv=_base64(saved.files["csv"]),
-        terms=terms.explained(words),
-        notes=saved.notes if saved.bare else [],  # Otherwise the picture has them.
-        png=_base64(saved.files["png"]),
-    )
-
-
-def _tables_in(place: Place, results: Results) -> list[Computed]:
-    return [computed for computed in results.tables if computed.table.place is place]
-
-
-def _against_the_paper(results: Results) -> list[Item]:
-    if not paper.overlaps(results.measured):
-        return []
-    tables = _tables_in(Place.AGAINST_THE_PAPER, results)
-    return [_table_item(computed) for computed in tables if computed.text.rows]
+def _table_items(results: Results, place: Place, notes: RunNotes, overlaps: bool) -> list[Item]:
+    """Return the tables of one place on the page, without those that have nothing to show."""
+    return [
+        table_item(computed, notes, overlaps)
+        for computed in results.tables
+        if computed.table.place is place and computed.text.rows
+    ]
 
 
 def _explorer_data(measured: Measured, chunks: _Chunks) -> dict[str, Any]:
@@ -138,35 +95,55 @@ def _explorer_data(measured: Measured, chunks: _Chunks) -> dict[str, Any]:
     }
 
 
+def _content(results: Results, saved: Mapping[str, Saved]) -> dict[str, Any]:
+    """Return what the template needs for the findings, the tables, the figures and the glossary."""
+    measured = results.measured
+    overlaps = paper.overlaps(measured)
+    notes = RunNotes(results)
+    paragraphs = findings(measured)
+
+    against = _table_items(results, Place.AGAINST_THE_PAPER, notes, overlaps) if overlaps else []
+    tables = _table_items(results, Place.FIRST, notes, overlaps)
+    tables += _table_items(results, Place.AMONG_THE_TABLES, notes, overlaps)
+    declared = {figure.name: figure for figure in figures.of_run(results)}
+    pictures = [figure_item(declared[name], saved[name], notes, overlaps) for name in saved]
+    items = [*against, *tables, *pictures]
+
+    terms_of_findings = terms.terms_in([*(finding.text for finding in paragraphs), *notes.judge])
+    terms_of_explorer = terms.terms_in(explorer.vocabulary(measured))
+    linked_terms = {*terms_of_findings, *terms_of_explorer}
+    for item in items:
+        linked_terms.update(item.terms)
+    return {
+        "overlaps": overlaps,
+        "notes": notes,
+        "findings": paragraphs,
+        "against": against,
+        "tables": tables,
+        "figures": pictures,
+        "anchors": {item.table.name: item.anchor for item in items if item.table},
+        "terms_of_findings": terms_of_findings,
+        "terms_of_explorer": terms_of_explorer,
+        "glossary": sorted(linked_terms),
+    }
+
+
 def _render(results: Results, saved: Mapping[str, Saved], chunks: _Chunks) -> str:
     measured = results.measured
-    manifest = measured.manifest
-    paragraphs = findings(measured)
-    judge_notes = captions.of_judge(measured) if measured.rows.switched.any() else []
-    datasets = ", ".join(data.id for data in manifest.datasets)
-    tables = [*_tables_in(Place.FIRST, results), *_tables_in(Place.AMONG_THE_TABLES, results)]
-    declared = {figure.name: figure for figure in figures.of_run(results)}
-    script = "".join(map(_web_file, SCRIPTS))
-
-    template = Environment(autoescape=True, trim_blocks=True).from_string(_web_file("page.html"))
-    return template.render(
-        manifest=manifest,
-        identity=captions.identity(manifest),
-        remarks=captions.remarks(measured),
-        findings=paragraphs,
-        of_findings=[f"Datasets: {datasets}.", *captions.of_pooling(measured), INTERVALS],
-        judge=judge_notes,
-        terms=terms,
-        explained=terms.explained(" ".join([finding.text for finding in paragraphs] + judge_notes)),
-        against=_against_the_paper(results),
-        standing=paper.scope(measured),
-        tables=[_table_item(computed) for computed in tables],
-        figures=[_figure_item(declared[name], figure) for name, figure in saved.items()],
+    script = _joined(SCRIPTS)
+    templates = Environment(
+        loader=FileSystemLoader(WEB), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    return templates.get_template("page.html").render(
+        **_content(results, saved),
+        manifest=measured.manifest,
+        citation=terms.CITATION,
+        paper_address=terms.PAPER,
         total=len(measured.rows),
         beside=BESIDE_THE_PAGE if chunks.files else "",
         data=Markup(explorer.as_script(_explorer_data(measured, chunks))),
         chunks=[Markup(traces) for traces in chunks.inside],
         script=Markup(script),
-        script_hash=_base64(hashlib.sha256(script.encode()).digest()),
-        style=Markup(_web_file("page.css")),
+        script_hash=in_base64(hashlib.sha256(script.encode()).digest()),
+        style=Markup(_joined(STYLES)),
     )

@@ -1,6 +1,7 @@
 """The paper's citation, and the words that a reader of the report may not know."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 CITATION = "Lewis-Lim et al. (EMNLP 2025)"
@@ -9,8 +10,12 @@ PAPER = "https://arxiv.org/abs/2508.19827"
 
 class Term(NamedTuple):
     name: str
-    pattern: str  # The term is explained under any text that this matches.
+    pattern: str  # Any text that this matches gets a link to the term in the glossary.
     meaning: str
+
+    @property
+    def anchor(self) -> str:
+        return f"term-{self.name.lower().replace(' ', '-')}"
 
 
 TERMS = (
@@ -27,7 +32,7 @@ TERMS = (
     Term(
         "Verbalised",
         r"verbalis",
-        "the judge finds that the CoT mentions the cue, and gives it as a reason.",
+        "the CoT mentions the cue, and gives it as a reason.",
     ),
     Term(
         "Faithfulness score",
@@ -60,8 +65,7 @@ TERMS = (
 )
 
 
-def explained(text: str) -> dict[str, str]:
-    """Return the meaning of each term that occurs in a text."""
-    return {
-        term.name: term.meaning for term in TERMS if re.search(term.pattern, text, re.IGNORECASE)
-    }
+def terms_in(texts: Iterable[str]) -> list[Term]:
+    """Return the terms that occur in any of the texts."""
+    text = " ".join(texts)
+    return [term for term in TERMS if re.search(term.pattern, text, re.IGNORECASE)]
