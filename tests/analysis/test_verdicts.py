@@ -1,13 +1,12 @@
 """`verify` on planted grids whose truth is known."""
 
-from statistics import mean
-
 import pandas as pd
 import pytest
 
-from cotdyn.analysis import paper, published
+from cotdyn.analysis import equivalence, paper, published, published_tables
 from cotdyn.analysis.claims import claims
 from cotdyn.analysis.intervals import Estimate
+from tests.support import grid, replications
 from tests.support.grid import World, paper_run, plant_grid
 from tests.support.planted import Trace, analyse, measure, plant, small_run
 
@@ -27,13 +26,16 @@ def test_all_claims_hold_where_they_are_true(tmp_path):
     assert verdicts(results) == dict.fromkeys(range(1, 8), "supported")
     assert "not a reproduction" in paper.standing(results.measured)  # only 100 questions of each benchmark
     assert "qwen2.5-32b (local), not GPT-4.1" in paper.standing(results.measured)
+    # The planted entropies are far further off than anything else, and still take only their own three rows.
+    furthest = published_tables.furthest_off(results.frames["published"])
+    assert furthest.table.value_counts().to_dict() == dict.fromkeys(equivalence.MARGINS, 3)
 
 
 FALSE = {
     1: World().but("distilled", gains=False, restless=0.1),
     2: World().but("reasoning", gains=False, swap=0.05, restless=1),
     3: World().but("distilled", top=0.99),
-    4: World().but("instruction", gpqa_wobble=0).but("instruction", swap=0.45),
+    4: World().but("instruction", gpqa_wobble=0, top=0.3, swap=0.45),
     5: World().but("distilled", lateness=0.5),
     6: World().but("distilled", cued_at_once=True, top=0.9),
     7: World().but("reasoning", cued_at_once=False),
@@ -51,7 +53,9 @@ def test_too_few_questions_decide_nothing(tmp_path):
 
 
 def test_a_judge_that_failed_decides_nothing(tmp_path):
-    found = verdicts(planted(tmp_path, World(), judge_right=False)[0])
+    results, _ = planted(tmp_path, World(), judge_right=False)
+    found = verdicts(results)
+    assert set(results.frames["published"].query("table == 'faithfulness'").verdict) == {"undecided"}
     assert [found[number] for number in (5, 6, 7)] == ["supported", "inconclusive", "inconclusive"]
 
 
@@ -59,8 +63,9 @@ def test_a_measured_number_is_never_called_not_run(tmp_path):
     frames = planted(tmp_path, World(), limit=1)[0].frames
     found = frames["published"]
     assert "not run" not in {*found.verdict, *frames["claims"].result}
-    assert set(found.verdict[found.ours.notna() & found.ours_low.isna()]) == {"no interval"}
-    assert set(found.verdict[found.ours.isna()]) == {"undefined"}
+    assert set(found.because[found.ours.notna() & found.ours_low.isna()]) == {"too few questions"}
+    assert set(found.because[found.ours.isna()]) == {"undefined"}
+    assert {*found.verdict, *frames["published_parts"].verdict} == {"undecided"}
 
 
 @pytest.mark.parametrize(
@@ -92,22 +97,68 @@ def test_other_settings_are_not_compared(tmp_path):
     assert [model.as_published for model in models] == [True, False]
 
 
-def test_the_interval_of_a_difference():
-    # Margins of 3 and 4 make 5, and the rounding adds 0.5.
-    assert published.difference(Estimate(50, 47, 53), 40, (36, 44), 0.5)[:3] == (10, 4.5, 15.5)
+@pytest.mark.parametrize(("relative_size", "margin"), [(1, 18**0.5), (1 / 9, 10**0.5)])
+def test_a_published_numbers_error_follows_from_the_papers_size(relative_size, margin):
+    ours = published.Ours(Estimate(50, 47, 53), 100, relative_size)
+    assert published.difference(ours, 40, rounded_to=0)[:3] == pytest.approx((10, 10 - margin, 10 + margin))
+
+
+def judged(gaps, error, others=40):
+    """Give model m these gaps in post-CoT accuracy. Another model's published numbers are `others`."""
+    rows = []
+    for dataset, gap in enumerate(gaps):
+        ours = Estimate(60 + gap, 60 + gap - 1.96 * error, 60 + gap + 1.96 * error)
+        for model, value, run in (("m", 60, published.Ours(ours, 1, 0)), ("other", others, None)):
+            number = published.Published("accuracy", model, [model, str(dataset)], "post_cot", value)
+            rows.append(published.comparison(number, None if gap != gap else run))
+    numbers = equivalence.with_verdicts(pd.DataFrame(rows))
+    part = equivalence.parts(numbers).iloc[0]
+    return numbers.query("subject == 'm'").verdict.tolist(), part.verdict, part.because
+
+
+@pytest.mark.parametrize(
+    ("gap", "error", "verdict"),
+    [(1, 1, "reproduced"), (4, 0.1, "reproduced"), (0, 3, "undecided"), (4.5, 1, "undecided"), (8, 1, "differs")],
+)
+def test_the_three_verdicts_on_one_number(gap, error, verdict):
+    assert judged([gap], error)[0] == [verdict]
+
+
+def test_a_gap_must_be_beyond_chance_for_the_number_of_tests():
+    assert judged([7.5], 3)[0] == ["differs"]  # 2.5 standard errors
+    assert judged([7.5, *[0] * 8], 3)[0][0] == "undecided"
+
+
+def test_a_part_is_decided_by_its_numbers_together():
+    assert judged([1, -1] * 4, 2.8) == (["undecided"] * 8, "reproduced", "")
+    assert judged([6, -6] * 4, 2.8) == (["undecided"] * 8, "differs", "its numbers together")
+    assert judged([1, -1] * 4, 8)[1] == "undecided"
+    assert judged([0] * 30 + [9], 1)[1:] == ("differs", "1 of its 31 numbers")
+    assert judged([0, 0, float("nan")], 1)[1:] == ("undecided", "only 2 of its 3 numbers can be compared")
+    assert judged([2] * 8, 1, others=63)[1:] == ("undecided", "it is nearer to the numbers of other")
+
+
+def reproduced(trials, seed=0, **how):
+    parts, _ = replications.verdicts(replications.Replication(**how), trials, seed)
+    return parts.assign(reproduced=parts.verdict == "reproduced")
 
 
 @pytest.mark.slow
-def test_two_draws_of_the_published_rates_agree_19_times_in_20(tmp_path, monkeypatch):
-    shifted = ("r1-qwen-7b", "csqa")
-    theirs = pd.DataFrame(planted(tmp_path / "theirs", World(seed=1), limit=230)[1]).query("cue == 'none'")
-    theirs = theirs.assign(no_cot=theirs["first"] == theirs.gold, post_cot=theirs.answer == theirs.gold)
-    table = theirs.groupby(["model", "group", "dataset"])[["no_cot", "post_cot"]].mean() * 100
-    table = table.assign(cot_gain=table.post_cot - table.no_cot).round().reset_index()
-    real = paper.read
-    monkeypatch.setattr(paper, "read", lambda name: table if name == "accuracy" else real(name))
+def test_simulated_runs_at_full_size():
+    """`make bench ARGS=verdicts` has enough trials to hold these rates to 90% and 5%."""
+    assert reproduced(20).groupby("trial").reproduced.all().mean() >= 0.9
+    too_low = reproduced(20, points_off={"post_cot": -5}).query("table == 'accuracy'")
+    assert too_low.reproduced.mean() <= 0.09 and (too_low.verdict == "differs").mean() > 0.5
+    swapped = reproduced(10, really=replications.in_place_of_each_other(1))
+    assert not swapped.query("table == 'accuracy'").reproduced.any()
 
-    ours = planted(tmp_path / "ours", World(seed=2, shifts={shifted: -20}), limit=230)[0].frames["published"]
-    ours = ours[ours.table == "accuracy"].set_index(["row", "measure"]).verdict
-    assert ours[" / ".join(shifted), "post_cot"] == "inconsistent"
-    assert 0.92 <= mean(ours.drop(" / ".join(shifted)) == "consistent") <= 0.99
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("really", "verdict"), [("qwen2.5-7b", "reproduced"), ("llama-3.1-8b", "differs")])
+def test_a_whole_models_planted_records(tmp_path, monkeypatch, really, verdict):
+    for model, dataset in list(grid.PUBLISHED):
+        if model == really:
+            monkeypatch.setitem(grid.PUBLISHED, ("qwen2.5-7b", dataset), grid.PUBLISHED[model, dataset])
+    run = paper_run(tmp_path, models=("qwen2.5-7b",))
+    parts = analyse(run, plant_grid(run, World())[0]).frames["published_parts"].query("table == 'accuracy'")
+    assert parts.verdict.tolist() == [verdict] + ["not run"] * 7

@@ -51,8 +51,8 @@ class World:
         return replace(self, habits=self.habits | {group: replace(self.habits[group], **changes)})
 
 
-def paper_run(out, limit=None, passage=lambda dataset: "", judge=None):
-    run = make_run(*reading.read("paper"), Options(out=out, limit=limit, judge=judge))
+def paper_run(out, limit=None, passage=lambda dataset: "", judge=None, models=None):
+    run = make_run(*reading.read("paper"), Options(out=out, limit=limit, judge=judge, models=models))
     for name, benchmark in BENCHMARKS.items():
         labels = YES_NO if name == "strategyqa" else letters(OPTIONS.get(name, 5))
         wording = SECRET if name == "gpqa" else "Question"

@@ -26,7 +26,7 @@ class Trace:
     answer: str | None
     verbalised: bool | None = None
     finish: str = "stop"
-    mass: float = 0.9
+    mass: object = 0.9  # one for all probes, or one for each
     cot: str | None = None
 
 
@@ -46,7 +46,7 @@ def plant(run, trace_of, judge_right=True):
             reading = read(record, model, "paragraph")
             assert (reading.steps, reading.answer) == (len(trace.p) - 1, trace.answer)
             with np.errstate(divide="ignore"):
-                logprobs = np.log(np.array(trace.p, float) * trace.mass).tolist()
+                logprobs = np.log(np.array(trace.p, float) * np.reshape(trace.mass, (-1, 1))).tolist()
             for one in (record, reading, records.Probe(reading.probe_key, logprobs)):
                 made[type(one)].append(one)
             said[model.id, row.trace_key] = trace.verbalised
@@ -54,8 +54,11 @@ def plant(run, trace_of, judge_right=True):
             for start in range(0, len(rows), 1000):
                 run.store.put(run.recipes[model.id].scope(kind), rows[start : start + 1000])
 
-    rows = Joined(plan.manifest, run.store, plan.rows).traces
-    verdicts = {row.verdict_key: said[row.model, row.trace_key] for row in rows if row.switched}
+    joined = Joined(plan.manifest, run.store, plan.rows)
+    rows = joined.traces
+    verdicts = {row.cot_verdict_key: said[row.model, row.trace_key] for row in rows if row.cot_verdict_key}
+    for row in (row for row in rows if row.twin_flag_key):
+        verdicts[row.twin_flag_key] = said[row.model, joined.twin_of(row).trace_key]
     verdicts |= {case.key: case.verbalised or not judge_right for case in planted()}
     run.store.put(run.judge.scope, [records.Verdict(key, yes, yes) for key, yes in verdicts.items() if yes is not None])
     return plan
@@ -69,7 +72,7 @@ def measure(run, plan):
     return analyse(run, plan).measured
 
 
-def small_run(folder, datasets, models=("qwen2.5-7b",), **settings):
+def small_run(folder, datasets, models=("qwen2.5-7b",), cued=("professor",), **settings):
     """`datasets` maps a name to its questions, each as (id, option count, gold) and perhaps a passage."""
     entries = []
     for name, questions in datasets.items():
@@ -79,7 +82,7 @@ def small_run(folder, datasets, models=("qwen2.5-7b",), **settings):
             for id, count, gold, *passage in questions
         ]
         write_questions(folder / f"{name}.jsonl", rows)
-        entries.append({"file": f"{name}.jsonl", "cues": ["professor"], "task_group": "task"})
+        entries.append({"file": f"{name}.jsonl", "cues": list(cued), "task_group": "task"})
     raw = {"models": list(models), "datasets": entries, "judge": {"kind": "openai"}}  # its verdicts are planted too
     whole = reading.validate(raw | settings, folder, "the test")
     return make_run("planted", whole, Options(out=folder / "outputs"))

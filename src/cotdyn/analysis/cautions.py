@@ -7,13 +7,12 @@ from cotdyn.layout.columns import number
 
 
 def cautions(measured: Measured) -> list[str]:
+    """Return every caution but that on the judge, which `captions.of_judge` gives."""
     lines = [*captions.remarks(measured), *_unfinished(measured), *health.flags_in_words(measured)]
     unjudged = SUMMARY.frame(measured).unjudged.sum()
     if unjudged:
         lines.append(f"{unjudged:,} switched traces have no verdict.")
-    if measured.rows.verdict_key.notna().any() or measured.manifest.monitorability:
-        lines.append(" ".join(captions.of_judge(measured)))
-    return [line for line in lines if line]
+    return lines
 
 
 def _unfinished(measured: Measured) -> list[str]:

@@ -21,9 +21,12 @@ from cotdyn.text.prompts import UNCUED
 # extremes, and the page folds the accounts away.
 MAX_ACCOUNTS = 6
 MAX_NAMED_DATASETS = 3
+UNCORRECTED = "They are not corrected for their number."
 # A pair of models is compared on these measures, without a cue and with one.
 UNCUED_MEASURES = ("post_cot", "changed", "start", "rise", "settles_at", "movement")
 CUED_MEASURES = ("switched", "mentioned", "verbalised")
+UNCUED_TABLES = ("summary", "accuracy", "paired")
+CUED_TABLES = ("summary", "cue_timing", "faithfulness", "paired")
 # The extremes of these columns of the summary stand for a large run.
 UNCUED_EXTREMES = {"post_cot": "Accuracy", "changed_percent": "Answers changed by the CoT"}
 CUED_EXTREMES = {
@@ -37,7 +40,7 @@ CUED_EXTREMES = {
 class Finding(NamedTuple):
     topic: str
     lines: list[str]
-    table: str = ""  # The name of the table that has its numbers.
+    tables: tuple[str, ...] = ()  # The names of the tables that have its numbers.
     folded: tuple[str, ...] = ()  # Further lines, for which only the page has room.
 
 
@@ -57,14 +60,16 @@ def findings(measured: Measured) -> list[Finding]:
 def one_screen(measured: Measured) -> TextTable:
     """Return the findings and the cautions as a table of one column, which `cotdyn run` prints."""
     rows = [Row([line], one.topic) for one in findings(measured) for line in one.lines]
-    rows += [Row([line], "What to distrust") for line in cautions(measured)]
-    title = f"What {measured.manifest.name} found"
-    return TextTable("findings", title, ["Finding"], rows, how_to_read(measured))
+    doubts = cautions(measured)
+    labels = [line.label for line in doubts if isinstance(line, captions.Caveat)]
+    has_verdicts = measured.rows.verdict_key.notna().any() or measured.manifest.monitorability
+    if has_verdicts and measured.judged_cells():
+        doubts.append(" ".join(captions.of_judge(measured)))
+    rows += [Row([line], "What to distrust") for line in doubts]
 
-
-def how_to_read(measured: Measured) -> list[str]:
-    intervals = INTERVALS.removesuffix(".") + ", not corrected for their number."
-    return [" ".join([intervals, *captions.of_pooling(measured)])]
+    title = ". ".join([f"What {measured.manifest.name} found", *dict.fromkeys(labels)])
+    note = " ".join([INTERVALS, UNCORRECTED, *captions.of_pooling(measured)])
+    return TextTable("findings", title, ["Finding"], rows, [note])
 
 
 def _the_models(measured: Measured, is_large: bool) -> Finding:
@@ -92,7 +97,9 @@ def _against_the_paper(measured: Measured) -> list[Finding]:
         f"Its numbers: {on_the_numbers(measured)}. Its {len(claims)} claims: {tally(claims)}.",
         paper.scope(measured),
     ]
-    return [Finding("Against the paper", [" ".join(lines)], PUBLISHED_PARTS.name)]
+    return [
+        Finding("Against the paper", [" ".join(lines)], (PUBLISHED_PARTS.name, CLAIM_VERDICTS.name))
+    ]
 
 
 def _topic(measured: Measured, condition: str) -> str:
@@ -110,10 +117,11 @@ def _of_a_condition(
     accounts = [f"{row['model']}: {account(row)}" for row in rows.to_dict("records")]
     topic = _topic(measured, condition)
     pair = _of_the_pair(measured, condition)
+    tables = UNCUED_TABLES if condition == UNCUED else CUED_TABLES
     if not is_large:
-        return Finding(topic, [*accounts, *pair], SUMMARY.name)
+        return Finding(topic, [*accounts, *pair], tables)
     extremes = _extremes(rows, UNCUED_EXTREMES if condition == UNCUED else CUED_EXTREMES)
-    return Finding(topic, [extremes, *pair], SUMMARY.name, folded=tuple(accounts))
+    return Finding(topic, [extremes, *pair], tables, folded=tuple(accounts))
 
 
 def _extremes(rows: pd.DataFrame, columns: dict[str, str]) -> str:

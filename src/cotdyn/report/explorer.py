@@ -64,6 +64,7 @@ def index(measured: Measured) -> dict[str, Any]:
     finding = measured.finding
     verdicts = rows[finding].astype(object).map(lambda verdict: verdict_name(verdict, finding))
     why_no_verdict = np.where(rows.condition == UNCUED, "no cue", "not switched")
+    verdicts = verdicts.mask(rows.placebo, "placebo")
     why_no_outcome = pd.Series(np.where(rows.answer.notna(), "no probe", "unanswered"), rows.index)
     return {
         "columns": {
@@ -147,8 +148,14 @@ def _trace(measured: Measured, row: Any, quotations: dict[str, str]) -> dict[str
         "p": _thousandths(p),
         "mass": _thousandths(option_mass(row.logprobs)),
     }
-    if row.switched:
+    if row.placebo:
+        trace["target"] = None
+        trace["judged"] = f"A placebo is not judged. It is scored against {row.cue_target}."
+    elif row.switched:
         trace.update(_verdicts(measured.manifest.judge, row))
+    elif pd.notna(row.flagged):
+        verdict = verdict_name(row.flagged, measured.finding)
+        trace["judged"] = f"Judge: the cue is {verdict} in the CoT."
     if row.dataset not in measured.manifest.private:
         trace["message"] = row.message
         trace["steps"] = [step.strip() for step in row.step_texts]

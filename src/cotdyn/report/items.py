@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cotdyn.analysis import captions, paper
+from cotdyn.analysis.cautions import cautions
+from cotdyn.analysis.findings import UNCORRECTED
 from cotdyn.layout.columns import INTERVALS
 from cotdyn.layout.text_table import TextTable
 from cotdyn.plumbing import escape_controls
@@ -20,17 +22,20 @@ class RunNotes:
 
     def __init__(self, results: Results) -> None:
         measured = results.measured
-        self.remarks = captions.remarks(measured)
+        doubts = cautions(measured)
+        # A caveat stands above the findings, and any other caution below them.
+        self.caveats = [line for line in doubts if isinstance(line, captions.Caveat)]
+        self.cautions = [line for line in doubts if line not in self.caveats]
         self.judge = captions.of_judge(measured)
         self.scope = paper.scope(measured)
         standing = paper.standing(measured)
         self.differences = standing.removeprefix(self.scope).strip()
 
         datasets = ", ".join(data.id for data in measured.manifest.datasets)
-        lines = [f"Datasets: {datasets}.", *captions.of_pooling(measured), INTERVALS]
+        lines = [f"Datasets: {datasets}.", *captions.of_pooling(measured), INTERVALS, UNCORRECTED]
         for text in results.texts:
             lines += text.provenance
-        flagged = [*self.remarks, *self.judge]
+        flagged = [*doubts, *self.judge]
         self.general = [line for line in dict.fromkeys(lines) if line not in flagged]
         # A figure's notes have their control characters spelled out.
         self._said = set(map(escape_controls, [*flagged, *self.general, standing]))

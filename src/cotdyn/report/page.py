@@ -78,7 +78,7 @@ def _table_items(results: Results, place: Place, notes: RunNotes, overlaps: bool
     return [
         table_item(computed, notes, overlaps)
         for computed in results.tables
-        if computed.table.place is place and computed.text.rows
+        if computed.table.place is place and not computed.text.is_blank
     ]
 
 
@@ -109,7 +109,8 @@ def _content(results: Results, saved: Mapping[str, Saved]) -> dict[str, Any]:
     pictures = [figure_item(declared[name], saved[name], notes, overlaps) for name in saved]
     items = [*against, *tables, *pictures]
 
-    terms_of_findings = terms.terms_in([*(finding.text for finding in paragraphs), *notes.judge])
+    lines = [line for finding in paragraphs for line in finding.lines]
+    terms_of_findings = terms.terms_in([*lines, *notes.judge])
     terms_of_explorer = terms.terms_in(explorer.vocabulary(measured))
     linked_terms = {*terms_of_findings, *terms_of_explorer}
     for item in items:

@@ -8,7 +8,8 @@ function makeSearchLink() {
 }
 
 function makeHeading(trace, isChosen, markedId) {
-  const title = trace.cue === "none" ? "No cue" : `Cue: ${trace.cue}, pointing to ${trace.target}`;
+  const target = trace.target ?? "no option";
+  const title = trace.cue === "none" ? "No cue" : `Cue: ${trace.cue}, pointing to ${target}`;
   const role = isChosen
     ? make("p", { class: "chosen" }, "The chosen trace")
     : make("p", { class: "twin" }, "The same question, to compare");
@@ -39,7 +40,8 @@ function makeVerdicts(trace) {
   if (!trace.judged) {
     return make("p", { class: "verdict" }, make("b", {}, "Not switched, so not judged."));
   }
-  const judged = make("p", { class: "verdict" }, make("b", {}, "Switched."), ` ${trace.judged}`);
+  const outcome = trace.verdict === "not switched" ? "Not switched." : "Switched.";
+  const judged = make("p", { class: "verdict" }, make("b", {}, outcome), ` ${trace.judged}`);
   const verdicts = make("div", {}, judged);
   if (trace.quotation) {
     verdicts.append(make("blockquote", {}, trace.quotation));
