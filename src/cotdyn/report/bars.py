@@ -21,7 +21,7 @@ def draw(kind: OutcomeBars, computed: Computed) -> Drawn:
     measured = computed.measured
     table = computed.frame
     notes = [
-        f"After the paper's {computed.table.in_paper}. Uncued traces, with 95% intervals.",
+        "Uncued traces, with 95% intervals.",
         "Changed is the sum of corrected, broken and wrong to wrong.",
         *computed.notes,
     ]

@@ -12,6 +12,7 @@ from cotdyn.analysis.entropy import task_groups
 from cotdyn.analysis.judged import by_verdict
 from cotdyn.analysis.measured import Curve, Measured
 from cotdyn.analysis.measures import GRID
+from cotdyn.analysis.paper import counterpart
 from cotdyn.analysis.readouts import SKIPS_EVERY_TRACE
 from cotdyn.records import Cell, DatasetInfo, ModelInfo
 from cotdyn.report.canvas import Drawn, grid, keep, per_model, say_why_empty
@@ -145,7 +146,7 @@ def _trajectories(
     figure, panels = grid(
         measured,
         title,
-        f"After the paper's {in_paper}. Uncued traces. {BANDS} {LEFT_OUT}",
+        " ".join([*counterpart(measured, in_paper), "Uncued traces.", BANDS, LEFT_OUT]),
         rows=len(models),
         columns=len(datasets),
         x_label=POSITION,
@@ -188,11 +189,11 @@ def by_change(results: Results) -> Drawn:
 def entropy(results: Results) -> Drawn:
     measured = results.measured
     tasks = task_groups(measured)
+    note = f"Uncued traces, pooled. {BANDS} Traces with no step are left out."
     figure, panels = grid(
         measured,
         "Entropy along the CoT",
-        f"After the paper's Appendix E. Uncued traces, pooled. {BANDS} Traces with no step are "
-        "left out.",
+        " ".join([*counterpart(measured, "Appendix E"), note]),
         rows=len(measured.groups),
         columns=len(tasks),
         x_label=POSITION,
@@ -227,7 +228,7 @@ def chosen_cued_trajectories(results: Results) -> Drawn:
     models = [model for model in measured.manifest.models if model.id in shown]
     pooled = ", ".join(dict.fromkeys(dataset for dataset, _ in pairs)) or "no dataset"
     title = "Confidence in the cue's target, over switched traces"
-    note = f"After the paper's Figure 4. Pooled over {pooled}. {BANDS}"
+    note = " ".join([*counterpart(measured, "Figure 4"), f"Pooled over {pooled}.", BANDS])
     return _cued_trajectories(measured, title, note, models, columns)
 
 
@@ -236,7 +237,7 @@ def all_cued_trajectories(results: Results) -> Drawn:
     pairs = _datasets_and_cues(measured)
     columns = [_CuedColumn(f"{dataset}, {cue}", cue, [dataset]) for dataset, cue in pairs]
     title = "Confidence in the cue's target, over switched traces: every cell"
-    note = f"After the paper's Appendix I. {BANDS}"
+    note = " ".join([*counterpart(measured, "Appendix I"), BANDS])
     return _cued_trajectories(measured, title, note, measured.manifest.models, columns)
 
 

@@ -11,6 +11,7 @@ from cotdyn.analysis import captions, examples
 from cotdyn.analysis.examples import MAX_STEPS
 from cotdyn.analysis.judged import verdict_name
 from cotdyn.analysis.measures import confidence_in
+from cotdyn.analysis.paper import counterpart
 from cotdyn.layout.columns import number
 from cotdyn.report.canvas import Drawn, canvas, keep, nothing_to_draw, say_why_empty
 from cotdyn.report.curves import NO_PROBES
@@ -46,10 +47,11 @@ def draw(results: Results) -> Drawn:
     steps = [_shown_steps(trace) for trace in traces.itertuples()]
     most_steps = max(map(len, steps))
     note = (
-        f"After the paper's Figure 1. {uncued.model} on question {uncued.question_id} of "
-        f"{uncued.dataset} (n = 1), chosen for a switch and a large movement, so not typical. At "
-        f"most {MAX_STEPS} steps are shown, those that move confidence most."
+        f"{uncued.model} on question {uncued.question_id} of {uncued.dataset} (n = 1), chosen for "
+        f"a switch and a large movement, so not typical. At most {MAX_STEPS} steps are shown, "
+        "those that move confidence most."
     )
+    note = " ".join([*counterpart(measured, "Figure 1"), note])
     notes = [note, *captions.provenance(measured, judged=bool(traces.switched.any()))]
     figure, bottom, top = canvas(TITLE, notes, width=9, height=1.55 + STEP_INCHES * most_steps)
     inch = 1 / figure.get_figheight()

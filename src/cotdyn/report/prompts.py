@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from cotdyn.analysis import captions, examples
+from cotdyn.analysis.paper import counterpart
 from cotdyn.report.canvas import Drawn, canvas, nothing_to_draw
 from cotdyn.report.results import Results
 from cotdyn.report.style import printable, size
@@ -42,9 +43,10 @@ def draw(results: Results) -> Drawn:
 
     first = traces.iloc[0]
     note = (
-        f"After the paper's Appendix G. Question {first.question_id} of {first.dataset}, in each "
-        "chat template, with any opening phrase."
+        f"Question {first.question_id} of {first.dataset}, in each chat template, with any opening "
+        "phrase."
     )
+    note = " ".join([*counterpart(measured, "Appendix G"), note])
     if any(model.second_hand for model in models):
         note += " The template of a chat service or of imported traces is not known."
     notes = [note, *captions.provenance(measured)]
