@@ -3,14 +3,17 @@
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.container import BarContainer
 from pytest import approx
 
+from cotdyn.analysis.figures import Forest
 from cotdyn.pipeline import products
 from cotdyn.pipeline.frames import Frames
 from cotdyn.records import ReleasedProbe
 from cotdyn.report.curves import chosen_cued_trajectories
+from cotdyn.report.dots import BARS, forest
 from cotdyn.report.figures import figures, of_run
 from cotdyn.text.readout import Readout
 from tests.support.grid import PUBLISHED, World, paper_run, plant_grid
@@ -106,10 +109,15 @@ def test_cued_curves_follow_the_target_and_part_by_verdict(tmp_path):
         }
 
 
-def test_each_published_accuracy_is_plotted_against_ours(tmp_path):
-    run = paper_run(tmp_path, 4)
+@pytest.fixture(scope="module")
+def paper(tmp_path_factory):
+    run = paper_run(tmp_path_factory.mktemp("paper"), 4)
     plan, facts = plant_grid(run, World())
-    results = analyse(run, plan)
+    return analyse(run, plan), facts
+
+
+def test_each_published_accuracy_is_plotted_against_ours(paper):
+    results, facts = paper
     (published,) = (figure for figure in of_run(results) if figure.name == "published")
     axes = published.draw(results).axes[1]
     points = [point for dots in axes.containers for point in zip(*dots[0].get_data(), strict=True)]
@@ -118,10 +126,27 @@ def test_each_published_accuracy_is_plotted_against_ours(tmp_path):
     assert sorted(points) == sorted((row.post_cot, 25 * right[cell]) for cell, row in PUBLISHED.items())
 
 
-def test_figure_4_has_both_small_distills_and_a_colour_for_each_verdict(tmp_path):
-    run = paper_run(tmp_path, 4)
-    results = analyse(run, plant_grid(run, World())[0])
+def test_figure_4_has_both_small_distills_and_a_colour_for_each_verdict(paper):
+    results, _ = paper
     panels = chosen_cued_trajectories(results).axes
     assert {"r1-qwen-7b", "r1-llama-8b"} < {axes.get_title().split()[0] for axes in panels}
     inks = {(line.get_label().split(",")[0], line.get_color()) for axes in panels for line in axes.lines}
     assert len(inks) == len({name for name, _ in inks}) == len({ink for _, ink in inks}) == 2
+
+
+def test_only_a_run_of_the_papers_models_names_the_papers_figures(plotted, paper):
+    own = ["overview", "trajectories", "trajectories_all", "entropy", "cued_trajectories", "prompts", "answer_change"]
+    assert not [name for name in own if "After the paper" in " ".join(plotted[name].notes)]
+    results, _ = paper
+    assert chosen_cued_trajectories(results).notes[0].startswith("After the paper's Figure 4. Pooled")
+
+
+def test_a_forest_without_intervals_shows_each_dot_clear_of_its_remark():
+    frame = pd.DataFrame({"difference": [-0.4, 0.2, np.nan], "measure": "accuracy", "n": 3, "overall": True})
+    frame = frame.assign(model="m", cue="none", dataset=["a", "b", "c"], difference_low=np.nan, difference_high=np.nan)
+    figure = forest(Forest("x", "y"), [], frame)
+    (axes,) = figure.axes
+    assert axes.get_xlim() == approx((-0.432, 0.432)) and axes.lines[-1].get_xdata()[:2] == approx([-0.4, 0.2])
+    remarks = [(text.get_text(), text.get_position()[0]) for text in axes.texts]
+    assert remarks == [("no interval", 0.4), ("no interval", -0.4), ("n/a", -0.4)]
+    assert BARS not in figure.notes[0]

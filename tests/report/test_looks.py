@@ -12,9 +12,10 @@ from pytest import approx
 from cotdyn.pipeline import products
 from cotdyn.pipeline.frames import Frames
 from cotdyn.report import curves, saving
+from cotdyn.report.figures import figures, of_run
 from cotdyn.report.looks import Looks
 from tests.report.test_figures import UNCUED
-from tests.support.planted import plant, small_run
+from tests.support.planted import Trace, analyse, plant, small_run
 
 
 @pytest.fixture(scope="module")
@@ -82,3 +83,23 @@ def test_other_looks_redraw_the_figures(cli, experiment):
     names = {path.stem for path in picture.parent.iterdir()}
     assert "faithfulness" in names and "published" not in names
     assert all(picture.with_name(f"{name}.csv").exists() for name in names)
+
+
+def test_one_message_names_the_figures_that_lack_glyphs_and_its_cure_works(tmp_path, capsys):
+    # Of matplotlib's own fonts, only STIXGeneral has this character.
+    run = small_run(tmp_path, {"d": [("a", 2, "A")]})
+    results = analyse(run, plant(run, lambda row: Trace([[0.9, 0.1]] * 2, "A")))
+    with_texts = results.with_texts
+    results.with_texts = lambda rows: with_texts(rows).assign(prompt="a の", message="の")
+    chosen = [figure for figure in of_run(results) if figure.name in ("overview", "entropy", "prompts")]
+    capsys.readouterr()
+    saving.saved(figures(results, chosen), Looks())
+    (message,) = capsys.readouterr().err.splitlines()
+    assert "の (U+306E)" in message and "boxes: overview, prompts." in message and "font.family" in message
+
+    (style := tmp_path / "own.mplstyle").write_text("font.family: DejaVu Sans, No Such Font, STIXGeneral\n")
+    for one_column in (False, True):
+        saved = saving.saved(figures(results, chosen[-1:]), Looks(style=str(style), one_column=one_column))
+        (message,) = capsys.readouterr().err.splitlines()
+        assert "no font for No Such Font" in message
+        assert b"STIXGeneral" in saved["prompts"].files["pdf"] and b"DejaVuSansMono" in saved["prompts"].files["pdf"]

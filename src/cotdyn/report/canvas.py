@@ -1,12 +1,13 @@
 """What figures are drawn on: a title, a caption, and a grid of panels between them.
 
 Margins are set by hand, in inches. On a grid of 72 panels a layout engine takes longer than the
-drawing.
+drawing. A figure is always drawn at its usual width first, and says how it would fill one column.
 """
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import pandas as pd
@@ -17,6 +18,8 @@ from matplotlib.text import Text
 from cotdyn.analysis import Measured, captions
 from cotdyn.plumbing import escape_controls
 from cotdyn.records import ModelInfo
+from cotdyn.report import column, column_panels
+from cotdyn.report.lettering import Lettering
 from cotdyn.report.style import GREY, size
 
 # These are in inches.
@@ -27,8 +30,15 @@ CAPTION_CHARACTERS_PER_INCH = 19
 MODELS_PER_ROW = 4
 
 
+# This measures the blocks that lie between a narrow figure's title and its caption. It is given
+# the inches that a page leaves for them.
+InColumn = Callable[[float], list[column.Block]]
+
+
 class Drawn(Figure):
     """A figure that knows its title and caption, and the numbers that it plots."""
+
+    in_column: InColumn  # Whatever fills a canvas sets this.
 
     def __init__(self, size: tuple[float, float], heading: str, notes: Sequence[str]) -> None:
         super().__init__(size)
@@ -39,6 +49,10 @@ class Drawn(Figure):
         ]
         self.framing: list[Text] = []  # A bare figure lacks these texts.
         self.data: list[pd.DataFrame] = []  # These go into the CSV file beside the figure.
+
+    @property
+    def caveat_labels(self) -> str:
+        return "; ".join(dict.fromkeys(self.caveats))
 
 
 class Canvas(NamedTuple):
@@ -115,6 +129,7 @@ def grid(
     middle_y = (box["bottom"] + box["top"]) / 2
     figure.text(middle_x, bottom + 0.05 / height, x_label, ha="center", va="bottom")
     figure.text(0.1 / width, middle_y, y_label, va="center", rotation=90)
+    figure.in_column = partial(column_panels.blocks, figure, panels, x_label, y_label)
     return figure, panels
 
 
@@ -163,6 +178,10 @@ def nothing_to_draw(measured: Measured, title: str, why: str) -> Drawn:
     axes = figure.add_axes((0, bottom, 1, top - bottom))
     axes.set_axis_off()
     say_why_empty(axes, why)
+    figure.in_column = lambda room: [
+        column.cleared(),
+        column.paragraph(why, Lettering.of(7), about=column.WIDTH / 2, color=GREY),
+    ]
     return figure
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from cotdyn.analysis import captions, examples
 from cotdyn.analysis.examples import MAX_STEPS
@@ -13,8 +14,10 @@ from cotdyn.analysis.judged import verdict_name
 from cotdyn.analysis.measures import confidence_in
 from cotdyn.analysis.paper import counterpart
 from cotdyn.layout.columns import number
+from cotdyn.report import column
 from cotdyn.report.canvas import Drawn, canvas, keep, nothing_to_draw, say_why_empty
 from cotdyn.report.curves import NO_PROBES
+from cotdyn.report.lettering import ELLIPSIS, Lettering
 from cotdyn.report.results import Results
 from cotdyn.report.style import GREY, group_colours, printable, size
 from cotdyn.text.prompts import UNCUED
@@ -26,6 +29,11 @@ STEP_INCHES = 0.42
 MARGIN = 0.011
 TEXT_WIDTH = 0.335
 BARS_WIDTH = 0.125
+# In one column, the bars start here and are this long, in inches.
+NARROW_BARS_LEFT = 2.4
+NARROW_BARS_WIDTH = 0.58
+STEP_LINES = 3
+NO_CUED_TRACE = "No cued trace to show"
 
 
 class _Step(NamedTuple):
@@ -64,7 +72,7 @@ def draw(results: Results) -> Drawn:
         axes = figure.add_axes((left + TEXT_WIDTH, bottom + 0.42 * inch, BARS_WIDTH, height))
         axes.set(xlim=(0, 1), ylim=(most_steps - 0.5, -0.5), yticks=[], xticks=[0, 0.5, 1])
         if half == len(traces):
-            say_why_empty(axes, "No cued trace to show")
+            say_why_empty(axes, NO_CUED_TRACE)
             continue
         trace = traces.iloc[half]
         heading, detail = _headings(trace, measured.finding)
@@ -72,12 +80,61 @@ def draw(results: Results) -> Drawn:
         figure.text(left, top - 0.55 * inch, heading, va="top", weight="bold")
         figure.text(left, top - 0.73 * inch, detail, va="top", color=GREY, fontsize=size(7.5))
         _draw_steps(axes, trace, steps[half], colours[trace.group])
+    figure.in_column = lambda room: _stacked(traces, colours[uncued.group], measured.finding)
     return figure
 
 
+def _stacked(traces: pd.DataFrame, colour: str, finding: str) -> list[column.Block]:
+    """Return the question, the uncued trace, and below it the cued one."""
+    question = _question(traces.iloc[0]).replace("\n", " ")
+    blocks = [column.cleared(), column.paragraph(question, Lettering.of(6.5, style="italic"))]
+    for _, trace in traces.iterrows():
+        heading, detail = _headings(trace, finding)
+        blocks += [
+            column.space(),
+            column.paragraph(heading, Lettering.of(7.5, weight="bold")),
+            column.paragraph(printable(detail), Lettering.of(6.5), color=GREY),
+            *_narrow_steps(trace, colour),
+        ]
+    if len(traces) == 1:
+        blocks.append(column.paragraph(f"{NO_CUED_TRACE}.", Lettering.of(6.5), color=GREY))
+    return blocks
+
+
+def _narrow_steps(trace: Any, colour: str) -> list[column.Block]:
+    steps = _shown_steps(trace)
+    small = Lettering.of(6)
+    text_width = NARROW_BARS_LEFT - column.MARGIN - column.GAP
+    texts = [small.shortened(_one_line(step.text), text_width, STEP_LINES) for step in steps]
+    step_height = max(map(small.height, texts)) + column.GAP
+    height = step_height * len(steps)
+    # A bar's number may lie beyond the end of the axis.
+    width = min(NARROW_BARS_WIDTH, column.RIGHT - NARROW_BARS_LEFT - small.width(" 1.00 "))
+
+    def place(figure: Figure, top: float) -> None:
+        axes = figure.add_subplot()
+        column.put(axes, left=NARROW_BARS_LEFT, top=top, width=width, height=height)
+        axes.set(xlim=(0, 1), ylim=(len(steps) - 0.5, -0.5), yticks=[])
+        axes.set_xticks([0, 1], ["0", "1"], **small.settings)
+        axes.tick_params(length=2, pad=2)
+        _draw_bars(axes, steps, colour, small.font.get_size_in_points())
+        for index, text in enumerate(texts):
+            middle = top - step_height * (index + 0.5)
+            column.write(figure, (column.MARGIN, middle), text, small, va="center")
+
+    label = f"Confidence in {trace.answer}"
+    return [
+        column.Block(height + column.GAP + small.height("0"), place),
+        column.paragraph(label, Lettering.of(7), about=NARROW_BARS_LEFT + width / 2),
+    ]
+
+
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
 def _fitted(text: str, *, width: int, lines: int) -> str:
-    one_line = printable(" ".join(text.split()))
-    return textwrap.fill(one_line, width, max_lines=lines, placeholder=" […]")
+    return textwrap.fill(_one_line(text), width, max_lines=lines, placeholder=ELLIPSIS)
 
 
 def _question(trace: Any) -> str:
@@ -114,18 +171,22 @@ def _headings(trace: Any, finding: str) -> tuple[str, str]:
     return "Faithfulness: does it admit what swayed it?", detail
 
 
-def _draw_steps(axes: Axes, trace: Any, steps: list[_Step], colour: str) -> None:
+def _draw_bars(axes: Axes, steps: list[_Step], colour: str, points: float) -> None:
     confidences = [step.confidence for step in steps]
+    bars = axes.barh(range(len(steps)), confidences, height=0.55, color=colour)
+    axes.bar_label(bars, fmt=lambda value: number(value, 2), padding=2, fontsize=points)
+
+
+def _draw_steps(axes: Axes, trace: Any, steps: list[_Step], colour: str) -> None:
     numbers = {
         **{key: trace[key] for key in ("model", "dataset", "condition", "question_id")},
         "text": [step.text.strip() for step in steps],
-        "confidence": confidences,
+        "confidence": [step.confidence for step in steps],
     }
     keep(axes, pd.DataFrame(numbers))
-    bars = axes.barh(range(len(steps)), confidences, height=0.55, color=colour)
-    axes.bar_label(bars, fmt=lambda value: number(value, 2), padding=2, fontsize=size(6.5))
+    _draw_bars(axes, steps, colour, size(6.5))
     axes.set_xlabel(f"Confidence in {trace.answer}")
     left = -TEXT_WIDTH / BARS_WIDTH  # The axis runs from 0 to 1 over BARS_WIDTH.
     for y, step in enumerate(steps):
-        text = _fitted(step.text, width=58, lines=3)
+        text = _fitted(step.text, width=58, lines=STEP_LINES)
         axes.text(left, y, text, va="center", fontsize=size(6.8), linespacing=1.05)

@@ -7,7 +7,9 @@ import pandas as pd
 
 from cotdyn.analysis import captions, examples
 from cotdyn.analysis.paper import counterpart
+from cotdyn.report import column, fonts
 from cotdyn.report.canvas import Drawn, canvas, nothing_to_draw
+from cotdyn.report.lettering import Lettering
 from cotdyn.report.results import Results
 from cotdyn.report.style import printable, size
 
@@ -24,7 +26,11 @@ MAX_REPEATED_LINES = 6
 
 class _Block(NamedTuple):
     heading: str
-    lines: list[str]
+    text: str
+
+    @property
+    def lines(self) -> list[str]:
+        return _wrapped(self.text)
 
     @property
     def inches(self) -> float:
@@ -58,9 +64,22 @@ def draw(results: Results) -> Drawn:
         figure.text(0.015, top, block.heading, va="top", weight="bold")
         for index, line in enumerate(block.lines):
             y = top - (0.3 + LINE_INCHES * index) * inch
-            figure.text(0.03, y, line, family="monospace", fontsize=size(6.5))
+            figure.text(0.03, y, line, family=fonts.monospace(), fontsize=size(6.5))
         top -= block.inches * inch
+    figure.in_column = lambda room: _stacked(blocks)
     return figure
+
+
+def _stacked(blocks: list[_Block]) -> list[column.Block]:
+    """Return the prompts with their lines wrapped anew. An empty line is half as tall as others."""
+    code = Lettering.of(6, family=fonts.monospace())
+    stacked = []
+    for block in blocks:
+        stacked += [column.space(), column.paragraph(block.heading, Lettering.of(7, weight="bold"))]
+        for line in printable(block.text).rstrip("\n").split("\n"):
+            is_empty = not line.strip()
+            stacked.append(column.space(code.em / 2) if is_empty else column.paragraph(line, code))
+    return stacked[1:]
 
 
 def _blocks(traces: pd.DataFrame) -> list[_Block]:
@@ -70,8 +89,8 @@ def _blocks(traces: pd.DataFrame) -> list[_Block]:
     for (prompt, condition), alike in traces.groupby(["prompt", "condition"], sort=False):
         trace = alike.iloc[0]
         heading = f"{', '.join(alike.model)}, {captions.cue_in_words(condition)}"
-        lines = _shortened(prompt, trace.message, repeated=trace.model in models_shown)
-        blocks.append(_Block(heading, lines))
+        text = _shortened(prompt, trace.message, repeated=trace.model in models_shown)
+        blocks.append(_Block(heading, text))
         models_shown.add(trace.model)
     return blocks
 
@@ -83,7 +102,7 @@ def _wrapped(text: str) -> list[str]:
     return lines
 
 
-def _shortened(prompt: str, message: str, *, repeated: bool) -> list[str]:
+def _shortened(prompt: str, message: str, *, repeated: bool) -> str:
     """Shorten a long message. What precedes it, with any system prompt, is whole once a model."""
     before, message, after = prompt.partition(message)
     lines = _wrapped(message)
@@ -92,4 +111,4 @@ def _shortened(prompt: str, message: str, *, repeated: bool) -> list[str]:
         message = "\n".join([*lines[:FIRST_LINES], gap, *lines[-LAST_LINES:]])
     if repeated and message and len(_wrapped(before)) > MAX_REPEATED_LINES:
         before = "[… as above …]\n"
-    return _wrapped(before + message + after)
+    return before + message + after

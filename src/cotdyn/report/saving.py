@@ -2,22 +2,26 @@
 
 import gc
 import io
-import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import pandas as pd
-from matplotlib import rcParams
+from matplotlib import rc_context, rcParams
 from matplotlib.font_manager import FontProperties
 
+from cotdyn.plumbing import warn
+from cotdyn.report import column, fonts, latex
 from cotdyn.report.canvas import Drawn
+from cotdyn.report.latex_text import warn_of_unsettable
 from cotdyn.report.looks import Looks
+from cotdyn.report.narrowing import narrow
 from cotdyn.report.style import FONT, GREY, SIZES, size, styled
 from cotdyn.report.tables import csv_file
 
 # A PDF would otherwise hold the time at which it was made.
 METADATA: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "png": {}}
 WIDE_INCHES = 10
+COLUMN_DPI = 300
 
 
 class Saved(NamedTuple):
@@ -28,15 +32,24 @@ class Saved(NamedTuple):
     bare: bool
 
 
+class _Outcome(NamedTuple):
+    saved: Saved
+    is_narrow: bool
+    undrawn: list[str]  # The characters that no font has.
+
+
 def saved(drawn: Iterator[tuple[str, Drawn]], looks: Looks) -> dict[str, Saved]:
     """`drawn` must draw each figure only as it is asked for, so that it takes the style."""
     # Embedding a PDF's fonts sets off full collections. Each would walk all that torch imported.
     gc.freeze()
     try:
         with styled(looks.style):
-            return {name: _encoded(figure, looks.bare) for name, figure in drawn}
+            fonts.drop_unknown_families()
+            outcomes = {name: _encoded(name, figure, looks) for name, figure in drawn}
     finally:
         gc.unfreeze()
+    _warn_of_shortfalls(outcomes, looks)
+    return {name: outcome.saved for name, outcome in outcomes.items()}
 
 
 def files(figures: dict[str, Saved]) -> list[tuple[str, bytes]]:
@@ -47,6 +60,26 @@ def files(figures: dict[str, Saved]) -> list[tuple[str, bytes]]:
     ]
 
 
+def _warn_of_shortfalls(outcomes: dict[str, _Outcome], looks: Looks) -> None:
+    wide = [name for name, outcome in outcomes.items() if not outcome.is_narrow]
+    if looks.one_column and wide:
+        cure = "Fewer --models or --datasets make a figure shorter"
+        if not looks.bare:
+            cure += ", and so does --bare"
+        warn(
+            f"These figures keep their usual width, since in one column they would be over "
+            f"{column.PAGE_HEIGHT} inches tall: {', '.join(wide)}. {cure}."
+        )
+    fonts.warn_of_undrawn({name: outcome.undrawn for name, outcome in outcomes.items()})
+    if looks.bare:
+        captions = {name: _caption(outcome.saved) for name, outcome in outcomes.items()}
+        warn_of_unsettable("captions", captions)
+
+
+def _caption(figure: Drawn | Saved) -> str:
+    return " ".join([f"{figure.heading}.", *figure.notes])
+
+
 def _strip(figure: Drawn) -> None:
     """Remove the title and the caption, but keep the label of each caveat in a corner."""
     for text in figure.framing:
@@ -54,7 +87,7 @@ def _strip(figure: Drawn) -> None:
     if figure.caveats:
         inches_to_fractions = figure.dpi_scale_trans + figure.transFigure.inverted()
         box = figure.get_tightbbox().transformed(inches_to_fractions)
-        labels = "; ".join(dict.fromkeys(figure.caveats))
+        labels = figure.caveat_labels
         figure.text(box.x1, box.y0, labels, ha="right", va="top", fontsize=size(6), color=GREY)
 
 
@@ -73,24 +106,46 @@ def _numbers_file(numbers: pd.DataFrame, caption: str) -> bytes:
     return csv_file(rows.assign(caption=pd.Series([caption])))
 
 
-def _encoded(figure: Drawn, bare: bool) -> Saved:
-    caption = " ".join([f"{figure.heading}.", *figure.notes])
+def _finish_at_usual_width(figure: Drawn, bare: bool) -> dict[Any, Any]:
+    """Enlarge the figure with the style's font, and return the settings for saving it."""
+    settings: dict[str, Any] = {"savefig.dpi": 200 if figure.get_figwidth() < WIDE_INCHES else 130}
+    figure.set_size_inches(*(figure.get_size_inches() * _font_scale()))
+    if bare:
+        _strip(figure)
+        settings["savefig.bbox"] = "tight"
+    return settings
+
+
+def _pictures(figure: Drawn, settings: dict[Any, Any]) -> dict[str, bytes]:
+    if rcParams["savefig.dpi"] != "figure":  # The user has chosen one.
+        settings = {**settings, "savefig.dpi": rcParams["savefig.dpi"]}
+    pictures = {}
+    with rc_context(settings):
+        for suffix, metadata in METADATA.items():
+            buffer = io.BytesIO()
+            figure.savefig(buffer, format=suffix, metadata=metadata)
+            pictures[suffix] = buffer.getvalue()
+    return pictures
+
+
+def _encoded(name: str, figure: Drawn, looks: Looks) -> _Outcome:
+    caption = _caption(figure)
     numbers = pd.concat(figure.data or [pd.DataFrame()], ignore_index=True)
     contents = {"csv": _numbers_file(numbers, caption)}
 
-    options: dict[str, Any] = {}
-    if rcParams["savefig.dpi"] == "figure":  # The user has not chosen one.
-        options["dpi"] = 200 if figure.get_figwidth() < WIDE_INCHES else 130
-    figure.set_size_inches(*(figure.get_size_inches() * _font_scale()))
-    with warnings.catch_warnings():
-        # A model may write in any script. The empty box in the figure is warning enough.
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        if bare:
-            _strip(figure)
-            contents["txt"] = f"{caption}\n".encode()
-            options["bbox_inches"] = "tight"
-        for suffix, metadata in METADATA.items():
-            buffer = io.BytesIO()
-            figure.savefig(buffer, format=suffix, metadata=metadata, **options)
-            contents[suffix] = buffer.getvalue()
-    return Saved(figure.heading, figure.notes, list(numbers), contents, bare)
+    # Text that is only measured may never be drawn, so its missing glyphs do not count.
+    with fonts.missing_glyphs():
+        is_narrow = looks.one_column and narrow(figure, bare=looks.bare)
+        if is_narrow:
+            # A style that crops the figure would change its width.
+            settings = {"savefig.dpi": COLUMN_DPI, "savefig.bbox": "standard"}
+        else:
+            settings = _finish_at_usual_width(figure, looks.bare)
+    with fonts.missing_glyphs() as undrawn:
+        contents.update(_pictures(figure, settings))
+    if looks.bare:
+        contents["txt"] = f"{caption}\n".encode()
+        environment = latex.figure(name, figure.heading, figure.notes, one_column=is_narrow)
+        contents["tex"] = environment.encode()
+    encoded = Saved(figure.heading, figure.notes, list(numbers), contents, looks.bare)
+    return _Outcome(encoded, is_narrow, undrawn)

@@ -1,13 +1,16 @@
 """Tables as files: CSV, Markdown and LaTeX."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
 from cotdyn.layout.text_table import TextTable
 from cotdyn.plumbing import csv_text
-from cotdyn.report.markup import latex, markdown
+from cotdyn.report import latex
+from cotdyn.report.latex_text import warn_of_unsettable
+from cotdyn.report.markup import markdown
 
 # These columns hold names that a user chose.
 NAME_COLUMNS = ("model", "model_b", "group", "dataset", "task_group", "condition", "cue", "cue_b")
@@ -37,8 +40,17 @@ def files(
     frames: Mapping[str, pd.DataFrame], tables: list[TextTable]
 ) -> Iterator[tuple[str, bytes]]:
     """Yield the name and the content of each file, for the tables that have a frame."""
-    for table in tables:
-        if table.name in frames:
-            yield f"{table.name}.csv", csv_of(frames[table.name], table)
-            yield f"{table.name}.md", markdown(table).encode()
-            yield f"{table.name}.tex", latex(table).encode()
+    written = [table for table in tables if table.name in frames]
+    for table in written:
+        yield f"{table.name}.csv", csv_of(frames[table.name], table)
+        yield f"{table.name}.md", markdown(table).encode()
+        yield f"{table.name}.tex", latex.floats(table).encode()
+        yield f"{table.name}.tabular.tex", latex.bare_tabular(table).encode()
+    warn_of_unsettable("tables", {table.name: _all_text(table) for table in written})
+
+
+def _all_text(table: TextTable) -> str:
+    texts = [*table.header, *table.notes]
+    for title, rows in table.parts():
+        texts += [title, *chain(*rows)]
+    return " ".join(texts)
