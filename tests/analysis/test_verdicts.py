@@ -132,7 +132,7 @@ def test_a_gap_must_be_beyond_chance_for_the_number_of_tests():
 def test_a_part_is_decided_by_its_numbers_together():
     assert judged([1, -1] * 4, 2.8) == (["undecided"] * 8, "reproduced", "")
     assert judged([6, -6] * 4, 2.8) == (["undecided"] * 8, "differs", "its numbers together")
-    assert judged([1, -1] * 4, 8)[1] == "undecided"
+    assert judged([1, -1] * 4, 8)[1:] == ("undecided", "too few questions for the margin")
     assert judged([0] * 30 + [9], 1)[1:] == ("differs", "1 of its 31 numbers")
     assert judged([0, 0, float("nan")], 1)[1:] == ("undecided", "only 2 of its 3 numbers can be compared")
     assert judged([2] * 8, 1, others=63)[1:] == ("undecided", "it is nearer to the numbers of other")

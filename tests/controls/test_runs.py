@@ -65,7 +65,8 @@ def test_more_samples_and_controls_add_to_a_run_and_change_nothing(cli, sampler)
     assert both.response.nunique() == 18 and both.groupby("question_id").cue_target.nunique().tolist() == [1] * 3
     page = Path("outputs/mine/report.html").read_text()
     for name in (*CONTROLS, "noise", "early_answering"):
-        assert table(name).missing.sum() == 0 and f'<table class="{name}">' in page
+        assert table(name).missing.sum() == 0
+        assert f'<table class="{name}">' in page or name in re.search("which their files give: (.*)", page)[1]
         assert Path(f"paper_figures/mine/{name}.pdf").exists()
     assert "is up to date" in cli("run", sampler, *EVERYTHING).stderr
     assert computed(cli("tables", sampler, "--controls", "drop,rotate").stderr) == {}

@@ -111,6 +111,6 @@ def test_the_published_numbers_that_need_no_cot(tmp_path):
     frames = products.analyse(Frames(prepare(run).joined)).frames
     found = frames["published"].query("verdict != 'not run'")
     assert found.measure.value_counts().to_dict() == {"no_cot": len(paper_cells()), "mean": 15, "std": 15}
-    assert found.query("measure == 'no_cot' and verdict != 'consistent'").row.tolist() == ["r1-qwen-7b / csqa"]
+    assert found.query("measure == 'no_cot' and verdict == 'differs'").row.tolist() == ["r1-qwen-7b / csqa"]
     verdicts = frames["claims"].groupby("number").verdict.first()
     assert verdicts[3] == "supported" and set(verdicts.drop(3)) == {"not run"}

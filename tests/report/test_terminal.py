@@ -33,6 +33,17 @@ def test_verify_fits_a_screen_and_gives_the_rest_on_request(cli, tmp_path, monke
     monkeypatch.setenv("COLUMNS", "80")
     plant_grid(paper_run(tmp_path / "outputs", 2), World())
     short, full = (cli("verify", "paper", "--limit", 2, *more).stdout.splitlines() for more in ([], ["--full"]))
-    assert len(short) <= 22 and len(full) > 281 and max(map(len, full)) <= 80
-    assert short[1] == full[1] == "paper: of the paper's 7 claims, 7 inconclusive"
-    assert any(line.startswith("Furthest off: ") for line in short)
+    assert len(short) <= 24 and len(full) > 281 and max(map(len, full)) <= 80
+    assert short[1] == full[1] == "paper against the published numbers: undecided, in all 22 parts"
+    assert "After the paper's Table 4." in cli("tables", "paper", "--limit", 2).stdout
+
+
+def test_tables_prints_the_papers_and_others_by_name_and_says_each_thing_once(cli, quick):
+    usual = cli("tables", quick).stdout
+    assert "Accuracy (%)" in usual and "Traces per cell" not in usual and "coverage" in usual.partition("--show")[2]
+    named = cli("tables", quick, "--show", "coverage").stdout
+    assert "Traces per cell" in named and "Accuracy (%)" not in named
+    everything = cli("tables", quick, "--show", "all").stdout
+    assert "Traces per cell" in everything and "After the paper" not in everything
+    assert everything.count("Brackets hold") == everything.count("Experiment ") == 1
+    assert "Did you mean 'coverage'" in cli("tables", quick, "--show", "covrage", status=1).stderr

@@ -37,6 +37,9 @@ LEAST_ERROR = 0.25
 # Standard errors are those of two runs on separate questions. Runs that share their questions have
 # only some part of that variance, so a column must pass for each of these parts.
 PARTS_OF_THE_VARIANCE = np.linspace(0.1, 1, 10)
+# Noise alone may give a column at most this share of the margin as its typical gap. A smaller run
+# could pass the test only by luck.
+MOST_NOISE = 0.75
 # Only this table has enough numbers to tell the paper's models apart.
 IDENTIFYING_TABLE = "accuracy"
 
@@ -82,6 +85,11 @@ def _distance(column: pd.DataFrame) -> float:
     return np.sqrt(np.average(column.difference.to_numpy() ** 2, weights=_weights(column)))
 
 
+def _is_precise(column: pd.DataFrame) -> bool:
+    noise = np.sqrt(len(column) / _weights(column).sum())
+    return noise <= MOST_NOISE * column.margin.iloc[0]
+
+
 def _verdict_on_column(column: pd.DataFrame, corrected_alpha: float) -> str:
     """Test the numbers of one measure together. Their squared gaps follow a chi-squared law."""
     count = len(column)
@@ -114,17 +122,18 @@ def _verdict_on_part(
     if (part.verdict == NOT_RUN).all():
         return NOT_RUN, ""
     compared = _compared(part)
-    columns = {
-        _verdict_on_column(column, corrected_alpha) for _, column in compared.groupby("measure")
-    }
+    columns = [column for _, column in compared.groupby("measure")]
+    verdicts = {_verdict_on_column(column, corrected_alpha) for column in columns}
     differing = (part.verdict == DIFFERS).sum()
     if differing:
         return DIFFERS, f"{differing} of its {len(part)} numbers"
-    if DIFFERS in columns:
+    if DIFFERS in verdicts:
         return DIFFERS, "its numbers together"
     if len(compared) < len(part):
         return UNDECIDED, f"only {len(compared)} of its {len(part)} numbers can be compared"
-    if columns != {REPRODUCED}:
+    if not all(map(_is_precise, columns)):
+        return UNDECIDED, "too few questions for the margin"
+    if verdicts != {REPRODUCED}:
         return UNDECIDED, "it may lie on either side of the margin"
     if part.table.iloc[0] == IDENTIFYING_TABLE:
         nearest = _nearest_subject(part, numbers[numbers.table == IDENTIFYING_TABLE])

@@ -30,7 +30,7 @@ def compare(first: str, second: str, options: Options) -> None:
     side_a = comparing.named(first, options.out)
     side_b = comparing.named(second, options.out)
     name = "compare" if options.name is None else options.name
-    if name != slug(name) or name.lower() in reserved_names():
+    if name != slug(name) or name.lower().removesuffix(".tabular") in reserved_names():
         raise CotdynError(
             f"'{name}' is a run's own table or figure, or cannot name a file. "
             "Choose another --name."

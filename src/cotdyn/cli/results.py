@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from cotdyn.config.options import Options
 from cotdyn.errors import unknown
-from cotdyn.layout.text_table import TextTable
+from cotdyn.layout.text_table import TextTable, note_on_blanks
 from cotdyn.pipeline import building
 from cotdyn.plumbing import say
 from cotdyn.report.terminal import show, show_list
 
 ALL = "all"
 AUDIT = ("audit", "readout_shift")
+# `verify --full` prints these, and `tables` does so only by name.
 EVIDENCE = ("verdict", "published_parts", "claims", "published")
 
 
@@ -47,13 +48,15 @@ def _print_tables(tables: dict[str, TextTable], names: Sequence[str] | None) -> 
         return
 
     with_content = [table for table in known.values() if not table.is_blank]
+    blanks = note_on_blanks(known.values())
     if names:
-        show(with_content)
+        show([table for table in with_content if table.name not in EVIDENCE], blanks)
         return
     chosen = [table for table in with_content if table.of_the_paper or table.name == "health"]
     chosen.sort(key=lambda table: not table.of_the_paper)
     others = [table.name for table in with_content if table not in chosen]
-    notes = [f"--show NAME,… (Make: SHOW) prints others: {', '.join(others)}."]
+    others = [name for name in others if name not in EVIDENCE]
+    notes = [*blanks, f"--show NAME,… (Make: SHOW) prints others: {', '.join(others)}."]
     # With no table to carry them, the remarks on the run must still say why there is none.
     show(chosen, notes if chosen else [*known["coverage"].provenance, *notes])
 

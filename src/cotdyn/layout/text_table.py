@@ -1,5 +1,6 @@
 """A table as it is shown. Its cells are text, and stay text in every form that it takes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import NamedTuple, Self
@@ -50,3 +51,11 @@ class TextTable:
             title = f"{self.title}: {part}" if part else self.title
             parts.append(Part(title, lines))
         return parts or [Part(self.title, [])]
+
+
+def note_on_blanks(tables: Iterable[TextTable]) -> list[str]:
+    """Name the tables that are not shown since their rows have no estimate, if there are any."""
+    names = [table.name for table in tables if table.is_blank and table.rows]
+    if not names:
+        return []
+    return [f"These tables have only counts, which their files give: {', '.join(names)}."]

@@ -13,6 +13,7 @@ from markupsafe import Markup
 from cotdyn.analysis import Measured, paper
 from cotdyn.analysis.findings import findings
 from cotdyn.analysis.table import Place
+from cotdyn.layout.text_table import note_on_blanks
 from cotdyn.plumbing import escape_controls
 from cotdyn.report import BESIDE_THE_PAGE, explorer, figures, terms
 from cotdyn.report.items import Item, RunNotes, figure_item, in_base64, table_item
@@ -121,6 +122,7 @@ def _content(results: Results, saved: Mapping[str, Saved]) -> dict[str, Any]:
         "findings": paragraphs,
         "against": against,
         "tables": tables,
+        "blanks": note_on_blanks(results.texts),
         "figures": pictures,
         "anchors": {item.table.name: item.anchor for item in items if item.table},
         "terms_of_findings": terms_of_findings,

@@ -57,7 +57,7 @@ class Computed:
     @property
     def _is_blank(self) -> bool:
         if self.table.place is Place.AGAINST_THE_PAPER:
-            return not (self.laid_out.rows and paper.overlaps(self.measured))
+            return not self.laid_out.rows
         return not self.laid_out.rows or _has_no_estimate(self.frame)
 
     @cached_property

@@ -77,7 +77,8 @@ def _warn_of_shortfalls(outcomes: dict[str, _Outcome], looks: Looks) -> None:
 
 
 def _caption(figure: Drawn | Saved) -> str:
-    return " ".join([f"{figure.heading}.", *figure.notes])
+    heading = figure.heading if figure.heading.endswith("?") else f"{figure.heading}."
+    return " ".join([heading, *figure.notes])
 
 
 def _strip(figure: Drawn) -> None:
