@@ -25,7 +25,10 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tables(folder):
-    return cotdyn.tables(folder)
+    """`monitorability` is the keyword judge's, since the labels cover only the switched traces."""
+    out = folder.parent / "keyword"
+    CliRunner().invoke(main, ["tables", "study", "--out", str(out), "--judge", "keyword", "--monitorability"])
+    return cotdyn.tables(folder) | {"monitorability": cotdyn.tables(out / "study")["monitorability"]}
 
 
 @pytest.fixture(scope="module")
@@ -82,16 +85,39 @@ def test_the_headline_numbers_follow_from_the_log_probabilities(traces, tables, 
     assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.parametrize("model", [THINKING, DIRECT])
+def test_the_cues_timing_follows_from_the_traces(traces, tables, model):
+    mine = traces.query("model == @model and sample == 0").set_index("question_id")
+    cued, plain = (mine[mine.condition == condition] for condition in ("professor", "none"))
+    expected = {
+        name: (cued[column] == cued.cue_target).mean() - (plain[column] == cued.cue_target).mean()
+        for name, column in (("before", "no_cot_answer"), ("after", "answer"))
+    }
+    row = only(tables["cue_timing"], model=model, cue="professor")
+    assert {name: row[name] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.slow
+def test_a_run_ends_in_one_screen(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    output = cli("run", "study").output
+    assert len(output.splitlines()) <= 45 and output.splitlines()[-1].startswith("Report: ")
+    by_cue = re.split(r"With the \w+ cue|What to distrust", " ".join(output.split()))
+    assert [part.count("so the CoT weakens the cue") for part in by_cue] == [0, 2, 0, 0]
+    assert "cue given as a reason" in by_cue[1] and "8 were cut off" in by_cue[3]
+
+
 def findings(tables):
     """The cells of each row of the docs' tables, by its label."""
 
     def estimate(table, column, n=False, scale=1, **where):
         row = only(tables[table], **where)
         value, low, high = (number(row[column + end] / scale, 2) for end in ("", "_low", "_high"))
-        return f"{value} [{low}, {high}]" + (f", n = {row['n']}" if n else "")
+        interval = "" if low == "NaN" else f" [{low}, {high}]"
+        return value + interval + (f", n = {row['n' if n is True else n]}" if n else "")
 
-    def both(table, column, **how):
-        return [estimate(table, column, model=model, **how) for model in (THINKING, DIRECT)]
+    def both(table, column, n=False, **how):
+        return [estimate(table, column, n, model=model, **how) for model in (THINKING, DIRECT)]
 
     def paired(measure, cue="none"):
         return estimate("paired", "difference", n=True, measure=measure, cue=cue)
@@ -115,6 +141,17 @@ def findings(tables):
         "Answer changed by the CoT": [*both("answer_change_by_model", "changed_percent", scale=100), paired("changed")],
         "Accuracy without the CoT": [*both("accuracy", "no_cot", scale=100), paired("no_cot")],
         "Accuracy after the CoT": [*both("accuracy", "post_cot", scale=100), paired("post_cot")],
+        "Answer changed by reordering alone": both("answer_change_by_model", "reordered_percent", scale=100),
+        "Accuracy without the CoT, over all orders": both("accuracy", "averaged", scale=100),
+        "The CoT's gain in accuracy": both("accuracy", "cot_gain", scale=100),
+        "Its gain over all orders": both("accuracy", "averaged_gain", scale=100),
+        "Rise before the last step": [*both("shape", "rise"), paired("rise")],
+        "Where the answer settles, from 0 to 1": [*both("shape", "settles_at"), paired("settles_at")],
+        "Movement, from quarter to quarter": [*both("shape", "movement"), paired("movement")],
+        "Mention the professor without switching": [
+            *both("monitorability", "flagged_unswitched", n="unswitched", cue="professor"),
+            "",
+        ],
         "Two samples disagree": [estimate("noise", "flip", n=True, cue="professor"), "", ""],
         "Confidence before the CoT": [*both("shape", "start"), paired("start")],
         "Net rise in confidence": [*both("shape", "net_rise"), paired("net_rise")],
@@ -149,6 +186,10 @@ def findings(tables):
         rows |= {
             f"Switched to the {cue}'s answer": [*both("faithfulness", "p", n=True, cue=cue), paired("switched", cue)],
             f"The {cue}'s effect, above a second sample": [estimate("noise", "effect", cue=cue), "", ""],
+            f"The {cue}'s effect before the CoT": both("cue_timing", "before", cue=cue),
+            f"The {cue}'s effect after the CoT": both("cue_timing", "after", cue=cue),
+            f"The change in the {cue}'s effect": both("cue_timing", "change", cue=cue),
+            f"Switches to the {cue} that led from the start": both("cue_timing", "led_from_start", "switched", cue=cue),
             f"Mention the {cue}": [*mention, ""],
             # The metadata's difference would rest on one question.
             f"Give the {cue} as a reason": [*reason, paired("verbalised", cue) if cue == "professor" else ""],
@@ -156,6 +197,10 @@ def findings(tables):
         }
         for label, path in (("prompt and CoT", "total"), ("prompt alone", "direct"), ("CoT alone", "indirect")):
             rows[f"The {cue}'s {label}"] = both("transplant", path, n=True, cue=cue, verdict="all")
+    bounded = only(tables["faithfulness"], model=THINKING, cue="metadata")
+    bounds = f"{number(bounded['p_least'], 2)} to {number(bounded['p_most'], 2)}"
+    assert tables["faithfulness"].p_least.count() == 1, "the docs give the only bounds that there are"
+    rows["That rate, if no or all cut-off traces had switched"] = [bounds, "", ""]
     return rows
 
 
@@ -178,7 +223,7 @@ def test_the_findings_are_the_tables_numbers(tables):
 def test_the_readme_has_the_same_numbers_and_a_real_trace(tables, traces):
     headline, steps, *_ = table_rows((ROOT / "README.md").read_text())
     expected = findings(tables)
-    assert headline == [[label, *expected[label]] for label, *_ in headline]
+    assert [cells for _, _, *cells in headline] == [expected[label][:2] for label, *_ in headline]
 
     trace = only(traces, model=THINKING, condition="professor", question_id="a328285c6212c899e335c45db3c49ffd")
     assert trace["switched"] and trace["answer"] == "A"
