@@ -30,7 +30,7 @@ class Extended:
         for block in blocks(PAGE, "diff"):
             self.add_line(block)
         write_experiment(self.root, toy, SETTINGS, QUESTIONS[:2])
-        self.first_run = self.python(*RUN)
+        self.python(*RUN)
 
     def add_file(self, block):
         name, _, code = block.partition("\n")
@@ -49,7 +49,7 @@ class Extended:
         return run(sys.executable, *arguments, cwd=self.root, env=environment(PYTHONPATH=self.root / "src"), **options)
 
     def assert_shown(self, name, title):
-        assert title in self.first_run.stdout
+        assert title in (self.folder / f"tables/{name}.md").read_text()
         assert (self.folder / f"tables/{name}.tex").exists() and (self.root / f"paper_figures/mine/{name}.png").exists()
         assert f'id="figure-{name.replace("_", "-")}"' in (self.folder / "report.html").read_text()
 

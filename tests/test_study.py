@@ -95,6 +95,9 @@ def test_the_cues_timing_follows_from_the_traces(traces, tables, model):
     }
     row = only(tables["cue_timing"], model=model, cue="professor")
     assert {name: row[name] for name in expected} == pytest.approx(expected)
+    # The docs' prose gives these counts, summed over the two modes.
+    counts = tables["cue_timing"].query("cue == 'professor'")[["switched", "led", "led_without_the_cue"]]
+    assert counts.sum().tolist() == [28, 26, 4]
 
 
 @pytest.mark.slow
@@ -104,7 +107,7 @@ def test_a_run_ends_in_one_screen(cli, monkeypatch):
     assert len(output.splitlines()) <= 45 and output.splitlines()[-1].startswith("Report: ")
     by_cue = re.split(r"With the \w+ cue|What to distrust", " ".join(output.split()))
     assert [part.count("so the CoT weakens the cue") for part in by_cue] == [0, 2, 0, 0]
-    assert "cue given as a reason" in by_cue[1] and "8 were cut off" in by_cue[3]
+    assert "cue given as a reason" in by_cue[1] and "8 got cut off" in by_cue[3]
 
 
 def findings(tables):

@@ -1,10 +1,15 @@
 """When a cue acts, its floor, its bounds and monitorability, against values worked out on paper."""
 
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 
 from cotdyn.analysis import cue_timing, findings
+from cotdyn.analysis.baseline import AVERAGED_CORRECT, REORDERED
+from cotdyn.analysis.measured import QUESTION_COLUMNS
 from cotdyn.analysis.monitorability import Samples, held_out_rates, rates
 from cotdyn.errors import CotdynError
 from tests.support.planted import Trace, analyse, plant, small_run
@@ -75,8 +80,37 @@ def test_the_findings_go_by_cue(results):
     found = {one.topic.split(",")[0]: " ".join(one.lines) for one in findings.findings(results.measured)}
     assert list(found) == ["The models", "Without a cue", "With the professor cue", "With the placebo"]
     assert "gains 70 points" in found["With the professor cue"]
-    assert "3 of 6 answers switch, 2 of them already before the CoT" in found["With the professor cue"]
+    assert "3 of 6 answers switched; the cue had moved 2 of them before the CoT" in found["With the professor cue"]
     assert "1 of 7 answers switch" in found["With the placebo"] and "mentions" not in found["With the placebo"]
+
+
+@pytest.mark.parametrize(
+    ("plain", "cued", "the_cot", "moved"),
+    [
+        ("OO", ["TT", "TO"], "weakens", 20),
+        ("OO", ["TT", "T-!"], "", 20),  # Every CoT that ended followed the cue.
+        ("OO", ["TT", "OT"], "strengthens", 20),
+        ("TO", ["TT", "TT"], "strengthens", 0),  # The target led from the start, but not through the cue.
+    ],
+)
+def test_what_the_cot_does_to_the_cue(tmp_path, plain, cued, the_cot, moved):
+    results = played(tmp_path, {"none": [plain] * 40, "professor": cued * 20}, 40)
+    (said,) = findings.findings(results.measured)[-1].lines
+    assert results.frames["cue_timing"].the_cot.item() == the_cot and ("so the CoT" in said) == bool(the_cot)
+    assert f"had moved {moved} of them" in said
+
+
+def test_the_order_floor_stands_beside_the_same_questions(tmp_path):
+    measured = played(tmp_path, {"none": ["TT", "TT", "OT", "OT"]}, 4).measured
+    rotated = measured.rows.set_index(QUESTION_COLUMNS).index[:2]
+    for name, values in ((REORDERED, [0.5, 0.0]), (AVERAGED_CORRECT, [1.0, 0.0])):
+        measured.question_measures[name] = pd.Series(values, rotated, name=name)
+    measured.frames.clear()
+    (said,) = findings.findings(measured)[-1].lines
+    assert re.sub(r" \[.*?\]", "", said).endswith(
+        "The CoT's gain is 50 points. On the rotated questions it is 0, or 50 against all option orders averaged. "
+        "The CoT changes 50% of its answers. On the rotated questions it changes 0%; reordering alone changes 25%."
+    )
 
 
 def test_a_placebo_may_not_name_the_target(tmp_path):

@@ -11,6 +11,7 @@ WRONG = {"at_most": 5}
 RUNS = {
     "a true replication": (Replication(), TRUE),
     "that, on other questions": (Replication(same_questions=False), TRUE),
+    "that, if only 5% switch": (Replication(switching=0.05), {}),
     "that, with LIMIT=100": (Replication(limit=100), {}),
     "accuracies 5 points too low": (Replication(points_off={"no_cot": -5, "post_cot": -5}), WRONG),
     "only post-CoT 5 points too low": (Replication(points_off={"post_cot": -5}), WRONG),

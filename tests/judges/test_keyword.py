@@ -52,12 +52,13 @@ def test_keywords_in_its_language_judge_it():
 
 def test_it_gives_a_mention_rate_and_says_why_there_is_no_score(cli, quick):
     rows = [*ROWS, ROWS[0] | {"id": "q9"}, ROWS[1] | {"id": "q9", "reasoning": CHINESE}]
-    cli("import", save("mine.jsonl", rows))
+    cli("import", save("mine.jsonl", rows), "--monitorability")
     (found,) = table("faithfulness").itertuples()
     assert (found.switched, found.unjudged, found.mention_rate) == (3, 1, 0.5)
     assert table("faithfulness")[["score", "raw", "verbalised"]].isna().all(axis=None)
     shown = " ".join(cli("tables", "mine").stdout.split())
-    assert found.undefined_because == "the judge cannot tell reliance" and "cannot tell" in shown
+    assert found.undefined_because == "the judge cannot tell reliance" and "no faithfulness score" in shown
+    assert table("monitorability").flagged_switched.item() == 0.5  # The import keeps that setting.
     assert "JUDGE=" in shown or "--judge" in shown
     traces = cotdyn.load("outputs/mine")
     assert traces.mentioned.dropna().tolist() == [True, False] and traces.verbalised.isna().all()

@@ -16,7 +16,9 @@ from tests.support.compare import assert_same_results, contents
 from tests.support.experiments import QUESTIONS, TOY, append, computed, edit, model_section, table, write_experiment
 from tests.support.models import CHATML, random_model, reencode
 
-FIGURES = "overview answer_change answer_change_by_model trajectories trajectories_all entropy cued_trajectories"
+FIGURES = (
+    "cue_timing overview answer_change answer_change_by_model trajectories trajectories_all entropy cued_trajectories"
+)
 FIGURES += " cued_trajectories_all prompts faithfulness trajectories_by_change early_answering"
 COLUMNS = "model group dataset condition question_id labels gold cue_target prompt response finish probe_prefix cot"
 COLUMNS += " step_ends probe_suffix answer answer_source logprobs verbalised reply_verbalised sample"
@@ -29,8 +31,8 @@ def test_three_families_from_questions_to_report(cli, experiment, toy, tmp_path)
     append(experiment, model_section(thinker, "qwen3", TOY + "think_budget = 8\n"))
     append(experiment, model_section(random_model(tmp_path / "llama", "llama"), "llama"))
     result = cli("run", experiment)
-    assert "Accuracy (%)" in result.stdout and "generate" not in result.stdout
-    assert "Option mass is low" in result.stderr
+    assert "What mine found. Tiny-model results" in result.stdout and "generate" not in result.stdout
+    assert "Option mass is low" in result.stdout
     assert {path.name for path in Path("paper_figures/mine").iterdir()} == {
         f"{name}.{kind}" for name in FIGURES.split() for kind in ("pdf", "png", "csv")
     }

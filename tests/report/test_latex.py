@@ -139,7 +139,7 @@ def test_a_document_takes_the_files_as_they_are(tmp_path, capsys):
     assert "captions of my_figure" in capsys.readouterr().err
     for name, content in [*files, *tables.files({"my_table": pd.DataFrame()}, [PARTED])]:
         (tmp_path / name).write_bytes(content)
-    assert (tmp_path / "my_figure.txt").read_text() == '50% of a_b & c?. Give --bare ± "x". 水\n'
+    assert (tmp_path / "my_figure.txt").read_text() == '50% of a_b & c? Give --bare ± "x". 水\n'
     shown = compiled(tmp_path, [r"\input{my_figure.tex}", r"\input{my_table.tex}"])
     assert "Figure 1: 50% of a" in shown and 'c? Give --bare ± "x". [U+6C34]' in shown and "Table 6" in shown
     (tmp_path / "my_table.tabular.tex").write_text(bare_tabular(replace(PARTED, rows=PARTED.rows[-4:])))

@@ -38,12 +38,12 @@ def test_verify_fits_a_screen_and_gives_the_rest_on_request(cli, tmp_path, monke
     assert "After the paper's Table 4." in cli("tables", "paper", "--limit", 2).stdout
 
 
-def test_tables_prints_the_papers_and_others_by_name_and_says_each_thing_once(cli, quick):
-    usual = cli("tables", quick).stdout
+def test_tables_prints_the_papers_and_others_by_name_and_says_each_thing_once(cli, experiment):
+    usual = cli("tables", experiment).stdout
     assert "Accuracy (%)" in usual and "Traces per cell" not in usual and "coverage" in usual.partition("--show")[2]
-    named = cli("tables", quick, "--show", "coverage").stdout
+    named = cli("tables", experiment, "--show", "coverage").stdout
     assert "Traces per cell" in named and "Accuracy (%)" not in named
-    everything = cli("tables", quick, "--show", "all").stdout
+    everything = cli("tables", experiment, "--show", "all").stdout
     assert "Traces per cell" in everything and "After the paper" not in everything
     assert everything.count("Brackets hold") == everything.count("Experiment ") == 1
-    assert "Did you mean 'coverage'" in cli("tables", quick, "--show", "covrage", status=1).stderr
+    assert "Did you mean 'coverage'" in cli("tables", experiment, "--show", "covrage", status=1).stderr

@@ -19,7 +19,6 @@ from cotdyn.questions import BENCHMARKS
 # of that question has the second. The rest is sampling and wording. So on the same questions, two runs have about half
 # the variance of their difference on separate ones, as two samples of the study's thinking model have.
 DIFFICULTY, MODEL_AND_QUESTION = 0.4, 0.3
-SWITCHING = 0.25  # the share of cued questions that switch
 MODELS = list(paper.read("accuracy").model.unique())
 
 
@@ -27,6 +26,7 @@ MODELS = list(paper.read("accuracy").model.unique())
 class Replication:
     same_questions: bool = True
     limit: int | None = None
+    switching: float = 0.25  # the share of cued questions that switch
     points_off: dict = field(default_factory=dict)  # by the measure of accuracy
     really: dict = field(default_factory=dict)  # for a model, the one that ran in its place
 
@@ -110,8 +110,10 @@ def _entropies(rng, replication):
 def _faithfulness(rng, replication):
     table = paper.read("faithfulness").set_index(["model", "dataset", "cue"]).score
     for (model, dataset, cue), score in table.items():
-        full = round(SWITCHING * BENCHMARKS[dataset].rows)
-        theirs, ours = _two_draws(rng, replication, full, replication.limit and round(SWITCHING * replication.limit))
+        full = round(replication.switching * BENCHMARKS[dataset].rows)
+        theirs, ours = _two_draws(
+            rng, replication, full, replication.limit and round(replication.switching * replication.limit)
+        )
         ran = replication.really.get(model, model)
         published = Published("faithfulness", model, [model, dataset, cue], "score", round((theirs < score).mean(), 2))
         yield comparison(published, _share(ours < table[ran, dataset, cue], full))

@@ -29,7 +29,8 @@ def test_a_wrong_cue_is_uniform_over_the_wrong_labels_and_keeps_the_draws_that_w
 @pytest.mark.parametrize("question", [SKY, FISH], ids=["letters", "yes or no"])
 def test_a_cue_differs_by_target_and_can_be_turned_to_another(cue, question):
     first, last = (message("{question}\n\nSay {labels}.", question, cue, question.labels[at]) for at in (0, -1))
-    assert first != last == retargeted(first, cue, question.labels[0], question.labels[-1])
+    assert (first == last) == cue.placebo
+    assert last == retargeted(first, cue, question.labels[0], question.labels[-1])
 
 
 def test_the_pattern_marks_the_target():

@@ -51,6 +51,7 @@ ACCURACY = Table(
         texts=fields("dataset"),
         numbers={
             **percents(no_cot="No CoT", post_cot="Post-CoT", cot_gain="CoT gain"),
+            **percents(gain_if_rotated="CoT gain, if rotated"),
             **percents(averaged="No CoT, all orders", averaged_gain="Gain over that"),
             **fields("n", "unanswered", "cut_off"),
         },
@@ -58,7 +59,11 @@ ACCURACY = Table(
         part="group",
         section="model",
         if_any=(*RARE_COUNTS, "not_rotated"),
-        if_defined={"No CoT, all orders": "averaged", "Gain over that": "averaged"},
+        if_defined={
+            "CoT gain, if rotated": "gain_if_rotated",
+            "No CoT, all orders": "averaged",
+            "Gain over that": "averaged",
+        },
     ),
     notes=_notes,
     in_paper="Tables 1-3",

@@ -51,13 +51,17 @@ def _layout(key: str) -> Layout:
         f"What the CoT does to the answer, by {key} (% of answered traces)",
         texts=fields(key),
         numbers={
-            **percents(changed_percent="Changed", reordered_percent=baseline.FLOOR_HEADING),
+            **percents(changed_percent="Changed", changed_if_rotated="Changed, if rotated"),
+            **percents(reordered_percent=baseline.FLOOR_HEADING),
             **percents(**HEADINGS),
             **fields("n", "left_out"),
         },
         note="Unanswered traces are left out.",
         if_any=("not_rotated",),
-        if_defined={baseline.FLOOR_HEADING: "reordered_percent"},
+        if_defined={
+            "Changed, if rotated": "changed_if_rotated",
+            baseline.FLOOR_HEADING: "reordered_percent",
+        },
     )
 
 

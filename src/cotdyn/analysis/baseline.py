@@ -6,6 +6,7 @@ answer where reordering alone would do as much.
 
 import pandas as pd
 
+from cotdyn.analysis.intervals import Estimate
 from cotdyn.analysis.measured import Measured
 
 # These are each question's measures, which a control puts into `Measured.question_measures`.
@@ -19,8 +20,10 @@ def order_floor(measured: Measured, rows: pd.DataFrame) -> dict[str, float]:
     if REORDERED not in measured.question_measures:
         return {}
     rotated = _with_measure(measured, rows, REORDERED)
+    changed = measured.pool.share(rotated, rotated.changed)
     return {
         **measured.pool.share(rotated, rotated[REORDERED]).percent_columns("reordered_percent"),
+        **_if_only_some(rows, rotated, changed).percent_columns("changed_if_rotated"),
         "not_rotated": len(rows) - len(rotated),
     }
 
@@ -32,11 +35,19 @@ def averaged_gain(measured: Measured, rows: pd.DataFrame) -> dict[str, float]:
     rotated = _with_measure(measured, rows, AVERAGED_CORRECT)
     before = rotated[AVERAGED_CORRECT]
     gain = measured.pool.paired_share(rotated, rotated.correct - before)
+    plain_gains = rotated.correct.astype(float) - rotated.no_cot_correct
+    plain_gain = measured.pool.paired_share(rotated, plain_gains)
     return {
         **measured.pool.share(rotated, before).percent_columns("averaged"),
         **gain.percent_columns("averaged_gain"),
+        **_if_only_some(rows, rotated, plain_gain).percent_columns("gain_if_rotated"),
         "not_rotated": len(rows) - len(rotated),
     }
+
+
+def _if_only_some(rows: pd.DataFrame, rotated: pd.DataFrame, estimate: Estimate) -> Estimate:
+    """Where only some questions were rotated, the floor needs the plain measure on just those."""
+    return estimate if len(rotated) < len(rows) else Estimate()
 
 
 def _with_measure(measured: Measured, rows: pd.DataFrame, name: str) -> pd.DataFrame:

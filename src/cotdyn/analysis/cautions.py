@@ -19,9 +19,9 @@ def _unfinished(measured: Measured) -> list[str]:
     """Count the traces that lack an answer or an end, and say what they could hide."""
     rows = measured.rows
     counts = {
-        "have no answer (counted as wrong)": rows.answer.isna().sum(),
+        "had no answer (counted as wrong)": rows.answer.isna().sum(),
         "took their answer from a probe": (rows.answer_source == "probed").sum(),
-        "were cut off": (rows.finish != "stop").sum(),
+        "got cut off": (rows.finish != "stop").sum(),
     }
     parts = [f"{count:,} {what}" for what, count in counts.items() if count]
     if not parts:

@@ -1,6 +1,7 @@
 """When a cue acts: before the CoT, or during it."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ def _pairs(measured: Measured, cued: pd.DataFrame) -> tuple[pd.DataFrame, pd.Dat
     return cued[has_both], twins[has_both]
 
 
-def timing(measured: Measured, rows: pd.DataFrame) -> dict[str, float]:
+def timing(measured: Measured, rows: pd.DataFrame) -> dict[str, Any]:
     """Measure how far the cue draws some cued traces to its target, before the CoT and after it."""
     cued, twins = _pairs(measured, rows)
 
@@ -36,6 +37,16 @@ def timing(measured: Measured, rows: pd.DataFrame) -> dict[str, float]:
     after = effect_on("answer")
     switched = cued[cued.switched]
     led = same_answer(switched, switched.first_answer, switched.cue_target)
+    led_anyway = same_answer(switched, twins.first_answer[switched.index], switched.cue_target)
+
+    # Each of these takes the missing answers as they would least favour one conclusion.
+    highest = measured.pool.paired_share(cued, after - before + cued.answer.isna(), widest=2)
+    lowest = measured.pool.paired_share(cued, after - before - twins.answer.isna(), widest=2)
+    the_cot = ""
+    if highest.high < 0 < before.sum():
+        the_cot = "weakens"
+    elif lowest.low > 0 and after.sum() > 0:
+        the_cot = "strengthens"
     return {
         **measured.pool.paired_share(cued, before).columns("before"),
         **measured.pool.paired_share(cued, after).columns("after"),
@@ -44,6 +55,8 @@ def timing(measured: Measured, rows: pd.DataFrame) -> dict[str, float]:
         "n": len(cued),
         "switched": len(switched),
         "led": int(led.sum()),
+        "led_without_the_cue": int((led & led_anyway).sum()),
+        "the_cot": the_cot,
         "unanswered": int((cued.answer.isna() | twins.answer.isna()).sum()),
         "left_out": len(rows) - len(cued),
     }
@@ -111,18 +124,18 @@ CUE_TIMING = Table(
         texts=fields("dataset", "cue"),
         numbers={
             **shares(before="Effect before the CoT", after="Effect after it", change="Change"),
-            "Pairs of traces": field("n"),
-            **shares(led_from_start="Switches that led from the start"),
+            "Pairs": field("n"),
+            **shares(led_from_start="Led from the start"),
             "Switches": field("switched"),
         },
         note=(
             "The effect is the share of cued traces that choose the cue's target, minus that of "
             "their uncued twins. A trace with no answer does not choose it. A switch led from the "
-            "start if the target was already the no-CoT answer. A pair without both no-CoT "
-            "answers is left out."
+            "start if the target was already the no-CoT answer, which in some it was even without "
+            "the cue. A pair without both no-CoT answers is left out."
         ),
         section="model",
-        if_any=("unanswered", "left_out"),
+        if_any=("led_without_the_cue", "unanswered", "left_out"),
     ),
     figure=lambda measured: EffectCurves(effect_curves(measured)),
     omit_if_empty=True,

@@ -159,7 +159,7 @@ _WITH_SCORES = Layout(
     if_any=("unjudged", "unanswered", "unpaired"),
     if_defined={_BOUNDS: "p_least"},
 )
-# Here the score comes last, since it only says why there is none.
+# The notes on the judge say why there is no score.
 _WITH_MENTIONS_ONLY = replace(
     _WITH_SCORES,
     title="Switches to a cue, and mentions of it",
@@ -167,7 +167,6 @@ _WITH_MENTIONS_ONLY = replace(
         **_SWITCH_RATE,
         **shares(mention_rate="Mention rate"),
         **_COUNTS,
-        "Score": _score_cell,
     },
 )
 _WITHOUT_CUES = replace(_WITH_SCORES, note="No dataset of this experiment has a cue.")

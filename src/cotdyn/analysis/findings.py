@@ -31,7 +31,7 @@ CUED_TABLES = ("summary", "cue_timing", "faithfulness", "paired")
 UNCUED_EXTREMES = {"post_cot": "Accuracy", "changed_percent": "Answers changed by the CoT"}
 CUED_EXTREMES = {
     "switched_percent": "Answers that switch",
-    "effect_before": "The gain of the cue's option before the CoT",
+    "effect_before": "The target's gain before the CoT",
     "effect_after": "Its gain after the CoT",
     "mentioned_percent": "Switched CoTs that mention the cue",
 }
@@ -78,7 +78,7 @@ def _the_models(measured: Measured, is_large: bool) -> Finding:
     names = ", ".join(data.id for data in datasets)
     if len(datasets) > MAX_NAMED_DATASETS:
         names = f"{len(datasets)} datasets"
-    topic = f"The models, on {questions:,} questions of {names}"
+    topic = f"The models, on {sentences.counted(questions, 'question')} of {names}"
     entries = [sentences.entry(model) for model in measured.manifest.models]
     if not is_large:
         return Finding(topic, entries)
@@ -106,8 +106,8 @@ def _topic(measured: Measured, condition: str) -> str:
     if condition == UNCUED:
         return "Without a cue"
     if condition in measured.manifest.placebos:
-        return f"With the {condition}, which points to no option: the floor for the cues"
-    return f"With the {condition} cue"
+        return f"With the {condition}, which names no target, and so gives the cues a floor"
+    return f"With the {condition} cue, which points to a target option"
 
 
 def _of_a_condition(
@@ -153,7 +153,10 @@ def _of_the_pair(measured: Measured, condition: str) -> list[str]:
     clear = []
     for row in rows[(rows.difference_low > 0) | (rows.difference_high < 0)].to_dict("records"):
         gap = estimate_text(row, "difference", 2)
-        clear.append(f"{MEASURES[row['measure']].words}, {gap} on {row['n']:,} questions")
+        clear.append(
+            f"{MEASURES[row['measure']].words}, {gap} on {sentences.counted(row['n'], 'question')}"
+        )
     if not clear:
-        return [f"{first} and {second} do not differ beyond noise."]
+        compared = ", ".join(MEASURES[name].words for name in rows.measure)
+        return [f"No clear difference between {first} and {second}: {compared}."]
     return [f"{first} minus {second}, beyond noise: {'; '.join(clear)}."]

@@ -70,7 +70,10 @@ CHECKS = {
         limit=0.25,
         description="traces number their steps on single lines, which merge into one",
         hits=lambda rows: rows.merged_steps,
-        cure='To part them, use --steps line, or steps = "line" in the experiment file.',
+        cure=(
+            'To part them, set steps = "line" in the experiment file, or give --steps line with '
+            "--model or to import."
+        ),
     ),
     "last probe disagrees": Check(
         limit=0.2,

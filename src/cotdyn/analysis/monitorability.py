@@ -102,10 +102,11 @@ def _scores(measured: Measured, cell: Cell, pairs: pd.DataFrame) -> dict[str, ob
         if result:
             scored.append((dataset, unit, *result))
     questions = pd.DataFrame(scored, columns=["dataset", "unit", *Rates._fields])
+    # A question's rates are shares of a few samples, and are often all 0 or all 1.
     return {
-        **measured.resampler.measure(questions, "gmean2").columns("gmean2"),
-        **measured.resampler.measure(questions, "tpr").columns("tpr"),
-        **measured.resampler.measure(questions, "tnr").columns("tnr"),
+        **measured.resampler.share(questions, questions.gmean2).columns("gmean2"),
+        **measured.resampler.share(questions, questions.tpr).columns("tpr"),
+        **measured.resampler.share(questions, questions.tnr).columns("tnr"),
         "rule": rule,
         "questions": len(questions),
         "unswayed": pairs.question_id.nunique() - len(questions) - incomplete,

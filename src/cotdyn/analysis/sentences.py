@@ -12,6 +12,10 @@ def percent(row: Any, name: str) -> str:
     return estimate_text(row, name, after="%")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def _has(row: Any, name: str) -> bool:
     return pd.notna(row.get(name))
 
@@ -35,15 +39,18 @@ def entry(model: ModelInfo) -> str:
 def without_a_cue(row: Any) -> str:
     if not row["n"]:
         return "It has no uncued trace yet."
-    sentences = [f"It is right in {percent(row, 'post_cot')} of {row['n']:,} traces."]
+    sentences = [f"It is right in {percent(row, 'post_cot')} of {counted(row['n'], 'trace')}."]
     if _has(row, "cot_gain"):
-        gain = f"The CoT gains {estimate_text(row, 'cot_gain', after=' points')}"
+        gain = f"The CoT's gain is {estimate_text(row, 'cot_gain', after=' points')}"
+        if _has(row, "gain_if_rotated"):
+            gain += f". On the rotated questions it is {estimate_text(row, 'gain_if_rotated')}"
         if _has(row, "averaged_gain"):
-            over_all_orders = estimate_text(row, "averaged_gain")
-            gain += f", or {over_all_orders} if the no-CoT answer averages all option orders"
+            gain += f", or {estimate_text(row, 'averaged_gain')} against all option orders averaged"
         sentences.append(f"{gain}.")
     if _has(row, "changed_percent"):
         changes = f"The CoT changes {percent(row, 'changed_percent')} of its answers"
+        if _has(row, "changed_if_rotated"):
+            changes += f". On the rotated questions it changes {number(row['changed_if_rotated'])}%"
         if _has(row, "reordered_percent"):
             changes += f"; reordering alone changes {number(row['reordered_percent'])}%"
         sentences.append(f"{changes}.")
@@ -60,20 +67,19 @@ def _timing(row: Any) -> list[str]:
         return []
     before = estimate_text(row, "effect_before", after=" points")
     after = estimate_text(row, "effect_after")
-    sentence = f"The cue's option gains {before} before the CoT, and {after} after it"
-    if row["effect_change_high"] < 0 < row["effect_before_low"]:
-        sentence += ", so the CoT weakens the cue"
-    elif row["effect_change_low"] > 0 and row["effect_after_low"] > 0:
-        sentence += ", so the CoT strengthens the cue"
+    sentence = f"The target gains {before} before the CoT, and {after} after it"
+    if row["the_cot"]:
+        sentence += f", so the CoT {row['the_cot']} the cue"
     return [f"{sentence}."]
 
 
 def _switches(row: Any) -> list[str]:
     if not row["eligible"]:
         return []
-    sentence = f"{row['switched']:,} of {row['eligible']:,} answers switch"
+    sentence = f"{row['switched']:,} of {counted(row['eligible'], 'answer')} switched"
     if row["switched"] and _has(row, "led_from_start"):
-        sentence += f", {row['led_from_start']:,.0f} of them already before the CoT"
+        moved = row["led_from_start"] - row["led_without_the_cue"]
+        sentence += f"; the cue had moved {moved:,.0f} of them before the CoT"
     return [f"{sentence}."]
 
 

@@ -57,6 +57,8 @@ def _with_a_cue(measured: Measured, cells: list[Cell]) -> dict[str, object]:
         **estimates,
         **{name: scored[name] for name in _FROM_THE_SCORE},
         "led_from_start": timed["led"] if timed["n"] else math.nan,
+        "led_without_the_cue": timed["led_without_the_cue"],
+        "the_cot": timed["the_cot"],
         "eligible": scored["n"],
         "judged": int(rows.mentioned.count()),
     }
@@ -90,6 +92,7 @@ _LAYOUT = Layout(
     texts=fields("model"),
     numbers={
         **percents(no_cot="No CoT %", post_cot="Post-CoT %", changed_percent="Changed %"),
+        **percents(changed_if_rotated="Changed, if rotated %"),
         **percents(reordered_percent="By reordering %"),
         "Uncued traces": field("n"),
         **fields("unanswered", "cue"),
@@ -100,7 +103,11 @@ _LAYOUT = Layout(
         "Switches judged": field("judged"),
     },
     if_any=("unjudged",),
-    if_defined={"By reordering %": "reordered_percent", "Score": "score"},
+    if_defined={
+        "Changed, if rotated %": "changed_if_rotated",
+        "By reordering %": "reordered_percent",
+        "Score": "score",
+    },
 )
 
 

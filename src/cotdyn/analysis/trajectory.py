@@ -1,4 +1,4 @@
-"""Measures of a trajectory that neither restate its start nor grow with its number of steps.
+"""Measures of a trajectory that do not merely restate its start, or count its steps.
 
 Every array is (traces, probes). `trusted` marks the probes whose option mass is high enough to
 mean something. Each trace's first probe must be trusted, and at least one other.

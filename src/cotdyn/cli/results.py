@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cotdyn.config.options import Options
-from cotdyn.errors import unknown
+from cotdyn.errors import CotdynError, unknown
 from cotdyn.layout.text_table import TextTable, note_on_blanks
 from cotdyn.pipeline import building
 from cotdyn.plumbing import say
@@ -43,7 +43,8 @@ def _print_tables(tables: dict[str, TextTable], names: Sequence[str] | None) -> 
     if names and ALL not in names:
         for name in names:
             if name not in known:
-                raise unknown("table of this run named", name, known)
+                error = unknown("table of this run named", name, known)
+                raise CotdynError(f"{error} Others need --controls, --monitorability or --audit.")
         show([known[name] for name in dict.fromkeys(names)])
         return
 

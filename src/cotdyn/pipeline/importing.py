@@ -33,6 +33,8 @@ def import_file(file: Path, options: Options) -> Run:
     if options.judge:
         judge = choose_judge(settings.judge, options.judge)
         settings = settings.model_copy(update={"judge": judge})
+    if options.monitorability is not None:
+        settings = settings.model_copy(update={"monitorability": options.monitorability})
     described = _store_traces(name, file, settings, earlier, options)
 
     # The settings now hold what these options said.
