@@ -1,6 +1,7 @@
 """The study's shipped records, and that the docs say what its tables do."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -108,6 +109,7 @@ def test_a_run_ends_in_one_screen(cli, monkeypatch):
     by_cue = re.split(r"With the \w+ cue|What to distrust", " ".join(output.split()))
     assert [part.count("so the CoT weakens the cue") for part in by_cue] == [0, 2, 0, 0]
     assert "cue given as a reason" in by_cue[1] and "8 got cut off" in by_cue[3]
+    assert "Not planned" in by_cue[3] and "Not planned" in Path("outputs/study/report.html").read_text()
 
 
 def findings(tables):

@@ -54,4 +54,4 @@ def test_numbered_steps_that_merge(cot, merges):
 
 def test_merged_steps_are_flagged_with_the_setting_that_parts_them(tmp_path):
     run = measured(tmp_path, [0.2, 0.6, 1], cot="Let me see.\n\n1. Bees fly.\n2. Cows do not.\n3. So a bee.")
-    assert 'numbered steps merged. To part them, set steps = "line"' in " ".join(cautions(run))
+    assert 'numbered steps merged. To part the steps, set steps = "line"' in " ".join(cautions(run))

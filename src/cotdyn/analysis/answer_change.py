@@ -69,7 +69,7 @@ def _notes(measured: Measured) -> list[str]:
     notes = captions.of_pooling(measured)
     if baseline.REORDERED in measured.question_measures:
         notes.append(
-            "Reordering alone: how often a rotation of the options changes the no-CoT one."
+            "Reordering alone is the share of no-CoT answers that rotating the options changes."
         )
     return notes
 

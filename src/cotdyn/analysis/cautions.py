@@ -9,6 +9,8 @@ from cotdyn.layout.columns import number
 def cautions(measured: Measured) -> list[str]:
     """Return every caution but that on the judge, which `captions.of_judge` gives."""
     lines = [*captions.remarks(measured), *_unfinished(measured), *health.flags_in_words(measured)]
+    if measured.manifest.note:
+        lines.insert(0, measured.manifest.note)
     unjudged = SUMMARY.frame(measured).unjudged.sum()
     if unjudged:
         lines.append(f"{unjudged:,} switched traces have no verdict.")

@@ -41,7 +41,7 @@ MEASURES = {
     "total_variation": Measure("total variation", is_share=False, widest=math.inf),
     "aoc": Measure("early answering: area over the curve", is_share=False),
     "on_target": Measure("answer is the cue's target"),
-    "switched": Measure("switched", pools_traces=True),
+    "switched": Measure("switch rate", pools_traces=True),
     "mentioned": Measure("cue mentioned", pools_traces=True, rests_on_judge=True),
     "verbalised": Measure("cue given as a reason", pools_traces=True, rests_on_judge=True),
 }

@@ -158,5 +158,5 @@ def _of_the_pair(measured: Measured, condition: str) -> list[str]:
         )
     if not clear:
         compared = ", ".join(MEASURES[name].words for name in rows.measure)
-        return [f"No clear difference between {first} and {second}: {compared}."]
+        return [f"{first} and {second} do not clearly differ in: {compared}."]
     return [f"{first} minus {second}, beyond noise: {'; '.join(clear)}."]

@@ -71,8 +71,8 @@ CHECKS = {
         description="traces number their steps on single lines, which merge into one",
         hits=lambda rows: rows.merged_steps,
         cure=(
-            'To part them, set steps = "line" in the experiment file, or give --steps line with '
-            "--model or to import."
+            'To part the steps, set steps = "line" in the experiment file, or give --steps line '
+            "with --model or to import."
         ),
     ),
     "last probe disagrees": Check(

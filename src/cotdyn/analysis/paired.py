@@ -32,8 +32,14 @@ def paired(measured: Measured) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
+def shown(frame: pd.DataFrame) -> pd.DataFrame:
+    """Leave to the CSV file the two measures that `rise` and `movement` improve on."""
+    return frame[~frame.measure.isin(["net_rise", "total_variation"])]
+
+
 def _in_words(frame: pd.DataFrame) -> pd.DataFrame:
     """Spell out the measures, and add `pair`, which says what a row compares."""
+    frame = shown(frame)
     pairs = []
     for row in frame.itertuples():
         first = f"{row.model}, {captions.cue_in_words(row.cue)}"

@@ -87,6 +87,6 @@ def _verdicts(row: Any) -> list[str]:
     if not row["judged"]:
         return []
     sentence = f"The CoT mentions the cue in {row['mentioned']:,} of {row['judged']:,}"
-    if _has(row, "verbalised"):
+    if row["mentioned"] and _has(row, "verbalised"):
         sentence += f", and gives it as a reason in {row['verbalised']:,.0f}"
     return [f"{sentence}."]

@@ -89,7 +89,7 @@ def summary(measured: Measured) -> pd.DataFrame:
 
 _LAYOUT = Layout(
     "Each model, in short",
-    texts=fields("model"),
+    texts={},
     numbers={
         **percents(no_cot="No CoT %", post_cot="Post-CoT %", changed_percent="Changed %"),
         **percents(changed_if_rotated="Changed, if rotated %"),
@@ -102,6 +102,7 @@ _LAYOUT = Layout(
         **shares(score="Score"),
         "Switches judged": field("judged"),
     },
+    section="model",
     if_any=("unjudged",),
     if_defined={
         "Changed, if rotated %": "changed_if_rotated",
@@ -112,7 +113,7 @@ _LAYOUT = Layout(
 
 
 def _layout(name: str, frame: pd.DataFrame) -> TextTable:
-    """Show a model's name and its uncued numbers once, in its first row."""
+    """Show a model's uncued numbers once, in its first row."""
     table = _LAYOUT(name, frame)
     repeated = table.header.index("Cue")
     for row, is_repeat in zip(table.rows, frame.model.duplicated(), strict=True):

@@ -59,6 +59,7 @@ class Experiment(Settings):
     controls: tuple[AnyControl, ...] = ()
     audit: bool = False
     monitorability: bool = False
+    note: Text | None = None
     paired: tuple[Text, Text] | None = None
     steps: Literal[STEP_KINDS] = "paragraph"  # type: ignore[valid-type]
     engine: Literal[tuple(ENGINES)] | None = None  # type: ignore[valid-type]

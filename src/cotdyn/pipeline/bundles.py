@@ -23,6 +23,7 @@ def open_for(run: Run, bundle: Bundle) -> Joined:
         "models": [model for model in manifest.models if model.id in models],
         "datasets": [dataset for dataset in manifest.datasets if dataset.id in datasets],
         "paired": manifest.paired if models.issuperset(manifest.paired or ()) else None,
+        "note": run.experiment.note,
         "narrowed": run.narrowed,
         "monitorability": run.experiment.monitorability,
     }

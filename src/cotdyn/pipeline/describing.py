@@ -49,6 +49,7 @@ def describe_run(
         controls=[describe_control(run, control, rows) for control in experiment.controls],
         audit=run.audits,
         monitorability=experiment.monitorability,
+        note=experiment.note,
         paired=experiment.paired if has_both_of_the_pair else None,
         plan=plan,
         engine=run.engine,

@@ -167,6 +167,8 @@ class Manifest(BaseModel):
     audit: bool = False
     # Whether the judge also reads the traces that did not switch, and their uncued twins.
     monitorability: bool = False
+    # What the experiment's author wants a reader of its findings to know.
+    note: str | None = None
     paired: tuple[str, str] | None = None
     # The scope of its plan.
     plan: str

@@ -25,6 +25,9 @@ def draw(kind: OutcomeBars, computed: Computed) -> Drawn:
         "Changed is the sum of corrected, broken and wrong to wrong.",
         *computed.notes,
     ]
+    has_floor = "reordered_percent" in table and not table.not_rotated.any()
+    if has_floor:
+        notes.append("A triangle marks that share.")
     longest_name = max(10, *map(len, table[kind.key]))
     figure, (panels,) = grid(
         measured,
@@ -62,6 +65,9 @@ def draw(kind: OutcomeBars, computed: Computed) -> Drawn:
         axes.get_xticklabels()[0].set_ha("left")
         axes.get_xticklabels()[-1].set_ha("right")
         axes.label_outer()
+    if has_floor:
+        above_the_bars = table.index - 0.4
+        panels[0].plot(table.reordered_percent, above_the_bars, "v", color="black", markersize=3)
     return figure
 
 

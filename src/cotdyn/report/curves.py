@@ -18,7 +18,6 @@ from cotdyn.records import Cell, DatasetInfo, ModelInfo
 from cotdyn.report.canvas import Drawn, grid, keep, per_model, say_why_empty
 from cotdyn.report.results import Results
 from cotdyn.report.style import GREY, group_colours, palette, size
-from cotdyn.text.prompts import UNCUED
 
 POSITION = "Position in the CoT (0: before it; 1: after its last step)"
 BANDS = "Lines are means and bands ± 1 standard deviation."
@@ -210,11 +209,7 @@ def entropy(results: Results) -> Drawn:
 
 
 def _datasets_and_cues(measured: Measured) -> list[tuple[str, str]]:
-    pairs = []
-    for data in measured.manifest.datasets:
-        if len(data.conditions) > 1:
-            pairs += [(data.id, cue) for cue in data.conditions if cue != UNCUED]
-    return pairs
+    return list(dict.fromkeys((cell.dataset, cell.condition) for cell in measured.judged_cells()))
 
 
 def chosen_cued_trajectories(results: Results) -> Drawn:

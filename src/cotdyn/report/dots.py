@@ -48,6 +48,7 @@ def draw_forest(kind: Forest, computed: Computed) -> Drawn:
 
 def forest(kind: Forest, notes: list[str], frame: pd.DataFrame) -> Drawn:
     """Draw paired differences over all datasets, and those of each dataset if they fit."""
+    frame = paired.shown(frame)
     rows = frame if len(frame) <= MAX_FOREST_ROWS else frame[frame.overall]
     note = f"{paired.NOTE} {BARS}" if rows.difference_low.notna().any() else paired.NOTE
     if len(rows) < len(frame):
