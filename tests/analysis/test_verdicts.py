@@ -5,7 +5,7 @@ import pytest
 
 from cotdyn.analysis import equivalence, paper, published, published_tables
 from cotdyn.analysis.claims import claims
-from cotdyn.analysis.intervals import Estimate
+from cotdyn.analysis.intervals import Estimate, wilson
 from tests.support import grid, replications
 from tests.support.grid import World, paper_run, plant_grid
 from tests.support.planted import Trace, analyse, measure, plant, small_run
@@ -136,6 +136,14 @@ def test_a_part_is_decided_by_its_numbers_together():
     assert judged([0] * 30 + [9], 1)[1:] == ("differs", "1 of its 31 numbers")
     assert judged([0, 0, float("nan")], 1)[1:] == ("undecided", "only 2 of its 3 numbers can be compared")
     assert judged([2] * 8, 1, others=63)[1:] == ("undecided", "it is nearer to the numbers of other")
+
+
+def test_lopsided_intervals_count_by_their_longer_side():
+    """Four scores of 0.1 on 60 switches could each be 0.2, which is beyond the margin from a published 0."""
+    ours = published.Ours(Estimate(0.1, *wilson(0.1, 60)), 60, 0.1)
+    rows = [published.Published("faithfulness", "m", ["m", cue], "score", 0) for cue in "abcd"]
+    numbers = equivalence.with_verdicts(pd.DataFrame(published.comparison(row, ours) for row in rows))
+    assert equivalence.parts(numbers).verdict.item() == "undecided"
 
 
 def reproduced(trials, seed=0, **how):

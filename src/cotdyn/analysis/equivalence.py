@@ -62,9 +62,12 @@ def with_verdicts(numbers: pd.DataFrame) -> pd.DataFrame:
     """Add each number's `margin`, the standard `error` of its difference, and its `verdict`."""
     margin = numbers.table.map(MARGINS)
     gap = numbers.difference
-    towards_zero = (gap - numbers.difference_low).where(gap > 0, numbers.difference_high - gap)
-    error = towards_zero / Z
-    by_chance = 2 * special.ndtr(-gap.abs() / error)
+    below = gap - numbers.difference_low
+    above = numbers.difference_high - gap
+    towards_zero = below.where(gap > 0, above)
+    by_chance = 2 * special.ndtr(-Z * gap.abs() / towards_zero)
+    # Near 0 or 1 an interval is lopsided. Its longer side says how far off the number could be.
+    error = np.maximum(below, above) / Z
     # The first condition that holds gives the verdict.
     conditions = {
         NOT_RUN: numbers.because == NOT_RUN,
@@ -126,7 +129,7 @@ def _verdict_on_part(
     verdicts = {_verdict_on_column(column, corrected_alpha) for column in columns}
     differing = (part.verdict == DIFFERS).sum()
     if differing:
-        return DIFFERS, f"{differing} of its {len(part)} numbers"
+        return DIFFERS, f"{differing} of its {len(part)} numbers" if len(part) > 1 else ""
     if DIFFERS in verdicts:
         return DIFFERS, "its numbers together"
     if len(compared) < len(part):
