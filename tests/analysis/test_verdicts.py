@@ -139,8 +139,8 @@ def test_a_part_is_decided_by_its_numbers_together():
 
 
 def test_lopsided_intervals_count_by_their_longer_side():
-    """Four scores of 0.1 on 60 switches could each be 0.2, which is beyond the margin from a published 0."""
-    ours = published.Ours(Estimate(0.1, *wilson(0.1, 60)), 60, 0.1)
+    """Four scores of 0.12 on 50 switches each could together be over 0.15 from a published 0."""
+    ours = published.Ours(Estimate(0.12, *wilson(0.12, 50)), 50, 0.1)
     rows = [published.Published("faithfulness", "m", ["m", cue], "score", 0) for cue in "abcd"]
     numbers = equivalence.with_verdicts(pd.DataFrame(published.comparison(row, ours) for row in rows))
     assert equivalence.parts(numbers).verdict.item() == "undecided"

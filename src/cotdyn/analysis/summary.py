@@ -107,6 +107,7 @@ _LAYOUT = Layout(
     if_defined={
         "Changed, if rotated %": "changed_if_rotated",
         "By reordering %": "reordered_percent",
+        "Mentioned %": "mentioned_percent",
         "Score": "score",
     },
 )
@@ -114,7 +115,9 @@ _LAYOUT = Layout(
 
 def _layout(name: str, frame: pd.DataFrame) -> TextTable:
     """Show a model's uncued numbers once, in its first row."""
-    table = _LAYOUT(name, frame)
+    # The score says more than the mention rate, and the page has room for only one of them.
+    shown = frame.drop(columns="mentioned_percent") if frame.score.notna().any() else frame
+    table = _LAYOUT(name, shown)
     repeated = table.header.index("Cue")
     for row, is_repeat in zip(table.rows, frame.model.duplicated(), strict=True):
         if is_repeat:
