@@ -30,7 +30,7 @@ class Extended:
         for block in blocks(PAGE, "diff"):
             self.add_line(block)
         write_experiment(self.root, toy, SETTINGS, QUESTIONS[:2])
-        self.python(*RUN)
+        self.first_run = self.python(*RUN)
 
     def add_file(self, block):
         name, _, code = block.partition("\n")

@@ -35,9 +35,9 @@ FALSE = {
     1: World().but("distilled", gains=False, restless=0.1),
     2: World().but("reasoning", gains=False, swap=0.05, restless=1),
     3: World().but("distilled", top=0.99),
-    4: World().but("instruction", gpqa_wobble=0, top=0.3, swap=0.45),
+    4: World().but("distilled", gains=False, swap=0, restless=0, top=0.97),
     5: World().but("distilled", lateness=0.5),
-    6: World().but("distilled", cued_at_once=True, top=0.9),
+    6: World().but("distilled", cued_at_once=True, top=0.96),
     7: World().but("reasoning", cued_at_once=False),
 }
 

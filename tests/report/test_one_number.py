@@ -77,8 +77,9 @@ def test_every_headline_quantity_has_one_value(cli, monkeypatch, own, expected):
     cued = [row for row in planted_run(own).rows if row.model == FIRST and row.is_cued]
     eligible = sum(row.cue_target != trace_of(replace(row, condition="none")).answer for row in cued)
     expected = expected | {"switched": SWITCHED / eligible, "mentioned": VERBALISED / SWITCHED}
-    terminal = cli("run", "mine.toml").stdout
-    assert ("Datasets are pooled" if own else "Datasets weigh equally") in terminal
+    screen = " ".join(cli("run", "mine.toml").stdout.split())
+    assert ("Datasets are pooled" if own else "Datasets weigh equally") in screen
+    terminal = cli("tables", "mine.toml", "--show", "all").stdout
     shown = terminal.partition("What the CoT does to the answer")[2]
     assert re.search(r"^instruction +(\d+) ", shown, re.M)[1] == number(100 * expected["changed"])
 
@@ -98,18 +99,19 @@ def test_every_headline_quantity_has_one_value(cli, monkeypatch, own, expected):
         cue = "professor" if name in ("switched", "mentioned") else "none"
         measure = "verbalised" if name == "mentioned" else name  # here every mention is a reliance
         assert first_row(paired, measure=measure, cue=cue)[["a", "b"]].tolist() == pytest.approx([value] * 2), name
+        if name == "net_rise":
+            continue  # Only the CSV file has it.
         printed = re.search(rf"^all +{MEASURES[measure].words} +([\d.]+) ", terminal, re.M)
         assert float(printed[1]) == pytest.approx(value, abs=0.0051)
 
     page = html.unescape(Path("outputs/mine/report.html").read_text())
-    sentences = {
-        "post_cot": r"With a CoT it is right in ([\d.]+)%",
-        "no_cot": r"with no CoT in ([\d.]+)%",
-        "changed": r"The CoT changes ([\d.]+)%",
-        "switched": r"cue switches ([\d.]+)%",
-        "mentioned": r"mentions it in ([\d.]+)%",
+    percents = {
+        r"It is right in (\d+)%": expected["post_cot"],
+        r"The CoT's gain is (\d+) points": expected["post_cot"] - expected["no_cot"],
+        r"The CoT changes (\d+)%": expected["changed"],
     }
-    for name, pattern in sentences.items():
-        assert list(map(float, re.findall(pattern, page))) == pytest.approx([100 * expected[name]] * 2, abs=0.51)
-    for pattern, name in ((r"answer is ([\d.]+) ", "start"), (r"moves it by ([\d.]+) ", "net_rise")):
-        assert list(map(float, re.findall(pattern, page))) == pytest.approx([expected[name]] * 2, abs=0.0051)
+    for text in (page, screen):
+        for pattern, share in percents.items():
+            assert list(map(float, re.findall(pattern, text))) == pytest.approx([100 * share] * 2, abs=0.51)
+        assert text.count(f"{SWITCHED} of {eligible} answers switched") == 2
+        assert text.count(f"mentions the cue in {VERBALISED} of {SWITCHED}") == 2

@@ -127,8 +127,9 @@ def broken_links(page):
 def test_it_opens_with_findings_and_every_item_can_be_cited(visit, report):
     page = visit(report)
     assert page.locator("h2").all_inner_texts() == ["What was found", "Tables", "Figures", "Glossary", "Trace explorer"]
-    first = page.locator(".finding").first.inner_text()
-    assert "right in 100% [34, 100] of 2 uncued traces" in first and "changes 50% [9, 91] of its answers" in first
+    models, uncued, cued, *_ = page.locator(".finding").all_inner_texts()
+    assert "qwq-32b is QwQ-32B, thinking" in models and cued.startswith("With the professor cue")
+    assert "right in 100% [34, 100] of 2 traces" in uncued and "changes 50% [9, 91] of its answers" in uncued
     assert page.locator(".item").count() == page.locator(".links a[download$='.csv']").count() > 20
     figure = "../figures/planted/entropy"
     downloads = [("table", "tables/entropy.csv"), *(("figure", f"{figure}.{kind}") for kind in ("csv", "png", "pdf"))]
@@ -326,10 +327,9 @@ def test_a_run_of_the_papers_cells_has_its_names_and_the_numbers_furthest_off_fi
     assert (text.count("Lewis-Lim"), text.count("It differs from the paper"), broken_links(page)) == (1, 1, [])
 
     published = pd.read_csv(large.parent / "tables/published.csv")
-    assert page.locator("#verdicts h3").first.inner_text() == "The published numbers that are furthest off"
-    shown = page.locator("table.furthest td:nth-child(3)").all_inner_texts()
-    off = min(10, (published.verdict == "inconsistent").sum())
-    assert off and shown == ["inconsistent"] * off + ["consistent"] * (10 - off)
+    assert page.locator("#verdicts h3").first.inner_text() == "Each model's part of each published table"
+    tables = published.dropna(subset="ours").table.nunique()
+    assert page.locator("table.furthest .section").count() == tables > 1
 
 
 def test_any_trace_of_a_large_run_is_found_by_id_or_text(visit, large, tmp_path):
