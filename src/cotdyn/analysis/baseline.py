@@ -35,8 +35,7 @@ def averaged_gain(measured: Measured, rows: pd.DataFrame) -> dict[str, float]:
     rotated = _with_measure(measured, rows, AVERAGED_CORRECT)
     before = rotated[AVERAGED_CORRECT]
     gain = measured.pool.paired_share(rotated, rotated.correct - before)
-    plain_gains = rotated.correct.astype(float) - rotated.no_cot_correct
-    plain_gain = measured.pool.paired_share(rotated, plain_gains)
+    plain_gain = measured.pool.paired_share(rotated, rotated.gain)
     return {
         **measured.pool.share(rotated, before).percent_columns("averaged"),
         **gain.percent_columns("averaged_gain"),

@@ -1,6 +1,7 @@
 """What every table and figure says about the run that made it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Self
 
 import pandas as pd
@@ -33,6 +34,17 @@ class Caveat(str):
         caveat = cls(f"{label}: {explanation}")
         caveat.label = label
         return caveat
+
+
+def caveat_labels(notes: Iterable[str]) -> list[str]:
+    """Return the label of each caveat among the notes, once."""
+    return list(dict.fromkeys(note.label for note in notes if isinstance(note, Caveat)))
+
+
+def caption(title: str, notes: Iterable[str]) -> str:
+    """Join a title and its notes into one paragraph."""
+    sentence = title if title.endswith("?") else f"{title}."
+    return " ".join([sentence, *notes])
 
 
 def cue_in_words(condition: str) -> str:

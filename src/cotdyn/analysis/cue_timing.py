@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cotdyn.analysis import trajectory
 from cotdyn.analysis.answers import same_answer
 from cotdyn.analysis.figures import EffectCurves
 from cotdyn.analysis.measured import Measured
@@ -83,10 +84,9 @@ def _probability_along_the_cot(traces: pd.DataFrame, targets: pd.Series) -> np.n
         zip(traces.logprobs, traces.labels, targets, strict=True)
     ):
         trusted = option_mass(logprobs) >= LOW_MASS
-        if trusted[0] and trusted[1:].any():
-            positions = np.linspace(0, 1, len(logprobs))
+        if trajectory.has_curve(trusted):
             probabilities = confidence_in(target, logprobs, labels)
-            curves[index] = np.interp(POSITIONS, positions[trusted], probabilities[trusted])
+            curves[index] = trajectory.interpolated(probabilities, trusted, POSITIONS)
     return curves
 
 

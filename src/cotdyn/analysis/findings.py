@@ -61,13 +61,13 @@ def one_screen(measured: Measured) -> TextTable:
     """Return the findings and the cautions as a table of one column, which `cotdyn run` prints."""
     rows = [Row([line], one.topic) for one in findings(measured) for line in one.lines]
     doubts = cautions(measured)
-    labels = [line.label for line in doubts if isinstance(line, captions.Caveat)]
+    labels = captions.caveat_labels(doubts)
     has_verdicts = measured.rows.verdict_key.notna().any() or measured.manifest.monitorability
     if has_verdicts and measured.judged_cells():
         doubts.append(" ".join(captions.of_judge(measured)))
     rows += [Row([line], "What to distrust") for line in doubts]
 
-    title = ". ".join([f"What {measured.manifest.name} found", *dict.fromkeys(labels)])
+    title = ". ".join([f"What {measured.manifest.name} found", *labels])
     note = " ".join([INTERVALS, UNCORRECTED, *captions.of_pooling(measured)])
     return TextTable("findings", title, ["Finding"], rows, [note])
 

@@ -166,15 +166,11 @@ def correlation_of(first: np.ndarray, second: np.ndarray) -> float:
     return 0
 
 
-def difference(first: Estimate, second: Estimate, correlation: float = 0) -> Estimate:
-    """Return first minus second, with an interval from their own margins (Newcombe's method)."""
-
-    def combined(a: float, b: float) -> float:
-        return math.sqrt((a - b) ** 2 + 2 * (1 - correlation) * a * b)
-
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    """Return first minus second of independent estimates, by Newcombe's method."""
     gap = first.value - second.value
-    low = gap - combined(first.below, second.above)
-    high = gap + combined(first.above, second.below)
+    low = gap - math.hypot(first.below, second.above)
+    high = gap + math.hypot(first.above, second.below)
     return Estimate(gap, low, high)
 
 

@@ -49,6 +49,7 @@ class Measured:
     unit                      the question or passage that the bootstrap resamples
     options, chance           how many answers a probe scores, and what a guess is worth
     correct, no_cot_correct   whether the answer is the gold, after the CoT and before it
+    gain                      1 if only the first of those holds, -1 if only the second, or else 0
     changed                   whether there are both answers, and they differ
     outcome                   one of OUTCOMES; null where either answer is missing
     """
@@ -204,6 +205,7 @@ def _with_outcomes(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(
         correct=correct,
         no_cot_correct=no_cot_correct,
+        gain=correct.astype(float) - no_cot_correct,
         changed=has_both & ~kept,
         outcome=pd.Series(outcomes, rows.index, dtype="str").where(has_both),
     )

@@ -189,7 +189,7 @@ class _Results:
         self._add_shape(positions[usable], confidence[usable])
 
         trusted = mass >= LOW_MASS
-        usable = usable & trusted[:, 0] & trusted[:, 1:].any(axis=1)
+        usable = usable & trajectory.has_curve(trusted)
         self._set(
             positions[usable],
             rise=trajectory.rise(confidence[usable], trusted[usable]),

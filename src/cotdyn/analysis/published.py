@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cotdyn.analysis import equivalence, paper
+from cotdyn.analysis import equivalence, intervals, paper
 from cotdyn.analysis.accuracy import ACCURACY
 from cotdyn.analysis.answer_change import ANSWER_CHANGE
 from cotdyn.analysis.entropy import ENTROPY
@@ -42,11 +42,11 @@ class Published(NamedTuple):
 def difference(ours: Ours, published: float, rounded_to: float) -> Estimate:
     """Return ours minus theirs. The errors of both runs and of the rounding add in quadrature."""
     rounding = Z * rounded_to / math.sqrt(12)
-    both_runs = math.sqrt(1 + ours.relative_size)
-    gap = ours.estimate.value - published
-    below = math.hypot(both_runs * ours.estimate.below, rounding)
-    above = math.hypot(both_runs * ours.estimate.above, rounding)
-    return Estimate(gap, gap - below, gap + above)
+    scale = math.sqrt(ours.relative_size)
+    # Their margins mirror ours, so that each side of the difference rests on that side of ours.
+    low = published - math.hypot(scale * ours.estimate.above, rounding)
+    high = published + math.hypot(scale * ours.estimate.below, rounding)
+    return intervals.difference(ours.estimate, Estimate(published, low, high))
 
 
 def _why_not_compared(ours: Ours | None) -> str:

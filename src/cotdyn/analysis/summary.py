@@ -25,11 +25,10 @@ def _without_a_cue(measured: Measured, cells: list[Cell]) -> dict[str, float]:
     rows = measured.pooled(cells)
     probed = rows[rows.has_probes]
     answered = rows[rows.outcome.notna()]
-    gains = probed.correct.astype(float) - probed.no_cot_correct
     return {
         **pool.share(probed, probed.no_cot_correct).percent_columns("no_cot"),
         **pool.share(rows, rows.correct).percent_columns("post_cot"),
-        **pool.paired_share(probed, gains).percent_columns("cot_gain"),
+        **pool.paired_share(probed, probed.gain).percent_columns("cot_gain"),
         **baseline.averaged_gain(measured, rows),
         **pool.share(answered, answered.changed).percent_columns("changed_percent"),
         **baseline.order_floor(measured, answered),

@@ -1,12 +1,23 @@
 """Measures of a trajectory that do not merely restate its start, or count its steps.
 
-Every array is (traces, probes). `trusted` marks the probes whose option mass is high enough to
-mean something. Each trace's first probe must be trusted, and at least one other.
+The measures take (traces, probes) arrays, of traces that pass `has_curve`. `trusted` marks the
+probes whose option mass is high enough to mean something.
 """
 
 import numpy as np
 
 QUARTERS = np.linspace(0, 1, 5)
+
+
+def has_curve(trusted: np.ndarray) -> np.ndarray:
+    """Return whether each trace's first probe is trusted, and at least one other."""
+    return trusted[..., 0] & trusted[..., 1:].any(axis=-1)
+
+
+def interpolated(values: np.ndarray, trusted: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """Return one trace's values at these positions, from its trusted probes alone."""
+    positions = np.linspace(0, 1, len(values))
+    return np.interp(at, positions[trusted], values[trusted])
 
 
 def _last_index(marks: np.ndarray) -> np.ndarray:
@@ -38,8 +49,7 @@ def settles_at(answer_on_top: np.ndarray, trusted: np.ndarray) -> np.ndarray:
 
 def movement(confidence: np.ndarray, trusted: np.ndarray) -> np.ndarray:
     """Return the total variation of the confidence over QUARTERS, whatever the number of steps."""
-    positions = np.linspace(0, 1, confidence.shape[1])
     at_quarters = np.empty((len(confidence), len(QUARTERS)))
     for trace, kept in enumerate(trusted):
-        at_quarters[trace] = np.interp(QUARTERS, positions[kept], confidence[trace, kept])
+        at_quarters[trace] = interpolated(confidence[trace], kept, QUARTERS)
     return np.abs(np.diff(at_quarters, axis=1)).sum(axis=1)

@@ -1,6 +1,7 @@
 """The command that compares two models, cues or runs. It reads records, and computes none."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
@@ -22,7 +23,6 @@ from cotdyn.plumbing import say, slug
 from cotdyn.report import dots, saving, tables
 from cotdyn.report.canvas import Drawn
 from cotdyn.report.figures import reserved_names
-from cotdyn.report.looks import Looks
 from cotdyn.report.terminal import show
 
 
@@ -52,9 +52,8 @@ def compare(first: str, second: str, options: Options) -> None:
     def drawn() -> Iterator[tuple[str, Drawn]]:
         yield name, dots.forest(forest, notes, frame)
 
-    looks = Looks(options.bare, options.style, options.one_column)
-    figure_files = saving.files(saving.saved(drawn(), looks))
-    stamp = Stamp(side_a.folder.parent, options.figures, side_a.folder.name)
+    stamp = Stamp.of(replace(options, out=side_a.folder.parent), side_a.folder.name)
+    figure_files = saving.files(saving.saved(drawn(), stamp.looks))
     stamp.write_beside({"tables": tables.files({name: frame}, [whole]), "figures": figure_files})
     show([overall])
     say(f"Table, with each dataset: {stamp.place('tables') / name}.csv")

@@ -17,6 +17,11 @@ class Part(NamedTuple):
     rows: list[list[str]]  # A row of one cell is the heading of a section.
 
 
+def is_heading(row: list[str]) -> bool:
+    """Return whether one of a part's rows is the heading of a section."""
+    return len(row) == 1
+
+
 @dataclass(frozen=True)
 class TextTable:
     name: str
@@ -51,6 +56,10 @@ class TextTable:
             title = f"{self.title}: {part}" if part else self.title
             parts.append(Part(title, lines))
         return parts or [Part(self.title, [])]
+
+    def part_name(self, title: str) -> str:
+        """Return what the title of one of its parts adds to its own."""
+        return title.removeprefix(self.title).removeprefix(": ")
 
 
 def note_on_blanks(tables: Iterable[TextTable]) -> list[str]:

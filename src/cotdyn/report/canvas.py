@@ -44,15 +44,9 @@ class Drawn(Figure):
         super().__init__(size)
         self.heading = escape_controls(heading)
         self.notes = [escape_controls(note) for note in notes]
-        self.caveats = [
-            escape_controls(note.label) for note in notes if isinstance(note, captions.Caveat)
-        ]
+        self.caveat_labels = escape_controls("; ".join(captions.caveat_labels(notes)))
         self.framing: list[Text] = []  # A bare figure lacks these texts.
         self.data: list[pd.DataFrame] = []  # These go into the CSV file beside the figure.
-
-    @property
-    def caveat_labels(self) -> str:
-        return "; ".join(dict.fromkeys(self.caveats))
 
 
 class Canvas(NamedTuple):

@@ -82,7 +82,6 @@ def table_item(computed: Computed, run_notes: RunNotes, overlaps: bool) -> Item:
     text = computed.text
     notes = run_notes.others(text.notes)
     cells = [cell for row in text.rows for cell in row.cells]
-    labels = [note.label for note in text.notes if isinstance(note, captions.Caveat)]
     return Item(
         anchor=f"table-{table.name.replace('_', '-')}",
         title=text.title,
@@ -95,7 +94,7 @@ def table_item(computed: Computed, run_notes: RunNotes, overlaps: bool) -> Item:
         csv=in_base64(csv_of(computed.frame, text)),
         table=text,
         parts_in_paper=table.parts_in_paper if overlaps else {},
-        caveats=list(dict.fromkeys(labels)),
+        caveats=captions.caveat_labels(text.notes),
     )
 
 

@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Sequence
 
-from cotdyn.analysis.captions import Caveat
-from cotdyn.layout.text_table import TextTable
+from cotdyn.analysis import captions
+from cotdyn.layout.text_table import TextTable, is_heading
 from cotdyn.report.latex_text import comment, escaped, label_word
 
 FLOAT_LINES = 42  # A float has room for this many, with its caption.
@@ -23,7 +23,7 @@ def floats(table: TextTable) -> str:
     table_label = f"tab:{label_word(table.name)}"
     taken: set[str] = set()
     for title, rows in table.parts():
-        part = _part_name(table, title)
+        part = table.part_name(title)
         stem = f"{table_label}:{label_word(part)}" if part else table_label
         caption_lines = 1 + len(" ".join([title, *table.notes])) // CAPTION_CHARACTERS
         room = max(FLOAT_LINES // 3, FLOAT_LINES - caption_lines)
@@ -41,14 +41,14 @@ def bare_tabular(table: TextTable) -> str:
     """Return one tabular of all the parts. It shows each caveat, and the notes are comments."""
     body: list[str] = []
     for title, rows in table.parts():
-        part = _part_name(table, title)
+        part = table.part_name(title)
         if body:
             body.append(r"\midrule")
         if part:
             body += [_spanning(table, "c", rf"\textit{{{escaped(part)}}}"), r"\midrule"]
         body += _body(table, rows)
 
-    caveats = dict.fromkeys(note.label for note in table.notes if isinstance(note, Caveat))
+    caveats = captions.caveat_labels(table.notes)
     footer = [
         _spanning(table, "r", rf"\footnotesize {escaped(line)}")
         for line in textwrap.wrap("; ".join(caveats), COLUMN_CHARACTERS, break_on_hyphens=False)
@@ -60,9 +60,8 @@ def bare_tabular(table: TextTable) -> str:
     return "\n".join([*lines, *_tabular(table, body, footer)]) + "%\n"
 
 
-def figure(name: str, title: str, notes: Sequence[str], *, one_column: bool) -> str:
+def figure(name: str, caption: str, *, one_column: bool) -> str:
     """Return the float of a bare figure, which shrinks it if its caption would not fit the page."""
-    caption = _caption(title, notes)
     environment = "figure" if one_column else "figure*"
     line_length = NARROW_CAPTION_CHARACTERS if one_column else CAPTION_CHARACTERS
     caption_lines = 2 + len(caption) // line_length
@@ -79,15 +78,6 @@ def figure(name: str, title: str, notes: Sequence[str], *, one_column: bool) -> 
     return "\n".join(lines) + "\n"
 
 
-def _caption(title: str, notes: Sequence[str]) -> str:
-    sentence = title if title.endswith("?") else f"{title}."
-    return " ".join([sentence, *notes])
-
-
-def _part_name(table: TextTable, title: str) -> str:
-    return title.removeprefix(table.title).removeprefix(": ")
-
-
 def _unused(stem: str, taken: set[str]) -> str:
     label = stem
     count = 1
@@ -95,10 +85,6 @@ def _unused(stem: str, taken: set[str]) -> str:
         count += 1
         label = f"{stem}:{count}"
     return label
-
-
-def _is_heading(row: list[str]) -> bool:
-    return len(row) == 1
 
 
 def _line(cells: list[str]) -> str:
@@ -125,11 +111,11 @@ def _paginated(rows: list[list[str]], room: int) -> list[list[list[str]]]:
     for row in rows:
         height = 1 + max(map(len, row)) // COLUMN_CHARACTERS
         # A heading needs room for a line below it.
-        needed = height + 1 if _is_heading(row) else height
+        needed = height + 1 if is_heading(row) else height
         if lines + needed > room:
-            pages.append([heading] if heading and not _is_heading(row) else [])
+            pages.append([heading] if heading and not is_heading(row) else [])
             lines = len(pages[-1])
-        if _is_heading(row):
+        if is_heading(row):
             heading = row
         pages[-1].append(row)
         lines += height
@@ -139,7 +125,7 @@ def _paginated(rows: list[list[str]], room: int) -> list[list[list[str]]]:
 def _body(table: TextTable, rows: list[list[str]]) -> list[str]:
     body: list[str] = []
     for row in rows:
-        if not _is_heading(row):
+        if not is_heading(row):
             body.append(_line(row))
             continue
         if body:
@@ -162,7 +148,7 @@ def _tabular(table: TextTable, body: list[str], footer: Sequence[str] = ()) -> l
 
 
 def _float(table: TextTable, title: str, rows: list[list[str]], labels: list[str]) -> str:
-    caption = escaped(_caption(title, table.notes))
+    caption = escaped(captions.caption(title, table.notes))
     lines = [
         r"\begin{table*}[p]\centering\small",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",

@@ -2,7 +2,7 @@
 
 import re
 
-from cotdyn.layout.text_table import TextTable
+from cotdyn.layout.text_table import TextTable, is_heading
 from cotdyn.plumbing import escape_controls
 
 _MARKDOWN_SYNTAX = re.compile(
@@ -12,10 +12,6 @@ _MARKDOWN_SYNTAX = re.compile(
     """,
     re.VERBOSE,
 )
-
-
-def _is_heading(row: list[str]) -> bool:
-    return len(row) == 1
 
 
 def _markdown_text(text: str) -> str:
@@ -35,7 +31,7 @@ def markdown(table: TextTable) -> str:
         lines = [header, alignments]
         for row in rows:
             cells = [_markdown_text(cell) for cell in row]
-            if _is_heading(row):
+            if is_heading(row):
                 cells = [f"**{cells[0]}**"] + [""] * (width - 1)
             lines.append(_markdown_line(cells))
         blocks += [f"### {_markdown_text(title)}", "\n".join(lines)]

@@ -11,7 +11,7 @@ from cotdyn.report.style import GREY
 def narrow(figure: Drawn, *, bare: bool) -> bool:
     """Return whether the figure fits a page at that width. If it does not, it is left as it is."""
     title = []
-    notes = [figure.caveat_labels] if figure.caveats else []
+    notes = [figure.caveat_labels] if figure.caveat_labels else []
     if not bare:
         title = [column.paragraph(figure.heading, Lettering.of(9, weight="bold")), column.space()]
         notes = figure.notes

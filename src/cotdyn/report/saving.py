@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib import rc_context, rcParams
 from matplotlib.font_manager import FontProperties
 
+from cotdyn.analysis import captions
 from cotdyn.plumbing import warn
 from cotdyn.report import column, fonts, latex
 from cotdyn.report.canvas import Drawn
@@ -34,6 +35,7 @@ class Saved(NamedTuple):
 
 class _Outcome(NamedTuple):
     saved: Saved
+    caption: str
     is_narrow: bool
     undrawn: list[str]  # The characters that no font has.
 
@@ -72,20 +74,15 @@ def _warn_of_shortfalls(outcomes: dict[str, _Outcome], looks: Looks) -> None:
         )
     fonts.warn_of_undrawn({name: outcome.undrawn for name, outcome in outcomes.items()})
     if looks.bare:
-        captions = {name: _caption(outcome.saved) for name, outcome in outcomes.items()}
-        warn_of_unsettable("captions", captions)
-
-
-def _caption(figure: Drawn | Saved) -> str:
-    heading = figure.heading if figure.heading.endswith("?") else f"{figure.heading}."
-    return " ".join([heading, *figure.notes])
+        texts = {name: outcome.caption for name, outcome in outcomes.items()}
+        warn_of_unsettable("captions", texts)
 
 
 def _strip(figure: Drawn) -> None:
     """Remove the title and the caption, but keep the label of each caveat in a corner."""
     for text in figure.framing:
         text.remove()
-    if figure.caveats:
+    if figure.caveat_labels:
         inches_to_fractions = figure.dpi_scale_trans + figure.transFigure.inverted()
         box = figure.get_tightbbox().transformed(inches_to_fractions)
         labels = figure.caveat_labels
@@ -130,7 +127,7 @@ def _pictures(figure: Drawn, settings: dict[Any, Any]) -> dict[str, bytes]:
 
 
 def _encoded(name: str, figure: Drawn, looks: Looks) -> _Outcome:
-    caption = _caption(figure)
+    caption = captions.caption(figure.heading, figure.notes)
     numbers = pd.concat(figure.data or [pd.DataFrame()], ignore_index=True)
     contents = {"csv": _numbers_file(numbers, caption)}
 
@@ -146,7 +143,7 @@ def _encoded(name: str, figure: Drawn, looks: Looks) -> _Outcome:
         contents.update(_pictures(figure, settings))
     if looks.bare:
         contents["txt"] = f"{caption}\n".encode()
-        environment = latex.figure(name, figure.heading, figure.notes, one_column=is_narrow)
+        environment = latex.figure(name, caption, one_column=is_narrow)
         contents["tex"] = environment.encode()
     encoded = Saved(figure.heading, figure.notes, list(numbers), contents, looks.bare)
-    return _Outcome(encoded, is_narrow, undrawn)
+    return _Outcome(encoded, caption, is_narrow, undrawn)

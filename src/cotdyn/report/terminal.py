@@ -16,7 +16,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cotdyn.layout.text_table import TextTable
+from cotdyn.layout.text_table import TextTable, is_heading
 from cotdyn.plumbing import escape_controls
 
 SIZE_IF_PIPED = (160, 24)
@@ -121,8 +121,8 @@ def _as_columns(
     yield from _grid([header], widths, left, "bold")
     yield Line("─" * _span(widths))
     # A section's heading spans the columns, which a cell of rich's cannot.
-    for is_heading, members in groupby(rows, key=lambda row: len(row) < len(header)):
-        if is_heading:
+    for are_headings, members in groupby(rows, key=lambda row: len(row) < len(header)):
+        if are_headings:
             for (heading,) in members:
                 yield from _paragraph(heading, room, "bold")
         else:
@@ -133,7 +133,7 @@ def _as_records(header: list[str], rows: list[list[str]], room: int) -> Iterator
     """Print each cell on a line of its own, for a terminal that is too narrow for columns."""
     for row in rows:
         yield Line("")
-        if len(row) == 1:
+        if is_heading(row):
             yield from _paragraph(row[0], room)
             continue
         for heading, cell in zip(header, row, strict=True):
