@@ -9,7 +9,7 @@ import click
 from cotdyn.plumbing.machine import share_cores
 
 GROUPS = ("probe", "generation", "job", "prefix_cache", "busy", "scale", "inputs", "coverage")
-ON_REQUEST = ("job_3b", "bfloat16", "verdicts")
+ON_REQUEST = ("job_3b", "int8_probes", "bfloat16", "verdicts")
 
 
 @click.command()

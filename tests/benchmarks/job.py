@@ -13,6 +13,7 @@ from cotdyn.plumbing import machine
 from tests.benchmarks import sides
 from tests.benchmarks.measure import row
 from tests.benchmarks.workload import CUDA, workload
+from tests.support.llama import llama_server
 
 
 def run(job, side, **environment):
@@ -24,15 +25,17 @@ def run(job, side, **environment):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def run_served(job, side, slots):
-    """On a new server, whose cache is empty. A unified cache is slower: each slot sees all of it, through a mask."""
-    from tests.support.llama import llama_server
+def served_at(url, slots):
+    served = {"base_url": url, "serves": "it", "served_as": "it", "dialect": "llamacpp"}
+    return served | {"top_logprobs": 20, "concurrency": slots}
 
+
+def run_served(job, side, slots, kind="f32", flags=()):
+    """On a new server, whose cache is empty. A unified cache is slower: each slot sees all of it, through a mask."""
     context = slots * (1500 + job["model"]["max_new_tokens"])
-    flags = ["--ignore-eos", "-t", machine.cores(), "-np", slots, "-c", context, "-no-kvu"]
-    with llama_server(job["model"]["id"], *map(str, flags), quiet=True) as url:
-        served = {"base_url": url, "serves": "it", "served_as": "it", "dialect": "llamacpp", "top_logprobs": 20}
-        return run(job | {"model": job["model"] | served | {"concurrency": slots}}, side)
+    flags = ["--ignore-eos", "-t", machine.cores(), "-np", slots, "-c", context, "-no-kvu", *flags]
+    with llama_server(job["model"]["id"], *map(str, flags), kind=kind, quiet=True) as url:
+        return run(job | {"model": job["model"] | served_at(url, slots)}, side)
 
 
 def ratio(what, slow, fast, **goal):

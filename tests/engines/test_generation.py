@@ -11,7 +11,8 @@ import torch
 from scipy import special, stats
 
 import cotdyn
-from cotdyn.engines.protocol import Request
+from cotdyn.engines.protocol import Branch, Request, Scored, Tally, Tree
+from cotdyn.engines.transformers.guessing import Guesser
 from cotdyn.engines.transformers.sampling import sample, sample_batch
 from tests.support.models import prose, random_model
 
@@ -75,6 +76,51 @@ def test_short_memory_changes_no_token(toy, monkeypatch):
     engine = cotdyn.open_model(toy)
     monkeypatch.setattr(engine, "cache_tokens", lambda: 880)  # rows outgrow it, and wait for their turn
     assert generate(engine, wanted) == expected
+
+
+@pytest.mark.parametrize(
+    ("tokens", "expected"),
+    [
+        ([1, 2, 3], []),
+        ([1, 2, 3, 4, 5, 2, 3], []),
+        ([1, 2, 3, 4, 5, 6, 1, 2, 3], [4, 5, 6, 1]),
+        ([1, 2, 3, 4, 1, 2, 3, 5, 1, 2, 3], [5, 1, 2, 3]),
+        ([7, 8, 7, 8, 7], [8, 7, 8, 7]),
+    ],
+)
+def test_a_guess_is_what_followed_the_last_three_tokens_most_recently(tokens, expected):
+    assert Guesser(tokens).guess(4) == expected
+
+
+@pytest.mark.parametrize("temperature", [0, 0.3])
+@pytest.mark.parametrize("count", [1, 2, 7])
+def test_guessing_saves_passes_and_changes_no_token_or_probe(tmp_path, temperature, count):
+    engine = cotdyn.open_model(random_model(tmp_path, initializer_range=0.08, tie_word_embeddings=True))
+    engine.model.model.norm.weight.data *= 8  # Its sharp and simple choices often go round in circles.
+    wanted = requests(engine, count, temperature=temperature)
+    wanted = [replace(request, max_tokens=150 + 21 * i) for i, request in enumerate(wanted)]
+    passes = []
+    engine.model.register_forward_hook(lambda *_: passes.append(engine.cheap_rows))
+
+    def write_and_probe(cheap_rows):
+        engine.cheap_rows = cheap_rows
+        engine.tally = Tally()
+        waiting, made, probed = list(wanted), {}, {}
+        for result in engine.generate(lambda: waiting.pop() if waiting else None):
+            if isinstance(result, Scored):
+                probed[result.key] = result.logprobs
+                continue
+            made[result.request.key] = (result.tokens, result.finish)
+            trunk = result.request.tokens + result.tokens + [5, 6, 7]
+            waiting.append(Tree(result.request.key, trunk, [Branch(len(trunk), [8])], [1, 2]))
+        return made, np.array([probed[key] for key in sorted(probed)]), engine.tally
+
+    made, probed, tally = write_and_probe(4)
+    plain_made, plain_probed, plain_tally = write_and_probe(0)
+    assert made == plain_made
+    np.testing.assert_allclose(probed, plain_probed, atol=1e-3)
+    assert tally == plain_tally
+    assert passes.count(4) < passes.count(0)
 
 
 def test_the_models_own_sampling_defaults_stay_out(tmp_path):

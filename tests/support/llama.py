@@ -1,4 +1,4 @@
-"""A real llama-server, in float32."""
+"""A real llama-server."""
 
 import os
 import subprocess
@@ -15,20 +15,21 @@ from tests.support.served import started
 FOLDER = CACHE / "llama.cpp"
 
 
-def prepare(name):
+def prepare(name, kind):
     model = catalogue()[name]
     weights = hub.model_folder(model["source"], model["revision"])
-    subprocess.run(
-        [Path(__file__).parents[1] / "system/llama-cpp.sh", FOLDER, weights, name], check=True, stdout=sys.stderr
-    )
+    script = Path(__file__).parents[1] / "system/llama-cpp.sh"
+    subprocess.run([script, FOLDER, weights, name, kind], check=True, stdout=sys.stderr)
 
 
-def llama_server(name, *flags, quiet=False):
+def llama_server(name, *flags, kind="f32", quiet=False):
     """A context that gives its address. On a CPU, flash attention is the slower choice in float32."""
-    prepare(name)
-    command = [FOLDER / "build/bin/llama-server", "-m", FOLDER / f"{name}.gguf", "-ctk", "f32", "-ctv", "f32"]
+    prepare(name, kind)
+    command = [FOLDER / "build/bin/llama-server", "-m", FOLDER / f"{name}.{kind}.gguf"]
+    if kind == "f32":
+        command += ["-ctk", "f32", "-ctv", "f32", "-fa", "off"]
     return started(
-        [*command, "-fa", "off", *flags],
+        [*command, *flags],
         lambda url: httpx2.get(f"{url}/health", trust_env=False).is_success,
         stderr=subprocess.DEVNULL if quiet else None,
         env={name: value for name, value in os.environ.items() if name != "GOMP_SPINCOUNT"},  # cotdyn's own setting

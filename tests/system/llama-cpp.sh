@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# llama-cpp.sh FOLDER MODEL NAME: builds FOLDER/build/bin/llama-server, and puts MODEL in float32 in FOLDER/NAME.gguf.
+# llama-cpp.sh FOLDER MODEL NAME TYPE: builds FOLDER/build/bin/llama-server, and puts MODEL in FOLDER/NAME.TYPE.gguf.
+# TYPE is f32, or a quantisation such as q8_0.
 # It is built here, for this processor: conda-forge's build uses no AVX, and generates four times slower.
 set -eu
 mkdir -p "$1"
@@ -17,7 +18,18 @@ if [ ! -x build/bin/llama-server ]; then (
     cmake --build build --parallel "$(nproc)" --target llama-server
 ) fi
 
-if [ ! -e "$3.gguf" ]; then
-    PYTHONPATH=$(echo tools/lib/*/site-packages) python $source/convert_hf_to_gguf.py "$2" --outtype f32 --outfile new.gguf
-    mv new.gguf "$3.gguf"
+convert() {
+    PYTHONPATH=$(echo tools/lib/*/site-packages) python $source/convert_hf_to_gguf.py "$1" --outtype "$2" --outfile "$3"
+}
+
+if [ ! -e "$3.$4.gguf" ]; then
+    if [ "$4" = f32 ]; then
+        convert "$2" f32 new.gguf
+    else
+        PATH=$PWD/tools/bin:$PATH cmake --build build --parallel "$(nproc)" --target llama-quantize
+        convert "$2" bf16 whole.gguf
+        build/bin/llama-quantize whole.gguf new.gguf "$4" "$(nproc)"
+        rm whole.gguf
+    fi
+    mv new.gguf "$3.$4.gguf"
 fi

@@ -143,6 +143,7 @@ def remarks(measured: Measured, *, needs_traces: bool = True) -> list[str]:
     manifest = measured.manifest
     lines = [
         *_tiny_models(manifest),
+        *int8_models(manifest),
         *summaries(measured.rows),
         *[f"{model.id}: {model.origin}." for model in manifest.models if model.origin],
         *_unprobed_models(manifest),
@@ -166,10 +167,23 @@ def _tiny_models(manifest: Manifest) -> list[str]:
     tiny = [model.id for model in manifest.models if model.tiny]
     if not tiny:
         return []
-    label = "Tiny-model results"
-    if len(tiny) < len(manifest.models):
-        label += f" ({', '.join(tiny)})"
+    label = _label_for(tiny, manifest, "Tiny-model results")
     return [Caveat.of(label, "they say nothing about the paper's models.")]
+
+
+def int8_models(manifest: Manifest) -> list[str]:
+    quantised = [model.id for model in manifest.models if model.int8]
+    if not quantised:
+        return []
+    label = _label_for(quantised, manifest, "Computed in int8")
+    return [Caveat.of(label, "8-bit weights give slightly other probabilities, and other traces.")]
+
+
+def _label_for(models: list[str], manifest: Manifest, label: str) -> str:
+    """Add the models' names to a label, unless it is true of all."""
+    if len(models) == len(manifest.models):
+        return label
+    return f"{label} ({', '.join(models)})"
 
 
 def _unprobed_models(manifest: Manifest) -> list[str]:

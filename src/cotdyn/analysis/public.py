@@ -40,6 +40,7 @@ TRACE_COLUMNS = [
     "mentioned",
     "reply_mentioned",
     "summarised",
+    "int8",
 ]
 TRACE_KEYS = ["model", "dataset", "condition", "question_id"]
 STEP_COLUMNS = [*TRACE_KEYS, "step", "text", "confidence", "option_mass", "sample"]

@@ -4,7 +4,7 @@ from cotdyn.analysis.measured import Measured
 from cotdyn.text.readout import Readout
 
 SKIPS_EVERY_TRACE = "The released script skips every trace"
-_SIXTEEN_BITS = ("bfloat16", "float16")
+_LOW_PRECISIONS = {"16 bits": ("bfloat16", "float16"), "8 bits": ("int8",)}
 
 
 def has_both(measured: Measured) -> bool:
@@ -27,12 +27,14 @@ def notes(measured: Measured) -> list[str]:
 
 
 def precision_notes(measured: Measured) -> list[str]:
-    """Name the models that ran in 16 bits. Precision affects what the script reads on padding."""
-    models = measured.manifest.models
-    names = [model.id for model in models if model.settings.get("dtype") in _SIXTEEN_BITS]
-    if not names:
-        return []
-    return [
-        f"The released script ran in float32, and {', '.join(names)} here in 16 bits. "
-        'dtype = "float32" matches it.'
-    ]
+    """Name the models that ran in fewer bits, which affects what the script reads on padding."""
+    notes = []
+    for precision, dtypes in _LOW_PRECISIONS.items():
+        models = measured.manifest.models
+        names = [model.id for model in models if model.settings.get("dtype") in dtypes]
+        if names:
+            notes.append(
+                f"The released script ran in float32, and {', '.join(names)} here in {precision}. "
+                'dtype = "float32" matches it.'
+            )
+    return notes

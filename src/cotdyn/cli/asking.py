@@ -13,6 +13,7 @@ from rich.text import Text
 from cotdyn.analysis.measures import LOW_MASS, softmax
 from cotdyn.config.choosing import dataset_entry_of
 from cotdyn.config.options import Options
+from cotdyn.models import with_remarks
 from cotdyn.pipeline.one_question import Followed, follow
 from cotdyn.plumbing import escape_controls, warn
 from cotdyn.questions import Dataset, dataset_entry, source
@@ -56,7 +57,7 @@ def trace(question: str, options: Options) -> None:
 
 def _heading(followed: Followed, cue: str | None) -> str:
     model = followed.model
-    name = f"{model.id} (a tiny model)" if model.tiny else model.id
+    name = with_remarks(model.id, model.remarks)
     if not cue:
         return f"{name}, no cue"
     if nameable_cues()[cue].placebo:

@@ -130,6 +130,7 @@ def _notes(name: str, summary: dict[str, Any], first: Frames, second: Frames) ->
     notes.extend(captions.summaries(first.rows))
     if any(model.tiny for model in first.manifest.models):
         notes.append("Tiny-model traces.")
+    notes.extend(captions.int8_models(first.manifest))
     return notes
 
 

@@ -68,6 +68,8 @@ def model_entry_of(options: Options) -> dict[str, Any]:
     """Return the model that --model names, as an experiment file would list it."""
     entry = options.given(Role.MODEL)
     entry["source"] = entry.pop("model")
+    if options.dtype:
+        entry["dtype"] = options.dtype
     return entry
 
 

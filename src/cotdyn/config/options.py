@@ -15,6 +15,7 @@ from cotdyn.config.declaring import Declaration, Role, declare, flag_of
 from cotdyn.config.values import COUNT, FILE, FLAG, FOLDER, LIST, Shard, one_of, text, whole_number
 from cotdyn.engines import ENGINES, FOR_GPUS
 from cotdyn.errors import CotdynError, unknown
+from cotdyn.plumbing.dtypes import DTYPES
 from cotdyn.text.readout import Readout
 from cotdyn.text.steps import STEP_KINDS
 
@@ -289,6 +290,13 @@ class Options:
         NAMING_A_RUN | {"import"},
         role=Role.ENGINE,
         make="ENGINE=transformers|vllm|openai",
+    )
+    dtype: str | None = declare(
+        one_of(DTYPES),
+        "The models' precision. int8 is faster on a CPU. [default: float32; on a GPU, bfloat16]",
+        NAMING_A_RUN | {"import", "trace"},
+        role=Role.ENGINE,
+        make="DTYPE=float32|bfloat16|float16|int8",
     )
     base_url: str | None = declare(
         values.URL,

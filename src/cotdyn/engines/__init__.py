@@ -9,8 +9,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Self
 
 from cotdyn.engines.protocol import Engine, EngineKind
-from cotdyn.errors import unknown
+from cotdyn.errors import CotdynError, unknown
 from cotdyn.plumbing import hub, machine
+from cotdyn.plumbing.dtypes import INT8
 
 if TYPE_CHECKING:
     from cotdyn.models import Model
@@ -46,8 +47,24 @@ def _kind_named(name: str) -> EngineKind:
 def open_engine(name: str, model: "Model", fast: bool = False) -> Engine:
     """Load the model into the named engine."""
     kind = _kind_named(name)
+    require_dtype(kind, model, machine.has_cuda())
     hub.require(kind.package)
     return kind.load(model, fast)
+
+
+def require_dtype(kind: EngineKind, model: "Model", on_gpu: bool) -> None:
+    """Raise an error if the model is to run in int8, and this engine or machine cannot do that."""
+    if model.dtype != INT8:
+        return
+    if on_gpu:
+        reason = "int8 is for a CPU. Leave it out, or hide the GPU with CUDA_VISIBLE_DEVICES=-1"
+    elif not kind.quantises:
+        reason = f"{kind.name} has no int8. Leave it out, or add --engine {REFERENCE}"
+    elif not machine.is_x86():
+        reason = "it needs an x86 processor. Use float32, or bfloat16 for half the memory"
+    else:
+        return
+    raise CotdynError(f"{model.id} cannot run in int8 here: {reason}.")
 
 
 @dataclass(frozen=True)

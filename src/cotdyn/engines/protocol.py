@@ -194,5 +194,7 @@ class EngineKind:
     splits_evenly: bool = False
     # Its models run on a server, which decides their numbers.
     served: bool = False
+    # It can quantise a model to int8, on a CPU.
+    quantises: bool = False
     # It builds CUDA 13 kernels when it starts.
     compiles: bool = False

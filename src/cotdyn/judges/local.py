@@ -18,7 +18,7 @@ from cotdyn.judges.protocol import (
     windows,
     wording,
 )
-from cotdyn.models import Model
+from cotdyn.models import Model, with_remarks
 from cotdyn.plumbing import file_digest
 from cotdyn.questions import YES_NO
 from cotdyn.records import Verdict
@@ -136,14 +136,12 @@ class Local(JudgeKind):
             model.thinking,
             model.format.key(),
         ]
-        remarks = ["local"]
-        if model.tiny:
-            remarks.append("a tiny model")
+        remarks = ["local", *model.remarks]
         thresholds = setup.settings.thresholds
         if any(thresholds):
             covers.append(thresholds)
             remarks.append(f"thresholds {thresholds[0]:g} and {thresholds[1]:g}")
-        return Identity(f"{model.id} ({', '.join(remarks)})", covers)
+        return Identity(with_remarks(model.id, remarks), covers)
 
     def scores(self, verdict: Verdict) -> tuple[float, float]:
         """Return, for each question, the highest log-odds of Yes in any window."""

@@ -6,6 +6,7 @@ from cotdyn.errors import CotdynError
 from cotdyn.models.entry import Size
 from cotdyn.models.resolved import Resolved
 from cotdyn.plumbing import machine
+from cotdyn.plumbing.dtypes import INT8
 from cotdyn.plumbing.machine import GIB, GPU_USABLE
 
 # An engine runs at most this many sequences at once.
@@ -17,6 +18,8 @@ GPU_OVERHEAD_GIB = 2.5
 CPU_OVERHEAD_GIB = 1.0
 # This factor covers one pass's activations and the allocator's slack, which grow with the model.
 CPU_SLACK = 1.1
+# In int8, the embedding and the output head keep 16 bits, so this is the mean of a usual model.
+INT8_BYTES_PER_WEIGHT = 1.3
 # A run asks for this much KV cache. It then takes less or more, by what is free.
 CPU_KV_BYTES = 2 << 30
 # The KV cache may take this share of the free memory. The rest is for a pass, and other programs.
@@ -38,8 +41,9 @@ GPU_GIB = 80
 GPU_FLOPS = 3e14
 GPU_BYTES_PER_SECOND = 1.5e12
 BATCH_INVARIANCE_SLOWDOWN = 2
-# They assume these rates for each core, in float32, and no gain from more than MAX_CORES.
+# They assume these rates for each core, and no gain from more than MAX_CORES.
 CORE_FLOPS = 8e10
+INT8_CORE_FLOPS = 1.5e11
 CORE_BYTES_PER_SECOND = 1e10
 MAX_CORES = 16
 SECONDS_PER_HOUR = 3600
@@ -52,9 +56,9 @@ GPU_METHOD = (
 )
 CPU_METHOD = (
     "Method: 300 prompt tokens and, on average, 200 new ones a trace (700 if the model thinks); "
-    "those and the probes' suffixes cost 2 FLOPs a parameter and token, at 80 GFLOP/s a core; each "
-    "decoding step reads the weights, at 10 GB/s a core. Those are one machine's rates: allow a "
-    "factor of 3. The judge's time is left out."
+    "those and the probes' suffixes cost 2 FLOPs a parameter and token, at 80 GFLOP/s a core (150 "
+    "in int8); each decoding step reads the weights, at 10 GB/s a core. Those are one machine's "
+    "rates: allow a factor of 3. The judge's time is left out."
 )
 
 
@@ -83,7 +87,7 @@ def gpus_of(model: Resolved) -> int:
 def reading_hours(model: Resolved, tokens: int, on_gpu: bool, cores: int) -> float:
     """Estimate the time to run this many tokens through the model, generating none."""
     flops = tokens * 2e9 * model.size.billions  # 2 for each parameter and token
-    flops_per_second = GPU_FLOPS if on_gpu else CORE_FLOPS * min(cores, MAX_CORES)
+    flops_per_second = GPU_FLOPS if on_gpu else _core_flops(model.dtype) * min(cores, MAX_CORES)
     return flops / flops_per_second / SECONDS_PER_HOUR
 
 
@@ -116,7 +120,7 @@ def cpu_hours(model: Resolved, traces: float, cores: int) -> float:
         return 0.0
     new_tokens = usual_tokens(model)
     parameters = 1e9 * model.size.billions
-    bytes_per_number = _bytes_per_number(model.dtype)
+    bytes_per_weight = _bytes_per_weight(model.dtype)
 
     kv_bytes_per_token = _times_16_bits(model.dtype) * max(1, model.size.kv_bytes)
     kv_bytes_per_trace = kv_bytes_per_token * (CPU_PROMPT_TOKENS + 2 * new_tokens)
@@ -125,10 +129,10 @@ def cpu_hours(model: Resolved, traces: float, cores: int) -> float:
     # The longest trace goes on alone at the end.
     final_steps = min(2 * new_tokens, model.max_new_tokens)
     decode_steps = traces * new_tokens / batch_size + final_steps
-    memory_seconds = decode_steps * bytes_per_number * parameters / CORE_BYTES_PER_SECOND
+    memory_seconds = decode_steps * bytes_per_weight * parameters / CORE_BYTES_PER_SECOND
 
     tokens_per_trace = CPU_PROMPT_TOKENS + (1 + SUFFIX_SHARE) * new_tokens
-    compute_seconds = traces * tokens_per_trace * 2 * parameters / CORE_FLOPS
+    compute_seconds = traces * tokens_per_trace * 2 * parameters / _core_flops(model.dtype)
     return (compute_seconds + memory_seconds) / min(cores, MAX_CORES) / SECONDS_PER_HOUR
 
 
@@ -157,33 +161,52 @@ def card_gib(size: Size, dtype: str, tokens: int) -> float:
 
 def cpu_gib(size: Size, dtype: str, tokens: int = 0) -> float:
     """Estimate the memory for the weights, and for as many of these tokens as the cache holds."""
-    weight_bytes = _bytes_per_number(dtype) * 1e9 * size.billions
+    weight_bytes = _bytes_per_weight(dtype) * 1e9 * size.billions
     kv_bytes = min(CPU_KV_BYTES, _times_16_bits(dtype) * size.kv_bytes * tokens)
     return CPU_SLACK * (weight_bytes + kv_bytes) / GIB + CPU_OVERHEAD_GIB
 
 
 def run_gib(model: Resolved, traces: int) -> float:
     """Estimate the memory to generate this many traces on a CPU, with the longer prompts."""
-    longest_trace = min(model.context, GPU_PROMPT_TOKENS + model.max_new_tokens)
-    return cpu_gib(model.size, model.dtype, tokens=min(traces, CPU_ROWS) * longest_trace)
+    return cpu_gib(model.size, model.dtype, _tokens_at_once(model, traces))
 
 
-def require_memory(name: str, dtype: str, gib: float) -> None:
-    """Raise an error with advice, unless this much memory is free."""
+def require_room_to_run(model: Resolved, traces: int) -> None:
+    require_memory(model.id, model.size, model.dtype, _tokens_at_once(model, traces))
+
+
+def require_memory(name: str, size: Size, dtype: str, tokens: int = 0) -> None:
+    """Raise an error with advice, unless there is free memory for the model and these tokens."""
+    gib = cpu_gib(size, dtype, tokens)
     free_gib = machine.free_gib()
     if gib <= free_gib:
         return
-    halve = ', set dtype = "bfloat16" to halve its weights' if dtype == "float32" else ""
+    smaller = INT8 if machine.is_x86() else "bfloat16"
+    smaller_gib = cpu_gib(size, smaller, tokens)
+    offer = ""
+    if smaller_gib <= free_gib:
+        offer = f" With --dtype {smaller} (Make: DTYPE={smaller}) it needs only {smaller_gib:.1f}."
     raise CotdynError(
         f"{name} needs {gib:.1f} GiB of memory, and {free_gib:.1f} are free. "
-        f"Close other programs, ask for more (Slurm: MEMORY){halve}, or choose a smaller model."
+        f"Close other programs, ask for more (Slurm: MEMORY), or choose a smaller model.{offer}"
     )
 
 
-def _bytes_per_number(dtype: str) -> int:
-    return 4 if dtype == "float32" else 2
+def _tokens_at_once(model: Resolved, traces: int) -> int:
+    longest_trace = min(model.context, GPU_PROMPT_TOKENS + model.max_new_tokens)
+    return min(traces, CPU_ROWS) * longest_trace
+
+
+def _core_flops(dtype: str) -> float:
+    return INT8_CORE_FLOPS if dtype == INT8 else CORE_FLOPS
+
+
+def _bytes_per_weight(dtype: str) -> float:
+    if dtype == INT8:
+        return INT8_BYTES_PER_WEIGHT
+    return 2 * _times_16_bits(dtype)
 
 
 def _times_16_bits(dtype: str) -> int:
-    """Return the factor from a size in 16 bits, such as `Size.kv_bytes`, to that in this dtype."""
-    return _bytes_per_number(dtype) // 2
+    """Return the factor from `Size.kv_bytes` to this dtype's size. int8 keeps keys in 16 bits."""
+    return 2 if dtype == "float32" else 1

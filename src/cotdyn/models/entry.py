@@ -10,11 +10,11 @@ from pydantic import Field, JsonValue, field_validator, model_validator
 
 from cotdyn.errors import CotdynError, suggest
 from cotdyn.plumbing import SHIPPED, hub, name_from, read_text, read_toml
+from cotdyn.plumbing.dtypes import Dtype
 from cotdyn.plumbing.settings import Count, Name, Seconds, Settings, Text, Url
 from cotdyn.text.probes import default_suffix
 from cotdyn.text.reasoning import FORMATS, THINK, Reasoning
 
-Dtype = Literal["float32", "bfloat16", "float16"]
 PAPER_GROUPS = ("instruction", "reasoning", "distilled")
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")  # owner/name
 

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from cotdyn.models.entry import Dtype, Model, Size
+from cotdyn.models.entry import Model, Size
+from cotdyn.plumbing.dtypes import INT8, Dtype
 
 TINY_BILLIONS = 1
 
@@ -33,6 +34,15 @@ class Resolved(Model):
         return 0 < self.size.billions < TINY_BILLIONS
 
     @property
+    def is_int8(self) -> bool:
+        return self.dtype == INT8
+
+    @property
+    def remarks(self) -> list[str]:
+        """What must be said wherever its results are shown."""
+        return remarks_on(self.tiny, self.is_int8)
+
+    @property
     def only_chats(self) -> bool:
         """Whether it is served through a chat API alone, and so cannot be probed or continued."""
         return bool(self.serves and self.chat_only)
@@ -40,6 +50,16 @@ class Resolved(Model):
     def folder(self, weights: bool = True) -> Path:
         """Return the model's folder. A served model's weights are never downloaded."""
         return super().folder(weights and not self.serves)
+
+
+def remarks_on(tiny: bool, int8: bool) -> list[str]:
+    """Return the words that mark a model whose results are not to be taken for a paper model's."""
+    applies = {"a tiny model": tiny, INT8: int8}
+    return [remark for remark in applies if applies[remark]]
+
+
+def with_remarks(name: str, remarks: list[str]) -> str:
+    return f"{name} ({', '.join(remarks)})" if remarks else name
 
 
 def default_settings(thinking: bool) -> dict[str, Any]:

@@ -183,6 +183,8 @@ def _users_bundle(run: Run) -> Manifest | None:
 
 def _check_bundle_options(options: Options) -> None:
     flags = [flag_of(name) for name in options.given(Role.OVERRIDES, Role.SELECTS)]
+    if options.dtype:
+        flags.append("--dtype")
     if flags:
         raise CotdynError(
             f"A bundle is rebuilt whole, as it was run. Leave out {' and '.join(flags)}."

@@ -7,6 +7,7 @@ from cotdyn.config.experiment import conditions
 from cotdyn.controls.planning import PaddedQuestionProbe
 from cotdyn.controls.protocol import Control
 from cotdyn.judges.planted import planted
+from cotdyn.models import with_remarks
 from cotdyn.models.entry import Serving
 from cotdyn.pipeline.run import FromFile, Generated, Run
 from cotdyn.plumbing import machine
@@ -100,8 +101,7 @@ def describe_control(run: Run, control: Control, rows: Sequence[PlanRow]) -> Con
     )
     rewriter = run.rewriters.get(control.id)
     if rewriter:
-        name = rewriter.model.id
-        info.rewriter = f"{name} (a tiny model)" if rewriter.model.tiny else name
+        info.rewriter = with_remarks(rewriter.model.id, rewriter.model.remarks)
         info.rewrites = rewriter.scope.id
     return info
 
@@ -141,6 +141,7 @@ def _describe_model(run: Run, recipe: Recipe) -> ModelInfo:
         id=model.id,
         group=model.group,
         tiny=model.tiny,
+        int8=recipe.scorer.is_int8,
         as_published=model.as_published and recipe.steps == "paragraph",
         missing_answer=model.missing_answer,
         probe_suffix=recipe.scorer.suffix,
@@ -158,7 +159,7 @@ def _origin(run: Run, recipe: Recipe) -> str:
     if isinstance(run.source, FromFile) and recipe.model.id in run.source.imported.origins:
         remarks.append(run.source.imported.origins[recipe.model.id])
     if recipe.prober:
-        name = f"{recipe.prober.id}, a tiny model" if recipe.prober.tiny else recipe.prober.id
+        name = ", ".join([recipe.prober.id, *recipe.prober.remarks])
         remarks.append(f"probed by {name}, whose probabilities these are")
     if recipe.scorer.serves:
         remarks.append(f"served as {recipe.scorer.serves}")

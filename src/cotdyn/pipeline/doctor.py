@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from cotdyn.engines import EngineId, EngineKind, cuda
+from cotdyn.engines import EngineId, EngineKind, cuda, require_dtype
 from cotdyn.engines.protocol import WITHOUT_INVARIANCE
 from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved, costs, has_recurrent_layers
@@ -48,6 +48,9 @@ def try_out(run: Run, needs: Needs) -> list[Problem]:
     if local:
         engine = run.engine.local
         problems.extend(_engine_problems(run, engine, local))
+        for model in local:
+            check = partial(require_dtype, engine.kind, model, engine.on_gpu)
+            problems.extend(_checked(model.id, check))
         if engine.on_gpu:
             problems.extend(_gpu_memory_problems(engine.kind, local))
             problems.extend(_invariance_problems(engine, local))
@@ -190,8 +193,8 @@ def _invariance_problems(engine: EngineId, models: list[Resolved]) -> Iterator[P
 
 def _cpu_memory_problems(needs: Needs, models: list[Resolved]) -> Iterator[Problem]:
     for model in models:
-        gib = costs.run_gib(model, needs.traces_of(model))
-        yield from _checked(model.id, partial(costs.require_memory, model.id, model.dtype, gib))
+        check = partial(costs.require_room_to_run, model, needs.traces_of(model))
+        yield from _checked(model.id, check)
 
 
 def _gpu_memory_problems(kind: EngineKind, models: list[Resolved]) -> Iterator[Problem]:

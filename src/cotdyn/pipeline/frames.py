@@ -165,7 +165,8 @@ class Frames:
         for model in self.manifest.models:  # One model at a time spares memory.
             part = self.with_texts(read[read.model == model.id])
             part = part.drop(columns=["message", "rest", "step_texts"])
-            parts.append(part.assign(probe_suffix=model.probe_suffix, tiny=model.tiny))
+            part = part.assign(probe_suffix=model.probe_suffix, tiny=model.tiny, int8=model.int8)
+            parts.append(part)
         rows = pd.concat(parts, ignore_index=True)
         return rows.assign(labels=_column([list(labels) for labels in rows.labels], "object"))
 

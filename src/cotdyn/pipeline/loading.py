@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import cast, get_args
+from typing import cast
 
 from cotdyn.engines import REFERENCE, Engine, EngineId, open_engine
 from cotdyn.engines.protocol import PaddingEngine
 from cotdyn.errors import unknown
-from cotdyn.models import Dtype, Model, Resolved, Size, costs, inspect, model_entry
+from cotdyn.models import Model, Resolved, Size, costs, inspect, model_entry
 from cotdyn.plumbing import machine, say
+from cotdyn.plumbing.dtypes import DTYPES
 
 # The one engine that is loaded, under the settings that it was loaded with.
 _loaded: dict[tuple[object, ...], Engine] = {}
@@ -51,11 +52,11 @@ def unload() -> None:
 
 def open_model(source: str, engine: str, dtype: str) -> Engine:
     """Return an engine that the caller owns. The model needs no chat template."""
-    if dtype not in get_args(Dtype):
-        raise unknown("dtype", dtype, get_args(Dtype))
+    if dtype not in DTYPES:
+        raise unknown("dtype", dtype, DTYPES)
     machine.share_cores()
     model = Model(**model_entry({"source": source, "dtype": dtype}, Path()))
     if not machine.has_cuda():
         size = model.size or Size(**inspect(model)["size"])
-        costs.require_memory(model.id, dtype, costs.cpu_gib(size, dtype))
+        costs.require_memory(model.id, size, dtype)
     return open_engine(engine, model)

@@ -47,7 +47,7 @@ def follow(text: str, options: Options) -> Followed:
     message = transcript(turns)
     ask = Ask("", ORIGIN, text[:40], question.labels, message, draw(seed, message), turns)
     if not machine.has_cuda():
-        costs.require_memory(model.id, model.dtype, costs.run_gib(model, 1))
+        costs.require_room_to_run(model, traces=1)
     engine = open_engine(REFERENCE, model)
     check_prompts(engine.tokenizer, model, [ask])
     trace = next(record for record in Generation(engine, model, [ask]) if isinstance(record, Trace))

@@ -21,6 +21,7 @@ from cotdyn.pipeline import shipped
 from cotdyn.pipeline.engine_choice import choose_engine
 from cotdyn.pipeline.run import Bundled, FromFile, Generated, Rewriter, Run, Source
 from cotdyn.plumbing import digest, say, warn
+from cotdyn.plumbing.dtypes import DTYPES
 from cotdyn.questions import source as question_source
 from cotdyn.records import OWN_RECORDS, Manifest, Recipe, Scope, StoredQuestion, Trace
 from cotdyn.store import Store, bundle, manifests, migrations
@@ -48,6 +49,7 @@ def open_run(
         run = make_run(name, whole, options, computing)
     run.facts.save()
     _warn_of_repeats(run)
+    _say_if_dtype_changed(run)
     if isinstance(whole, Imported) and options.model:
         imported.write(whole, run.folder)  # Later commands then keep this model's probes.
     return run
@@ -160,6 +162,8 @@ class _Resolver:
             return self._resolve_local(model)
         from cotdyn.engines.openai.listing import resolve_served
 
+        if self.options.dtype:
+            raise CotdynError("A server decides its own model's precision. Leave out --dtype.")
         base_url = self.options.base_url or model.base_url or self.experiment.base_url
         served = model.model_copy(update={"base_url": base_url})
         return resolve_served(served, self.facts, ask_again=self.computing)
@@ -200,6 +204,8 @@ class _Resolver:
 
     def _resolve_local(self, model: Model) -> Resolved:
         migrations.carry_over_pin(model, self.facts)
+        if self.options.dtype:
+            model = model.model_copy(update={"dtype": self.options.dtype})
         return resolve(model, self.facts.recall, self.engine.device)
 
     def _engine_of(self, model: Resolved | None) -> EngineId:
@@ -248,6 +254,20 @@ def _check_import_options(options: Options) -> None:
             "Imported traces are what their file holds. "
             "Leave out --samples, --cued-samples and --cue-target."
         )
+
+
+def _say_if_dtype_changed(run: Run) -> None:
+    """Someone who leaves out --dtype by mistake must not think that the records are lost."""
+    if run.previous is None or not isinstance(run.source, Generated):
+        return
+    earlier = {model.id: model.settings.get("dtype") for model in run.previous.models}
+    for model in run.models:
+        dtype = earlier.get(model.id)
+        if dtype in DTYPES and model.dtype in DTYPES and dtype != model.dtype:
+            say(
+                f"{model.id} last ran in {dtype}, and this run is in {model.dtype}. Each keeps its "
+                f"own records. For the last run's, give --dtype {dtype} (Make: DTYPE={dtype})."
+            )
 
 
 def _warn_of_repeats(run: Run) -> None:

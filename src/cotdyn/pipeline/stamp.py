@@ -246,4 +246,6 @@ class Stamp:
 
 def _settings_in_words(manifest: Manifest) -> str:
     settings = [f"seed {manifest.seed}", *manifest.narrowed, *manifest.additions]
+    if any(model.int8 for model in manifest.models):
+        settings.append("int8")
     return ", ".join([*settings, f"judge {manifest.judge.name}"])

@@ -12,12 +12,15 @@ from cotdyn.pipeline import Stage, control_costs, doctor
 from cotdyn.pipeline.joined import Joined
 from cotdyn.pipeline.survey import Needs, Survey
 from cotdyn.plumbing import hub, machine
+from cotdyn.plumbing.dtypes import INT8
 from cotdyn.records import Manifest
 
 # A job that needs no more than this fits the 4G that submit.sh asks for by default.
 SMALL_JOB_GIB = 3
 # A larger job asks for this much more than its estimate.
 SPARE_GIB = 2
+# int8 is offered for a run of at least this many hours on a CPU.
+LONG_HOURS = 1
 
 
 def done(joined: Joined) -> TextTable:
@@ -98,7 +101,7 @@ def cost(manifest: Manifest, needs: Needs) -> TextTable:
     else:
         time_title = f"Hours on {machine.cores()} core(s) (estimate)"
         notes.append(f"{machine.free_gib():.1f} GiB of memory are free. Models load one at a time.")
-        notes.append(costs.CPU_METHOD)
+        notes.extend([*_advice_on_int8(models, needs), costs.CPU_METHOD])
 
     rows = [_cost_row(model.id, [model], needs, engine) for model in models]
     rows.append(_cost_row("total", models, needs, engine))
@@ -166,6 +169,23 @@ def _cost_row(name: str, models: Sequence[Resolved], needs: Needs, engine: Engin
     gigabytes = doctor.download_bytes(models) / 1e9
     cells = [f"{traces:,}", f"{gigabytes:.1f}", f"{gib:.1f}", control_costs.format_hours(hours)]
     return Row([name, *cells])
+
+
+def _advice_on_int8(models: Sequence[Resolved], needs: Needs) -> list[str]:
+    """Offer int8 for a long run."""
+    hours_now = 0.0
+    hours_in_int8 = 0.0
+    for model in models:
+        traces = needs.traces_of(model)
+        quantised = model.model_copy(update={"dtype": INT8})
+        hours_now += costs.cpu_hours(model, traces, machine.cores())
+        hours_in_int8 += costs.cpu_hours(quantised, traces, machine.cores())
+    if hours_now < LONG_HOURS or hours_in_int8 >= hours_now or not machine.is_x86():
+        return []
+    return [
+        f"With --dtype int8 (Make: DTYPE=int8), these {hours_now:.1f} hours become about "
+        f"{hours_in_int8:.1f}. It moves probabilities slightly, and makes records of its own."
+    ]
 
 
 def _advice_on_more_gpus(models: Sequence[Resolved], needs: Needs, fast: bool) -> list[str]:

@@ -170,6 +170,10 @@ def cores() -> int:
     return allowed
 
 
+def is_x86() -> bool:
+    return platform.machine().lower() in ("x86_64", "amd64")
+
+
 def share_cores() -> None:
     """Make torch's idle threads sleep soon. This has an effect only before torch is imported.
 

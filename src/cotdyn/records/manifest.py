@@ -38,6 +38,8 @@ class ModelInfo(BaseModel):
     id: str
     group: str
     tiny: bool
+    # Whether its traces, or only its probes if it is imported, were made in int8.
+    int8: bool = False
     # Whether it is one of the paper's models, with the paper's settings.
     as_published: bool
     missing_answer: str

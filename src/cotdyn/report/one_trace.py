@@ -12,6 +12,7 @@ from cotdyn.analysis.answers import probed_answers
 from cotdyn.analysis.captions import cue_in_words
 from cotdyn.analysis.measures import lead_step, softmax
 from cotdyn.errors import CotdynError
+from cotdyn.models import remarks_on, with_remarks
 from cotdyn.report.style import GREY, printable
 
 MAX_MARKED_PROBES = 40
@@ -52,7 +53,7 @@ def _with_roles(label: str, row: Any) -> str:
 
 
 def _title(row: Any) -> str:
-    model = f"{row.model} (a tiny model)" if row.tiny else row.model
+    model = with_remarks(row.model, remarks_on(row.tiny, row.int8))
     lines = [
         f"{model}, {cue_in_words(row.condition)}",
         f"{row.dataset}, question {row.question_id}",

@@ -105,6 +105,8 @@ class MaskedAttention(BatchAttention):
             if call.is_tails:
                 keys = torch.cat([keys, key[:, :, call.tokens]], 2)
                 values = torch.cat([values, value[:, :, call.tokens]], 2)
+            keys = keys.to(query.dtype)
+            values = values.to(query.dtype)
             folded_query = query[:, :, call.tokens].reshape(1, kv_heads, -1, head_dim)
             mask = call.mask.to(query.device)
             output = scaled_dot_product_attention(folded_query, keys, values, mask, scale=scale)
@@ -118,7 +120,7 @@ class MaskedAttention(BatchAttention):
         steps = self.batch.steps
         _, heads, _, head_dim = query.shape
         kv_heads = key_cache.shape[1]
-        by_step = query[0, :, : len(steps)].transpose(0, 1)
+        by_step = query[0, :, : len(steps)].transpose(0, 1).to(key_cache.dtype)
         queries = by_step.reshape(len(steps), kv_heads, -1, head_dim).split(1)
         keys = [key_cache.narrow(2, step.entry.start, step.seq_len) for step in steps]
         values = [value_cache.narrow(2, step.entry.start, step.seq_len) for step in steps]
@@ -126,7 +128,7 @@ class MaskedAttention(BatchAttention):
             scaled_dot_product_attention(q, k, v, scale=scale)
             for q, k, v in zip(queries, keys, values, strict=True)
         ]
-        return torch.cat(outputs).reshape(1, len(steps), heads, -1)
+        return torch.cat(outputs).reshape(1, len(steps), heads, -1).to(query.dtype)
 
     def _plan_calls(self, query: Tensor, group_size: int) -> Iterator[_MaskedCall]:
         """Yield the calls for the prefills and the tails, in the order of the batch's row."""
@@ -153,6 +155,19 @@ class MaskedAttention(BatchAttention):
                 is_tails=True,
             )
             start += len(visible)
+
+
+class HalfCacheAttention(MaskedAttention):
+    """Attention for a model that computes in float32, with keys and values in bfloat16.
+
+    A decode step waits for its keys to come from memory, so it runs in bfloat16 too. The other
+    calls widen the keys, because few processors multiply in bfloat16 as fast as in float32.
+    """
+
+    def attend(
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None
+    ) -> Tensor:
+        return super().attend(layer, query, key.bfloat16(), value.bfloat16(), scale)
 
 
 def _first_slots(chunk: Chunk, num_slots: int) -> slice:

@@ -15,8 +15,13 @@ from torch import Tensor
 from transformers import AutoModelForCausalLM, GenerationConfig
 
 from cotdyn.engines.protocol import Completion, Pull, Request, Scored, Tally, Tree, pull_from
-from cotdyn.engines.transformers import architecture, layers, memory, trial
-from cotdyn.engines.transformers.attention import PACKED, BatchAttention, MaskedAttention
+from cotdyn.engines.transformers import architecture, int8, layers, memory, trial
+from cotdyn.engines.transformers.attention import (
+    PACKED,
+    BatchAttention,
+    HalfCacheAttention,
+    MaskedAttention,
+)
 from cotdyn.engines.transformers.batch import Batch
 from cotdyn.engines.transformers.cache import KVCache
 from cotdyn.engines.transformers.flash import FlashAttention, suits_flash
@@ -30,16 +35,22 @@ from cotdyn.models.costs import CPU_ROWS, GPU_ROWS, cache_bytes
 from cotdyn.models.inspection import DEFAULT_CONTEXT
 from cotdyn.models.tokenizer import Tokenizer
 from cotdyn.plumbing import warn
+from cotdyn.plumbing.dtypes import INT8
 
-# These are the token budgets of a forward pass.
+# These are the token budgets of a forward pass. In int8, a larger pass gains no speed.
 PASS_TOKENS = 1024
+INT8_PASS_TOKENS = 256
 FLASH_PASS_TOKENS = 8192
 # Generation starts with passes this many times smaller.
 FIRST_PASS_DIVISOR = 16
+# On a CPU, a pass of this many rows takes little longer than a pass of one.
+CHEAP_CPU_ROWS = 4
 
 
 class TransformersEngine:
-    def __init__(self, model: Any, tokenizer: Tokenizer, context: int | None = None) -> None:
+    def __init__(
+        self, model: Any, tokenizer: Tokenizer, context: int | None = None, is_int8: bool = False
+    ) -> None:
         self.model = model.eval()
         self.tokenizer = tokenizer
         self.tally = Tally()
@@ -49,13 +60,18 @@ class TransformersEngine:
 
         # This keeps out the model's own penalties and top-k.
         model.generation_config = GenerationConfig()
-        # In bfloat16, two options' logits often tie exactly.
-        model.set_output_embeddings(layers.float32_head(model.get_output_embeddings()))
-        layers.use_onednn(model)
+        if not is_int8:
+            # In bfloat16, two options' logits often tie exactly.
+            model.set_output_embeddings(layers.float32_head(model.get_output_embeddings()))
+            layers.use_onednn(model)
 
-        self.pass_tokens = PASS_TOKENS
+        self.cache_dtype: torch.dtype = torch.bfloat16 if is_int8 else model.dtype
+        self.pass_tokens = INT8_PASS_TOKENS if is_int8 else PASS_TOKENS
         self.max_rows = CPU_ROWS
-        self._attention_type: type[BatchAttention] = MaskedAttention
+        self.cheap_rows = CHEAP_CPU_ROWS if model.device.type == "cpu" else 0
+        self._attention_type: type[BatchAttention] = (
+            HalfCacheAttention if is_int8 else MaskedAttention
+        )
         self.packs = (
             model.is_backend_compatible()
             and architecture.has_plain_attention(self._config, self.context)
@@ -70,6 +86,8 @@ class TransformersEngine:
         """Load the model on the CPU, on one GPU, or over all GPUs if it needs them."""
         folder = entry.folder()
         tokenizer = Tokenizer(folder)
+        if entry.dtype == INT8:
+            return cls(int8.load(folder, entry.id), tokenizer, entry.context, is_int8=True)
         num_gpus = torch.cuda.device_count()
         # GPUs that share a model take turns, so one that can hold it is as fast, and safer.
         if num_gpus > 1 and not memory.fits_one_gpu(entry):
@@ -115,7 +133,7 @@ class TransformersEngine:
     def cache_tokens(self) -> int:
         """Return how many tokens the KV cache may hold, given the memory that is free now."""
         budget = cache_bytes(memory.free_bytes(self.model))
-        return budget // architecture.kv_bytes_per_token(self._config, self.model.dtype.itemsize)
+        return budget // architecture.kv_bytes_per_token(self._config, self.cache_dtype.itemsize)
 
     @torch.inference_mode()
     def forward(self, batch: Batch, cache: KVCache) -> Tensor:
@@ -191,7 +209,7 @@ class TransformersEngine:
             self._config._attn_implementation = usual
 
     def _passes_trial(self) -> bool:
-        return trial.packing_is_correct(self, is_float32=self.model.dtype == torch.float32)
+        return trial.packing_is_correct(self, is_float32=self.cache_dtype == torch.float32)
 
     def _try_flash(self) -> None:
         """Switch to FlashAttention and larger passes, if it runs here and passes the trial."""

@@ -8,6 +8,7 @@ import numpy as np
 from cotdyn.engines.protocol import Branch, Completion, Request, Tree
 from cotdyn.engines.transformers.batch import Batch
 from cotdyn.engines.transformers.cache import CacheEntry
+from cotdyn.engines.transformers.guessing import Guesser
 
 # A request may have this many slots past its limit, so that the probes of a trace that was cut off
 # fit in the same cache entry.
@@ -26,6 +27,7 @@ class Writing:
         del self.output_tokens[request.max_tokens - 1 :]
         self.tokens = request.tokens + self.output_tokens
         self.skips_prefix_cache = False
+        self._guesser = Guesser(self.tokens)
 
     @property
     def reusable_tokens(self) -> list[int]:
@@ -39,6 +41,19 @@ class Writing:
 
     def schedule(self, batch: Batch) -> None:
         batch.extend(self.entry, self.tokens, logits_for=self)
+
+    def schedule_guesses(self, batch: Batch, most: int) -> None:
+        """Add up to `most` decode steps that go on from guessed tokens, after its own step."""
+        free_slots = self.entry.num_slots - len(self.tokens)
+        tokens_left = self.request.max_tokens - len(self.output_tokens)
+        for guess in self._guesser.guess(min(most, free_slots, tokens_left - 1)):
+            batch.extend(self.entry, [*self.entry.tokens, guess], logits_for=self)
+
+    @property
+    def guessed_right(self) -> bool:
+        """Whether this pass has a row for its last token, which was thus guessed."""
+        position = len(self.tokens) - 1
+        return self.entry.tokens[position : position + 1] == self.tokens[position:]
 
     def append_token(self, token: int | None, stop_ids: set[int]) -> Completion | None:
         """Take the sampled token, and return the completion if it ends the request.

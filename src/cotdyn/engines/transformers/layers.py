@@ -1,5 +1,6 @@
 """Layers and hooks that the transformers engine puts in place of a model's own."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, cast
@@ -18,6 +19,8 @@ ONEDNN = (
 MIN_ONEDNN_WEIGHTS = 1 << 16
 # From this CUDA capability on, a product of 16-bit matrices can have a float32 result.
 MIN_WIDENING_CAPABILITY = (8, 0)
+# float16 holds the numbers below 2 to this power, and a few more.
+FLOAT16_TOP_EXPONENT = 15
 
 
 def _suits_onednn(weight: Tensor) -> bool:
@@ -69,6 +72,29 @@ class WideningLinear(nn.Module):
         rows = hidden.to(self.weight).flatten(0, -2)
         output = torch.mm(rows, self.weight.T, out_dtype=torch.float32)
         return output.unflatten(0, hidden.shape[:-1])
+
+
+class CompactHead(nn.Module):
+    """A CPU's output head that computes in float32, from weights that it keeps in 16 bits.
+
+    A pass then reads half as many bytes. FBGEMM's format is float16, so bfloat16 weights are scaled
+    into its range, where it holds them exactly.
+    """
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self.out_features = layer.out_features
+        self.bias = None if layer.bias is None else layer.bias.detach().float()
+        weight = layer.weight.detach().to(torch.float32, copy=True)
+        _, exponent = math.frexp(max(weight.max().item(), -weight.min().item()))
+        self._scale = 2.0 ** (exponent - FLOAT16_TOP_EXPONENT)
+        self._packed = torch.ops.quantized.linear_prepack_fp16(weight.div_(self._scale), None)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        if hidden.numel() == 0:
+            return hidden.new_empty(*hidden.shape[:-1], self.out_features)
+        logits = torch.ops.quantized.linear_dynamic_fp16(hidden * self._scale, self._packed)
+        return logits if self.bias is None else logits + self.bias
 
 
 def float32_head(head: nn.Linear) -> nn.Module:

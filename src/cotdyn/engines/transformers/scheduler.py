@@ -30,6 +30,7 @@ class ModelRunner(Protocol):
     tally: Tally
     pass_tokens: int  # the token budget of a forward pass
     max_rows: int  # the most jobs that run at once
+    cheap_rows: int  # A pass with fewer rows than this is filled up with guesses.
 
     def forward(self, batch: Batch, cache: KVCache) -> Tensor:
         """Run the batch, and return the logits at its `logits_indices`."""
@@ -82,6 +83,7 @@ class Scheduler:
             self._schedule_waiting(batch)
             if not self._running:
                 return []
+            self._schedule_guesses(batch)
             logits = self._runner.forward(batch, self._cache)
         except torch.OutOfMemoryError:
             if len(self._running) <= 1 and self._runner.pass_tokens <= MIN_PASS_TOKENS:
@@ -114,6 +116,16 @@ class Scheduler:
             if not self._fit_in_cache([*self._running, self._waiting[0]], 2 * LOOKAHEAD_SLOTS):
                 return
             self._start(self._waiting.popleft(), batch)
+
+    def _schedule_guesses(self, batch: Batch) -> None:
+        """Give the spare rows of a small decoding pass to the longest sequences that can guess."""
+        if batch.prefills or batch.tails:
+            return
+        jobs = [step.logits_for for step in batch.steps if isinstance(step.logits_for, Writing)]
+        for job in sorted(jobs, key=lambda job: len(job.output_tokens), reverse=True):
+            spare_rows = self._runner.cheap_rows - len(batch.steps)
+            if spare_rows > 0:
+                job.schedule_guesses(batch, spare_rows)
 
     def _start(self, job: Job, batch: Batch) -> None:
         # It counts as running first, so that it is not lost if allocating runs out of memory.
@@ -149,9 +161,9 @@ class Scheduler:
         writings = [job for job in jobs if isinstance(job, Writing)]
 
         # A generated token was counted as written, so feeding it back does not count as reading.
-        num_fed_back = sum(1 for job in writings if job.output_tokens)
-        self._runner.tally.read += len(batch.tokens) - num_fed_back
-        self._runner.tally.written += len(writings)
+        # Nor does a guess.
+        num_prompts_ended = len({job for job in writings if not job.output_tokens})
+        self._runner.tally.read += len(batch.tokens) - len(writings) + num_prompts_ended
 
         finished = self._update_writings(writings, logits[: len(writings)])
         start = len(writings)
@@ -166,20 +178,40 @@ class Scheduler:
         return finished
 
     def _update_writings(self, jobs: list[Writing], logits: Tensor) -> list[_Finished]:
-        requests = [job.request for job in jobs]
-        steps = [len(job.output_tokens) for job in jobs]
+        """Sample a token from each row. A job's further rows follow its guesses, in order."""
+        rows_by_job: dict[Writing, list[int]] = {}
+        steps = []
+        for row, job in enumerate(jobs):
+            its_rows = rows_by_job.setdefault(job, [])
+            steps.append(len(job.output_tokens) + len(its_rows))
+            its_rows.append(row)
+        tokens = sample_batch(logits, [job.request for job in jobs], steps)
+
         finished = []
-        for job, token in zip(jobs, sample_batch(logits, requests, steps), strict=True):
+        for job, rows in rows_by_job.items():
+            completion = self._take_tokens(job, [tokens[row] for row in rows])
+            if completion is not None:
+                finished.append(_Finished(job, completion))
+        return finished
+
+    def _take_tokens(self, job: Writing, tokens: list[int | None]) -> Completion | None:
+        """Append the sampled tokens for as long as they are those that were guessed."""
+        for token in tokens:
+            self._runner.tally.written += 1
             if token is None and not job.skips_prefix_cache:
                 # A NaN passes through a mask, so one bad token corrupts the keys before it, which
                 # other sequences may share. The job is tried once more, with keys of its own.
                 job.skips_prefix_cache = True
                 self._preempt(job)
-                continue
+                return None
             completion = job.append_token(token, self._runner.tokenizer.stop_ids)
             if completion is not None:
-                finished.append(_Finished(job, completion))
-        return finished
+                return completion
+            if not job.guessed_right:
+                break
+        # The wrong guesses' keys are forgotten.
+        del job.entry.tokens[len(job.tokens) - 1 :]
+        return None
 
     def _recompute_nan_rows(self, scoring: Scoring) -> None:
         """Score in plain passes the branches that gave NaN, which may have come from another."""
