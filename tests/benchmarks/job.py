@@ -18,7 +18,7 @@ from tests.support.llama import llama_server
 
 def run(job, side, **environment):
     """Each result also goes to stderr, as the rows come only after an hour or more."""
-    command = [sys.executable, sides.__file__, side]
+    command = [sys.executable, "-m", sides.__name__, side]
     done = subprocess.run(command, input=json.dumps(job), env=os.environ | environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     print(f"  {side}{', served' * bool(job['model']['serves'])}: {done.stdout.splitlines()[-1]}", file=sys.stderr)
@@ -45,8 +45,8 @@ def ratio(what, slow, fast, **goal):
     return row(what, seconds[0] / seconds[1], "×", detail, **goal)
 
 
-def compare(job, repeats, slot_counts, whole=True):
-    """The server gets the best of `slot_counts`. Unless `whole`, only generation is set against other programs."""
+def compare(job, repeats, slot_counts):
+    """The server gets the best of `slot_counts`."""
     yield f"{len(job['asks'])} traces, {sum(ask['length'] for ask in job['asks'].values()):,} new tokens"
     counts = run(job, "prompts")
     detail = f"{counts['computed']:,} computed of {counts['sent']:,}, with {sides.SAMPLES} samples a prompt"
@@ -59,9 +59,7 @@ def compare(job, repeats, slot_counts, whole=True):
         best = min(tried, key=lambda slots: tried[slots]["seconds"])
         times = (f"{slots} slots: {result['seconds']:.1f} s" for slots, result in tried.items())
         yield f"llama-server generates with {'; '.join(times)}"
-        actions |= {
-            f"served {side}": partial(run_served, job, side, best) for side in ("generate", "both")[: 1 + whole]
-        }
+        actions |= {f"served {side}": partial(run_served, job, side, best) for side in ("generate", "both")}
     found = {name: [tried[best]] if name == "served generate" else [] for name in actions}
     for turn in range(repeats):
         for name, action in actions.items():

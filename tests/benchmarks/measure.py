@@ -1,4 +1,6 @@
+import re
 import time
+from pathlib import Path
 from statistics import median
 
 
@@ -15,6 +17,11 @@ def seconds(action):
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
+
+
+def peak_bytes():
+    """The most memory that this process has held, the files that it mapped included."""
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def medians(repeats, *actions):

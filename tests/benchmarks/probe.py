@@ -1,7 +1,6 @@
 """The probe, against the released script's method and against plain forward passes."""
 
 import ctypes
-import re
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from cotdyn.engines.transformers.engine import TransformersEngine
 from cotdyn.engines.trees import build_tree
 from cotdyn.models import Model, catalogue, open_tokenizer
 from tests.benchmarks import texts
-from tests.benchmarks.measure import medians, row
+from tests.benchmarks.measure import medians, peak_bytes, row
 from tests.benchmarks.sides import random_7b
 from tests.benchmarks.workload import CUDA
 from tests.support.models import reencode
@@ -54,14 +53,11 @@ def peak(action):
         action()
         return torch.cuda.max_memory_allocated(), torch.cuda.max_memory_allocated() - before
 
-    def highest():
-        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-
     ctypes.CDLL("libc.so.6").malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
-    before = highest()
+    before = peak_bytes()
     action()
-    return highest(), highest() - before
+    return peak_bytes(), peak_bytes() - before
 
 
 def against_plain(engine, what, cases, repeats, goal, batch=1):

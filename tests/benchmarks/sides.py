@@ -1,4 +1,4 @@
-"""`sides.py SIDE < workload`: does the job one way, and prints its seconds and counts."""
+"""`python -m tests.benchmarks.sides SIDE < workload`: does the job one way, and prints its seconds and counts."""
 
 import json
 import sys
@@ -19,6 +19,7 @@ from cotdyn.records import Probe, ReadTrace
 from cotdyn.stages.generate import Ask, Generation
 from cotdyn.stages.probe import tree_of
 from cotdyn.stages.read import read
+from tests.benchmarks.measure import peak_bytes
 
 QWEN_7B = {"vocab_size": 152064, "hidden_size": 3584, "intermediate_size": 18944, "num_hidden_layers": 28}
 QWEN_7B |= {"num_attention_heads": 28, "num_key_value_heads": 4, "max_position_embeddings": 131072}
@@ -41,11 +42,14 @@ def local_engine(job, engine_class, tokenizer_class):
         return engine
     engine, script = engine_class(random_7b(), tokenizer_class(Path(job["folder"]))), torch.tensor(job["script"]).cuda()
 
-    def steer(model, arguments, options, output):
-        positions = options["position_ids"][0, options["logits_to_keep"]]
-        output.logits[0].scatter_(1, script[positions % len(script), None], 100.0)
+    forward = engine.forward
 
-    engine.model.register_forward_hook(steer, with_kwargs=True)
+    def steered(batch, cache):
+        positions = [chunk.seq_len - 1 for chunk in batch.chunks if chunk.logits_for]
+        next_tokens = script[[position % len(script) for position in positions]]
+        return forward(batch, cache).scatter_(1, next_tokens[:, None], 100.0)
+
+    engine.forward = steered
     return engine
 
 
@@ -113,7 +117,8 @@ def timed(job, side):
     probing = time_probing(engine) if side == "both" and not job["model"]["serves"] else []
     start = time.perf_counter()
     probes = run(job["asks"])
-    return {"seconds": time.perf_counter() - start, "probes": probes, "probing": sum(probing)}
+    seconds = time.perf_counter() - start
+    return {"seconds": seconds, "probes": probes, "probing": sum(probing), "peak_gb": peak_bytes() / 1e9}
 
 
 if __name__ == "__main__":

@@ -171,5 +171,32 @@ def test_a_model_that_cannot_fit_is_refused_before_it_loads(cli, three_billion, 
     monkeypatch.setattr(machine, "free_gib", lambda: 8)
     log = cli(*line.split(), status=1).stderr
     assert re.search(r"smollm3-3b needs 1\d.\d GiB of memory, and 8.0 are free", log) and "Loading" not in log
+    assert re.search(r"With --dtype int8 \(Make: DTYPE=int8\) it needs only [5-7]\.\d", log)
     with pytest.raises(CotdynError, match=r"8\.0 are free"):
         open_model("smollm3-3b")
+    monkeypatch.setattr(machine, "free_gib", lambda: 4)
+    assert "int8" not in cli(*line.split(), status=1).stderr
+
+
+def test_int8_is_offered_for_a_long_run_only(cli, three_billion, monkeypatch):
+    monkeypatch.setattr(hub, "cached", lambda *_: Path())
+    monkeypatch.setattr(machine, "free_gib", lambda: 20)
+    monkeypatch.setattr(machine, "cores", lambda: 1)
+    shown = " ".join(cli("doctor", "mine.toml", "--samples", "4").stdout.split())
+    now, promised = re.search(r"DTYPE=int8\), these ([\d.]+) hours become about (\d+\.\d)", shown).groups()
+    in_int8 = cli("doctor", "mine.toml", "--samples", "4", "--dtype", "int8").stdout
+    hours = re.search(r"smollm3-3b +\d+ +0.0 +[\d.]+ +([\d.]+)", in_int8)[1]
+    assert float(hours) == pytest.approx(float(promised), abs=0.06) and float(hours) < 0.6 * float(now)
+    assert "DTYPE=int8" not in in_int8 + cli("doctor", "mine.toml", "--limit", "1").stdout
+
+
+def test_int8_is_refused_where_it_cannot_run(cli, experiment, toy, node, monkeypatch):
+    arguments = ["run", experiment, "--dtype", "int8"]
+    with pytest.raises(CotdynError, match="vllm has no int8"):
+        open_model(toy, "vllm", "int8")
+    with monkeypatch.context() as patch:
+        patch.setattr(machine, "is_x86", lambda: False)
+        assert "needs an x86 processor" in cli(*arguments, status=1).stderr
+    node(H100)
+    log = cli(*arguments, status=1).stderr
+    assert "int8 is for a CPU" in log and "Loading" not in log
