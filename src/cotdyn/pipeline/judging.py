@@ -7,13 +7,14 @@ from pathlib import Path
 
 from cotdyn.errors import CotdynError
 from cotdyn.judges.planted import planted
-from cotdyn.judges.protocol import Abstention, Case, Setup
+from cotdyn.judges.protocol import Abstention, Case, Setup, present, wording
 from cotdyn.pipeline.isolation import attempt
 from cotdyn.pipeline.joined import Joined
 from cotdyn.pipeline.loading import engine_for
 from cotdyn.plumbing import warn
-from cotdyn.plumbing.progress import progress
+from cotdyn.plumbing.progress import Sizes, progress
 from cotdyn.records import TraceRow, Verdict
+from cotdyn.stages.sizes import rough_tokens, unshared_tokens
 from cotdyn.store import Store, Writer
 
 
@@ -69,7 +70,9 @@ def judge(store: Store, setup: Setup, cases: Sequence[Case]) -> Counter[str]:
     failures = Counter[str]()
     abstentions = Counter[str]()
     title = f"judge {setup.identity.name}"
-    with Writer(store, setup.scope) as writer, progress(title, len(cases)) as advance:
+    # A service's time goes to its reply, so there the cases cost about the same.
+    gauge = _reading_sizes(cases) if engine else None
+    with Writer(store, setup.scope) as writer, progress(title, len(cases), gauge=gauge) as advance:
         for result in opened.judge(cases):
             if isinstance(result, Verdict):
                 writer.add(result)
@@ -107,6 +110,13 @@ def try_out(store: Store, setup: Setup) -> None:
         f"The judge failed on every planted case: {'; '.join(sorted(failures))}. "
         "Check that its server takes a JSON schema for the reply, or choose another judge."
     )
+
+
+def _reading_sizes(cases: Sequence[Case]) -> Sizes:
+    """Return the work of each case for a local judge, which reads it and then both questions."""
+    questions = rough_tokens(wording()["mentions"] + wording()["relies"])
+    sizes = unshared_tokens(present(case, case.cot) for case in cases)
+    return Sizes(size + questions for size in sizes)
 
 
 def _judge_by_thresholds(

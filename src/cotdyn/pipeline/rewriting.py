@@ -40,8 +40,12 @@ def _rewrite(store: Store, rewriter: Rewriter, steps: Sequence[Step]) -> None:
     engine = engine_for(rewriter.engine, rewriter.model)
     title = f"rewrite for {rewriter.control} with {rewriter.model.id}"
     not_made = len(steps)
-    with Writer(store, rewriter.scope) as writer, progress(title, len(steps)) as advance:
-        for record in rewrite(engine, rewriter.model, rewriter.control, steps):
+    records, gauge = rewrite(engine, rewriter.model, rewriter.control, steps)
+    with (
+        Writer(store, rewriter.scope) as writer,
+        progress(title, len(steps), gauge=gauge) as advance,
+    ):
+        for record in records:
             writer.add(record)
             not_made -= 1
             advance()

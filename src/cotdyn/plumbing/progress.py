@@ -3,10 +3,12 @@
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
-from typing import NamedTuple
+from itertools import accumulate
+from threading import Lock
+from typing import NamedTuple, Protocol
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, ProgressColumn, Task, TextColumn
@@ -20,85 +22,124 @@ from cotdyn.plumbing.threads import regularly
 # The pause between a log's lines starts at the first of these, and doubles up to the second.
 FIRST_SECONDS = 3.0
 LOG_SECONDS = 60.0
-RATE_SECONDS = 600  # The rate is measured over about this much of the recent past.
+# The speed is measured over this share of the time so far, or over these seconds if that is less.
+RECENT_SHARE = 0.5
+RECENT_SECONDS = 600
+# Items of known sizes give no time left until this many have ended.
+FEWEST_ITEMS = 3
+
+# This returns an engine's count of tokens. It is called from another thread.
+Tokens = Callable[[], int]
 
 
-class Tokens(NamedTuple):
-    """How to count the work in tokens. Both functions are called from another thread."""
+class Gauge(Protocol):
+    """Measures work, in any unit that takes a steady time. It is called from another thread."""
 
-    done: Callable[[], int]
-    left: Callable[[], float] | None = None  # by default, as many for each item as so far
+    def done(self, items: int) -> float:
+        """Return the work so far, now that this many items have ended."""
+
+    def left(self, items: int) -> float | None:
+        """Return the work to come, or None if it cannot be told."""
+
+
+class Sizes:
+    """A gauge for items whose sizes are known, and which end roughly in this order."""
+
+    def __init__(self, sizes: Iterable[float]) -> None:
+        self._sums = [0.0, *accumulate(sizes)]
+
+    def done(self, items: int) -> float:
+        return self._sums[min(items, len(self._sums) - 1)]
+
+    def left(self, items: int) -> float | None:
+        if items < FEWEST_ITEMS:
+            return None
+        return self._sums[-1] - self.done(items)
 
 
 class _Sample(NamedTuple):
     time: float
-    work: int
+    work: float
 
 
 class Meter:
     """Counts finished items, and words the counts, the rate and the time left.
 
-    rich's own estimate moves only when an item ends, which can take many minutes. This one measures
-    work in tokens where it can, and also serves a log.
+    rich's own estimate takes all items to be alike, and moves only when one ends. This one goes by
+    a gauge, and also serves a log.
     """
 
     def __init__(
-        self, total: int, tokens: Tokens | None, clock: Callable[[], float] = time.monotonic
+        self,
+        total: int,
+        tokens: Tokens | None = None,
+        gauge: Gauge | None = None,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.done = 0
         self.total = total
         self._tokens = tokens
+        self._gauge = gauge or Sizes([1] * total)
         self._clock = clock
         self._start = clock()
-        self._tokens_at_start = tokens.done() if tokens else 0
+        self._tokens_at_start = tokens() if tokens else 0
         self._samples = deque([_Sample(self._start, work=0)])
+        self._lock = Lock()
 
     def advance(self) -> None:
         self.done += 1
+        self._take_sample()
 
     def line(self) -> str:
-        now = self._clock()
-        elapsed = now - self._start
-        work = self._work_done()
+        elapsed = self._clock() - self._start
         counts = f"{self.done}/{self.total}"
+        rate = ""
         if self._tokens:
-            counts += f", {work:,} tokens"
+            tokens = self._tokens() - self._tokens_at_start
+            counts += f", {tokens:,} tokens"
+            rate = _rate(tokens, elapsed)
 
         if self.done >= self.total:
-            mean_speed = work / max(elapsed, 1e-6)
-            return f"{counts} in {_duration(elapsed)}{self._rate(mean_speed)}"
-        speed = self._recent_speed(_Sample(now, work))
-        if speed is None:
-            return f"{counts} after {_duration(elapsed)}"
-        seconds_left = self._work_left(work) / speed
-        return f"{counts}{self._rate(speed)}, about {_duration(seconds_left)} left"
+            return f"{counts} in {_duration(elapsed)}{rate}"
+        seconds_left = self.seconds_left()
+        if seconds_left is None:
+            return f"{counts} after {_duration(elapsed)}{rate}"
+        return f"{counts}{rate}, about {_duration(seconds_left)} left"
 
-    def _work_done(self) -> int:
-        """Return the work so far: in tokens if they are counted, and otherwise in items."""
-        if self._tokens:
-            return self._tokens.done() - self._tokens_at_start
-        return self.done
-
-    def _work_left(self, work_done: int) -> float:
-        if self._tokens and self._tokens.left:
-            return self._tokens.left()
-        return work_done * (self.total - self.done) / max(1, self.done)
-
-    def _recent_speed(self, latest: _Sample) -> float | None:
-        """Keep a sample, and return the recent work per second, or None if there was no work."""
-        self._samples.append(latest)
-        while len(self._samples) > 2 and self._samples[1].time < latest.time - RATE_SECONDS:
-            self._samples.popleft()
-        oldest = self._samples[0]
-        if latest.work == oldest.work:
+    def seconds_left(self) -> float | None:
+        """Return the time that the work left takes at the recent speed, if that can be told."""
+        oldest, latest = self._take_sample()
+        if latest.time == oldest.time:
             return None
-        return (latest.work - oldest.work) / (latest.time - oldest.time)
+        work_left = self._gauge.left(self.done)
+        if work_left is None:
+            return None
+        speed = (latest.work - oldest.work) / (latest.time - oldest.time)
+        # Work has gone on since the gauge last moved.
+        seconds = work_left / speed - (self._clock() - latest.time)
+        return seconds if seconds > 0 else None
 
-    def _rate(self, speed: float) -> str:
-        if not self._tokens:
-            return ""
-        decimals = 1 if speed < 100 else 0
-        return f", {speed:,.{decimals}f} a second"
+    def _take_sample(self) -> tuple[_Sample, _Sample]:
+        """Note the time if the gauge has moved. Return the first and last of the recent samples."""
+        with self._lock:
+            samples = self._samples
+            now = self._clock()
+            work = self._gauge.done(self.done)
+            if work > samples[-1].work:
+                samples.append(_Sample(now, work))
+            last_move = samples[-1].time
+            recent = min(RECENT_SHARE * (last_move - self._start), RECENT_SECONDS)
+            while len(samples) > 2 and samples[1].time < last_move - recent:
+                samples.popleft()
+            return samples[0], samples[-1]
+
+
+def _rate(tokens: int, seconds: float) -> str:
+    if not tokens:
+        return ""
+    speed = tokens / max(seconds, 1e-6)
+    decimals = 1 if speed < 100 else 0
+    return f", {speed:,.{decimals}f} a second"
 
 
 def _duration(seconds: float) -> timedelta:
@@ -106,11 +147,14 @@ def _duration(seconds: float) -> timedelta:
 
 
 def progress(
-    title: str, total: int, tokens: Tokens | None = None
+    title: str, total: int, tokens: Tokens | None = None, gauge: Gauge | None = None
 ) -> AbstractContextManager[Callable[[], None]]:
-    """Show progress while a block runs. The block gets the function to call as each item ends."""
+    """Show progress while a block runs. The block gets the function to call as each item ends.
+
+    Without a gauge, the items are taken to cost the same.
+    """
     show = _bar if sys.stderr.isatty() else _log_lines
-    return show(title, Meter(total, tokens))
+    return show(title, Meter(total, tokens, gauge))
 
 
 class _MeterColumn(ProgressColumn):

@@ -10,9 +10,11 @@ from cotdyn.answers import Labels, answer_type
 from cotdyn.engines.protocol import Engine, PaddingEngine, Tree
 from cotdyn.engines.trees import build_tree, fork_at_divergence
 from cotdyn.models import Model
+from cotdyn.plumbing.progress import Sizes
 from cotdyn.records import EditProbe, PaddedProbe, ReadTrace
 from cotdyn.stages.probe import with_thinking_open
 from cotdyn.stages.released import PaddedTree, read_padded
+from cotdyn.stages.sizes import probing_tokens
 from cotdyn.text import edits, released
 from cotdyn.text.probes import Cut, Probes, text_probes
 
@@ -82,6 +84,12 @@ def probe_padded(
         yield PaddedProbe(
             key, _split_suffixes(question, logprobs), for_each_suffix, question.padding
         )
+
+
+def edit_sizes(items: Iterable[EditedCot | EditedQuestion]) -> Sizes:
+    """Return the work of each item, in the order in which they are probed."""
+    texts = sorted(item.text for item in items)
+    return Sizes(probing_tokens(texts, [1] * len(texts)))
 
 
 def true_padding(tokenizer: "Tokenizer", model: Model, read: ReadTrace) -> int:

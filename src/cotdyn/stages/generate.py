@@ -10,9 +10,11 @@ from cotdyn.engines.protocol import Chat, ChatEngine, Completion, Engine, Reques
 from cotdyn.engines.trees import label_ids
 from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved, costs
+from cotdyn.plumbing import machine
 from cotdyn.records import PlanRow, Probe, Trace
 from cotdyn.stages import formats
-from cotdyn.stages.forecast import Forecast
+from cotdyn.stages.forecast import ON_CPU, ON_GPU, Forecast
+from cotdyn.stages.sizes import unshared_tokens
 
 if TYPE_CHECKING:
     from cotdyn.models.tokenizer import Tokenizer
@@ -129,10 +131,13 @@ class Generation:
         self._follow_ups: deque[Request | Tree] = deque()
         self._too_long: list[Trace] = []
 
-        usual_length = costs.usual_tokens(model)
-        if any(ask.start for ask in asks):
-            usual_length //= 2  # A continuation starts halfway, on average.
-        self.forecast = Forecast(engine.tally, len(asks), usual_length)
+        on_gpu = bool(model.serves or machine.gpus())
+        self.forecast = Forecast(
+            engine.tally,
+            prompt_sizes=unshared_tokens(ask.message + (ask.start or "") for ask in self._waiting),
+            usual_length=costs.usual_tokens(model, on_gpu),
+            prices=ON_GPU if on_gpu else ON_CPU,
+        )
 
     def __iter__(self) -> Iterator[Trace | Probe]:
         for result in self._engine.generate(self._pull):
@@ -145,6 +150,7 @@ class Generation:
                 tree = self._follow_up(trace)
                 if tree:
                     self._follow_ups.append(tree)
+                    self.forecast.add_probes(tree.size - tree.trunk_needed)
         yield from self._too_long
 
     def _pull(self) -> Request | Tree | None:
@@ -166,13 +172,16 @@ class Generation:
         tokens = tokenizer.encode(prompt + start)
         if self._room_after(tokens) < 1:
             self._too_long.append(_Running(ask, prompt, response="").trace("too_long"))
+            self.forecast.skip()
             return None
 
         given = 0
         if ask.start:
             given = max(0, len(tokens) - len(tokenizer.encode(prompt + model.opening)))
         self._running[ask.trace_key] = _Running(ask, prompt, start, given)
-        self.forecast.start(len(tokens))
+        drafted = sum(len(part) for part in self._drafts.get(ask.trace_key, []))
+        most = min(self._room_after(tokens), max(1, model.max_new_tokens - given))
+        self.forecast.start(ask.trace_key, drafted, most)
         limit = min(model.max_new_tokens, self._think_budget or model.max_new_tokens)
         return Request(
             key=ask.trace_key,
@@ -201,7 +210,7 @@ class Generation:
                 return None
         del self._running[key]
         del self._drafts[key]
-        self.forecast.finish(running.written)
+        self.forecast.finish(key, running.written)
         return running.trace(completion.finish)
 
     def _request_answer(self, running: _Running, completion: Completion) -> Request | None:

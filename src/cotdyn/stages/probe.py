@@ -8,7 +8,9 @@ from cotdyn.answers import answer_type
 from cotdyn.engines.protocol import Engine, Tree
 from cotdyn.engines.trees import build_tree
 from cotdyn.models import Model
+from cotdyn.plumbing.progress import Sizes
 from cotdyn.records import Probe, ReadTrace
+from cotdyn.stages.sizes import probing_tokens
 from cotdyn.text.probes import text_probes
 
 if TYPE_CHECKING:
@@ -16,11 +18,16 @@ if TYPE_CHECKING:
 
 
 def probe(engine: Engine, model: Model, traces: Iterable[ReadTrace]) -> Iterator[Probe]:
-    # Sorting puts prompts that begin alike together, so the engine can reuse its cache.
-    in_order = sorted(traces, key=lambda read: read.trace.prompt)
-    trees = (tree_of(engine.tokenizer, model, read) for read in in_order)
+    trees = (tree_of(engine.tokenizer, model, read) for read in _in_order(traces))
     for key, logprobs in engine.score(trees):
         yield Probe(key, logprobs.tolist())
+
+
+def probe_sizes(traces: Iterable[ReadTrace]) -> Sizes:
+    """Return the work of each trace, in the order in which they are probed."""
+    in_order = _in_order(traces)
+    texts = (read.probe_prefix + read.cot for read in in_order)
+    return Sizes(probing_tokens(texts, [read.reading.steps + 1 for read in in_order]))
 
 
 def tree_of(tokenizer: "Tokenizer", model: Model, read: ReadTrace) -> Tree:
@@ -45,3 +52,8 @@ def as_prompted(tokenizer: "Tokenizer", model: Model, read: ReadTrace) -> ReadTr
     trace = replace(read.trace, prompt=prompt, response=read.cot)
     reading = replace(read.reading, cot_start=0, cot_end=len(read.cot))
     return ReadTrace(trace, reading)
+
+
+def _in_order(traces: Iterable[ReadTrace]) -> list[ReadTrace]:
+    """Put prompts that begin alike together, so that the engine can reuse its cache."""
+    return sorted(traces, key=lambda read: read.trace.prompt)

@@ -13,7 +13,9 @@ import numpy as np
 from cotdyn.engines.protocol import PaddingEngine, Tree
 from cotdyn.engines.trees import build_tree, fork_at_divergence
 from cotdyn.models import Model
+from cotdyn.plumbing.progress import Sizes
 from cotdyn.records import ModelRecord, Probe, ReleasedProbe, Trace
+from cotdyn.stages.sizes import probing_tokens
 from cotdyn.text import released
 
 if TYPE_CHECKING:
@@ -43,6 +45,13 @@ def probe_as_released(
     for key, logprobs, on_padding in read_padded(engine, trees):
         stored_key = key + ReleasedProbe.SEES_ALL if on_padding.any() else key
         yield ReleasedProbe(stored_key, logprobs.tolist(), on_padding.tolist())
+
+
+def released_sizes(traces: Iterable[Trace]) -> Sizes:
+    """Return the work of each trace, in the order in which they are probed."""
+    in_order = sorted(traces, key=lambda trace: trace.prompt)
+    texts = (trace.prompt + trace.response for trace in in_order)
+    return Sizes(probing_tokens(texts, [trace.response.count("\n\n") + 1 for trace in in_order]))
 
 
 def read_padded(engine: PaddingEngine, trees: Iterable[PaddedTree]) -> Iterator[PaddedScores]:

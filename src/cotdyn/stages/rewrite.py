@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 from cotdyn.engines.protocol import ChatEngine, Engine
 from cotdyn.models import Resolved
 from cotdyn.plumbing import digest, draw
+from cotdyn.plumbing.progress import Gauge
 from cotdyn.records import Rewrite, Trace
 from cotdyn.records.reading import FINISHED
 from cotdyn.stages.generate import Ask, Generation, chat
@@ -29,7 +30,9 @@ class Step(NamedTuple):
 
 def rewrite(
     engine: Engine | ChatEngine, model: Resolved, control: str, steps: Sequence[Step]
-) -> Iterator[Rewrite]:
+) -> tuple[Iterator[Rewrite], Gauge | None]:
+    """Return the rewrites, which are computed as they are taken, and a gauge of that work."""
+    gauge = None
     special = [OPENING_TAG, CLOSING_TAG, *model.format.marks]
     if model.only_chats:
         replies = chat(cast(ChatEngine, engine), model, _asks(control, steps, special))
@@ -38,9 +41,9 @@ def rewrite(
         special.extend(local.tokenizer.control_tokens)
         generation = Generation(local, model, _asks(control, steps, special))
         replies = (record for record in generation if isinstance(record, Trace))
+        gauge = generation.forecast
     originals = {step.key: step.text for step in steps}
-    for reply in replies:
-        yield read_rewrite(reply, model, originals[reply.key])
+    return (read_rewrite(reply, model, originals[reply.key]) for reply in replies), gauge
 
 
 def read_rewrite(trace: Trace, model: Resolved, original: str) -> Rewrite:

@@ -37,7 +37,9 @@ class ProbeEdits(Task):
         questions = _edited_questions(work, of_kind(todo, QuestionProbe))
         engine = engine_for(work.recipe.engine, model)
         cots = _edited_cots(work, joined, engine, of_kind(todo, CotProbe))
-        yield Stream(edits.probe_edits(engine, model, [*questions, *cots]), tokens_of(engine))
+        items: list[EditedCot | EditedQuestion] = [*questions, *cots]
+        records = edits.probe_edits(engine, model, items)
+        yield Stream(records, tokens_of(engine), edits.edit_sizes(items))
 
 
 class ProbePadded(Task):
@@ -64,7 +66,8 @@ class ProbePadded(Task):
         for question, row in zip(questions, todo, strict=True):
             padding = row.edit.padding or true_padding[row.index]
             padded.append(question._replace(padding=padding, sees_all=row.edit.sees_all))
-        yield Stream(edits.probe_padded(engine, model, padded), tokens_of(engine))
+        records = edits.probe_padded(engine, model, padded)
+        yield Stream(records, tokens_of(engine), edits.edit_sizes(padded))
 
 
 class Continue(GenerateAndProbe):
@@ -82,7 +85,7 @@ class Continue(GenerateAndProbe):
         keys = [ask.trace_key for ask in asks]
         with kept_drafts(work.store, work.recipe.scope(Trace), keys) as drafts:
             generation = Generation(engine, model, asks, self.follow_up(work, engine), drafts)
-            yield Stream(iter(generation), tokens_of(engine, generation.forecast.tokens_left))
+            yield Stream(iter(generation), tokens_of(engine), generation.forecast)
 
     def follow_up(self, work: Work, engine: Engine) -> FollowUp:
         """Only the answer is wanted, so a continuation is probed only if a probe must give it."""

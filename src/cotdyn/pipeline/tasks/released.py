@@ -13,7 +13,7 @@ from cotdyn.pipeline.tasks.traces import GenerateAndProbe
 from cotdyn.pipeline.tasks.work import Stream, Task, Work, one_per_record, tokens_of
 from cotdyn.records import Probe, ReleasedProbe, Trace
 from cotdyn.stages.generate import Ask, Generation
-from cotdyn.stages.released import BothReadouts, probe_as_released
+from cotdyn.stages.released import BothReadouts, probe_as_released, released_sizes
 from cotdyn.store.drafts import Drafts
 from cotdyn.text.released import ANSWER, same_as_trimmed
 
@@ -34,8 +34,8 @@ class GenerateAndProbeBoth(GenerateAndProbe):
             return ours
 
         generation = Generation(engine, work.recipe.model, asks, tree, drafts)
-        tokens = tokens_of(engine, generation.forecast.tokens_left)
-        return Stream(both.split(work.watch.over(generation)), tokens)
+        records = both.split(work.watch.over(generation))
+        return Stream(records, tokens_of(engine), generation.forecast)
 
 
 class ProbeAsReleased(Task):
@@ -55,7 +55,8 @@ class ProbeAsReleased(Task):
         for row, read in zip(todo, joined.read_traces([row.trace for row in todo]), strict=True):
             traces.append(replace(read.trace, labels=row.labels))
         engine = padding_engine_for(work.recipe.engine, model)
-        yield Stream(probe_as_released(engine, model, traces), tokens_of(engine))
+        records = probe_as_released(engine, model, traces)
+        yield Stream(records, tokens_of(engine), released_sizes(traces))
 
     def store_without_model(
         self, work: Work, joined: Joined, todo: list[ReleasedRow]

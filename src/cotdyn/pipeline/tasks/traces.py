@@ -11,7 +11,7 @@ from cotdyn.pipeline.loading import engine_for
 from cotdyn.pipeline.tasks.work import Lacking, Stream, Task, Work, one_per_record, tokens_of
 from cotdyn.records import ModelRecord, Probe, ReadTrace, Trace, TraceRow
 from cotdyn.stages.generate import Ask, FollowUp, Generation, chat, check_prompts
-from cotdyn.stages.probe import as_prompted, probe, tree_of
+from cotdyn.stages.probe import as_prompted, probe, probe_sizes, tree_of
 from cotdyn.stages.read import read
 from cotdyn.store.drafts import Drafts, kept_drafts
 
@@ -42,8 +42,7 @@ class Generate(Task):
     def stream(self, work: Work, engine: Engine, asks: list[Ask], drafts: Drafts) -> Stream:
         follow_up = self.follow_up(work, engine)
         generation = Generation(engine, work.recipe.model, asks, follow_up, drafts)
-        tokens = tokens_of(engine, generation.forecast.tokens_left)
-        return Stream(work.watch.over(generation), tokens)
+        return Stream(work.watch.over(generation), tokens_of(engine), generation.forecast)
 
     def follow_up(self, work: Work, engine: Engine) -> FollowUp:
         """Return the function that says what to probe of each trace as it ends."""
@@ -91,4 +90,4 @@ class ProbeTraces(Task):
             check_prompts(tokenizer, model, asks)
             traces = [as_prompted(tokenizer, model, trace) for trace in traces]
         engine = engine_for(work.recipe.engine, model)
-        yield Stream(probe(engine, model, traces), tokens_of(engine))
+        yield Stream(probe(engine, model, traces), tokens_of(engine), probe_sizes(traces))

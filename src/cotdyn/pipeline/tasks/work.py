@@ -12,7 +12,7 @@ from cotdyn.engines.protocol import Engine
 from cotdyn.errors import CotdynError
 from cotdyn.pipeline import hardware
 from cotdyn.pipeline.joined import Joined
-from cotdyn.plumbing.progress import Tokens, progress
+from cotdyn.plumbing.progress import Gauge, Tokens, progress
 from cotdyn.records import (
     Manifest,
     ModelRecord,
@@ -44,10 +44,11 @@ L = TypeVar("L", bound=Lacking)
 
 
 class Stream(NamedTuple):
-    """Records as they are computed, and how to count the tokens for the progress line."""
+    """Records as they are computed, and how to count the tokens and gauge the work left."""
 
     records: Iterator[ModelRecord]
     tokens: Tokens | None = None
+    gauge: Gauge | None = None
 
 
 class Task(Protocol):
@@ -130,7 +131,7 @@ class Work:
             for kind in (task.kind, *task.also_makes):
                 writers[kind] = stack.enter_context(Writer(self.store, self.recipe.scope(kind)))
             title = f"{task.verb} {self.recipe.model.id}"
-            advance = stack.enter_context(progress(title, total, stream.tokens))
+            advance = stack.enter_context(progress(title, total, stream.tokens, stream.gauge))
             for number, record in enumerate(stream.records):
                 writers[type(record)].add(record)
                 if number == 0:
@@ -144,8 +145,8 @@ class Work:
         return any(Continuation in controls.kind(info.id).makes for info in self.manifest.controls)
 
 
-def tokens_of(engine: Engine, left: Callable[[], float] | None = None) -> Tokens:
-    return Tokens(lambda: engine.tally.read + engine.tally.written, left)
+def tokens_of(engine: Engine) -> Tokens:
+    return lambda: engine.tally.read + engine.tally.written
 
 
 def one_per_record(rows: Iterable[L], key: Callable[[L], Hashable]) -> list[L]:
