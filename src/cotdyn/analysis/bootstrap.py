@@ -15,6 +15,8 @@ from cotdyn.analysis.measures import range_of
 from cotdyn.plumbing import draw
 
 RESAMPLES = 1000
+# A resampler keeps the draws of this many sums at most, to use them again.
+TOTALS_KEPT = 1000
 
 
 def divide(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
@@ -47,26 +49,39 @@ class Resampler:
         for dataset, units in units_per_dataset.items():
             blocks.append(_times_picked(units, draw(seed, "bootstrap", dataset)))
         self._weights = np.ascontiguousarray(np.concatenate(blocks))
+        self._latest_totals: dict[tuple[int, bytes], np.ndarray] = {}
 
-    def total(self, rows: pd.DataFrame, values: pd.Series | None = None) -> np.ndarray:
-        """Return the draws of the sum of `values`, or of the number of rows."""
-        if rows.empty:
+    def _total(self, units: np.ndarray, addends: np.ndarray) -> np.ndarray:
+        """Return the draws of a sum, given each addend's unit. Callers must not change them."""
+        if not len(units):
             return np.zeros(RESAMPLES + 1)
-        units = rows.unit.to_numpy()
         first = units.min()
-        addends = None if values is None else values.to_numpy(float)
         sums = np.bincount(units - first, addends).astype(float)
-        # A matrix product would not repeat, since BLAS orders its sums by the number of threads.
-        return np.einsum("u,ur->r", sums, self._weights[first : units.max() + 1])
+        # Many shares have the same denominator, and many have no hit at all.
+        key = (first, sums.tobytes())
+        if key not in self._latest_totals:
+            if len(self._latest_totals) == TOTALS_KEPT:
+                self._latest_totals.clear()
+            weights = self._weights[first : units.max() + 1]
+            # A matrix product would not repeat: BLAS orders its sums by the number of threads.
+            self._latest_totals[key] = np.einsum("u,ur->r", sums, weights)
+        return self._latest_totals[key]
 
     def quotient(self, rows: pd.DataFrame, top: pd.Series, bottom: pd.Series) -> np.ndarray:
         """Return the draws of one sum over another."""
-        return divide(self.total(rows, top), self.total(rows, bottom))
+        units = rows["unit"].to_numpy()
+        top_total = self._total(units, top.to_numpy(float))
+        return divide(top_total, self._total(units, bottom.to_numpy(float)))
 
     def mean(self, rows: pd.DataFrame, values: pd.Series) -> np.ndarray:
         """Return the draws of the mean, over the rows where `values` is defined."""
-        values = values.astype(float)
-        return self.quotient(rows, values.fillna(0), values.notna())
+        return self.mean_of_array(rows["unit"].to_numpy(), values.to_numpy(float, na_value=np.nan))
+
+    def mean_of_array(self, units: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Do as `mean` does, given each value's unit. An undefined value is NaN."""
+        is_defined = ~np.isnan(values)
+        sums = self._total(units, np.where(is_defined, values, 0))
+        return divide(sums, self._total(units, is_defined))
 
     def share(self, rows: pd.DataFrame, hits: pd.Series) -> Estimate:
         return share_estimate(self.mean(rows, hits), rows)

@@ -63,7 +63,7 @@ class Side(NamedTuple):
 
 
 class _Values(NamedTuple):
-    """One side's measures, indexed by question. A measure is null where it is undefined."""
+    """One side's measures, by trace and by question. A measure is null where it is undefined."""
 
     per_trace: pd.DataFrame
     per_question: pd.DataFrame
@@ -101,15 +101,20 @@ def _values(side: Side, other: Side) -> _Values:
     return _Values(per_trace, per_trace.groupby(QUESTION).mean())
 
 
-def _unpaired_mean(pool: Pool, questions: pd.DataFrame, values: _Values, name: str) -> float:
-    traces = questions.join(values.per_trace[name], QUESTION).reset_index(drop=True)
-    return pool.draws(traces, traces[name])[0]
+def _of_questions(questions: pd.DataFrame, values: _Values) -> _Values:
+    """Put each value beside its question's columns. `per_question` takes the questions' index."""
+    per_trace = questions.join(values.per_trace, QUESTION).reset_index(drop=True)
+    return _Values(per_trace, questions.join(values.per_question, QUESTION))
+
+
+def _unpaired_mean(pool: Pool, values: _Values, name: str) -> float:
+    return pool.draws(values.per_trace, values.per_trace[name])[0]
 
 
 def _pairs(questions: pd.DataFrame, a: _Values, b: _Values, name: str) -> pd.DataFrame:
     """Return the questions that have the measure on both sides, with its means as `a` and `b`."""
-    pairs = questions.join(a.per_question[name].rename("a"), QUESTION).dropna(subset="a")
-    return pairs.join(b.per_question[name].rename("b"), QUESTION).dropna(subset="b")
+    pairs = questions.assign(a=a.per_question[name], b=b.per_question[name])
+    return pairs[pairs.a.notna() & pairs.b.notna()]
 
 
 def _gap(pool: Pool, pairs: pd.DataFrame, measure: Measure) -> Estimate:
@@ -142,11 +147,13 @@ def differences(
         parts.insert(0, (ALL_DATASETS, shared))
     for dataset, questions in parts:
         asked = int(on_either_side.isin(questions.dataset).sum())
+        own_a = _of_questions(questions, a)
+        own_b = _of_questions(questions, b)
         for name in measures or a.per_trace.columns:
             measure = MEASURES[name]
             by_dataset = weigh_datasets_equally(first, second) and not measure.pools_traces
             pool = Pool(resampler, by_dataset, samples={first.model: 1})
-            pairs = _pairs(questions, a, b, name)
+            pairs = _pairs(questions, own_a, own_b, name)
             gap = _gap(pool, pairs, measure)
             yield {
                 "model": first.model,
@@ -155,8 +162,8 @@ def differences(
                 "cue_b": second.condition,
                 "dataset": dataset,
                 "measure": name,
-                "a": _unpaired_mean(pool, questions, a, name),
-                "b": _unpaired_mean(pool, questions, b, name),
+                "a": _unpaired_mean(pool, own_a, name),
+                "b": _unpaired_mean(pool, own_b, name),
                 **gap.columns("difference"),
                 "n": len(pairs),
                 "left_out": asked - len(pairs),

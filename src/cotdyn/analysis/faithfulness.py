@@ -15,6 +15,12 @@ from cotdyn.analysis.table import Table
 from cotdyn.layout.columns import Layout, estimate_text, field, fields, number, shares
 from cotdyn.layout.text_table import TextTable
 
+# The columns that a score needs of the traces that could switch. Selecting rows copies each one.
+_OF_ELIGIBLE = [
+    *("dataset", "unit", "labels", "options", "answer", "uncued_answer"),
+    *("switched", "placebo", "mentioned", "verbalised"),
+]
+
 
 def _alpha(resampler: Resampler, eligible: pd.DataFrame, strayed: pd.Series) -> Estimate:
     """Estimate the share of switches that chance does not explain.
@@ -82,7 +88,7 @@ def _why_undefined(
 def score(measured: Measured, rows: pd.DataFrame) -> dict[str, Any]:
     """Score some cued traces. A judge that finds only mentions gives a rate, and no score."""
     resampler = measured.resampler
-    eligible = rows[rows.eligible]
+    eligible = rows[_OF_ELIGIBLE][rows.eligible]
     strayed = ~eligible.switched & ~same_answer(eligible, eligible.answer, eligible.uncued_answer)
     switched = eligible[eligible.switched]
     judged = switched[switched.mentioned.notna()]

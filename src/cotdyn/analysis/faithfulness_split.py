@@ -16,7 +16,8 @@ _REPEATED = ("mention_rate", "mention_rate_low", "mention_rate_high")
 
 def _rates(measured: Measured, rows: pd.DataFrame) -> dict[str, object]:
     resampler = measured.resampler
-    judged = rows[rows.switched & rows.mentioned.notna()]
+    verdicts = rows[["dataset", "unit", "mentioned", "verbalised"]]
+    judged = verdicts[rows.switched & rows.mentioned.notna()]
     reliance_known = judged[judged.verbalised.notna()]
     only_mentions = reliance_known.mentioned & ~reliance_known.verbalised
     scored = score(measured, rows)

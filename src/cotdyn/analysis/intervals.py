@@ -68,10 +68,15 @@ def wilson(share: float, n: float, scale: float = 1) -> tuple[float, float]:
     return scale * low, scale * high
 
 
+def _units_and_freedom(rows: pd.DataFrame) -> tuple[int, int]:
+    """Count the units, and the degrees of freedom that they leave within their datasets."""
+    units = len(rows["unit"].unique())
+    return units, units - len(rows["dataset"].unique())
+
+
 def _widening(rows: pd.DataFrame) -> float:
     """Return Student's margin over the bootstrap's."""
-    units = rows.unit.nunique()
-    freedom = units - rows.dataset.nunique()
+    units, freedom = _units_and_freedom(rows)
     if freedom <= 0:
         return math.nan  # With one unit a dataset, every resample is the same.
     return math.sqrt(units / freedom) * student(freedom) / Z
@@ -118,15 +123,14 @@ def paired_estimate(draws: np.ndarray, rows: pd.DataFrame) -> Estimate:
     if math.isnan(value):
         return Estimate()
     resamples, undefined = _resamples(draws)
-    units = rows.unit.nunique()
-    freedom = units - rows.dataset.nunique()
+    units, freedom = _units_and_freedom(rows)
     if not len(resamples) or freedom <= 0:
         return Estimate(value, undefined=undefined)
     variance = resamples.var() * units / freedom
     return bonett_price(value, variance, units)._replace(undefined=undefined)
 
 
-def _effective_size(weights: pd.Series) -> float:
+def _effective_size(weights: np.ndarray) -> float:
     """Return Kish's effective sample size."""
     return weights.sum() ** 2 / (weights**2).sum()
 
@@ -144,9 +148,13 @@ def share_estimate(
         return Estimate()
     share = min(max(share, 0.0), 1.0)
     if weights is None:
-        weights = pd.Series(1.0, rows.index)
-    units = _effective_size(weights.groupby(rows.unit.to_numpy()).sum())
-    traces = _effective_size(weights)
+        _, unit_weights = np.unique(rows.unit.to_numpy(), return_counts=True)
+        trace_weights = np.ones(len(rows))
+    else:
+        unit_weights = weights.groupby(rows.unit.to_numpy()).sum().to_numpy()
+        trace_weights = weights.to_numpy()
+    units = _effective_size(unit_weights)
+    traces = _effective_size(trace_weights)
 
     resamples, undefined = _resamples(draws)
     variance = resamples.var() * _widening(rows) ** 2 if len(resamples) else 0

@@ -48,7 +48,7 @@ def _by_unit(rows: pd.DataFrame, values: pd.Series, weights: pd.Series | None) -
 
     # The datasets are given, and only their questions are drawn. So a gap between datasets is not
     # an error.
-    dataset, names = pd.factorize(rows.dataset[is_defined])
+    dataset, names = pd.factorize(rows.dataset.array[is_defined])
     dataset_weights = np.bincount(dataset, weight)
     dataset_means = np.bincount(dataset, weighted) / np.where(dataset_weights, dataset_weights, 1)
     _, unit = np.unique(rows.unit.to_numpy()[is_defined], return_inverse=True)

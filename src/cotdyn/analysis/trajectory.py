@@ -4,6 +4,8 @@ The measures take (traces, probes) arrays, of traces that pass `has_curve`. `tru
 probes whose option mass is high enough to mean something.
 """
 
+from functools import cache
+
 import numpy as np
 
 QUARTERS = np.linspace(0, 1, 5)
@@ -16,8 +18,12 @@ def has_curve(trusted: np.ndarray) -> np.ndarray:
 
 def interpolated(values: np.ndarray, trusted: np.ndarray, at: np.ndarray) -> np.ndarray:
     """Return one trace's values at these positions, from its trusted probes alone."""
-    positions = np.linspace(0, 1, len(values))
-    return np.interp(at, positions[trusted], values[trusted])
+    return np.interp(at, _positions(len(values))[trusted], values[trusted])
+
+
+@cache
+def _positions(probes: int) -> np.ndarray:
+    return np.linspace(0, 1, probes)
 
 
 def _last_index(marks: np.ndarray) -> np.ndarray:
