@@ -1,10 +1,12 @@
-"""Fonts that are not installed, and characters that no chosen font can draw."""
+"""Fonts that are not installed, characters that no font can draw, and what a PDF embeds."""
 
 import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
+from fontTools import subset
 from matplotlib import get_cachedir, rcParams, rcParamsDefault
 from matplotlib.font_manager import FontProperties, findfont
 
@@ -14,6 +16,8 @@ from cotdyn.report.characters import Lacking, in_words
 _MISSING_GLYPH = re.compile(r"Glyph (\d+) .*missing from")
 # Older releases of matplotlib follow a missing glyph with this warning.
 _UNSUPPORTED_SCRIPT = "Matplotlib currently does not support"
+# These tables of a font choose and place glyphs. In a PDF that is already done.
+_LAYOUT_TABLES = ["GDEF", "GPOS", "GSUB", "MATH", "kern"]
 
 
 def monospace() -> list[str]:
@@ -51,6 +55,28 @@ def missing_glyphs() -> Iterator[list[str]]:
             warnings.warn_explicit(
                 warning.message, warning.category, warning.filename, warning.lineno
             )
+
+
+@contextmanager
+def embedded_without_layout() -> Iterator[None]:
+    """Leave the layout tables out of a PDF's fonts. Trimming them would take half of its time.
+
+    matplotlib has no setting for this, so the function with which it opens a font is wrapped.
+    """
+    load_whole_font = subset.load_font
+
+    def load_font(*arguments: Any, **keywords: Any) -> Any:
+        font = load_whole_font(*arguments, **keywords)
+        for tag in _LAYOUT_TABLES:
+            if tag in font:
+                del font[tag]
+        return font
+
+    subset.load_font = load_font
+    try:
+        yield
+    finally:
+        subset.load_font = load_whole_font
 
 
 def warn_of_undrawn(lacking: Lacking) -> None:
