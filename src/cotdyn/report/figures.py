@@ -70,15 +70,17 @@ def of_tables(results: Results) -> list[Figure]:
     return [_figure_of(computed) for computed in results.tables if computed.figure]
 
 
-def of_run(results: Results) -> list[Figure]:
-    unplaced = {figure.name: figure for figure in of_tables(results)}
-    placed = []
+def of_run(results: Results) -> Iterator[Figure]:
+    """Yield the figures in the page's order. The first come before most tables are computed."""
     for entry in FIGURES:
         if isinstance(entry, Figure):
-            placed.append(entry)
-        elif entry.name in unplaced:
-            placed.append(unplaced.pop(entry.name))
-    return [*placed, *unplaced.values()]
+            yield entry
+            continue
+        computed = results.of_measure(entry)
+        if computed and computed.figure:
+            yield _figure_of(computed)
+    placed = {entry.name for entry in FIGURES}
+    yield from (figure for figure in of_tables(results) if figure.name not in placed)
 
 
 def figures(results: Results, chosen: Iterable[Figure]) -> Iterator[tuple[str, Drawn]]:

@@ -1,6 +1,7 @@
 """Every declared table that a run has, computed and captioned."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -77,6 +78,8 @@ class RunControl(NamedTuple):
 
 
 class Results:
+    """A table is computed when it is first needed, so figures need not wait for every table."""
+
     def __init__(
         self,
         measured: Measured,
@@ -89,13 +92,17 @@ class Results:
         self.measured = measured
         self.with_texts = with_texts
         self._needs_traces = not only_controls
-        self.tables: list[Computed] = []
+        self._measures = [] if only_controls else TABLES
+        self._computed_measures: dict[str, Computed | None] = {}
         self.controls: list[RunControl] = []
         if edits is not None:
             self._read_controls(edits)
-        if not only_controls:
-            self._add_measures()
-        self._add_controls()
+        self._check_names()
+
+    @cached_property
+    def tables(self) -> list[Computed]:
+        of_measures = [self.of_measure(table) for table in self._measures]
+        return [*filter(None, of_measures), *self._of_controls()]
 
     @property
     def frames(self) -> dict[str, pd.DataFrame]:
@@ -107,10 +114,14 @@ class Results:
     def texts(self) -> list[TextTable]:
         return [computed.text for computed in self.tables]
 
-    def _add_measures(self) -> None:
-        for table in TABLES:
-            if table.belongs_to(self.measured):
-                self._add(table, self.measured, table.frame(self.measured))
+    def of_measure(self, table: Table[Measured]) -> Computed | None:
+        """Return one of TABLES, or None if the run does not have it."""
+        if table.name not in self._computed_measures:
+            computed = None
+            if table in self._measures and table.belongs_to(self.measured):
+                computed = self._captioned(table, self.measured, table.frame(self.measured))
+            self._computed_measures[table.name] = computed
+        return self._computed_measures[table.name]
 
     def _read_controls(self, edits: Edits) -> None:
         for info in self.measured.manifest.controls:
@@ -119,7 +130,17 @@ class Results:
             self.controls.append(RunControl(control, data))
             self.measured.question_measures |= control.question_measures(data)
 
-    def _add_controls(self) -> None:
+    def _check_names(self) -> None:
+        names = Counter(table.name for table in self._measures)
+        for control, _ in self.controls:
+            names.update(table.name for table in control.tables)
+        for name, count in names.items():
+            if count > 1:
+                raise CotdynError(
+                    f"Two tables are named '{name}', so they would share their files. Rename one."
+                )
+
+    def _of_controls(self) -> Iterator[Computed]:
         for control, data in self.controls:
             for table in control.tables:
                 if not table.belongs_to(data):
@@ -128,22 +149,18 @@ class Results:
                 if frame.empty:
                     # It has no cell. Its notes still say why, and its CSV file needs a header.
                     frame = pd.DataFrame(columns=["model", "dataset"])
-                self._add(table, data, frame, [*control.notes(), *data.notes()])
+                yield self._captioned(table, data, frame, [*control.notes(), *data.notes()])
 
-    def _add(
+    def _captioned(
         self,
         table: Table[Any],
         source: Measured | ControlData,
         frame: pd.DataFrame,
         first_notes: Sequence[str] = (),
-    ) -> None:
-        if any(computed.table.name == table.name for computed in self.tables):
-            raise CotdynError(
-                f"Two tables are named '{table.name}', so they would share their files. Rename one."
-            )
+    ) -> Computed:
         counterpart = paper.counterpart(self.measured, table.in_paper)
         notes = [*counterpart, *first_notes, *table.notes_for(source)]
-        self.tables.append(Computed(table, source, self.measured, frame, notes, self._needs_traces))
+        return Computed(table, source, self.measured, frame, notes, self._needs_traces)
 
 
 def declared_tables() -> list[Table[Any]]:
