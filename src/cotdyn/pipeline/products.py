@@ -1,6 +1,8 @@
 """Build the tables, the figures and the report from a run's joined records."""
 
-from collections.abc import Collection
+import gc
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import pandas as pd
@@ -14,6 +16,7 @@ from cotdyn.pipeline.frames import Frames
 from cotdyn.pipeline.joined import Joined
 from cotdyn.pipeline.stamp import Files, Stamp
 from cotdyn.plumbing import digest
+from cotdyn.plumbing.workers import Workers, useful_count
 from cotdyn.report import tables
 from cotdyn.report.results import Results
 from cotdyn.text.readout import Readout
@@ -29,6 +32,8 @@ DECIDING_COLUMNS = [
     "flagged",
     "twin_flagged",
 ]
+# Workers make the figures' pictures. One process cannot draw fast enough to keep more of them busy.
+MOST_WORKERS = 4
 
 
 def measure(frames: Frames, readout: Readout = Readout.TEXT, **companions: Measured) -> Measured:
@@ -52,13 +57,33 @@ def analyse(frames: Frames, readout: Readout = Readout.TEXT) -> Results:
     return Results(measure(frames, Readout.TEXT, **companions), with_texts, edits)
 
 
+@contextmanager
+def _older_objects_frozen() -> Iterator[None]:
+    """Building sets off full collections. Each would walk every row, and all of torch."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
+@_older_objects_frozen()
 def build(
     joined: Joined, stamp: Stamp, products: Collection[str], request: str | None = None
 ) -> int:
     """Write the products. Return how many traces, and records of controls, are missing."""
     frames = Frames(joined)
     _check_has_probes(frames, stamp.readout)
-    results = analyse(frames, stamp.readout)
+    count = useful_count(MOST_WORKERS) if "figures" in products else 0
+    # The workers start first, so that they are ready for the first figure. They then make the
+    # pictures of the first figures while this process computes the tables of the later ones.
+    with Workers(count, "cotdyn.report.pictures:in_worker") as workers:
+        results = analyse(frames, stamp.readout)
+        if "figures" in products:
+            from cotdyn.report import figures, page, saving  # These load matplotlib.
+
+            drawings = figures.figures(results, figures.of_run(results))
+            drawn = saving.saved(drawings, stamp.looks, workers)
     measured = results.measured
     texts = [*results.texts, verdict(measured), one_screen(measured)]
 
@@ -66,9 +91,6 @@ def build(
     if "tables" in products:
         made["tables"] = tables.files(results.frames, texts)
     if "figures" in products:
-        from cotdyn.report import figures, page, saving  # These load matplotlib.
-
-        drawn = saving.saved(figures.figures(results, figures.of_run(results)), stamp.looks)
         made["figures"] = saving.files(drawn)
         if "report" in products:
             made["report"] = page.files(results, drawn, frames.quotations())
@@ -80,6 +102,7 @@ def build(
     return missing
 
 
+@_older_objects_frozen()
 def screen(joined: Joined, stamp: Stamp) -> list[TextTable]:
     """Write only the screen's own tables and figure, since there may be no trace."""
     from cotdyn.report import figures, saving  # These load matplotlib.

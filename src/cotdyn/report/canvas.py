@@ -48,6 +48,15 @@ class Drawn(Figure):
         self.framing: list[Text] = []  # A bare figure lacks these texts.
         self.data: list[pd.DataFrame] = []  # These go into the CSV file beside the figure.
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle it as a plain `Figure`, which is all that a worker needs for its pictures.
+
+        The worker is thus spared the import of the analysis, and `in_column` may be a lambda.
+        """
+        state = cast(dict[str, Any], self.__getstate__())
+        kept = {name: value for name, value in state.items() if name not in ("in_column", "data")}
+        return Figure, (), kept
+
 
 class Canvas(NamedTuple):
     figure: Drawn

@@ -1,17 +1,19 @@
 """Figures as files, whose bytes repeat: a PDF, a PNG, and the plotted numbers as CSV."""
 
-import gc
-import io
-from collections.abc import Iterator
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import pandas as pd
-from matplotlib import rc_context, rcParams
+from matplotlib import rcParams
 from matplotlib.font_manager import FontProperties
 
 from cotdyn.analysis import captions
 from cotdyn.plumbing import warn
-from cotdyn.report import column, fonts, latex
+from cotdyn.plumbing.workers import Workers
+from cotdyn.report import column, fonts, latex, pictures
 from cotdyn.report.canvas import Drawn
 from cotdyn.report.latex_text import warn_of_unsettable
 from cotdyn.report.looks import Looks
@@ -19,10 +21,10 @@ from cotdyn.report.narrowing import narrow
 from cotdyn.report.style import FONT, GREY, SIZES, size, styled
 from cotdyn.report.tables import csv_file
 
-# A PDF would otherwise hold the time at which it was made.
-METADATA: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "png": {}}
 WIDE_INCHES = 10
 COLUMN_DPI = 300
+# Drawing runs this far ahead, so that the workers stay busy while a table is computed.
+FIGURES_PER_WORKER = 4
 
 
 class Saved(NamedTuple):
@@ -40,16 +42,26 @@ class _Outcome(NamedTuple):
     undrawn: list[str]  # The characters that no font has.
 
 
-def saved(drawn: Iterator[tuple[str, Drawn]], looks: Looks) -> dict[str, Saved]:
-    """`drawn` must draw each figure only as it is asked for, so that it takes the style."""
-    # Embedding a PDF's fonts sets off full collections. Each would walk all that torch imported.
-    gc.freeze()
-    try:
-        with styled(looks.style):
-            fonts.drop_unknown_families()
-            outcomes = {name: _encoded(name, figure, looks) for name, figure in drawn}
-    finally:
-        gc.unfreeze()
+class _Started(NamedTuple):
+    """A figure that lacks only its pictures."""
+
+    name: str
+    saved: Saved
+    caption: str
+    is_narrow: bool
+    wait: Callable[[], pictures.Pictures]
+
+
+def saved(
+    drawn: Iterator[tuple[str, Drawn]], looks: Looks, workers: Workers | None = None
+) -> dict[str, Saved]:
+    """`drawn` must draw each figure only as it is asked for, so that it takes the style.
+
+    With `workers`, the next figures are drawn while they make the pictures of the last ones.
+    """
+    with styled(looks.style):
+        fonts.drop_unknown_families()
+        outcomes = _outcomes(drawn, looks, workers)
     _warn_of_shortfalls(outcomes, looks)
     return {name: outcome.saved for name, outcome in outcomes.items()}
 
@@ -114,19 +126,49 @@ def _finish_at_usual_width(figure: Drawn, bare: bool) -> dict[Any, Any]:
     return settings
 
 
-def _pictures(figure: Drawn, settings: dict[Any, Any]) -> dict[str, bytes]:
-    if rcParams["savefig.dpi"] != "figure":  # The user has chosen one.
-        settings = {**settings, "savefig.dpi": rcParams["savefig.dpi"]}
-    pictures = {}
-    with rc_context(settings):
-        for suffix, metadata in METADATA.items():
-            buffer = io.BytesIO()
-            figure.savefig(buffer, format=suffix, metadata=metadata)
-            pictures[suffix] = buffer.getvalue()
-    return pictures
+def _outcomes(
+    drawn: Iterator[tuple[str, Drawn]], looks: Looks, workers: Workers | None
+) -> dict[str, _Outcome]:
+    outcomes = {}
+    waiting: deque[_Started] = deque()
+
+    def finish(leaving: int = 0) -> None:
+        while len(waiting) > leaving:
+            oldest = waiting.popleft()
+            outcomes[oldest.name] = _finished(oldest)
+
+    while True:
+        with _complaining_after(finish):
+            named = next(drawn, None)
+            if named is None:
+                break
+            started = _start(*named, looks, workers)
+        waiting.append(started)
+        finish(leaving=FIGURES_PER_WORKER * workers.count if workers else 0)
+    finish()
+    return outcomes
 
 
-def _encoded(name: str, figure: Drawn, looks: Looks) -> _Outcome:
+@contextmanager
+def _complaining_after(earlier_work: Callable[[], None]) -> Iterator[None]:
+    """If the block warns or fails, do the earlier work first, so that complaints stay in order."""
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            yield
+    except Exception:
+        earlier_work()
+        raise
+    else:
+        if caught:
+            earlier_work()
+    finally:
+        for warning in caught:
+            warnings.showwarning(
+                warning.message, warning.category, warning.filename, warning.lineno
+            )
+
+
+def _start(name: str, figure: Drawn, looks: Looks, workers: Workers | None) -> _Started:
     caption = captions.caption(figure.heading, figure.notes)
     numbers = pd.concat(figure.data or [pd.DataFrame()], ignore_index=True)
     contents = {"csv": _numbers_file(numbers, caption)}
@@ -139,11 +181,17 @@ def _encoded(name: str, figure: Drawn, looks: Looks) -> _Outcome:
             settings = {"savefig.dpi": COLUMN_DPI, "savefig.bbox": "standard"}
         else:
             settings = _finish_at_usual_width(figure, looks.bare)
-    with fonts.missing_glyphs() as undrawn:
-        contents.update(_pictures(figure, settings))
+    if rcParams["savefig.dpi"] != "figure":  # The user has chosen one.
+        settings["savefig.dpi"] = rcParams["savefig.dpi"]
     if looks.bare:
         contents["txt"] = f"{caption}\n".encode()
         environment = latex.figure(name, caption, one_column=is_narrow)
         contents["tex"] = environment.encode()
     encoded = Saved(figure.heading, figure.notes, list(numbers), contents, looks.bare)
-    return _Outcome(encoded, caption, is_narrow, undrawn)
+    return _Started(name, encoded, caption, is_narrow, pictures.start(figure, settings, workers))
+
+
+def _finished(started: _Started) -> _Outcome:
+    made = started.wait()
+    started.saved.files.update(made.files)
+    return _Outcome(started.saved, started.caption, started.is_narrow, made.undrawn)
