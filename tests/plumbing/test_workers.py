@@ -42,6 +42,13 @@ def test_the_caller_does_the_work_if_no_worker_starts(monkeypatch):
         assert result(workers, os.getpid) == "here"
 
 
+def test_the_caller_does_the_work_if_python_prints_as_it_starts(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text('print("Loaded site settings")')
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with Workers(1, CALL) as workers:
+        assert result(workers, os.getpid) == "here"
+
+
 def test_an_interruption_ends_busy_workers():
     with pytest.raises(KeyboardInterrupt), Workers(1, CALL) as workers:
         worker = result(workers, os.getpid)

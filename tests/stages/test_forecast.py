@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 
+import cotdyn
 from cotdyn.engines.protocol import Tally
+from cotdyn.models import Model, resolve
 from cotdyn.stages.forecast import Forecast, Prices
+from cotdyn.stages.generate import Ask, Generation
 from cotdyn.stages.lengths import OFFSET, Lengths
 from cotdyn.stages.sizes import unshared_tokens
 
@@ -45,6 +48,15 @@ def test_the_unfinished_responses_keep_the_first_short_ones_from_setting_the_len
     _, likeliest, _ = lengths.plausible(unfinished=np.full(150, truth[50]))
     assert truth[:50].mean() < 600
     assert likeliest.median - OFFSET == pytest.approx(1000, rel=0.15)
+
+
+def test_the_tokens_that_end_traces_are_not_taken_for_running_ones(toy):
+    model = resolve(Model(id="toy", source=str(toy), max_new_tokens=20), lambda key, find: find(), "cpu")
+    engine = cotdyn.open_model(toy)
+    engine.tokenizer.stop_ids |= set(range(0, 400, 20))
+    generation = Generation(engine, model, [Ask(str(i), "", "", ("A", "B"), f"Why {i}?") for i in range(30)])
+    assert {trace.finish for trace in generation} == {"stop", "length"}
+    assert generation.forecast._written_for_ended == engine.tally.written
 
 
 def test_a_shared_start_is_free_and_a_filler_dot_is_a_token():

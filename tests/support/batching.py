@@ -79,6 +79,7 @@ class BatchingEngine:
                 if isinstance(job.work, Tree):
                     yield Scored(job.work.key, np.zeros((len(job.work.branches), 2)))
                     continue
+                self.tally.written += 1  # the end-of-sequence token
                 yield Completion(job.work, job.reply, "stop")
                 self._cached.append(job.work.tokens + job.reply)
                 follow_up = pull()

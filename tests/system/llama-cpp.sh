@@ -26,7 +26,7 @@ if [ ! -e "$3.$4.gguf" ]; then
     if [ "$4" = f32 ]; then
         convert "$2" f32 new.gguf
     else
-        PATH=$PWD/tools/bin:$PATH cmake --build build --parallel "$(nproc)" --target llama-quantize
+        tools/bin/cmake --build build --parallel "$(nproc)" --target llama-quantize
         convert "$2" bf16 whole.gguf
         build/bin/llama-quantize whole.gguf new.gguf "$4" "$(nproc)"
         rm whole.gguf

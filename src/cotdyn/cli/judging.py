@@ -99,10 +99,11 @@ def _compare_judges(experiment: str | None, options: Options) -> None:
     disagreements = first.with_texts(rows[(rows["first"] != rows["second"]).fillna(False)])
     names = [slug(frames.manifest.judge.short_name) for frames in (first, second)]
     folder = runs[0].folder / "agreement" / "-vs-".join(names)
-    write_atomic(folder / "summary.csv", csv_file(pd.DataFrame([summary])))
+    notes = _notes(runs[0].name, summary, first, second)
+    stored = pd.DataFrame([summary]).assign(provenance=" ".join(notes))
+    write_atomic(folder / "summary.csv", csv_file(stored))
     _write_disagreements(folder, disagreements, first.manifest.private)
 
-    notes = _notes(runs[0].name, summary, first, second)
     counts = replace(AGREEMENT("agreement", pd.DataFrame([summary])), notes=notes)
     show([counts, _disagreements_table(disagreements, notes)])
     say(f"Agreement: {folder}")

@@ -40,6 +40,7 @@ def clean(experiment: str | None, options: Options) -> None:
 def purge(experiment: str | None, options: Options) -> None:
     # Verdicts stay, so the experiment's own judge need not be available.
     run = open_run(experiment, replace(options, judge="keyword"), computing=False)
+    purging.require_clear_dtype(run)
     if not options.yes:
         megabytes = purging.size(run) / 1e6
         question = f"Delete the traces and probes of {', '.join(run.recipes)} ({megabytes:.1f} MB)"

@@ -10,6 +10,7 @@ from cotdyn.config.experiment import Experiment, Outside
 from cotdyn.config.options import Options
 from cotdyn.config.reading import read, validate
 from cotdyn.errors import CotdynError
+from cotdyn.models import Model
 from cotdyn.plumbing import SHIPPED
 
 ORIGIN = "the command line"
@@ -36,6 +37,8 @@ def find_experiment(name: str | None, options: Options) -> tuple[str, Experiment
         prober = named.models[0] if named.models else None
         changes = {"prober": prober, "engine": named.engine, "base_url": named.base_url}
         settings = settings.model_copy(update=changes)
+    elif settings.prober:
+        settings = settings.model_copy(update={"prober": in_dtype(settings.prober, options)})
     return run_name, settings
 
 
@@ -61,7 +64,14 @@ def outside_settings(
         _, base = read(file, Outside)
     else:
         base = earlier or from_options
-    return base.model_copy(update={name: getattr(from_options, name) for name in overridden})
+    settings = base.model_copy(update={name: getattr(from_options, name) for name in overridden})
+    models = tuple(in_dtype(model, options) for model in settings.models)
+    return settings.model_copy(update={"models": models})
+
+
+def in_dtype(model: Model, options: Options) -> Model:
+    """Return the model with the dtype of --dtype, if that is given."""
+    return model.model_copy(update={"dtype": options.dtype}) if options.dtype else model
 
 
 def model_entry_of(options: Options) -> dict[str, Any]:

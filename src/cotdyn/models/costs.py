@@ -185,7 +185,9 @@ def require_memory(name: str, size: Size, dtype: str, tokens: int = 0) -> None:
     smaller_gib = cpu_gib(size, smaller, tokens)
     offer = ""
     if smaller_gib <= free_gib:
-        offer = f" With --dtype {smaller} (Make: DTYPE={smaller}) it needs only {smaller_gib:.1f}."
+        # A model with no traces of its own to make may be a judge. --dtype would change the others.
+        setting = f"--dtype {smaller} (Make: DTYPE={smaller})" if tokens else f'dtype = "{smaller}"'
+        offer = f" With {setting} it needs only {smaller_gib:.1f}."
     raise CotdynError(
         f"{name} needs {gib:.1f} GiB of memory, and {free_gib:.1f} are free. "
         f"Close other programs, ask for more (Slurm: MEMORY), or choose a smaller model.{offer}"

@@ -16,6 +16,8 @@ WEIGHT_SUFFIXES = {".safetensors", ".bin"}
 MODEL_SUFFIXES = {*WEIGHT_SUFFIXES, ".json", ".jinja", ".model", ".txt"}
 # This is the context of a model whose configuration gives none.
 DEFAULT_CONTEXT = 4096
+# A mixture of experts has one of these keys in its configuration.
+EXPERT_COUNTS = ("num_experts", "num_local_experts", "n_routed_experts")
 # These words, in a configuration's keys or layer types, show that a model has recurrent layers.
 RECURRENT = re.compile(
     r"""
@@ -60,6 +62,12 @@ def has_recurrent_layers(model: Model) -> bool:
     config = model.config() if model.is_here else {}
     names = config.get("layer_types") or [*config.keys(), config.get("model_type")]
     return any(RECURRENT.search(str(name)) for name in names)
+
+
+def has_experts(model: Model) -> bool:
+    """Say whether the model is a mixture of experts. This is False until it is on this machine."""
+    config = model.config() if model.is_here else {}
+    return any(config.get(key) for key in EXPERT_COUNTS)
 
 
 def _parameter_count(model: Model, folder: Path, config: dict[str, Any]) -> float:

@@ -22,7 +22,9 @@ class Named(NamedTuple):
 
     @property
     def title(self) -> str:
-        return ":".join(part for part in (self.folder.name, self.model, self.condition) if part)
+        name = ":".join(part for part in (self.folder.name, self.model, self.condition) if part)
+        is_int8 = all(self.manifest.model(model).int8 for model in self.models)
+        return f"{name} (int8)" if is_int8 else name
 
     @property
     def models(self) -> list[str]:

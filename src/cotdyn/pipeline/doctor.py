@@ -11,7 +11,7 @@ from typing import NamedTuple
 from cotdyn.engines import EngineId, EngineKind, cuda, require_dtype
 from cotdyn.engines.protocol import WITHOUT_INVARIANCE
 from cotdyn.errors import CotdynError
-from cotdyn.models import Resolved, costs, has_recurrent_layers
+from cotdyn.models import Resolved, costs, has_experts, has_recurrent_layers
 from cotdyn.pipeline import judging
 from cotdyn.pipeline.run import Run
 from cotdyn.pipeline.survey import Needs
@@ -48,9 +48,7 @@ def try_out(run: Run, needs: Needs) -> list[Problem]:
     if local:
         engine = run.engine.local
         problems.extend(_engine_problems(run, engine, local))
-        for model in local:
-            check = partial(require_dtype, engine.kind, model, engine.on_gpu)
-            problems.extend(_checked(model.id, check))
+        problems.extend(_dtype_problems(engine, local))
         if engine.on_gpu:
             problems.extend(_gpu_memory_problems(engine.kind, local))
             problems.extend(_invariance_problems(engine, local))
@@ -182,6 +180,14 @@ def _engine_problems(run: Run, engine: EngineId, models: list[Resolved]) -> Iter
                 f'{gpus[0].name} lacks bfloat16. Use an A100 or newer, or dtype = "float16".'
             )
     return (Problem(EVERYTHING, text) for text in texts)
+
+
+def _dtype_problems(engine: EngineId, models: list[Resolved]) -> Iterator[Problem]:
+    for model in models:
+        yield from _checked(model.id, partial(require_dtype, engine.kind, model, engine.on_gpu))
+        if model.is_int8 and has_experts(model):
+            cause = f"{model.id} is a mixture of experts, which int8 cannot quantise."
+            yield Problem(model.id, f"{cause} Use float32, or bfloat16 for half the memory.")
 
 
 def _invariance_problems(engine: EngineId, models: list[Resolved]) -> Iterator[Problem]:

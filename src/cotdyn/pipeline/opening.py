@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cotdyn.config import imported
-from cotdyn.config.choosing import find_experiment
+from cotdyn.config.choosing import find_experiment, in_dtype
 from cotdyn.config.controls import choose_controls
 from cotdyn.config.experiment import Experiment
 from cotdyn.config.imported import Imported
@@ -21,7 +21,6 @@ from cotdyn.pipeline import shipped
 from cotdyn.pipeline.engine_choice import choose_engine
 from cotdyn.pipeline.run import Bundled, FromFile, Generated, Rewriter, Run, Source
 from cotdyn.plumbing import digest, say, warn
-from cotdyn.plumbing.dtypes import DTYPES
 from cotdyn.questions import source as question_source
 from cotdyn.records import OWN_RECORDS, Manifest, Recipe, Scope, StoredQuestion, Trace
 from cotdyn.store import Store, bundle, manifests, migrations
@@ -50,7 +49,7 @@ def open_run(
     run.facts.save()
     _warn_of_repeats(run)
     _say_if_dtype_changed(run)
-    if isinstance(whole, Imported) and options.model:
+    if isinstance(whole, Imported) and (options.model or options.dtype):
         imported.write(whole, run.folder)  # Later commands then keep this model's probes.
     return run
 
@@ -204,9 +203,7 @@ class _Resolver:
 
     def _resolve_local(self, model: Model) -> Resolved:
         migrations.carry_over_pin(model, self.facts)
-        if self.options.dtype:
-            model = model.model_copy(update={"dtype": self.options.dtype})
-        return resolve(model, self.facts.recall, self.engine.device)
+        return resolve(in_dtype(model, self.options), self.facts.recall, self.engine.device)
 
     def _engine_of(self, model: Resolved | None) -> EngineId:
         return self.engine if model and model.serves else self.engine.local
@@ -258,16 +255,11 @@ def _check_import_options(options: Options) -> None:
 
 def _say_if_dtype_changed(run: Run) -> None:
     """Someone who leaves out --dtype by mistake must not think that the records are lost."""
-    if run.previous is None or not isinstance(run.source, Generated):
-        return
-    earlier = {model.id: model.settings.get("dtype") for model in run.previous.models}
-    for model in run.models:
-        dtype = earlier.get(model.id)
-        if dtype in DTYPES and model.dtype in DTYPES and dtype != model.dtype:
-            say(
-                f"{model.id} last ran in {dtype}, and this run is in {model.dtype}. Each keeps its "
-                f"own records. For the last run's, give --dtype {dtype} (Make: DTYPE={dtype})."
-            )
+    for name, dtype in run.earlier_dtypes.items():
+        say(
+            f"{name} last ran in {dtype}, and is now in {run.recipes[name].model.dtype}. Each has "
+            f"its own records. For the last run's, give --dtype {dtype} (Make: DTYPE={dtype})."
+        )
 
 
 def _warn_of_repeats(run: Run) -> None:

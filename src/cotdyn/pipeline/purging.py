@@ -1,11 +1,18 @@
 """Delete a run's traces and probes."""
 
 from cotdyn.config import imported
+from cotdyn.errors import CotdynError
 from cotdyn.pipeline import hardware, ledger
 from cotdyn.pipeline.run import Run
 from cotdyn.pipeline.stamp import Stamp
 from cotdyn.records import CONTROL_KINDS, MODEL_KINDS, Draft, Scope, Trace
 from cotdyn.store import manifests
+
+
+def require_clear_dtype(run: Run) -> None:
+    """Refuse to guess which dtype's records are meant."""
+    if run.earlier_dtypes and not run.options.dtype:
+        raise CotdynError("Nothing was deleted. Say whose records to delete, with --dtype.")
 
 
 def size(run: Run) -> int:
@@ -30,6 +37,8 @@ def purge(run: Run) -> None:
         run.facts.forget(hardware.subject(recipe))
         if recipe.model.served_model_file:
             recipe.model.served_model_file.unlink(missing_ok=True)
+    if run.earlier_dtypes:
+        return  # The folder's tables and manifest are those of another dtype's records.
     Stamp(run.options.out, run.options.figures, run.name).clean()
     if not run.narrowed:
         for name in (manifests.NAME, imported.NAME, ledger.NAME):
@@ -43,6 +52,6 @@ def _scopes(run: Run) -> set[Scope]:
     # A rewriter's scope holds the steps of every model, so it goes only when they all go.
     if not run.narrowed:
         scopes.update(rewriter.scope for rewriter in run.rewriters.values())
-        if run.previous:
+        if run.previous and not run.earlier_dtypes:
             scopes.update(control.scope for control in run.previous.controls if control.rewriter)
     return scopes

@@ -19,6 +19,7 @@ from cotdyn.judges.sheet import SheetJudge
 from cotdyn.models import Resolved
 from cotdyn.pipeline.stamp import own_code
 from cotdyn.plumbing import digest
+from cotdyn.plumbing.dtypes import DTYPES
 from cotdyn.records import (
     MODEL_KINDS,
     Manifest,
@@ -117,6 +118,19 @@ class Run:
         """The manifest of the run that was last computed in its folder."""
         manifest = self.manifest_in_folder
         return None if manifest is None or manifest.from_bundle else manifest
+
+    @property
+    def earlier_dtypes(self) -> dict[str, str]:
+        """The dtype of each model that last ran here in another one than it has now."""
+        if self.previous is None or not isinstance(self.source, Generated):
+            return {}
+        now = {model.id: model.dtype for model in self.models if model.dtype in DTYPES}
+        changed = {}
+        for model in self.previous.models:
+            dtype = model.settings.get("dtype")
+            if dtype in DTYPES and now.get(model.id, dtype) != dtype:
+                changed[model.id] = dtype
+        return changed
 
     @property
     def screened_only(self) -> bool:

@@ -1,7 +1,7 @@
 """Say where a run stands: what is done, what the rest would cost, and the Slurm jobs to do it."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from cotdyn.engines import EngineId
@@ -101,7 +101,7 @@ def cost(manifest: Manifest, needs: Needs) -> TextTable:
     else:
         time_title = f"Hours on {machine.cores()} core(s) (estimate)"
         notes.append(f"{machine.free_gib():.1f} GiB of memory are free. Models load one at a time.")
-        notes.extend([*_advice_on_int8(models, needs), costs.CPU_METHOD])
+        notes.extend([*_advice_on_int8(manifest, models, needs), costs.CPU_METHOD])
 
     rows = [_cost_row(model.id, [model], needs, engine) for model in models]
     rows.append(_cost_row("total", models, needs, engine))
@@ -143,7 +143,9 @@ def jobs(survey: Survey, shards: int) -> Iterator[str]:
 
 
 def _engine_and_judge(manifest: Manifest) -> str:
-    return f"Engine: {manifest.engine}. Judge: {manifest.judge.name}."
+    quantised = [model.id for model in manifest.models if model.int8]
+    precision = f", with {', '.join(quantised)} in int8" if quantised else ""
+    return f"Engine: {manifest.engine}{precision}. Judge: {manifest.judge.name}."
 
 
 def _state(stored: int, left: int) -> str:
@@ -171,16 +173,21 @@ def _cost_row(name: str, models: Sequence[Resolved], needs: Needs, engine: Engin
     return Row([name, *cells])
 
 
-def _advice_on_int8(models: Sequence[Resolved], needs: Needs) -> list[str]:
-    """Offer int8 for a long run."""
+def _advice_on_int8(manifest: Manifest, models: Sequence[Resolved], needs: Needs) -> list[str]:
+    """Offer int8 for a long run, if starting anew in int8 would be faster than going on."""
+    if not machine.is_x86() or any(model.is_int8 for model in models):
+        return []
+    planned = Counter[str]()
+    for cell, count in manifest.cells().items():
+        planned[needs.prober or cell.model] += count
     hours_now = 0.0
     hours_in_int8 = 0.0
     for model in models:
-        traces = needs.traces_of(model)
+        hours_now += costs.cpu_hours(model, needs.traces_of(model), machine.cores())
         quantised = model.model_copy(update={"dtype": INT8})
-        hours_now += costs.cpu_hours(model, traces, machine.cores())
-        hours_in_int8 += costs.cpu_hours(quantised, traces, machine.cores())
-    if hours_now < LONG_HOURS or hours_in_int8 >= hours_now or not machine.is_x86():
+        hours_in_int8 += costs.cpu_hours(quantised, planned[model.id], machine.cores())
+    has_finished_models = not set(planned) <= {model.id for model in models}
+    if hours_now < LONG_HOURS or hours_in_int8 >= hours_now or has_finished_models:
         return []
     return [
         f"With --dtype int8 (Make: DTYPE=int8), these {hours_now:.1f} hours become about "

@@ -99,7 +99,7 @@ class Workers:
             pickle.dump(job, process.stdin)
             process.stdin.flush()
             return pickle.load(process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except Exception:  # noqa: BLE001 - Stray output can make unpickling raise anything.
             process.kill()  # Its pipes may be out of step, so it must take no other job.
             return None
         finally:

@@ -202,6 +202,8 @@ class Generation:
         else:
             running.response += completion.text
         running.written += len(completion.tokens)
+        if completion.finish == "stop" and completion.text is None:
+            running.written += 1  # A local engine's tally counts the end-of-sequence token.
 
         if self._think_budget and not running.is_answering and completion.finish != "nan":
             request = self._request_answer(running, completion)

@@ -2,7 +2,7 @@
 
 On a CPU, a pass with few rows waits for the weights to come from memory, so a few more rows cost
 little. The model checks the guesses in those rows. A guess is kept only if it is the very token
-that was sampled, so the text is the one that decoding token by token would give.
+that was sampled, so guessing changes a text no more than any other change of the batch's size.
 """
 
 # A guess needs the sequence's last tokens, this many, to have occurred before.

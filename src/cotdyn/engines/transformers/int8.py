@@ -1,8 +1,8 @@
 """Turn a model's linear layers into 8-bit ones, for `dtype = "int8"` on a CPU.
 
-Weights have a scale for each output, and activations have one for each token, so a token's result
-does not depend on its batch. Nothing is calibrated on data. The rest of the model computes in
-float32. A record's key says only "int8", so another way of rounding would need another name.
+Weights have a scale for each output, and activations have one for each token, so a layer treats a
+token alike in any batch. Nothing is calibrated on data. The rest of the model computes in float32.
+A record's key says only "int8", so another way of rounding would need another name.
 """
 
 import math
