@@ -178,8 +178,9 @@ def test_a_model_that_cannot_fit_is_refused_before_it_loads(cli, three_billion, 
     assert "int8" not in cli(*line.split(), status=1).stderr
 
 
-def test_int8_is_offered_for_a_long_run_only(cli, three_billion, monkeypatch):
-    monkeypatch.setattr(hub, "cached", lambda *_: Path())
+def test_int8_is_offered_for_a_long_run_only(cli, three_billion, monkeypatch, tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    monkeypatch.setattr(hub, "cached", lambda *_, **__: tmp_path)
     monkeypatch.setattr(machine, "free_gib", lambda: 20)
     monkeypatch.setattr(machine, "cores", lambda: 1)
     shown = " ".join(cli("doctor", "mine.toml", "--samples", "4").stdout.split())
