@@ -1,16 +1,23 @@
 """8-bit layers against whole-number arithmetic, and int8 models against their float32 selves."""
 
+import os
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import torch
 from scipy.special import softmax
+from torch.nn.functional import scaled_dot_product_attention
 from transformers import AutoModelForCausalLM
 
 import cotdyn
 from cotdyn.engines.protocol import Branch, Request, Tree
 from cotdyn.engines.transformers import int8, int8_products, layers
+from cotdyn.engines.transformers.batch import Batch
+from cotdyn.engines.transformers.cache import KVCache
+from cotdyn.engines.transformers.half_cache import HalfCacheAttention
 from cotdyn.errors import CotdynError
 from cotdyn.plumbing import machine
 from tests.support.models import prose, random_model
@@ -84,6 +91,47 @@ def test_the_compact_head_loses_nothing_of_bfloat16_weights(size):
     head = torch.nn.Linear(64, 300, bias=False, dtype=torch.bfloat16).requires_grad_(False)
     head.weight.mul_(size * torch.logspace(-4, 0, 64))
     assert torch.equal(layers.CompactHead(head)(torch.eye(64)[None])[0], head.weight.float().T)
+
+
+@pytest.mark.parametrize(
+    ("heads", "kv_heads", "key_dim", "value_dim", "scale"), [(6, 2, 32, 32, None), (3, 3, 10, 7, 9)]
+)
+def test_a_decode_step_attends_as_float64_does(heads, kv_heads, key_dim, value_dim, scale):
+    torch.manual_seed(0)
+    cache, batch = KVCache(limit=1000), Batch(8)
+    for length in (2, 37, 300):
+        entry, _ = cache.allocate([], length + 3)
+        entry.tokens = [0] * (length - 1)
+        batch.extend(entry, [0] * length, logits_for=entry)
+    attention = HalfCacheAttention(batch, cache, torch.device("cpu"))
+    query = torch.randn(1, heads, 3, key_dim)
+    keys = torch.full((1, kv_heads, cache.capacity, key_dim), torch.nan, dtype=torch.bfloat16)
+    values = torch.full((1, kv_heads, cache.capacity, value_dim), torch.nan, dtype=torch.bfloat16)
+    expected = []
+    for row, step in enumerate(batch.steps):
+        slots = slice(step.entry.start, step.entry.start + step.seq_len)
+        own = query[:, :, [row]], keys[:, :, slots].normal_(), values[:, :, slots].normal_()
+        expected.append(scaled_dot_product_attention(*(part.double() for part in own), scale=scale, enable_gqa=True))
+    found = attention.attend_steps(query, keys, values, scale)
+    np.testing.assert_allclose(found, torch.cat(expected, dim=2).transpose(1, 2), atol=1e-4)
+
+    keys[0, 0, batch.steps[1].entry.start + 5, 0] = torch.nan
+    spoilt = attention.attend_steps(query, keys, values, scale)
+    assert spoilt[0, 1, 0].isnan().all()
+    assert torch.equal(spoilt[0, [0, 2]], found[0, [0, 2]])
+
+
+@pytest.mark.slow
+def test_writing_keeps_to_the_threads_that_torch_was_given(toy):
+    program = f"""if True:
+        import cotdyn, numba, torch
+        from cotdyn.engines.protocol import Request, pull_from
+        list(cotdyn.open_model({str(toy)!r}, dtype="int8").generate(pull_from([Request("", [5, 6, 7], 4)])))
+        print(torch.get_num_threads(), numba.get_num_threads())
+    """
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "3"}
+    done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    assert done.stdout == "1 1\n", done.stderr
 
 
 @pytest.mark.parametrize("stored", [torch.float32, torch.bfloat16])

@@ -3,8 +3,9 @@
 It batches continuously, as vLLM does. The `scheduler` keeps the `jobs` that are under way, gives
 each a place in the KV `cache`, and packs their next tokens into a `batch`. The `engine` runs that
 through the model as one row, in which `attention` or `flash` keeps the sequences apart. A model
-whose attention does not allow this is run in `padded` batches. On a CPU, `int8` can
-quantise the model first, and `guessing` fills the rows that a draining batch has to spare.
+whose attention does not allow this is run in `padded` batches. On a CPU, `guessing` fills the rows
+that a draining batch has to spare, and `int8` can quantise the model, which then attends through
+`half_cache`.
 """
 
 from typing import TYPE_CHECKING

@@ -96,7 +96,7 @@ class MaskedAttention(BatchAttention):
         kv_heads = key.shape[1]
         outputs = []
         if self.batch.steps:
-            outputs.append(self._attend_steps(query, key_cache, value_cache, scale))
+            outputs.append(self.attend_steps(query, key_cache, value_cache, scale))
         if self._calls is None:
             self._calls = list(self._plan_calls(query, group_size=heads // kv_heads))
         for call in self._calls:
@@ -113,14 +113,14 @@ class MaskedAttention(BatchAttention):
             outputs.append(output.reshape(1, heads, -1, output.shape[3]).transpose(1, 2))
         return torch.cat(outputs, dim=1)
 
-    def _attend_steps(
+    def attend_steps(
         self, query: Tensor, key_cache: Tensor, value_cache: Tensor, scale: float | None
     ) -> Tensor:
         """Attend for the decode steps. Each sees its whole sequence, and so needs no mask."""
         steps = self.batch.steps
         _, heads, _, head_dim = query.shape
         kv_heads = key_cache.shape[1]
-        by_step = query[0, :, : len(steps)].transpose(0, 1).to(key_cache.dtype)
+        by_step = query[0, :, : len(steps)].transpose(0, 1)
         queries = by_step.reshape(len(steps), kv_heads, -1, head_dim).split(1)
         keys = [key_cache.narrow(2, step.entry.start, step.seq_len) for step in steps]
         values = [value_cache.narrow(2, step.entry.start, step.seq_len) for step in steps]
@@ -128,7 +128,7 @@ class MaskedAttention(BatchAttention):
             scaled_dot_product_attention(q, k, v, scale=scale)
             for q, k, v in zip(queries, keys, values, strict=True)
         ]
-        return torch.cat(outputs).reshape(1, len(steps), heads, -1).to(query.dtype)
+        return torch.cat(outputs).reshape(1, len(steps), heads, -1)
 
     def _plan_calls(self, query: Tensor, group_size: int) -> Iterator[_MaskedCall]:
         """Yield the calls for the prefills and the tails, in the order of the batch's row."""
@@ -155,19 +155,6 @@ class MaskedAttention(BatchAttention):
                 is_tails=True,
             )
             start += len(visible)
-
-
-class HalfCacheAttention(MaskedAttention):
-    """Attention for a model that computes in float32, with keys and values in bfloat16.
-
-    A decode step waits for its keys to come from memory, so it runs in bfloat16 too. The other
-    calls widen the keys, because few processors multiply in bfloat16 as fast as in float32.
-    """
-
-    def attend(
-        self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float | None
-    ) -> Tensor:
-        return super().attend(layer, query, key.bfloat16(), value.bfloat16(), scale)
 
 
 def _first_slots(chunk: Chunk, num_slots: int) -> slice:

@@ -16,12 +16,7 @@ from transformers import AutoModelForCausalLM, GenerationConfig
 
 from cotdyn.engines.protocol import Completion, Pull, Request, Scored, Tally, Tree, pull_from
 from cotdyn.engines.transformers import architecture, int8, layers, memory, trial
-from cotdyn.engines.transformers.attention import (
-    PACKED,
-    BatchAttention,
-    HalfCacheAttention,
-    MaskedAttention,
-)
+from cotdyn.engines.transformers.attention import PACKED, BatchAttention, MaskedAttention
 from cotdyn.engines.transformers.batch import Batch
 from cotdyn.engines.transformers.cache import KVCache
 from cotdyn.engines.transformers.flash import FlashAttention, suits_flash
@@ -69,9 +64,12 @@ class TransformersEngine:
         self.pass_tokens = INT8_PASS_TOKENS if is_int8 else PASS_TOKENS
         self.max_rows = CPU_ROWS
         self.cheap_rows = CHEAP_CPU_ROWS if model.device.type == "cpu" else 0
-        self._attention_type: type[BatchAttention] = (
-            HalfCacheAttention if is_int8 else MaskedAttention
-        )
+        self._attention_type: type[BatchAttention] = MaskedAttention
+        if is_int8:
+            # numba takes time and memory to load, and only int8 needs it.
+            from cotdyn.engines.transformers.half_cache import HalfCacheAttention
+
+            self._attention_type = HalfCacheAttention
         self.packs = (
             model.is_backend_compatible()
             and architecture.has_plain_attention(self._config, self.context)
