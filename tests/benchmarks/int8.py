@@ -36,7 +36,7 @@ def rows(repeats):
     if not SHARED:
         yield f"The job in int8: {shipped.NOT_RUN}"
         return
-    job = workload("int8")
+    job = workload("float32")
     lengths = sorted(ask["length"] for ask in job["asks"].values())
     processor = "with VNNI" if has_vnni() else "with AVX2 alone"
     yield f"SmolLM3-3B, {processor}: {len(lengths)} traces of {lengths[0]} to {lengths[-1]}, {sum(lengths):,} tokens"
@@ -47,8 +47,8 @@ def rows(repeats):
         f"{slots} slots: {tried[slots]['seconds']:.0f} s" for slots in tried
     )
     actions = {
-        "int8": partial(run, job, "both"),
-        "float32": partial(run, workload("float32"), "both"),
+        "int8": partial(run, workload("int8"), "both"),
+        "float32": partial(run, job, "both"),
         "q8_0": partial(run_served, job, "both", best, "q8_0"),
     }
     found = {"int8": [], "float32": [], "q8_0": [tried[best]]}
