@@ -3,7 +3,6 @@
 It needs 20 GB of memory, and 18 GB of disk.
 """
 
-from functools import partial
 from statistics import median
 
 from cotdyn.engines.transformers.int8_products import has_vnni
@@ -14,7 +13,8 @@ from tests.benchmarks.measure import row
 from tests.benchmarks.texts import SHARED
 
 QUESTIONS = 4
-SLOT_COUNTS = (6, 12)
+# Every trace has a slot. With half as many, llama-server is no faster.
+SLOTS = 12
 
 
 def workload(dtype):
@@ -41,27 +41,20 @@ def rows(repeats):
     processor = "with VNNI" if has_vnni() else "with AVX2 alone"
     yield f"SmolLM3-3B, {processor}: {len(lengths)} traces of {lengths[0]} to {lengths[-1]}, {sum(lengths):,} tokens"
 
-    tried = {slots: run_served(job, "both", slots, "q8_0") for slots in SLOT_COUNTS}
-    best = min(tried, key=lambda slots: tried[slots]["seconds"])
-    yield "llama-server in Q8_0, with " + "; ".join(
-        f"{slots} slots: {tried[slots]['seconds']:.0f} s" for slots in tried
-    )
-    actions = {
-        "int8": partial(run, workload("int8"), "both"),
-        "float32": partial(run, job, "both"),
-        "q8_0": partial(run_served, job, "both", best, "q8_0"),
-    }
-    found = {"int8": [], "float32": [], "q8_0": [tried[best]]}
-    for turn in range(repeats):
-        for name, action in actions.items():
-            if len(found[name]) == turn:
-                found[name].append(action())
+    jobs = {"int8": workload("int8"), "float32": job}
+    found = {dtype: [] for dtype in jobs}
+    for _ in range(repeats):
+        for dtype in jobs:
+            found[dtype].append(run(jobs[dtype], "both"))
 
     what = "Generate and probe in int8: speed-up over"
     yield ratio(f"{what} float32", found["float32"], found["int8"], at_least=3 if has_vnni() else 1.7)
-    yield ratio(f"{what} llama-server's Q8_0", found["q8_0"], found["int8"], at_least=2.5 if has_vnni() else 1.5)
-    yield ratio(f"{what} its Q4_0, run once", [run_served(job, "both", best, "q4_0")], found["int8"])
-    small, large = (median(result["peak_gb"] for result in found[name]) for name in ("int8", "float32"))
-    yield row(
-        "Peak memory, loading included: int8 / float32", small / large, "×", f"{small:.1f} GB / {large:.1f} GB", 0.5
-    )
+    small, large = (median(result["peak_gb"] for result in found[dtype]) for dtype in jobs)
+    detail = f"{small:.1f} GB / {large:.1f} GB"
+    yield row("Peak memory, loading included: int8 / float32", small / large, "×", detail, at_most=0.5)
+
+    # The server takes a quarter of an hour, so it runs once for each kind of weights.
+    served = run_served(job, "both", SLOTS, "q8_0")
+    yield ratio(f"{what} llama-server's Q8_0", [served], found["int8"], at_least=2.5 if has_vnni() else 1.5)
+    served = run_served(job, "both", SLOTS, "q4_0")
+    yield ratio(f"{what} llama-server's Q4_0", [served], found["int8"])
