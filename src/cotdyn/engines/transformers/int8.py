@@ -167,6 +167,7 @@ def _quantise(model: nn.Module, names: list[str]) -> None:
         layer_input = inputs.setdefault((parent, min(readers)), LayerInput())
         layer = cast(nn.Linear, model.get_submodule(name))
         model.set_submodule(name, Int8Linear(layer, layer_input))
+        machine.release_memory()  # Otherwise the peak holds gigabytes of freed working copies.
 
 
 def _require_linear_layers(model: Any, quantised: set[nn.Module], name: str) -> None:
