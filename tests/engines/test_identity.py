@@ -6,9 +6,11 @@ import pytest
 
 from cotdyn import CotdynError
 from cotdyn.engines import ENGINES, REFERENCE, EngineId, EngineKind, open_engine
+from cotdyn.models import Model
 from cotdyn.plumbing import machine
 
 USUAL = {"torch": "2.0", "transformers": "5.0", "vllm": None}
+MODEL = Model(id="mine", source="mine")
 
 
 @pytest.fixture
@@ -26,7 +28,7 @@ def test_an_added_engine_is_keyed_by_its_packages_version(installed):
     assert engine.key() == ["added", "1.5", "2.0", False]
     assert str(engine) == "added 1.5 on cpu"
     assert replace(engine, name=REFERENCE).key() == ["transformers", "5.0", "2.0", False]
-    assert open_engine("added", "a model", fast=True) == ("a model", True)
+    assert open_engine("added", MODEL, fast=True) == (MODEL, True)
 
 
 @pytest.mark.parametrize("name", ["transformers", "vllm", "openai"])
@@ -46,7 +48,7 @@ def test_a_missing_package_is_named(monkeypatch):
     kind = EngineKind(name="added", package="absent-package", load=lambda model, fast: None)
     monkeypatch.setitem(ENGINES, "added", kind)
     with pytest.raises(CotdynError, match="absent-package is not installed"):
-        open_engine("added", "a model")
+        open_engine("added", MODEL)
 
 
 def test_a_manifest_of_an_unknown_engine_gives_a_message():
