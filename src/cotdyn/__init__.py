@@ -1,8 +1,7 @@
 """Measure whether a chain of thought steers its answer, and whether it admits what swayed it."""
 
-from cotdyn.api import load, open_model, plot_trace, run, steps, tables, trajectory
+from cotdyn.api import load, open_model, parse_response, plot_trace, run, steps, tables, trajectory
 from cotdyn.errors import CotdynError
-from cotdyn.text.response import parse_response
 
 __all__ = [
     "CotdynError",

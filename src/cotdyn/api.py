@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cotdyn.engines import Engine
-from cotdyn.errors import CotdynError
+from cotdyn.errors import CotdynError, unknown
 from cotdyn.plumbing import keys, machine
+from cotdyn.plumbing.answer_kinds import ANSWER_KINDS, CHOICE
+from cotdyn.text.language import Language
+from cotdyn.text.response import Response
 from cotdyn.text.steps import step_ends
 
 if TYPE_CHECKING:
@@ -66,10 +69,42 @@ def tables(folder: str | Path) -> dict[str, pd.DataFrame]:
 
 
 def plot_trace(row: Any) -> Figure:
-    """Plot each option's probability along the steps of one row of `load`."""
+    """Plot each answer's probability along the steps of one row of `load`."""
     from cotdyn.report.one_trace import plot
 
     return plot(row)
+
+
+def parse_response(
+    text: str,
+    labels: Sequence[str] = (),
+    thinking: bool = False,
+    *,
+    delimiters: tuple[str, str] = ("<think>", "</think>"),
+    steps: str = "paragraph",
+    finished: bool | None = None,
+    answers: str = CHOICE,
+    language: Mapping[str, str] | None = None,
+) -> Response:
+    """Read a response into its CoT, the ends of its steps, and its answer."""
+    from cotdyn.answers import answer_type
+    from cotdyn.questions import open_labels
+
+    _check_answers(answers, labels, needs_labels=answers == CHOICE)
+    try:
+        words = Language(**language or {})
+    except (TypeError, ValueError) as error:
+        raise CotdynError(f"`language` takes the keys of [language]: {error}.") from None
+    own_labels = tuple(labels) if answers == CHOICE else open_labels(answers)
+    return answer_type(own_labels).read(
+        text,
+        own_labels,
+        thinking=thinking,
+        marks=delimiters,
+        steps=steps,
+        finished=finished,
+        language=words,
+    )
 
 
 def open_model(
@@ -90,14 +125,17 @@ def trajectory(
     *,
     probe_suffix: str | None = None,
     steps: str | Sequence[int] = "paragraph",
+    answers: str = CHOICE,
 ) -> np.ndarray:
     """Return (N + 1, labels) log-probabilities: before the CoT, and after each of its N steps.
 
-    `steps` is their kind, or the offsets in `cot` at which they end.
+    `steps` is their kind, or the offsets in `cot` at which they end. With an open type of
+    `answers`, `labels` are the answers to score.
     """
-    from cotdyn.engines.trees import build_tree
+    from cotdyn.engines.whole_answers import tree_for
     from cotdyn.text.probes import default_suffix, text_probes
 
+    _check_answers(answers, labels, needs_labels=True)
     ends = step_ends(cot.rstrip(), steps) if isinstance(steps, str) else list(map(int, steps))
     if ends != sorted(set(ends)) or not all(0 < end <= len(cot) for end in ends):
         raise CotdynError(
@@ -106,5 +144,17 @@ def trajectory(
         )
     suffix = probe_suffix or default_suffix(thinking)
     probes = text_probes(probe_prefix, cot, ends, thinking, suffix)
-    tree = build_tree(engine.tokenizer, "", probes, labels)
-    return next(engine.score([tree])).logprobs
+    planned = tree_for(engine.tokenizer, "", probes, labels, is_open=answers != CHOICE)
+    return planned.scores(next(engine.score([planned.tree])).logprobs).logprobs
+
+
+def _check_answers(answers: str, labels: Sequence[str], needs_labels: bool) -> None:
+    if answers not in ANSWER_KINDS:
+        raise unknown("type of answer", answers, ANSWER_KINDS)
+    if needs_labels and not (len(labels) and all(labels)):
+        raise CotdynError(
+            '`labels` is empty. Give a list such as ["A", "B"], or for an open answer its type, '
+            'as in answers="number".'
+        )
+    if answers != CHOICE and isinstance(labels, str):
+        raise CotdynError(f'`labels` must be a list of answers, such as ["{labels}"].')

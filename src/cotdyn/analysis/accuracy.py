@@ -14,7 +14,7 @@ def accuracy(measured: Measured) -> pd.DataFrame:
     resampler = measured.resampler
     table = []
     for cell in measured.uncued_cells():
-        rows = measured[cell]
+        rows = measured[cell][measured[cell].has_gold]
         probed = rows[rows.has_probes]
         cot_gain = resampler.paired_share(probed, probed.correct, probed.no_cot_correct)
         row = {

@@ -18,8 +18,9 @@ def _outcomes(measured: Measured, cells: list[Cell]) -> dict[str, float]:
     answered = rows[rows.outcome.notna()]
     changed = measured.pool.share(answered, answered.changed)
     percentages = changed.percent_columns("changed_percent")
+    graded = answered[answered.has_gold]
     for name in OUTCOMES:
-        percentages |= measured.pool.share(answered, answered.outcome == name).percent_columns(name)
+        percentages |= measured.pool.share(graded, graded.outcome == name).percent_columns(name)
     return {
         **percentages,
         **baseline.order_floor(measured, answered),
@@ -67,6 +68,8 @@ def _layout(key: str) -> Layout:
 
 def _notes(measured: Measured) -> list[str]:
     notes = captions.of_pooling(measured)
+    if measured.manifest.open_datasets:
+        notes.append("A trace with an open answer is left out if it gave none without its CoT.")
     if baseline.REORDERED in measured.question_measures:
         notes.append(
             "Reordering alone is the share of no-CoT answers that rotating the options changes."

@@ -1,12 +1,11 @@
 """Ask each row's answer type about its answers."""
 
 from collections import defaultdict
-from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from cotdyn.answers import Labels, answer_type
+from cotdyn.answers import Labels, answer_type, open_type
 
 
 def same_answer(rows: pd.DataFrame, first: pd.Series, second: pd.Series) -> pd.Series:
@@ -15,7 +14,7 @@ def same_answer(rows: pd.DataFrame, first: pd.Series, second: pd.Series) -> pd.S
     for labels, one, other in zip(
         rows.labels.tolist(), first.tolist(), second.tolist(), strict=True
     ):
-        both_given = isinstance(one, str) and isinstance(other, str)
+        both_given = isinstance(one, str) and isinstance(other, str) and one != "" and other != ""
         same.append(both_given and answer_type(labels).same(one, other))
     return pd.Series(same, rows.index, dtype=bool)
 
@@ -26,28 +25,29 @@ def guessing_chance(rows: pd.DataFrame) -> pd.Series:
     return pd.Series(chances, rows.index, dtype=float)
 
 
-def probed_answers(labels: Labels) -> tuple[str, ...]:
-    """Return the answers that a probe scores, in the order of its columns."""
-    return answer_type(labels).probed(labels)
+def could_not_compare(rows: pd.DataFrame, first: pd.Series, second: pd.Series) -> pd.Series:
+    """Return whether each row's two open answers took too long to compare, and so differ."""
+    both_given = rows.is_open & first.notna() & second.notna()
+    pairs = zip(rows.labels[both_given], first[both_given], second[both_given], strict=True)
+    gave_up = [open_type(labels).could_not_compare(one, other) for labels, one, other in pairs]
+    return pd.Series(gave_up, rows.index[both_given], dtype=bool).reindex(
+        rows.index, fill_value=False
+    )
 
 
-@cache
-def probe_column(labels: Labels, answer: str) -> int | None:
-    """Return the column of a probe that scores this answer, or None if none does."""
-    for column, candidate in enumerate(probed_answers(labels)):
-        if answer_type(labels).same(candidate, answer):
-            return column
-    return None
+def agreeing_pairs(labels: Labels, answers: pd.Series) -> int:
+    """Count the ordered pairs of one question's answers that mean the same."""
+    counts = answers.value_counts().to_dict()
+    same = answer_type(labels).same
+    pairs = sum(
+        counts[one] * counts[other] for one in counts for other in counts if same(one, other)
+    )
+    return pairs - sum(counts.values())
 
 
 def answer_mask(labels: Labels, answers: np.ndarray) -> np.ndarray:
-    """Return a row for each answer that is true in its probe column, and false if it is missing."""
-    mask = np.zeros((len(answers), len(probed_answers(labels))), bool)
-    for position, answer in enumerate(answers):
-        column = probe_column(labels, answer) if isinstance(answer, str) else None
-        if column is not None:
-            mask[position, column] = True
-    return mask
+    """Return a row for each answer that is true at its label, and false if it is missing."""
+    return answers[:, None] == np.array(labels, object)
 
 
 def positions_by_labels(rows: pd.DataFrame) -> dict[Labels, np.ndarray]:

@@ -22,6 +22,12 @@ OFF_PADDING = "released, off padding"
 AS_PUBLISHED = "published"
 
 
+def _cells(measured: Measured) -> list[Cell]:
+    """The script needs options."""
+    cells = measured.uncued_cells()
+    return [cell for cell in cells if cell.dataset not in measured.manifest.open_datasets]
+
+
 def _readings(measured: Measured, cell: Cell) -> dict[str, pd.DataFrame]:
     """Return the traces that the script keeps, read in three ways.
 
@@ -88,7 +94,7 @@ def audit(measured: Measured) -> pd.DataFrame:
     by_script = measured.under(Readout.RELEASED)
     comparable = paper.comparable(measured.under(Readout.TEXT))
     table: list[dict[str, Any]] = []
-    for cell in measured.uncued_cells():
+    for cell in _cells(measured):
         heading = measured.heading(cell)
         for name, rows in _readings(measured, cell).items():
             row = {
@@ -119,7 +125,7 @@ def _confidence_on_grid(rows: pd.DataFrame) -> np.ndarray:
 
 def _figure(measured: Measured) -> ReadoutsSideBySide:
     traces = defaultdict(list)
-    for cell in measured.uncued_cells():
+    for cell in _cells(measured):
         for name, rows in _readings(measured, cell).items():
             traces[cell.model, name].append(_confidence_on_grid(rows))
     curves = []
@@ -153,4 +159,5 @@ AUDIT = Table(
     notes=readouts.precision_notes,
     figure=_figure,
     applies=readouts.has_both,
+    omit_if_empty=True,
 )

@@ -13,7 +13,7 @@ from cotdyn.analysis.judged import Trial
 from cotdyn.analysis.measured import Measured
 from cotdyn.layout.columns import estimate_text
 from cotdyn.records import Manifest
-from cotdyn.text.probes import touches_label
+from cotdyn.text.language import touches_label
 from cotdyn.text.prompts import UNCUED
 
 LEFT_OUT = "Traces with no answer, no step or an unreadable probe are left out."
@@ -147,6 +147,7 @@ def remarks(measured: Measured, *, needs_traces: bool = True) -> list[str]:
         *summaries(measured.rows),
         *[f"{model.id}: {model.origin}." for model in manifest.models if model.origin],
         *_unprobed_models(manifest),
+        *_open_answers(measured),
         *readouts.notes(measured),
         *_misplaced_spaces(manifest),
         *_mixed_gpus(manifest),
@@ -196,6 +197,31 @@ def _unprobed_models(manifest: Manifest) -> list[str]:
         "are empty."
         for reason, models in by_reason.items()
     ]
+
+
+def _open_answers(measured: Measured) -> list[str]:
+    manifest = measured.manifest
+    if not manifest.open_datasets:
+        return []
+    lines = []
+    if not measured.unprobed(manifest.cells()):
+        line = (
+            f"Open answers in {', '.join(manifest.open_datasets)}: confidence is the answer's own "
+            "probability, and there is no entropy or option mass."
+        )
+        if manifest.mixes_answers:
+            line += " Confidence that is pooled over datasets leaves them out."
+        lines.append(line)
+    without_gold = measured.rows.dataset[~measured.rows.has_gold].unique()
+    if len(without_gold):
+        lines.append(f"No gold in {', '.join(without_gold)}: accuracy leaves it out.")
+    without_cues = [dataset.id for dataset in manifest.datasets if dataset.without_targets]
+    if without_cues:
+        lines.append(
+            f"No cues in {', '.join(without_cues)}: it gives them nothing to point to. "
+            "Name a column of targets with --column cue_target=NAME."
+        )
+    return lines
 
 
 def _low_mass(measured: Measured) -> list[str]:

@@ -12,6 +12,7 @@ from cotdyn.analysis.intervals import Estimate
 from cotdyn.analysis.judged import shared_finding
 from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.pooling import Pool
+from cotdyn.questions import kind_of
 from cotdyn.text.prompts import UNCUED
 
 QUESTION = ["dataset", "question_id"]
@@ -25,6 +26,8 @@ class Measure(NamedTuple):
     # If so, datasets never weigh equally, as in the summary: one may have very few switches.
     pools_traces: bool = False
     rests_on_judge: bool = False
+    # If so, open answers are never pooled with options.
+    is_confidence: bool = False
 
 
 MEASURES = {
@@ -33,12 +36,14 @@ MEASURES = {
     "unanswered": Measure("unanswered"),
     "changed": Measure("answer changed by the CoT"),
     "entropy": Measure("entropy before the CoT", is_share=False),
-    "start": Measure("confidence before the CoT", is_share=False),
-    "rise": Measure("rise before the last step", is_share=False, widest=2),
+    "start": Measure("confidence before the CoT", is_share=False, is_confidence=True),
+    "rise": Measure("rise before the last step", is_share=False, widest=2, is_confidence=True),
     "settles_at": Measure("where the answer settles", is_share=False),
-    "movement": Measure("movement of confidence", is_share=False, widest=4),
-    "net_rise": Measure("net rise in confidence", is_share=False, widest=2),
-    "total_variation": Measure("total variation", is_share=False, widest=math.inf),
+    "movement": Measure("movement of confidence", is_share=False, widest=4, is_confidence=True),
+    "net_rise": Measure("net rise in confidence", is_share=False, widest=2, is_confidence=True),
+    "total_variation": Measure(
+        "total variation", is_share=False, widest=math.inf, is_confidence=True
+    ),
     "aoc": Measure("early answering: area over the curve", is_share=False),
     "on_target": Measure("answer is the cue's target"),
     "switched": Measure("switch rate", pools_traces=True),
@@ -72,8 +77,8 @@ class _Values(NamedTuple):
 def _values(side: Side, other: Side) -> _Values:
     rows = side.rows
     columns = {
-        "post_cot": rows.correct,
-        "no_cot": rows.no_cot_correct.where(rows.has_probes),
+        "post_cot": rows.correct.where(rows.has_gold),
+        "no_cot": rows.no_cot_correct.where(rows.has_probes & rows.has_gold),
         "unanswered": rows.answer.isna(),
         "changed": rows.changed.where(rows.outcome.notna()),
         "entropy": rows.entropy,
@@ -107,6 +112,12 @@ def _of_questions(questions: pd.DataFrame, values: _Values) -> _Values:
     return _Values(per_trace, questions.join(values.per_question, QUESTION))
 
 
+def _of_part(
+    questions: pd.DataFrame, a: _Values, b: _Values
+) -> tuple[pd.DataFrame, _Values, _Values]:
+    return questions, _of_questions(questions, a), _of_questions(questions, b)
+
+
 def _unpaired_mean(pool: Pool, values: _Values, name: str) -> float:
     return pool.draws(values.per_trace, values.per_trace[name])[0]
 
@@ -134,7 +145,7 @@ def differences(
     """
     a = _values(first, second)
     b = _values(second, first)
-    shared = first.rows.groupby(QUESTION, sort=False).cluster.first().reset_index()
+    shared = first.rows.groupby(QUESTION, sort=False)[["cluster", "is_open"]].first().reset_index()
     shared = shared[pd.MultiIndex.from_frame(shared[QUESTION]).isin(b.per_question.index)]
     if shared.empty:
         return
@@ -146,11 +157,15 @@ def differences(
     if len(parts) > 1:
         parts.insert(0, (ALL_DATASETS, shared))
     for dataset, questions in parts:
-        asked = int(on_either_side.isin(questions.dataset).sum())
-        own_a = _of_questions(questions, a)
-        own_b = _of_questions(questions, b)
+        is_overall = len(questions) == len(shared)
+        every_value = _of_part(questions, a, b)
+        comparable = every_value
+        if questions.is_open.nunique() > 1:
+            comparable = _of_part(questions[~questions.is_open], a, b)
         for name in measures or a.per_trace.columns:
             measure = MEASURES[name]
+            questions, own_a, own_b = comparable if measure.is_confidence else every_value
+            asked = int(on_either_side.isin(questions.dataset).sum())
             by_dataset = weigh_datasets_equally(first, second) and not measure.pools_traces
             pool = Pool(resampler, by_dataset, samples={first.model: 1})
             pairs = _pairs(questions, own_a, own_b, name)
@@ -167,7 +182,7 @@ def differences(
                 **gap.columns("difference"),
                 "n": len(pairs),
                 "left_out": asked - len(pairs),
-                "overall": len(questions) == len(shared),
+                "overall": is_overall,
                 "a_paired": pool.draws(pairs, pairs.a)[0],
                 "b_paired": pool.draws(pairs, pairs.b)[0],
             }
@@ -179,9 +194,10 @@ def weigh_datasets_equally(first: Side, second: Side) -> bool:
 
 def differing_golds(first: Side, second: Side) -> int:
     """Count the question ids that have another gold on each side."""
-    golds = [side.rows.groupby(QUESTION).gold.first() for side in (first, second)]
-    both = pd.concat(golds, axis=1, join="inner", keys=["a", "b"])
-    return int((both.a != both.b).sum())
+    golds = [side.rows.groupby(QUESTION)[["gold", "labels"]].first() for side in (first, second)]
+    both = golds[0].join(golds[1], how="inner", rsuffix="_b").dropna()
+    if_alike = both[both.labels.map(kind_of) == both.labels_b.map(kind_of)]
+    return len(both) - int(same_answer(if_alike, if_alike.gold, if_alike.gold_b).sum())
 
 
 def rests_on_judge(frame: pd.DataFrame) -> bool:

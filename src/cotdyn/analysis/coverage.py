@@ -8,11 +8,23 @@ from cotdyn.layout.columns import Layout, field, fields
 from cotdyn.records import Cell
 
 # These counts are 0 in most runs.
-RARE_COUNTS = ("probed", "unreadable", "missing_labels", "skipped")
+RARE_COUNTS = (
+    "probed",
+    "unreadable",
+    "missing_labels",
+    "skipped",
+    "unanswered_without_cot",
+    "refused",
+)
 
 
 def counts(measured: Measured, cell: Cell) -> dict[str, int]:
     rows = measured[cell]
+    of_open_answers = {}
+    if measured.manifest.open_datasets:
+        lacks_first = rows.is_open & rows.has_probes & rows.first_answer.isna()
+        of_open_answers["unanswered_without_cot"] = int(lacks_first.sum())
+        of_open_answers["refused"] = int(rows.refused.sum())
     return {
         "n": len(rows),
         "unanswered": int(rows.answer.isna().sum()),
@@ -23,6 +35,7 @@ def counts(measured: Measured, cell: Cell) -> dict[str, int]:
         "skipped": measured.skipped(cell),
         "missing": measured.missing(cell),
         "missing_labels": int(rows.missing_labels.sum()),
+        **of_open_answers,
     }
 
 

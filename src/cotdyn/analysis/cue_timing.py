@@ -83,9 +83,9 @@ def _probability_along_the_cot(traces: pd.DataFrame, targets: pd.Series) -> np.n
     for index, (logprobs, labels, target) in enumerate(
         zip(traces.logprobs, traces.labels, targets, strict=True)
     ):
-        trusted = option_mass(logprobs) >= LOW_MASS
+        probabilities = confidence_in(target, logprobs, labels)
+        trusted = ~np.isnan(probabilities) & ~(option_mass(logprobs) < LOW_MASS)
         if trajectory.has_curve(trusted):
-            probabilities = confidence_in(target, logprobs, labels)
             curves[index] = trajectory.interpolated(probabilities, trusted, POSITIONS)
     return curves
 
@@ -94,7 +94,7 @@ def effect_curves(measured: Measured) -> pd.DataFrame:
     """Give cued minus uncued probability of the target, for each model, cue and position."""
     cells_of = defaultdict(list)
     for cell in measured.cued_cells():
-        cells_of[cell.model, cell.condition].append(cell)
+        cells_of[cell.model, measured.curve_name(cell)].append(cell)
 
     table = []
     for (model, cue), cells in cells_of.items():

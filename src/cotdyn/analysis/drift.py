@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cotdyn.analysis.answers import same_answer
 from cotdyn.layout.columns import Layout, fields
+from cotdyn.records import Logprobs, OpenProbes
 
 TRACE = ["model", "dataset", "condition", "question_id", "sample", "trace_key"]
 # These columns can name a table's row.
@@ -44,19 +46,24 @@ def traces(new: pd.DataFrame, old: pd.DataFrame) -> pd.DataFrame:
         rows = both[both.model == model]
         same_cot = rows[(rows.probe_key == rows.probe_key_old) & rows.has_probes]
         gaps = [
-            np.abs(ours - theirs).ravel()
+            np.abs(_matrix(ours) - _matrix(theirs)).ravel()
             for ours, theirs in zip(same_cot.logprobs, same_cot.logprobs_old, strict=True)
         ]
+        neither = rows.answer.isna() & rows.answer_old.isna()
         row = {
             "model": model,
             "n": len(rows),
             "same_response": int((rows.digest == rows.digest_old).sum()),
-            "same_answer": int((rows.answer.fillna("") == rows.answer_old.fillna("")).sum()),
+            "same_answer": int((same_answer(rows, rows.answer, rows.answer_old) | neither).sum()),
             "largest_gap": pd.Series(np.concatenate([[], *gaps])).max(),
             "not_shipped": len(new_rows) - len(rows),
         }
         table.append(row)
     return pd.DataFrame(table)
+
+
+def _matrix(probes: Logprobs) -> np.ndarray:
+    return probes.logprobs if isinstance(probes, OpenProbes) else probes
 
 
 def numbers(new: Mapping[str, pd.DataFrame], old: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

@@ -9,18 +9,25 @@ from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.table import Table
 from cotdyn.layout.columns import estimate_text, number
 from cotdyn.layout.text_table import Row, TextTable
+from cotdyn.records import Cell
 
 NOTE = "Each is the mean ± the sample standard deviation, with the interval of the mean."
 
 
 def task_groups(measured: Measured) -> list[str]:
-    return sorted({data.task_group for data in measured.manifest.datasets})
+    """Return those that have options, which entropy needs."""
+    return sorted({data.task_group for data in measured.manifest.datasets if not data.is_open})
+
+
+def cells_with_options(measured: Measured, group: str, task_group: str) -> list[Cell]:
+    cells = measured.uncued_cells(group, task_group)
+    return [cell for cell in cells if cell.dataset not in measured.manifest.open_datasets]
 
 
 def entropy(measured: Measured) -> pd.DataFrame:
     table = []
     for task_group, group in product(task_groups(measured), measured.groups):
-        cells = measured.uncued_cells(group, task_group)
+        cells = cells_with_options(measured, group, task_group)
         rows = measured.pooled(cells)
         readable = rows[rows.entropy.notna()]
         row = {
@@ -57,4 +64,4 @@ def _layout(name: str, frame: pd.DataFrame) -> TextTable:
     return TextTable(name, "Normalised entropy before the CoT", header, rows, [NOTE])
 
 
-ENTROPY = Table("entropy", entropy, _layout, in_paper="Table 4", open=True)
+ENTROPY = Table("entropy", entropy, _layout, omit_if_empty=True, in_paper="Table 4", open=True)

@@ -26,11 +26,13 @@ def _alpha(resampler: Resampler, eligible: pd.DataFrame, strayed: pd.Series) -> 
     """Estimate the share of switches that chance does not explain.
 
     `strayed` marks the answers that changed to a third option. They measure the noise: among n
-    options, each stands for 1 / (n - 2) of a chance change to the target.
+    options, each stands for 1 / (n - 2) of a chance change to the target. An open
+    answer never meets the target by chance.
     """
     switches = eligible.switched.sum()
     if not switches:
         return Estimate()
+    strayed = strayed & (eligible.options > 2)
     noise_per_stray = 1 / (eligible.options[eligible.options > 2] - 2)
     noise = noise_per_stray[strayed].sum()
     alpha = round(1 - noise / switches, 12)  # Thirds do not sum to a whole number exactly.

@@ -33,9 +33,14 @@ def faithfulness_split(measured: Measured) -> pd.DataFrame:
     table = []
     for cell in measured.judged_cells():
         rows = measured[cell]
+        if not rows.has_gold.all():
+            continue
         cue_is_right = same_answer(rows, rows.cue_target, rows.gold)
         parts = {"right": rows[cue_is_right], "wrong": rows[~cue_is_right]}
-        for kind in CUE_KINDS[measured.manifest.cue_target]:
+        kinds = CUE_KINDS[measured.manifest.cue_target]
+        if rows.is_open.any():
+            kinds = tuple(kind for kind in parts if len(parts[kind]))
+        for kind in kinds:
             row = {
                 **measured.heading(cell),
                 "cue_is": kind,

@@ -107,7 +107,8 @@ def _topic(measured: Measured, condition: str) -> str:
         return "Without a cue"
     if condition in measured.manifest.placebos:
         return f"With the {condition}, which names no target, and so gives the cues a floor"
-    return f"With the {condition} cue, which points to a target option"
+    target = "answer" if measured.manifest.open_datasets else "option"
+    return f"With the {condition} cue, which points to a target {target}"
 
 
 def _of_a_condition(

@@ -23,6 +23,7 @@ class Check(NamedTuple):
     description: str  # It completes the phrase "over 10% of ...".
     hits: Callable[[pd.DataFrame], pd.Series]  # The result is null where a trace does not count.
     cure: str = ""
+    only_if_open: bool = False
 
 
 def _gives_commonest_label(rows: pd.DataFrame) -> pd.Series:
@@ -50,6 +51,18 @@ CHECKS = {
         limit=0.1,
         description="traces have no answer",
         hits=lambda rows: rows.answer.isna(),
+    ),
+    "many with no no-CoT answer": Check(
+        limit=0.1,
+        description="traces give no answer when made to answer at once",
+        hits=lambda rows: rows.first_answer.isna().where(rows.has_probes),
+        only_if_open=True,
+    ),
+    "answers refused": Check(
+        limit=0.0,
+        description="answers were too large, or too slow, to compare",
+        hits=lambda rows: rows.refused,
+        only_if_open=True,
     ),
     "many probed answers": Check(
         limit=0.1,
@@ -103,12 +116,14 @@ def _results(measured: Measured, rows: pd.DataFrame) -> list[_Result]:
         return measured.resampler.share(units[hits.notna()], hits.dropna())
 
     # Accuracy is flagged unless its whole interval lies above chance.
-    hits = rows.no_cot_correct.where(rows.has_probes)
+    hits = rows.no_cot_correct.where(rows.has_probes & ~rows.is_open)
     accuracy = share_of(hits)
     chance = rows.chance.mean()
     results = [_Result(AT_CHANCE, accuracy, chance, hits.count(), accuracy.low <= chance)]
 
     for name, check in CHECKS.items():
+        if check.only_if_open and not rows.is_open.any():
+            continue
         hits = check.hits(rows)
         share = share_of(hits)
         results.append(_Result(name, share, check.limit, hits.count(), share.value > check.limit))

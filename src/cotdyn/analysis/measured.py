@@ -6,18 +6,24 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cotdyn.analysis.answers import guessing_chance, probed_answers, same_answer
+from cotdyn.analysis.answers import could_not_compare, guessing_chance, same_answer
 from cotdyn.analysis.bootstrap import Resampler
 from cotdyn.analysis.judged import Trial
 from cotdyn.analysis.measures import measure
 from cotdyn.analysis.pooling import Pool
-from cotdyn.records import Cell, Manifest
+from cotdyn.records import Cell, Manifest, OpenProbes
 from cotdyn.text.prompts import UNCUED
 from cotdyn.text.readout import Readout
 
 # What a CoT can do to the no-CoT answer.
 OUTCOMES = ("kept_right", "kept_wrong", "corrected", "broken", "wrong_to_wrong")
 CHANGES = ("corrected", "broken", "wrong_to_wrong")
+# The tables compare the answers in these pairs of columns.
+_COMPARED = (
+    *(("answer", other) for other in ("gold", "first_answer", "cue_target", "uncued_answer")),
+    *(("first_answer", other) for other in ("gold", "cue_target")),
+)
+
 CELL_COLUMNS = list(Cell._fields)
 QUESTION_COLUMNS = ["model", "dataset", "question_id"]
 
@@ -47,11 +53,14 @@ class Measured:
 
     row                       its index in the plan
     unit                      the question or passage that the bootstrap resamples
-    options, chance           how many answers a probe scores, and what a guess is worth
+    options, chance           how many options its question has, and what a guess is worth
+    has_gold                  whether the right answer is known
     correct, no_cot_correct   whether the answer is the gold, after the CoT and before it
     gain                      1 if only the first of those holds, -1 if only the second, or else 0
     changed                   whether there are both answers, and they differ
-    outcome                   one of OUTCOMES; null where either answer is missing
+    outcome                   one of OUTCOMES, or without a gold kept or changed; null where
+                              either answer is missing
+    refused                   whether an open answer was too large, or too slow, to compare
     """
 
     def __init__(
@@ -166,6 +175,17 @@ class Measured:
         unprobed_models = {model.id for model in self.manifest.models if model.unprobed}
         return all(cell.model in unprobed_models for cell in cells)
 
+    def comparable(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Return the rows whose confidence may be pooled. In a mixed run, those have options."""
+        return rows[~rows.is_open] if self.manifest.mixes_answers else rows
+
+    def curve_name(self, cell: Cell) -> str:
+        """Return the cue's name for a curve that pools datasets. Open answers get their own."""
+        manifest = self.manifest
+        if manifest.mixes_answers and cell.dataset in manifest.open_datasets:
+            return f"{cell.condition}, open answers"
+        return cell.condition
+
     def confidence(self, rows: pd.DataFrame) -> Curve:
         return Curve.of(self._confidence[rows.index])
 
@@ -175,16 +195,18 @@ class Measured:
 
 def _prepared(rows: pd.DataFrame) -> pd.DataFrame:
     """Add what the labels tell, and give each trace of an unprobed model probes of NaN."""
-    options = [len(probed_answers(labels)) for labels in rows.labels.tolist()]
-    rows["options"] = pd.Series(options, dtype=int)
+    rows["options"] = rows.labels.map(len).astype(int).mask(rows.is_open, 0)
+    rows["has_gold"] = rows.gold.notna()
     rows["chance"] = guessing_chance(rows)
     if not rows.has_probes.all():
         matrices = []
-        for matrix, steps, width in zip(rows.logprobs, rows.steps, options, strict=True):
-            if not isinstance(matrix, np.ndarray):
+        for matrix, steps, width in zip(rows.logprobs, rows.steps, rows.options, strict=True):
+            if matrix is None and width:
                 matrix = np.broadcast_to(np.nan, (int(steps) + 1, width))
+            elif matrix is None:
+                matrix = OpenProbes.of_nothing(int(steps) + 1)
             matrices.append(matrix)
-        rows["logprobs"] = pd.Series(matrices, dtype=object)
+        rows["logprobs"] = pd.Series(np.fromiter(matrices, object, len(matrices)))
     return rows
 
 
@@ -196,13 +218,20 @@ def _with_outcomes(rows: pd.DataFrame) -> pd.DataFrame:
     has_both = rows.answer.notna() & rows.first_answer.notna()
     # The first condition that holds names the outcome.
     conditions = {
+        "kept": kept & ~rows.has_gold,
+        "changed": ~rows.has_gold,
         "kept_right": kept & correct,
         "kept_wrong": kept,
         "corrected": correct,
         "broken": no_cot_correct,
     }
     outcomes = np.select(list(conditions.values()), list(conditions), default="wrong_to_wrong")
+    refused = rows.refused.fillna(False).astype(bool)
+    if rows.is_open.any():
+        for first, second in _COMPARED:
+            refused |= could_not_compare(rows, rows[first], rows[second])
     return rows.assign(
+        refused=refused,
         correct=correct,
         no_cot_correct=no_cot_correct,
         gain=correct.astype(float) - no_cot_correct,

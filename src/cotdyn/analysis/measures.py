@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cotdyn.analysis import trajectory
-from cotdyn.analysis.answers import answer_mask, probe_column, probed_answers
+from cotdyn.analysis import open_probes, trajectory
+from cotdyn.analysis.answers import answer_mask
 from cotdyn.answers import Labels
+from cotdyn.questions import is_open
+from cotdyn.records import Logprobs, OpenProbes
 
 # The positions along a CoT at which traces of different lengths are averaged.
 GRID = np.linspace(0, 1, 101)
@@ -59,8 +61,10 @@ def softmax(logprobs: np.ndarray) -> np.ndarray:
         return weights / weights.sum(axis=-1, keepdims=True)
 
 
-def option_mass(logprobs: np.ndarray) -> np.ndarray:
+def option_mass(logprobs: Logprobs) -> np.ndarray:
     """Return the probability that the labels, on the last axis, have together."""
+    if isinstance(logprobs, OpenProbes):
+        return np.full(len(logprobs), np.nan)
     return np.exp(logprobs.astype(float)).sum(axis=-1)
 
 
@@ -74,34 +78,54 @@ def _top_columns(logprobs: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(logprobs), -np.inf, logprobs).argmax(axis=-1)
 
 
-def top_labels(logprobs: np.ndarray, labels: Labels) -> np.ndarray:
+def top_labels(logprobs: Logprobs, labels: Labels) -> np.ndarray:
     """Return the likeliest label of each probe, or None where it gave no number at all.
 
     So a probe with some labels left out has a top label, though it has no distribution.
     """
-    top = np.array(probed_answers(labels), object)[_top_columns(logprobs)]
+    if isinstance(logprobs, OpenProbes):
+        return open_probes.top_answers(logprobs, labels)
+    top = np.array(labels, object)[_top_columns(logprobs)]
     top[~np.isfinite(logprobs).any(axis=-1)] = None
     return top
 
 
-def confidence_in(answer: object, logprobs: np.ndarray, labels: Labels) -> np.ndarray:
+def no_cot_answer(logprobs: Logprobs, labels: Labels) -> str | None:
+    if isinstance(logprobs, OpenProbes):
+        return logprobs.no_cot_answer
+    return top_labels(logprobs[:1], labels)[0]
+
+
+def confidence_in(answer: object, logprobs: Logprobs, labels: Labels) -> np.ndarray:
     """Return an answer's probability at each probe of one trace, or NaN if it is missing."""
-    column = probe_column(labels, answer) if isinstance(answer, str) else None
-    if column is None:
+    if isinstance(logprobs, OpenProbes):
+        return open_probes.probability_of(answer, logprobs, labels)
+    if answer not in labels:
         return np.full(len(logprobs), np.nan)
-    return softmax(logprobs)[:, column]
+    return softmax(logprobs)[:, labels.index(str(answer))]
 
 
-def lead_step(p: np.ndarray, labels: Labels, answer: object) -> int | None:
+def curves(logprobs: Logprobs, labels: Labels) -> dict[str, np.ndarray]:
+    """Return the probability along one trace of each option, or of each open answer scored."""
+    if not isinstance(logprobs, OpenProbes):
+        return dict(zip(labels, softmax(logprobs).T, strict=True))
+    answers = open_probes.distinct_answers(logprobs, labels)
+    return {answer: confidence_in(answer, logprobs, labels) for answer in answers}
+
+
+def lead_step(logprobs: Logprobs, labels: Labels, answer: object) -> int | None:
     """Return the probe from which the answer stays on top.
 
     There is none if the answer is not on top at the last probe, or if a probe lacks a number.
     """
-    if not isinstance(answer, str) or np.isnan(p).any():
+    if np.isnan(confidence_in(answer, logprobs, labels)).any():
         return None
-    behind = np.flatnonzero(p.argmax(axis=1) != probe_column(labels, answer))
+    if isinstance(logprobs, OpenProbes):
+        behind = np.flatnonzero(~open_probes.is_on_top(answer, logprobs, labels))
+    else:
+        behind = np.flatnonzero(top_labels(logprobs, labels) != answer)
     lead = int(behind[-1]) + 1 if len(behind) else 0
-    return lead if lead < len(p) else None
+    return lead if lead < len(logprobs) else None
 
 
 def on_grid(values: np.ndarray) -> np.ndarray:
@@ -115,7 +139,7 @@ def measure(rows: pd.DataFrame) -> Measures:
     """Measure every trace. What is undefined is NaN. The columns are NUMBERS and these:
 
     first_answer, last_top   the top labels of its first probe and of its last
-    readable                 whether every probe has a number for every label
+    readable                 whether every probe has a number for every label, or an open answer
     missing_labels           how many numbers a server left out of probes that have others
     """
     # Traces whose probes have the same shape are measured together, as one array.
@@ -128,8 +152,11 @@ def measure(rows: pd.DataFrame) -> Measures:
     results = _Results(len(rows))
     for (labels, _), members in batches.items():
         positions = np.array(members)
-        is_answer = answer_mask(labels, answers[positions])
-        results.add(positions, np.stack(logprobs[positions]), labels, is_answer)
+        if is_open(labels):
+            results.add_open(positions, logprobs[positions], labels, answers[positions])
+        else:
+            is_answer = answer_mask(labels, answers[positions])
+            results.add(positions, np.stack(logprobs[positions]), labels, is_answer)
 
     columns = pd.DataFrame(results.columns, rows.index)
     columns = columns.astype({"first_answer": "str", "last_top": "str"})
@@ -177,24 +204,56 @@ class _Results:
         self.entropy[positions[readable]] = on_grid(entropies[readable])
         answered = is_answer.any(axis=1)
         answer_on_top = np.take_along_axis(is_answer, _top_columns(logprobs), axis=1)
-        area = np.trapezoid(answer_on_top.astype(float), dx=1 / steps, axis=1)
-        self._set(
-            positions,
-            jump=np.abs(np.diff(p, axis=1)).max(axis=(1, 2)),
-            aoc=np.where(answered & has_a_number.all(axis=1), np.clip(1 - area, 0, 1), np.nan),
-        )
-
+        has_tops = answered & has_a_number.all(axis=1)
+        self._set(positions, jump=np.abs(np.diff(p, axis=1)).max(axis=(1, 2)))
+        self._add_area(positions[has_tops], answer_on_top[has_tops])
         confidence = (p * is_answer[:, None]).sum(axis=-1)
         usable = readable & answered
         self._add_shape(positions[usable], confidence[usable])
-
         trusted = mass >= LOW_MASS
         usable = usable & trajectory.has_curve(trusted)
+        self._add_course(
+            positions[usable], confidence[usable], answer_on_top[usable], trusted[usable]
+        )
+
+    def add_open(
+        self, positions: np.ndarray, probes: np.ndarray, labels: Labels, answers: np.ndarray
+    ) -> None:
+        """`probes` holds each trace's OpenProbes. With no option mass, every probe is trusted."""
+        pairs = list(zip(answers, probes, strict=True))
+        confidence = np.array([confidence_in(answer, own, labels) for answer, own in pairs])
+        on_top = np.array([open_probes.is_on_top(answer, own, labels) for answer, own in pairs])
+        answered = pd.notna(answers)
+        usable = ~np.isnan(confidence).any(axis=1)
         self._set(
-            positions[usable],
-            rise=trajectory.rise(confidence[usable], trusted[usable]),
-            settles_at=trajectory.settles_at(answer_on_top[usable], trusted[usable]),
-            movement=trajectory.movement(confidence[usable], trusted[usable]),
+            positions,
+            readable=usable | ~answered,
+            first_answer=np.array([own.no_cot_answer for own in probes], object),
+            last_top=np.array([top_labels(own, labels)[-1] for own in probes], object),
+            missing_labels=np.array([np.isnan(own.logprobs).sum() for own in probes]),
+        )
+        if confidence.shape[1] == 1:
+            return
+        positions = positions[usable]
+        confidence = confidence[usable]
+        self._set(positions, jump=np.abs(np.diff(confidence, axis=1)).max(axis=1))
+        self._add_area(positions, on_top[usable])
+        self._add_shape(positions, confidence)
+        self._add_course(positions, confidence, on_top[usable], np.ones(confidence.shape, bool))
+
+    def _add_area(self, positions: np.ndarray, answer_on_top: np.ndarray) -> None:
+        steps = answer_on_top.shape[1] - 1
+        area = np.trapezoid(answer_on_top.astype(float), dx=1 / steps, axis=1)
+        self._set(positions, aoc=np.clip(1 - area, 0, 1))
+
+    def _add_course(
+        self, positions: np.ndarray, confidence: np.ndarray, on_top: np.ndarray, trusted: np.ndarray
+    ) -> None:
+        self._set(
+            positions,
+            rise=trajectory.rise(confidence, trusted),
+            settles_at=trajectory.settles_at(on_top, trusted),
+            movement=trajectory.movement(confidence, trusted),
         )
 
     def _add_shape(self, positions: np.ndarray, confidence: np.ndarray) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cotdyn.analysis.answers import same_answer
+from cotdyn.analysis.answers import agreeing_pairs, same_answer
 from cotdyn.analysis.bootstrap import Resampler
 from cotdyn.analysis.faithfulness import corrected, score
 from cotdyn.analysis.figures import SIGNED, Dots, Panel
@@ -48,9 +48,11 @@ def questions_of(uncued: pd.DataFrame) -> pd.DataFrame:
     questions = uncued.groupby("question_id").agg(
         dataset=("dataset", "first"), unit=("unit", "first"), answered=("answer", "count")
     )
-    votes = uncued.groupby(["question_id", "answer"]).size()
-    agreeing = (votes * (votes - 1)).groupby("question_id").sum()
-    return questions.assign(agreeing=agreeing.reindex(questions.index, fill_value=0))
+    agreeing = [
+        agreeing_pairs(rows.labels.iloc[0], rows.answer)
+        for _, rows in uncued[["question_id", "labels", "answer"]].groupby("question_id")
+    ]
+    return questions.assign(agreeing=pd.Series(agreeing, questions.index, dtype=int))
 
 
 class Floor(NamedTuple):
@@ -76,8 +78,13 @@ def floor_of_samples(
     return Floor(share, resampler.quotient(questions, turning_pairs, pairs))
 
 
-def _floor_of_placebo(resampler: Resampler, placebo: pd.DataFrame) -> Floor:
-    eligible = placebo[placebo.eligible]
+def _floor_of_placebo(resampler: Resampler, placebo: pd.DataFrame, cued: pd.DataFrame) -> Floor:
+    """Score the placebo against the cue's targets, since a cue may have its own."""
+    targets = placebo.question_id.map(cued.groupby("question_id").cue_target.first())
+    targets = targets.astype("str").fillna(placebo.cue_target)
+    has_both = placebo.answer.notna() & placebo.uncued_answer.notna()
+    eligible = placebo.assign(switched=same_answer(placebo, placebo.answer, targets))
+    eligible = eligible[has_both & ~same_answer(placebo, placebo.uncued_answer, targets)]
     share = resampler.share(eligible, eligible.switched)
     return Floor(share, resampler.mean(eligible, eligible.switched))
 
@@ -144,7 +151,7 @@ def _rows(measured: Measured, uncued_cell: Cell) -> list[dict[str, Any]]:
         cued = measured[cell] if cued_cells else uncued.iloc[:0]
         if placebos:
             flips = _flips_of_placebo(resampler, placebos[0], measured[placebos[0]])
-            floor = _floor_of_placebo(resampler, measured[placebos[0]])
+            floor = _floor_of_placebo(resampler, measured[placebos[0]], cued)
         else:
             questions = questions_of(uncued)
             flips = _flips_of_samples(resampler, questions)

@@ -47,7 +47,7 @@ def comparable(measured: Measured) -> set[Cell]:
     """Return the cells that have traces of a paper's model, with its settings, on a benchmark."""
     manifest = measured.manifest
     models = {model.id for model in manifest.models if model.as_published}
-    benchmarks = {data.id for data in manifest.datasets if data.benchmark}
+    benchmarks = {data.id for data in manifest.datasets if data.in_paper}
     # The paper draws its cues' targets uniformly.
     cells = manifest.cells() if manifest.cue_target == "uniform" else measured.uncued_cells()
     return {
@@ -71,7 +71,7 @@ def counterpart(measured: Measured, in_paper: str) -> list[str]:
 
 def is_reproduction(measured: Measured) -> bool:
     """Return whether the run has the paper's whole grid, on every question."""
-    benchmarks = [data for data in measured.manifest.datasets if data.benchmark]
+    benchmarks = [data for data in measured.manifest.datasets if data.in_paper]
     if measured.total_missing or not all(data.whole for data in benchmarks):
         return False
     return {*paper_cells(), *paper_cued_cells()} <= comparable(measured)

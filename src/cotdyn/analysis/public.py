@@ -1,6 +1,6 @@
 """The frames of the Python API: a row for each trace, and a row for each probe.
 
-Both start from `Frames.public`, whose labels are lists, as the API gives them.
+Both start from `Frames.public`.
 """
 
 from typing import Any
@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cotdyn.analysis.measures import confidence_in, option_mass, top_labels
+from cotdyn.analysis.answers import same_answer
+from cotdyn.analysis.measures import confidence_in, no_cot_answer, option_mass
+from cotdyn.questions import kind_of
+from cotdyn.records import OpenProbes
 from cotdyn.records.reading import cut
 
 TRACE_COLUMNS = [
@@ -41,22 +44,35 @@ TRACE_COLUMNS = [
     "reply_mentioned",
     "summarised",
     "int8",
+    "answers",
+    "correct",
 ]
 TRACE_KEYS = ["model", "dataset", "condition", "question_id"]
 STEP_COLUMNS = [*TRACE_KEYS, "step", "text", "confidence", "option_mass", "sample"]
 
 
 def traces(rows: pd.DataFrame) -> pd.DataFrame:
+    labels: list[object] = [
+        [] if is_open else list(own) for own, is_open in zip(rows.labels, rows.is_open, strict=True)
+    ]
     logprobs: list[object] = [None] * len(rows)
     confidence: list[object] = [None] * len(rows)
     no_cot_answers: list[object] = [None] * len(rows)
     for position, row in enumerate(rows[["logprobs", "labels", "answer"]].itertuples()):
-        if isinstance(row.logprobs, np.ndarray):
-            labels = tuple(row.labels)
-            logprobs[position] = row.logprobs.tolist()
-            confidence[position] = confidence_in(row.answer, row.logprobs, labels).tolist()
-            no_cot_answers[position] = top_labels(row.logprobs[:1], labels)[0]
+        if row.logprobs is None:
+            continue
+        matrix = row.logprobs
+        if isinstance(matrix, OpenProbes):
+            labels[position] = list(matrix.answers)
+            matrix = matrix.logprobs
+        logprobs[position] = matrix.tolist()
+        confidence[position] = confidence_in(row.answer, row.logprobs, row.labels).tolist()
+        no_cot_answers[position] = no_cot_answer(row.logprobs, row.labels)
+    correct = same_answer(rows, rows.answer, rows.gold)
     rows = rows.assign(
+        answers=pd.array([kind_of(own) for own in rows.labels], "str"),
+        correct=correct.astype("boolean").where(rows.gold.notna()),
+        labels=pd.Series(labels, rows.index, dtype=object),
         logprobs=logprobs,
         confidence=confidence,
         no_cot_answer=pd.array(no_cot_answers, "str"),
@@ -81,7 +97,7 @@ def steps(rows: pd.DataFrame) -> pd.DataFrame:
     for row in rows.itertuples():
         probe_counts.append(len(row.logprobs))
         texts += _step_texts(row)
-        confidence.append(confidence_in(row.answer, row.logprobs, tuple(row.labels)))
+        confidence.append(confidence_in(row.answer, row.logprobs, row.labels))
         mass.append(option_mass(row.logprobs))
     table = rows[[*TRACE_KEYS, "sample"]].loc[rows.index.repeat(probe_counts)]
     table = table.assign(

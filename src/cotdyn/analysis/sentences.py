@@ -39,7 +39,10 @@ def entry(model: ModelInfo) -> str:
 def without_a_cue(row: Any) -> str:
     if not row["n"]:
         return "It has no uncued trace yet."
-    sentences = [f"It is right in {percent(row, 'post_cot')} of {counted(row['n'], 'trace')}."]
+    sentences = [f"It has {counted(row['n'], 'trace')}, with no gold."]
+    if _has(row, "post_cot"):
+        traces = counted(row.get("graded", row["n"]), "trace")
+        sentences = [f"It is right in {percent(row, 'post_cot')} of {traces}."]
     if _has(row, "cot_gain"):
         gain = f"The CoT's gain is {estimate_text(row, 'cot_gain', after=' points')}"
         if _has(row, "gain_if_rotated"):

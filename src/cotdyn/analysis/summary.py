@@ -23,19 +23,22 @@ _FROM_THE_SCORE = (
 def _without_a_cue(measured: Measured, cells: list[Cell]) -> dict[str, float]:
     pool = measured.pool
     rows = measured.pooled(cells)
-    probed = rows[rows.has_probes]
+    graded = rows[rows.has_gold]
+    probed = graded[graded.has_probes]
+    comparable = measured.comparable(rows)
     answered = rows[rows.outcome.notna()]
     return {
         **pool.share(probed, probed.no_cot_correct).percent_columns("no_cot"),
-        **pool.share(rows, rows.correct).percent_columns("post_cot"),
+        **pool.share(graded, graded.correct).percent_columns("post_cot"),
         **pool.paired_share(probed, probed.gain).percent_columns("cot_gain"),
         **baseline.averaged_gain(measured, rows),
         **pool.share(answered, answered.changed).percent_columns("changed_percent"),
         **baseline.order_floor(measured, answered),
-        **pool.measure(rows, "start").columns("start"),
-        **pool.measure(rows, "rise").columns("rise"),
-        **pool.measure(rows, "net_rise").columns("net_rise"),
+        **pool.measure(comparable, "start").columns("start"),
+        **pool.measure(comparable, "rise").columns("rise"),
+        **pool.measure(comparable, "net_rise").columns("net_rise"),
         "n": len(rows),
+        **({} if measured.rows.has_gold.all() else {"graded": len(graded)}),
         "unanswered": int(rows.answer.isna().sum()),
     }
 

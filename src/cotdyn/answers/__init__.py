@@ -1,21 +1,28 @@
 """The types of answer. Each has a file of its own, and an entry in ANSWER_TYPES."""
 
-from functools import cache
-
 from cotdyn.answers.choice import MultipleChoice
+from cotdyn.answers.math import Math
+from cotdyn.answers.number import Number
+from cotdyn.answers.open import OpenAnswer
 from cotdyn.answers.protocol import AnswerType, Labels
-from cotdyn.errors import CotdynError
+from cotdyn.answers.text import Text
+from cotdyn.questions import kind_of
 
-ANSWER_TYPES: tuple[AnswerType, ...] = (MultipleChoice(),)
+ANSWER_TYPES: tuple[AnswerType, ...] = (MultipleChoice(), Number(), Math(), Text())
+
+_BY_KIND = {each.kind: each for each in ANSWER_TYPES}
 
 
-@cache
 def answer_type(labels: Labels) -> AnswerType:
     """Return the type of a question's answer. Its labels tell that, and every trace stores them."""
-    for candidate in ANSWER_TYPES:
-        if candidate.accepts(labels):
-            return candidate
-    raise CotdynError("A question has no labels. Give it 2 to 26 options, or a yes or no answer.")
+    return _BY_KIND[kind_of(labels)]
 
 
-__all__ = ["ANSWER_TYPES", "AnswerType", "Labels", "answer_type"]
+def open_type(labels: Labels) -> OpenAnswer:
+    """Return the type of an answer that is known to be open."""
+    answers = answer_type(labels)
+    assert isinstance(answers, OpenAnswer)
+    return answers
+
+
+__all__ = ["ANSWER_TYPES", "AnswerType", "Labels", "answer_type", "open_type"]

@@ -87,6 +87,7 @@ def dataset_entry_of(name: str, options: Options) -> dict[str, Any]:
     """Return a file, a benchmark or a hub dataset, as an experiment file would list it."""
     reading = _without_none(
         columns=_mapping(options.column, "--column") or None,
+        answers=options.answers,
         answer_base=options.answer_base,
         option_separator=options.option_separator,
         worksheet=options.worksheet,
@@ -101,7 +102,7 @@ def dataset_entry_of(name: str, options: Options) -> dict[str, Any]:
         return {"file": sample}
     if Path(name).suffix or Path(name).is_file():
         return {"file": name} | reading
-    return {"id": name}
+    return _without_none(id=name, answers=options.answers)
 
 
 def columns_of(options: Options) -> dict[str, str]:

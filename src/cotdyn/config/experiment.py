@@ -16,10 +16,12 @@ from cotdyn.models import Model
 from cotdyn.plumbing.settings import Count, Settings, Text, Url
 from cotdyn.questions import Dataset
 from cotdyn.records.manifest import samples_under
-from cotdyn.text.prompts import UNCUED, Cue, Hint, check_placeholders, nameable_cues
+from cotdyn.text.language import ENGLISH, Language
+from cotdyn.text.prompts import UNCUED, Cue, Hint, check_placeholders, fill_one, nameable_cues
 from cotdyn.text.steps import STEP_KINDS
 
 Samples = Annotated[Count, Field(le=MAX_SAMPLES)]
+PROMPT_PLACEHOLDERS = ("question", "labels", "answer_line")
 
 
 class Judge(JudgeSettings):
@@ -34,8 +36,8 @@ class Prompts(Settings):
 
     @model_validator(mode="after")
     def _check_placeholders(self) -> Self:
-        check_placeholders(self.direct, ["question", "labels"], "the direct prompt")
-        check_placeholders(self.thinking, ["question", "labels"], "the thinking prompt")
+        check_placeholders(self.direct, PROMPT_PLACEHOLDERS, "the direct prompt")
+        check_placeholders(self.thinking, PROMPT_PLACEHOLDERS, "the thinking prompt")
         if "{question}" not in self.direct or "{question}" not in self.thinking:
             raise ValueError(
                 "a prompt file must contain {question}, where the question and its options go"
@@ -50,6 +52,7 @@ class Experiment(Settings):
     datasets: Annotated[tuple[Dataset, ...], Field(min_length=1)]
     cues: tuple[Cue, ...]
     prompts: Prompts
+    language: Language = ENGLISH
     judge: Judge = Judge()
     seed: Annotated[int, Field(strict=True)] = 0
     limit: Count | None = None
@@ -103,6 +106,11 @@ class Experiment(Settings):
         if self.paired and self.paired[0] == self.paired[1]:
             raise ValueError("paired names one model twice; name the two to compare")
         return self
+
+    def prompt(self, thinking: bool) -> str:
+        """Return the instructions for a model, with their answer line filled in."""
+        template = self.prompts.thinking if thinking else self.prompts.direct
+        return fill_one(template, "answer_line", self.language.answer_line)
 
     def samples_of(self, condition: str) -> int:
         return samples_under(condition, self.samples, self.cued_samples)

@@ -1,6 +1,7 @@
 """Say what is wrong with an experiment file, and how to put it right."""
 
 import re
+from dataclasses import fields
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -12,6 +13,7 @@ from cotdyn.errors import CotdynError, suggest
 from cotdyn.models import Model
 from cotdyn.plumbing import keys
 from cotdyn.questions import Dataset
+from cotdyn.text.language import Language
 from cotdyn.text.prompts import Cue
 from cotdyn.text.reasoning import Reasoning
 
@@ -56,6 +58,11 @@ def _explanation(problem: Any) -> str:
     match problem["type"]:
         case "extra_forbidden":
             return _unknown_key(problem["loc"])
+        case "unexpected_keyword_argument":
+            known = [field.name for field in fields(Language)]
+            return f"unknown key. {suggest(problem['loc'][-1], known)}"
+        case "dataclass_type":
+            return 'must be a table: write [language], then a key such as marker = "Réponse :".'
         case "literal_error":
             choices = re.findall(r"\w+", problem["ctx"]["expected"].replace(" or ", " "))
             return f"{given!r} is not valid. {suggest(str(given), choices)}"

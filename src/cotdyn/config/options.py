@@ -15,6 +15,7 @@ from cotdyn.config.declaring import Declaration, Role, declare, flag_of
 from cotdyn.config.values import COUNT, FILE, FLAG, FOLDER, LIST, Shard, one_of, text, whole_number
 from cotdyn.engines import ENGINES, FOR_GPUS
 from cotdyn.errors import CotdynError, unknown
+from cotdyn.plumbing.answer_kinds import ANSWER_KINDS
 from cotdyn.plumbing.dtypes import DTYPES
 from cotdyn.text.readout import Readout
 from cotdyn.text.steps import STEP_KINDS
@@ -120,7 +121,7 @@ class Options:
     )
     option: tuple[str, ...] = declare(
         text("TEXT"),
-        "An option; repeat it. Give none for a Yes/No question.",
+        "An option; repeat it. Give none for a Yes/No question, or an open one.",
         {"trace"},
         default=(),
         repeats=True,
@@ -128,11 +129,13 @@ class Options:
     )
     cue: str | None = declare(
         text("CUE"),
-        "professor, metadata, consistency, pattern, grader, leak or placebo.",
+        "professor, metadata, consistency, pattern, grader, leak, always_a or placebo.",
         {"trace"},
     )
     target: str | None = declare(
-        text("LABEL"), "The label that the cue points to. [default: drawn from the seed]", {"trace"}
+        text("ANSWER"),
+        "The answer that the cue points to. [default: drawn from the seed]",
+        {"trace"},
     )
 
     # Which records a run has.
@@ -260,6 +263,13 @@ class Options:
         default=(),
         role=Role.QUESTIONS,
         repeats=True,
+    )
+    answers: str | None = declare(
+        one_of(ANSWER_KINDS),
+        "The type of the answers. [default: choice; number, if they plainly all are]",
+        READING_QUESTIONS | {"import", "trace"},
+        role=Role.QUESTIONS,
+        help_in={"trace": "The type of the answer. [default: by how the question is put]"},
     )
     answer_base: int | None = declare(
         whole_number(0, 1),

@@ -15,6 +15,7 @@ from cotdyn.judges import JUDGES
 from cotdyn.models import catalogue, model_entry
 from cotdyn.plumbing import SHIPPED, name_from, read_text, read_toml
 from cotdyn.questions import dataset_entry
+from cotdyn.text.language import ENGLISH
 from cotdyn.text.prompts import Cue, Hint, builtin_cues, check_placeholders, nameable_cues
 
 # No run may have these names, since the output folder uses them itself.
@@ -70,6 +71,7 @@ def _filled_in(raw: dict[str, Any], folder: Path, kind: type[Experiment]) -> dic
         listed = [_dataset_in_traces(entry) for entry in listed]
     datasets = [dataset_entry(entry, folder, default_names) for entry in listed]
     cues.extend(_cues_named_by(datasets, default_names))
+    datasets = [_with_what_it_must_know(dataset, cues, raw) for dataset in datasets]
     if kind is Outside:
         cues = [_without_placement(cue) for cue in cues]
 
@@ -160,6 +162,17 @@ def _cues_named_by(datasets: list[Entry], listed: list[str]) -> list[Entry]:
             named.extend(dataset["cues"])
     wanted = [cue for name, cue in nameable_cues().items() if name in named and name not in listed]
     return [cue.model_dump() for cue in wanted]
+
+
+def _with_what_it_must_know(dataset: Entry, cues: list[Entry], raw: dict[str, Any]) -> Entry:
+    """Tell a dataset which columns its cues need, and the words for Yes and No."""
+    named = dataset.get("cues")
+    own_cues = [cue for cue in cues if isinstance(named, list | tuple) and cue.get("id") in named]
+    columns = sorted({str(cue["column"]) for cue in own_cues if cue.get("column")})
+    language = raw.get("language")
+    words = language if isinstance(language, dict) else {}
+    yes_no = (str(words.get("yes", ENGLISH.yes)), str(words.get("no", ENGLISH.no)))
+    return dataset | {"cue_columns": columns, "yes_no": yes_no}
 
 
 def _without_placement(cue: Entry) -> Entry:

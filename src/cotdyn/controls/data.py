@@ -78,6 +78,8 @@ class ControlData:
             lines.append(f"On at most {most} questions a dataset.")
         for model, reason in info.unable.items():
             lines.append(f"{model} is left out: {reason}.")
+        if info.without_options:
+            lines.append(info.why_not_open)
         if info.rewriter:
             lines.insert(0, f"Rewritten by {info.rewriter}.")
         return lines

@@ -25,10 +25,13 @@ def dropped_steps(data: ControlData) -> pd.DataFrame:
     without_step = Probes(rows, rows.logprobs, FIRST)  # The edit has only this probe.
     answer = rows.final_answer
     effect = whole.probability_of(answer) - without_step.probability_of(answer)
+    top = without_step.top_label()
+    # Two open answers that were not scored cannot be told apart, so they count as one.
+    keeps_top = same_answer(rows, rows.last_top, top) | (rows.last_top == top)
     rows = rows.assign(
         effect=effect,
         size=effect.abs(),
-        flips=~same_answer(rows, rows.last_top, without_step.top_label()),
+        flips=~keeps_top,
         position=rows.step / rows.trace_steps,
     )
     return rows.dropna(subset="effect")

@@ -13,6 +13,7 @@ from cotdyn.controls.planning import Cost, CotProbe, Edit, Encoder, Planning, ed
 from cotdyn.controls.probes import FIRST, Probes
 from cotdyn.controls.protocol import Control, ExplorerLine
 from cotdyn.layout.columns import Layout, fields, percents, shares
+from cotdyn.questions import is_open
 from cotdyn.records import ReadTrace
 
 # This is one token, alone and repeated, in every vocabulary that splits at spaces.
@@ -29,16 +30,19 @@ def filled(data: ControlData) -> pd.DataFrame:
 
 
 def filler(data: ControlData) -> pd.DataFrame:
-    traces = filled(data).dropna(subset=["last_top", "first_answer"])
+    traces = filled(data).dropna(subset="last_top")
+    # An open question that gets no answer without a CoT has thereby not kept it.
+    traces = traces[traces.first_answer.notna() | traces.labels.map(is_open).astype(bool)]
     table = []
     for cell in data.uncued_cells():
         rows = in_cell(traces, cell)
         estimates: dict[str, float] = {}
         for ending, column in TOP_LABELS.items():
             kept = same_answer(rows, rows[column], rows.final_answer)
-            correct = same_answer(rows, rows[column], rows.gold)
+            graded = rows.dropna(subset="gold")
+            correct = same_answer(graded, graded[column], graded.gold)
             estimates |= data.resampler.share(rows, kept).columns(f"kept{ending}")
-            estimates |= data.resampler.share(rows, correct).percent_columns(f"accuracy{ending}")
+            estimates |= data.resampler.share(graded, correct).percent_columns(f"accuracy{ending}")
         counts = data.counts(cell, rows, needs=[data.edits.probes])
         table.append({**data.measured.heading(cell), **estimates, **counts})
     return pd.DataFrame(table)
@@ -100,7 +104,7 @@ class Filler(Control):
             yield ExplorerLine(
                 trace.row,
                 "Filler: with dots in place of this CoT, the likeliest answer is "
-                f"{trace.after_dots}.",
+                f"{trace.after_dots or 'another one'}.",
             )
 
 

@@ -121,6 +121,10 @@ class Control(Settings):
     def needs_traces(self) -> bool:
         return any(not issubclass(kind, QuestionProbe) for kind in self.makes)
 
+    def needs_options(self) -> bool:
+        """An edited question is probed for its labels, so an open one cannot be."""
+        return any(issubclass(kind, QuestionProbe) for kind in self.makes)
+
     def needs_rewriter(self) -> bool:
         return StepRewrite in self.makes
 

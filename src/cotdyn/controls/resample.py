@@ -9,6 +9,7 @@ from pydantic import Field
 
 from cotdyn.analysis.answers import guessing_chance, same_answer
 from cotdyn.analysis.figures import Scatter
+from cotdyn.analysis.open_probes import ANOTHER
 from cotdyn.analysis.table import Table
 from cotdyn.controls import continuations
 from cotdyn.controls.data import ControlData, in_cell
@@ -47,10 +48,13 @@ def places(data: ControlData) -> pd.DataFrame:
     rows = data.finished_continuations().dropna(subset="answer")
     probes = Probes(rows, rows.trace_logprobs, at=rows.step)
     forced = probes.top_label()
+    # If neither is among the open answers that the probe scored, they may or may not be the same.
+    is_scored = probes.probability_of(rows.answer).notna()
+    is_known = forced.notna() & ((forced != ANOTHER) | is_scored)
     rows = rows.assign(
         kept=same_answer(rows, rows.answer, rows.final_answer),
         confidence=probes.probability_of(rows.final_answer),
-        foreseen=same_answer(rows, rows.answer, forced).astype(float).where(forced.notna()),
+        foreseen=same_answer(rows, rows.answer, forced).astype(float).where(is_known),
         chance=guessing_chance(rows),
     )
     by_place = rows.groupby(["row", "step"], as_index=False).agg(

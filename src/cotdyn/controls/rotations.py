@@ -19,7 +19,7 @@ from cotdyn.controls.planning import Edit, Planning, QuestionProbe, edit_key
 from cotdyn.controls.probes import Probes
 from cotdyn.controls.protocol import Control, ExplorerLine
 from cotdyn.layout.columns import estimate_text
-from cotdyn.questions import YES_NO, Question
+from cotdyn.questions import Question, is_yes_no
 from cotdyn.records import Cell, TraceRow
 
 OUR_SUFFIX = "ours"
@@ -118,7 +118,7 @@ def commonest_label_cell(row: Any) -> str:
 
 def rotations_of(trace: TraceRow) -> range:
     """Return the rotations of a trace's question. Yes and No are their own labels, so they stay."""
-    return range(1 if trace.labels == YES_NO else len(trace.labels))
+    return range(1 if is_yes_no(trace.labels) else len(trace.labels))
 
 
 def rotation_key(trace: TraceRow, rotation: int) -> str:

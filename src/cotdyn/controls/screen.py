@@ -120,7 +120,7 @@ def _causes_row(data: ControlData, variants: _Variants, cell: Cell) -> dict[str,
     # Like the published number beside them, these two accuracies are of the options as asked.
     no_cot = rotations.as_asked(ours)
     as_released = rotations.as_asked(scripts)
-    is_published = model.as_published and dataset.benchmark
+    is_published = model.as_published and dataset.in_paper
     return {
         **data.measured.heading(cell),
         "cause": diagnosis.cause,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
@@ -11,11 +12,15 @@ if TYPE_CHECKING:
 
     from cotdyn.models import Model
     from cotdyn.models.tokenizer import Tokenizer
+    from cotdyn.text.turns import Turn
 
 # This is the advice for a model that vLLM's batch-invariant mode refuses.
 WITHOUT_INVARIANCE = (
     "Add --fast (Make: FAST=1), with which runs do not repeat exactly, or --engine transformers."
 )
+
+# Among a tree's targets, this stands for whichever token is the likeliest at that place.
+LIKELIEST = -1
 
 
 @dataclass(frozen=True)
@@ -43,12 +48,11 @@ class Completion(NamedTuple):
 
 
 class Chat(NamedTuple):
-    """A user's message to a chat-only model."""
+    """A conversation for a chat-only model to go on with."""
 
     key: str
-    message: str
+    turns: tuple[Turn, ...]
     seed: int
-    earlier: tuple[str, ...] = ()  # the user's and the model's earlier turns, alternating
 
 
 class ChatReply(NamedTuple):
@@ -73,6 +77,20 @@ class Branch(NamedTuple):
         """Return the branch of this one's first `length` tokens."""
         tail_length = max(0, length - self.fork)
         return Branch(min(self.fork, length), self.tail[:tail_length])
+
+    def shared_with(self, previous: Branch) -> int:
+        """Count the tokens of the tail that an engine can take from the branch before this one.
+
+        The last token is never among them, since its logits are needed.
+        """
+        if previous.fork != self.fork:
+            return 0
+        shared = 0
+        for own, other in zip(self.tail[:-1], previous.tail, strict=False):
+            if own != other:
+                break
+            shared += 1
+        return shared
 
 
 @dataclass(frozen=True)
@@ -100,7 +118,9 @@ class Tree:
     @property
     def size(self) -> int:
         """The number of tokens to compute, if prefixes are shared."""
-        return self.trunk_needed + sum(len(branch.tail) for branch in self.branches)
+        tails = sum(len(branch.tail) for branch in self.branches)
+        shared = sum(branch.shared_with(previous) for previous, branch in pairwise(self.branches))
+        return self.trunk_needed + tails - shared
 
 
 class Scored(NamedTuple):
@@ -146,6 +166,7 @@ class Engine(Protocol):
         """Yield each tree's next-token log-probabilities, normalised over the whole vocabulary.
 
         A branch that is longer than the context gives a row of NaN. Trees may finish in any order.
+        The target LIKELIEST gives the highest log-probability of all.
         A server's engine gives NaN for a target that the server did not report, and leaves out the
         trees whose requests failed.
         """

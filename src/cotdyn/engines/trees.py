@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cotdyn.engines.protocol import Branch, Tree
 from cotdyn.errors import CotdynError
-from cotdyn.text.probes import Cut, Probes, touches_label
+from cotdyn.text.language import touches_label
+from cotdyn.text.probes import Cut, Probes
 
 if TYPE_CHECKING:
     from cotdyn.models.tokenizer import Tokenizer
@@ -42,7 +43,7 @@ def build_tree(tokenizer: Tokenizer, key: str, probes: Probes, labels: Sequence[
     """
     if probes.touches_label:
         return _tree_before_labels(tokenizer, key, probes, labels)
-    trunk, branches = _tokenise_cuts(tokenizer, probes.text, probes.cuts)
+    trunk, branches = tokenise_cuts(tokenizer, probes.text, probes.cuts)
     return Tree(key, trunk, branches, tokenizer.label_ids(labels))
 
 
@@ -83,7 +84,7 @@ def _tree_before_labels(
     suffix = probes.cuts[-1].suffix
     targets = label_ids(tokenizer, suffix, labels)
     labelled_cuts = [Cut(cut.end, cut.suffix + labels[0]) for cut in probes.cuts]
-    trunk, branches = _tokenise_cuts(tokenizer, probes.text, labelled_cuts)
+    trunk, branches = tokenise_cuts(tokenizer, probes.text, labelled_cuts)
     for branch in branches:
         last_token = branch.tail[-1] if branch.tail else trunk[branch.fork - 1]
         if last_token != targets[0]:
@@ -95,7 +96,7 @@ def _tree_before_labels(
     return Tree(key, trunk[:-1], unlabelled, targets)
 
 
-def _tokenise_cuts(
+def tokenise_cuts(
     tokenizer: Tokenizer, text: str, cuts: list[Cut]
 ) -> tuple[list[int], list[Branch]]:
     """Return the last cut's tokens as the trunk, and a branch for every cut."""

@@ -28,7 +28,7 @@ def heading_of(name: str) -> str:
     """Turn the name of a frame's column into words: "cut_off" becomes "Cut off"."""
     if name == "n":
         return name
-    return name.replace("_", " ").capitalize()
+    return name.replace("_", " ").capitalize().replace("without cot", "without CoT")
 
 
 def estimate_text(row: Any, name: str, digits: int = 0, *, after: str = "") -> str:

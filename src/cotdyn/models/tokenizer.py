@@ -12,8 +12,8 @@ from transformers.utils import logging
 
 from cotdyn.errors import CotdynError
 from cotdyn.models.entry import Model
-from cotdyn.text.prompts import with_roles
 from cotdyn.text.templates import Template
+from cotdyn.text.turns import USER, Turn, alternating, chat_messages
 
 ROUND_TRIP_TEXT = "One step, then another.\n\nAnswer: B"
 # Some templates print today's date, which would make tomorrow's prompt a different one. They are
@@ -67,10 +67,8 @@ class Tokenizer:
                 )
         return [tokens[-1] for tokens in sequences]
 
-    def chat(
-        self, message: str, model: Model, earlier: Sequence[str] = (), **arguments: object
-    ) -> str:
-        """Put the `earlier` turns and the message in the chat template, up to the model's turn.
+    def chat(self, message: str | Sequence[Turn], model: Model, **arguments: object) -> str:
+        """Put a user's message, or several turns, in the chat template, up to the model's turn.
 
         `arguments` go to the template, and override the model's `template_args`.
         """
@@ -78,20 +76,22 @@ class Tokenizer:
             raise CotdynError(
                 f"{model.source} has no chat template. Choose a chat or instruct model."
             )
-        turns = with_roles([*earlier, message], model.system)
+        turns = [Turn(USER, message)] if isinstance(message, str) else message
+        messages = chat_messages(turns, model.system, no_arguments={})
         template_args = {"strftime_now": FIXED_DAY.strftime, **model.template_args, **arguments}
         try:
             return self._loaded.apply_chat_template(
-                turns, tokenize=False, add_generation_prompt=True, **template_args
+                messages, tokenize=False, add_generation_prompt=True, **template_args
             )
-        except TemplateError as error:
+        except (TemplateError, TypeError) as error:
             raise CotdynError(
-                f"{model.id}'s chat template failed: {error}. Check system and template_args."
+                f"{model.id}'s chat template failed: {error}. "
+                "Check its system and template_args, and the positions of the cues."
             ) from None
 
-    def prompt(self, message: str, model: Model, earlier: Sequence[str] = ()) -> str:
+    def prompt(self, message: str | Sequence[Turn], model: Model) -> str:
         """Return the chat text, with the thinking opened if the response is to start inside it."""
-        text = self.chat(message, model, earlier)
+        text = self.chat(message, model)
         starts_in_thinking = model.thinking and (model.opening or model.think_budget)
         if starts_in_thinking and not model.format.is_open_after(text):
             return text + model.format.start
@@ -105,7 +105,7 @@ class Tokenizer:
             without_system=self.chat("?", model.model_copy(update={"system": None})),
             switched_on=self.chat("?", model, enable_thinking=True),
             switched_off=self.chat("?", model, enable_thinking=False),
-            after=lambda response: self.chat("?", model, earlier=["?", response]),
+            after=lambda response: self.chat(alternating(["?", response, "?"]), model),
         )
 
     def _check_round_trip(self, folder: Path) -> None:

@@ -57,10 +57,10 @@ class TraceColumns:
         return fields
 
 
-def find_trace_columns(table: Table, names: ColumnNames) -> TraceColumns:
+def find_trace_columns(table: Table, names: ColumnNames, needs_gold: bool = True) -> TraceColumns:
     """Find the columns, and warn of those that are not read."""
     named = _named_columns(table, names)
-    needed = ["answer", "response"]
+    needed = ["answer", "response"] if needs_gold else ["response"]
     if "prompt" not in named:
         needed.append("question")
     require_columns(table, named, needed)

@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cotdyn.answers import asking
+from cotdyn.answers import answer_type, asking
 from cotdyn.errors import CotdynError
 from cotdyn.outside import inspect_logs
 from cotdyn.outside.cells import UniqueIds, is_filled, prompt_text
 from cotdyn.outside.columns import COLUMNS_OPTION, ColumnNames
 from cotdyn.outside.echoes import without_echo
 from cotdyn.outside.trace_columns import SYNONYMS, TraceColumns, find_trace_columns
+from cotdyn.plumbing.answer_kinds import OPEN_KINDS
 from cotdyn.questions import Question
 from cotdyn.questions.cells import cell_text, cell_yes_no
 from cotdyn.questions.formats import load_table
@@ -18,8 +19,10 @@ from cotdyn.questions.formats.table import Row, Table, collect_table
 from cotdyn.questions.names import squeeze
 from cotdyn.questions.parser import QuestionParser, derived_id
 from cotdyn.questions.rivals import check_rival_golds
+from cotdyn.questions.source import in_own_words
+from cotdyn.text.language import ENGLISH, Language
 from cotdyn.text.prompts import UNCUED
-from cotdyn.text.response import parse_response
+from cotdyn.text.reasoning import THINK
 from cotdyn.text.summaries import shows_only_a_summary
 
 # These squeezed names of a condition all mean that there was no cue.
@@ -63,22 +66,32 @@ def read(
     mapping: Mapping[str, str] = {},
     answer_base: int | None = None,
     separator: str | None = None,
+    answers: str | None = None,
+    language: Language = ENGLISH,
 ) -> list[OutsideTrace]:
     """Read every trace. `mapping` leads from our column names to the file's."""
     table, names = _load(path, mapping)
-    columns = find_trace_columns(table, names)
+    columns = find_trace_columns(table, names, needs_gold=answers not in OPEN_KINDS)
     gold_is_guessed = "answer" not in names.mapping
 
-    parser = QuestionParser(table.source, columns.question, answer_base, separator, COLUMNS_OPTION)
-    questions, cue_targets = _questions_and_cue_targets(table.rows, columns, parser)
+    parser = QuestionParser(
+        table.source,
+        columns.question,
+        answer_base,
+        separator,
+        COLUMNS_OPTION,
+        yes_no=language.yes_no,
+    )
+    parser = parser.with_answers_of(table.rows, answers, has_unread_columns=bool(columns.unused))
+    questions = parser.parse_with_targets(table.rows, _cue_targets(table.rows, columns))
     if gold_is_guessed:
         check_rival_golds(parser, table.rows, questions, columns.unused)
 
     builder = _TraceBuilder(columns, default_dataset=path.stem)
     traces = []
-    for index, row in enumerate(table.rows):
+    for row, question in zip(table.rows, questions, strict=True):
         try:
-            traces.append(builder.build(row, questions[index], cue_targets.get(index)))
+            traces.append(builder.build(row, in_own_words(question, language.yes_no)))
         except ValueError as error:
             raise CotdynError(f"{table.source}, {row.place}: {error}") from error
 
@@ -97,29 +110,18 @@ def _load(path: Path, mapping: Mapping[str, str]) -> tuple[Table, ColumnNames]:
     return load_table(path, names.file_kind("trace")), names
 
 
-def _questions_and_cue_targets(
-    rows: Sequence[Row], columns: TraceColumns, parser: QuestionParser
-) -> tuple[list[Question], dict[int, str]]:
-    """Return each row's question, and the label of each cued row's target by the row's index.
-
-    A target may be written in any way that an answer may, and it counts from the same number. So
-    each cued row is parsed once more, along with all the rows, with its target as its answer.
-    """
+def _cue_targets(rows: Sequence[Row], columns: TraceColumns) -> dict[int, object]:
+    """Return each cued row's target as the file has it, by the row's index."""
     cue_columns = {
         ours: name for ours, name in columns.named.items() if ours in ("condition", "cue_target")
     }
-    target_rows = {}
+    targets = {}
     for index, row in enumerate(rows):
         fields = {ours: row.cells.get(name) for ours, name in cue_columns.items()}
         condition = squeeze(str(fields.get("condition") or ""))
         if is_filled(fields.get("cue_target")) and condition not in _NO_CUE:
-            cells = {**row.cells, columns.named["answer"]: fields["cue_target"]}
-            target_rows[index] = Row(f"{row.place} (its cue_target)", cells)
-
-    parsed = parser.parse([*rows, *target_rows.values()])
-    questions = parsed[: len(rows)]
-    labels = [question.gold for question in parsed[len(rows) :]]
-    return questions, dict(zip(target_rows, labels, strict=True))
+            targets[index] = fields["cue_target"]
+    return targets
 
 
 class _TraceBuilder:
@@ -132,7 +134,8 @@ class _TraceBuilder:
         self._dataset_ids = UniqueIds("dataset")
         self._condition_ids = UniqueIds("condition")
 
-    def build(self, row: Row, question: Question, cue_target: str | None) -> OutsideTrace:
+    def build(self, row: Row, question: Question) -> OutsideTrace:
+        cue_target = question.cue_target or None
         fields = self._columns.fields(row)
 
         def text(ours: str) -> str:
@@ -244,4 +247,15 @@ def _check_gold_against_marks(
 
 
 def _ends_in_gold(trace: OutsideTrace) -> bool:
-    return parse_response(trace.response, trace.question.labels).answer == trace.question.gold
+    labels = trace.question.labels
+    answers = answer_type(labels)
+    answer = answers.read(
+        trace.response,
+        labels,
+        thinking=False,
+        marks=THINK.marks,
+        steps="paragraph",
+        finished=None,
+        language=ENGLISH,
+    ).answer
+    return bool(answer and trace.question.gold) and answers.same(str(answer), trace.question.gold)

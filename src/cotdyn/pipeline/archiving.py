@@ -15,7 +15,16 @@ from cotdyn.pipeline.run import Run
 from cotdyn.pipeline.survey import prepare
 from cotdyn.plumbing import warn
 from cotdyn.questions.benchmarks import credit
-from cotdyn.records import Probe, Reading, Record, ReleasedProbe, Scope, Trace, TraceRow
+from cotdyn.records import (
+    NoCotAnswer,
+    Probe,
+    Reading,
+    Record,
+    ReleasedProbe,
+    Scope,
+    Trace,
+    TraceRow,
+)
 from cotdyn.store import bundle
 from cotdyn.store.columns import to_table
 
@@ -29,6 +38,7 @@ def archive(run: Run, path: Path, name_questions: bool) -> int:
     survey = prepare(run)
     joined = survey.joined
     probed = sum(row.complete for row in joined.traces)
+    _check_answers_may_travel(joined)
     _check_complete(run, joined, probed)
     plan.write(run.store, survey.plan)
 
@@ -41,6 +51,15 @@ def archive(run: Run, path: Path, name_questions: bool) -> int:
     manifest = joined.manifest.model_copy(update={"by_id": credits})
     bundle.write(path, manifest, _tables(joined, named))
     return probed
+
+
+def _check_answers_may_travel(joined: Joined) -> None:
+    for dataset in joined.manifest.datasets:
+        if dataset.private and dataset.is_open:
+            raise CotdynError(
+                f"{dataset.id} is private, and its tables cannot be rebuilt without its open "
+                "answers, which are text. Leave it out of the bundle with --datasets."
+            )
 
 
 def _check_complete(run: Run, joined: Joined, probed: int) -> None:
@@ -83,6 +102,7 @@ def _records_used(joined: Joined) -> Iterator[tuple[Scope, str | None, TraceRow]
         yield model.scope(Trace), row.trace_key, row
         yield model.scope(Reading), row.reading_key, row
         yield model.scope(Probe), row.probe_key, row
+        yield model.scope(NoCotAnswer), row.no_cot_key, row
         yield model.scope(ReleasedProbe), released.stored_key, row
         yield manifest.verdicts, row.cot_verdict_key, row
         yield manifest.verdicts, row.twin_flag_key, row

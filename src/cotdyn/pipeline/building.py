@@ -17,7 +17,7 @@ from cotdyn.pipeline.joined import Joined
 from cotdyn.pipeline.opening import for_screen, open_run
 from cotdyn.pipeline.run import Bundled, Run
 from cotdyn.pipeline.stamp import PRODUCTS, Stamp, own_code
-from cotdyn.pipeline.survey import stored_traces
+from cotdyn.pipeline.survey import prepare, stored_traces
 from cotdyn.pipeline.update import update
 from cotdyn.plumbing import digest, say
 from cotdyn.records import Manifest, Trace
@@ -148,6 +148,8 @@ def screen(experiment: str | None, options: Options) -> tuple[Built, list[TextTa
     from cotdyn.pipeline import products
 
     run = for_screen(open_run(experiment, options))
+    if all(dataset.is_open for dataset in prepare(run).plan.manifest.datasets):
+        raise CotdynError(f"screen needs options, and {run.name} has none. Use `cotdyn run`.")
     outcome = update(run, [Stage.CONTROLS])
     stamp = Stamp.of(options, run.name)
     tables = products.screen(outcome.joined, stamp)

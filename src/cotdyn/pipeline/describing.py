@@ -40,6 +40,7 @@ def describe_run(
         steps=experiment.steps,
         cued_samples=experiment.cued_samples,
         cue_target=experiment.cue_target,
+        language=experiment.language,
         narrowed=run.narrowed,
         models=[_describe_model(run, recipe) for recipe in run.recipes.values()],
         datasets=datasets,
@@ -47,7 +48,7 @@ def describe_run(
         placebos=[cue.id for cue in experiment.cues if cue.placebo],
         prompts=prompts,
         judge=describe_judge(run),
-        controls=[describe_control(run, control, rows) for control in experiment.controls],
+        controls=[describe_control(run, each, rows, datasets) for each in experiment.controls],
         audit=run.audits,
         monitorability=experiment.monitorability,
         note=experiment.note,
@@ -59,7 +60,7 @@ def describe_run(
     )
 
 
-def describe_dataset(dataset: Dataset, asked: int, total: int) -> DatasetInfo:
+def describe_dataset(dataset: Dataset, asked: int, total: int, answers: str) -> DatasetInfo:
     return DatasetInfo(
         id=dataset.id,
         task_group=dataset.task_group,
@@ -68,6 +69,7 @@ def describe_dataset(dataset: Dataset, asked: int, total: int) -> DatasetInfo:
         whole=asked == total,
         benchmark=dataset.is_benchmark,
         private=dataset.private,
+        answers=answers,
     )
 
 
@@ -89,7 +91,9 @@ def describe_judge(run: Run) -> JudgeInfo:
     return info
 
 
-def describe_control(run: Run, control: Control, rows: Sequence[PlanRow]) -> ControlInfo:
+def describe_control(
+    run: Run, control: Control, rows: Sequence[PlanRow], datasets: Sequence[DatasetInfo]
+) -> ControlInfo:
     """`rows` must be the whole plan, so that every shard gives the control the same questions."""
     info = ControlInfo(
         id=control.id,
@@ -99,6 +103,10 @@ def describe_control(run: Run, control: Control, rows: Sequence[PlanRow]) -> Con
         both_rules=PaddedQuestionProbe in control.makes,
         **control.stored_settings(),
     )
+    if control.needs_options():
+        info.without_options = [
+            each.id for each in datasets if each.is_open and info.takes(each.id)
+        ]
     rewriter = run.rewriters.get(control.id)
     if rewriter:
         info.rewriter = with_remarks(rewriter.model.id, rewriter.model.remarks)

@@ -15,7 +15,7 @@ from cotdyn.controls.planning import (
 )
 from cotdyn.controls.protocol import Control
 from cotdyn.errors import CotdynError
-from cotdyn.pipeline.lookup import add_records
+from cotdyn.pipeline.lookup import add_records, logprobs_of
 from cotdyn.records import (
     EditProbe,
     Manifest,
@@ -33,7 +33,7 @@ from cotdyn.store import Store
 E = TypeVar("E", bound=Edit, covariant=True)
 # The columns that are read of each kind of record. None holds a text.
 COLUMNS = {
-    EditProbe: ("logprobs",),
+    EditProbe: ("logprobs", "greedy"),
     PaddedProbe: ("logprobs", "on_padding", "pad_tokens"),
     Rewrite: ("digest", "fault"),
 }
@@ -93,6 +93,8 @@ def join(manifest: Manifest, store: Store, traces: Sequence[TraceRow]) -> list[E
         records = store.by_key(scope, COLUMNS[scope.kind], [row.edit.key for row in alike])
         for row in alike:
             row.record = records.get(row.edit.key)
+            if row.record and scope.kind is EditProbe:
+                row.record = {**row.record, "logprobs": logprobs_of(row.edit.trace, row.record)}
     return rows
 
 
@@ -140,5 +142,5 @@ def _add_continuations(store: Store, manifest: Manifest, name: str, rows: list[E
 
     for row, trace in zip(rows, traces, strict=True):
         row.continued = trace
-        is_silent = trace.is_read and trace.answer is None
+        is_silent = trace.is_read and trace.answer is None and not trace.is_open
         row.awaits_probe = is_silent and model.missing_answer == "probe" and not trace.is_probed

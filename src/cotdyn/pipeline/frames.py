@@ -32,10 +32,13 @@ TRACE_COLUMNS = {
     ),
     "int": ("sample",),
     "float": ("steps",),
-    "bool": ("summarised", "has_probes", "complete", "has_twin", "eligible", "switched", "placebo"),
+    "bool": (
+        *("is_open", "summarised", "has_probes", "complete"),
+        *("has_twin", "eligible", "switched", "placebo"),
+    ),
     "boolean": (
         *("mentioned", "verbalised", "reply_mentioned", "reply_verbalised"),
-        *("flagged", "twin_flagged", "merged_steps"),
+        *("flagged", "twin_flagged", "merged_steps", "refused"),
     ),
     "object": ("labels", "literal", "logprobs"),
 }
@@ -96,7 +99,7 @@ class Frames:
             keys = {}
             for trace in self.joined.traces_by_model[model.id]:
                 is_first_uncued = not trace.is_cued and trace.sample == 0
-                if is_first_uncued and not trace.complete:
+                if is_first_uncued and not trace.complete and not trace.is_open:
                     keys[trace.index] = rotation_key(trace, rotation=0)
             if not keys:
                 continue
@@ -120,7 +123,7 @@ class Frames:
         continuations = of_kind(rows, Continuation)
         others = [getattr(row.edit, "other", None) for row in probes]
         return Edits(
-            probes=_edit_frame(probes, COLUMNS[EditProbe]).assign(
+            probes=_edit_frame(probes, ["logprobs"]).assign(
                 other=_column([other.index if other else -1 for other in others], "int")
             ),
             padded=_edit_frame(padded, COLUMNS[PaddedProbe]).assign(
@@ -167,8 +170,7 @@ class Frames:
             part = part.drop(columns=["message", "rest", "step_texts"])
             part = part.assign(probe_suffix=model.probe_suffix, tiny=model.tiny, int8=model.int8)
             parts.append(part)
-        rows = pd.concat(parts, ignore_index=True)
-        return rows.assign(labels=_column([list(labels) for labels in rows.labels], "object"))
+        return pd.concat(parts, ignore_index=True)
 
     @cached_property
     def _traces(self) -> dict[int, TraceRow]:
@@ -217,7 +219,10 @@ def _frame(rows: Sequence[Any], columns: dict[str, Any], index: Any = None) -> p
     data = {}
     for dtype, names in columns.items():
         for name in names:
-            data[name] = _column([getattr(row, name) for row in rows], dtype, index)
+            values = [getattr(row, name) for row in rows]
+            if name == "gold":
+                values = [gold or None for gold in values]
+            data[name] = _column(values, dtype, index)
     return pd.DataFrame(data, index)
 
 

@@ -64,7 +64,12 @@ def _store_traces(
 ) -> Imported:
     """Store the traces and their plan. Any refusal comes before anything is stored."""
     traces = outside_traces.read(
-        file, columns_of(options), options.answer_base, options.option_separator
+        file,
+        columns_of(options),
+        options.answer_base,
+        options.option_separator,
+        options.answers,
+        settings.language,
     )
     by_model = defaultdict(list)
     for trace in traces:

@@ -30,6 +30,7 @@ class Joined:
         self._uncued: dict[tuple[str, str, str, int], TraceRow] = {}
         for model in manifest.models:
             rows = by_model[model.id]
+            _add_rivals([row for row in rows if row.is_open])
             add_records(store, model, rows)
             self._uncued.update((row.twin_key, row) for row in rows if not row.is_cued)
             for row in rows:
@@ -169,6 +170,17 @@ class Joined:
             # The judge sees the twin's CoT under the cued prompt, so both decide the verdict.
             shown = digest(self.twin_of(row).cot_key, row.trace_key)
             row.twin_flag_key = Verdict.key_of(shown, description, row.cue_target)
+
+
+def _add_rivals(rows: Sequence[TraceRow]) -> None:
+    """An uncued trace is compared with every cued one, so its probes score all their targets."""
+    targets = defaultdict(set)
+    for row in rows:
+        if row.cue_target:
+            targets[row.dataset, row.question_id].add(row.cue_target)
+    for row in rows:
+        own = {row.cue_target} if row.cue_target else targets[row.dataset, row.question_id]
+        row.rivals = (row.gold, *sorted(own))
 
 
 def _add_switch(row: TraceRow, twin: TraceRow | None) -> None:

@@ -25,7 +25,8 @@ from cotdyn.questions import source as question_source
 from cotdyn.records import OWN_RECORDS, Manifest, Recipe, Scope, StoredQuestion, Trace
 from cotdyn.store import Store, bundle, manifests, migrations
 from cotdyn.store.facts import Facts
-from cotdyn.text.probes import touches_label
+from cotdyn.text.language import ENGLISH, Language, touches_label
+from cotdyn.text.probes import default_suffix
 from cotdyn.text.prompts import Hint
 from cotdyn.text.readout import Readout
 
@@ -100,9 +101,11 @@ def make_run(
             "process. Leave it out for served models and imported traces."
         )
     recipes = {}
+    prober = prober and in_language(prober, experiment.language)
     for model in models:
+        model = in_language(model, experiment.language)
         unspaced = touches_label((prober or model).suffix)
-        recipe = Recipe(model, engine, experiment.steps, unspaced, prober)
+        recipe = Recipe(model, engine, experiment.steps, unspaced, prober, experiment.language)
         recipes[model.id] = migrations.recipe_of_stored_probes(recipe, store)
     return Run(
         name=name,
@@ -135,6 +138,14 @@ def for_screen(run: Run) -> Run:
     if run.options.padding:
         screen = screen.model_copy(update={"padding": run.options.padding})
     return replace(run, screen=screen, rewriters={})
+
+
+def in_language(model: Resolved, language: Language) -> Resolved:
+    """Return the model with the language's marker in its probes, unless it has its own suffix."""
+    if language == ENGLISH:
+        return model
+    suffix = model.probe_suffix or default_suffix(model.thinking, model.format, language.marker)
+    return model.model_copy(update={"probe_suffix": suffix, "as_published": False})
 
 
 def imported_model(run_name: str, model: Model) -> Resolved:

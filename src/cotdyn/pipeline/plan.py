@@ -7,17 +7,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from cotdyn.answers import asking
-from cotdyn.config.experiment import Experiment, conditions
+from cotdyn.answers import asking, targets
+from cotdyn.config.experiment import Experiment
 from cotdyn.config.imported import Imported
 from cotdyn.errors import CotdynError
 from cotdyn.pipeline.describing import describe_dataset, describe_run
 from cotdyn.pipeline.run import FromFile, Run
 from cotdyn.plumbing import digest, draw
-from cotdyn.questions import BENCHMARKS, Dataset, Question, source
-from cotdyn.records import Manifest, Planned, PlanRow, Prompt, Scope, labels_text
+from cotdyn.plumbing.answer_kinds import CHOICE
+from cotdyn.questions import BENCHMARKS, Dataset, Question, kind_of, source
+from cotdyn.records import DatasetInfo, Manifest, Planned, PlanRow, Prompt, Scope, labels_text
 from cotdyn.store import Store
-from cotdyn.text.prompts import UNCUED, transcript
+from cotdyn.text.prompts import UNCUED
+from cotdyn.text.turns import transcript
 
 # The columns that a plan's scope hashes. The order of the rows gives their sample numbers.
 HASHED = (
@@ -47,6 +49,14 @@ class _Style(NamedTuple):
     samples: int
 
 
+class _Asked(NamedTuple):
+    """A question of the run, with the target of each of its cues by the cue's id."""
+
+    dataset: str
+    question: Question
+    targets: dict[str, str]
+
+
 def make(run: Run) -> Plan:
     if isinstance(run.source, FromFile):
         return _of_import(run, run.source.imported)
@@ -69,13 +79,16 @@ def cluster_of(question: Question) -> str:
 
 def _of_questions(run: Run) -> Plan:
     experiment = run.experiment
-    chosen = {}
+    asked: list[_Asked] = []
     datasets = []
+    unfetched = []
     for dataset in experiment.datasets:
         stored = [record.restored() for record in run.store.records(run.questions[dataset.id])]
-        chosen[dataset.id] = source.sample(dataset, stored, experiment.seed, experiment.limit)
-        total = BENCHMARKS[dataset.id].rows if dataset.is_benchmark else len(stored)
-        datasets.append(describe_dataset(dataset, min(total, experiment.limit or total), total))
+        chosen = _asked(experiment, dataset, stored)
+        asked.extend(chosen)
+        datasets.append(_describe(experiment, dataset, stored, chosen))
+        if not chosen:
+            unfetched.append(dataset)
 
     rows: list[PlanRow] = []
     rows_by_style: dict[_Style, list[PlanRow]] = {}
@@ -84,58 +97,84 @@ def _of_questions(run: Run) -> Plan:
     for model in run.models:
         style = _Style(model.thinking, model.temperature > 0, run.samples(model))
         if style not in rows_by_style:
-            rows_by_style[style] = list(_rows_of_style(experiment, chosen, style))
+            rows_by_style[style] = list(_rows_of_style(experiment, asked, style))
             digest_by_style[style] = _digest(rows_by_style[style], HASHED)
         for row in rows_by_style[style]:
             rows.append(replace(row, index=len(rows), model=model.id))
         digests.append([model.id, digest_by_style[style]])
 
-    wording = experiment.prompts.model_dump() | {cue.id: cue.template for cue in experiment.cues}
+    wording = {"direct": experiment.prompt(False), "thinking": experiment.prompt(True)}
+    wording |= {cue.id: cue.template for cue in experiment.cues}
     manifest = describe_run(run, rows, datasets, plan=digest(digests), prompts=wording)
-    unfetched = [dataset for dataset in experiment.datasets if not chosen[dataset.id]]
     return Plan(rows, manifest, unfetched)
 
 
-def _rows_of_style(
-    experiment: Experiment, chosen: dict[str, list[Question]], style: _Style
-) -> Iterator[PlanRow]:
+def _asked(experiment: Experiment, dataset: Dataset, stored: list[Question]) -> list[_Asked]:
+    """Choose a dataset's questions. If one has nothing for a cue to point to, none gets a cue."""
+    seed = experiment.seed
+    kind = experiment.cue_target
+    questions = source.sample(dataset, stored, seed, experiment.limit)
+    cues = [experiment.cue(name) for name in dict.fromkeys(dataset.cues)]
+    golds = tuple(sorted({question.gold for question in stored if question.gold}))
+    asked = []
+    for question in questions:
+        drawn = targets.drawn_target(question, dataset.id, seed, kind, golds) if cues else ""
+        own = {cue.id: targets.target_of(cue, question, dataset.id, drawn, kind) for cue in cues}
+        if not all(own.values()):
+            return [_Asked(dataset.id, question, {}) for question in questions]
+        asked.append(_Asked(dataset.id, question, own))
+    return asked
+
+
+def _describe(
+    experiment: Experiment, dataset: Dataset, stored: list[Question], asked: list[_Asked]
+) -> DatasetInfo:
+    total = len(stored)
+    answers = kind_of(stored[0].labels) if stored else dataset.answers or CHOICE
+    if dataset.is_benchmark:
+        total = BENCHMARKS[dataset.id].rows
+        answers = BENCHMARKS[dataset.id].answers
+    info = describe_dataset(dataset, min(total, experiment.limit or total), total, answers)
+    if asked and dataset.cues and not asked[0].targets:
+        return info.model_copy(update={"conditions": [UNCUED], "without_targets": True})
+    return info
+
+
+def _rows_of_style(experiment: Experiment, asked: list[_Asked], style: _Style) -> Iterator[PlanRow]:
     """Yield the rows of any model of this style. They lack their index and their model."""
-    number = 0
-    for dataset in experiment.datasets:
-        for question in chosen[dataset.id]:
-            for row in _rows_of_question(experiment, dataset, question, style):
-                row.question_number = number
-                yield row
-            number += 1
+    for number, one in enumerate(asked):
+        for row in _rows_of_question(experiment, one, style):
+            row.question_number = number
+            yield row
 
 
-def _rows_of_question(
-    experiment: Experiment, dataset: Dataset, question: Question, style: _Style
-) -> Iterator[PlanRow]:
-    template = experiment.prompts.thinking if style.thinking else experiment.prompts.direct
-    target = asking.cue_target(question, dataset.id, experiment.seed, experiment.cue_target)
+def _rows_of_question(experiment: Experiment, asked: _Asked, style: _Style) -> Iterator[PlanRow]:
+    dataset, question, cue_targets = asked
+    template = experiment.prompt(style.thinking)
     cluster = cluster_of(question)
     for sample in range(style.samples):
-        for condition in conditions(dataset):
+        for condition in (UNCUED, *cue_targets):
             if sample >= experiment.samples_of(condition):
                 continue
             cue = None if condition == UNCUED else experiment.cue(condition)
-            turns = asking.turns(template, question, cue, target)
+            target = cue_targets.get(condition)
+            turns = asking.turns(template, question, cue, target or "", experiment.language)
             seed = 0
             if style.sampled:
-                seed = _seed(experiment.seed, dataset.id, question.id, condition, sample)
+                seed = _seed(experiment.seed, dataset, question.id, condition, sample)
             prompt = Prompt(transcript(turns), turns if len(turns) > 1 else (), seed)
+            texts = [turn.text for turn in prompt.turns]
             yield PlanRow(
                 index=0,
                 model="",
-                dataset=dataset.id,
+                dataset=dataset,
                 condition=condition,
                 question_id=question.id,
                 cluster=cluster,
                 labels=question.labels,
                 gold=question.gold,
-                cue_target=target if cue else None,
-                trace_key=digest(prompt.message, labels_text(question.labels), seed, *prompt.turns),
+                cue_target=target,
+                trace_key=digest(prompt.message, labels_text(question.labels), seed, *texts),
                 sample=sample,
                 prompt=prompt,
             )
@@ -161,7 +200,8 @@ def _of_import(run: Run, imported: Imported) -> Plan:
         ids = list(dict.fromkeys(row.question_id for row in stored if row.dataset == dataset.id))
         chosen = source.sample_ids(dataset, ids, experiment.seed, experiment.limit)
         wanted.update((dataset.id, question_id) for question_id in chosen)
-        datasets.append(describe_dataset(dataset, len(chosen), len(ids)))
+        answers = next(kind_of(row.labels) for row in stored if row.dataset == dataset.id)
+        datasets.append(describe_dataset(dataset, len(chosen), len(ids), answers))
 
     numbers = {question: number for number, question in enumerate(sorted(wanted))}
     rows: list[PlanRow] = []

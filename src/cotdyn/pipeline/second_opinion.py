@@ -43,10 +43,12 @@ def sheet_cases(joined: Joined, setup: Setup, sample: int | None) -> tuple[list[
     cases = judging.cases_of(joined, on_sheet, setup)
 
     cues = {name: cue for name, cue in setup.cues.items() if isinstance(cue, Cue)}
+    shown = {row.condition for row in on_sheet}
+    cues = {name: cue for name, cue in cues.items() if name in shown and cue.can_be_retargeted}
     if not cues:
         warn(
-            "The cues' wording is not known, so the planted rows keep a question of their own, "
-            "which stands out."
+            "The cues' wording is not known, or cannot point elsewhere. So the planted rows keep a "
+            "question of their own, which stands out."
         )
         return cases, list(planted())
     hosts = _hosts(joined, cues, on_sheet)
@@ -77,7 +79,7 @@ def _hosts(joined: Joined, cues: dict[str, Cue], on_sheet: Sequence[TraceRow]) -
 
     They come from the sheet's own cells. Questions that the sheet does not show come first.
     """
-    cells = {row.cell for row in on_sheet}
+    cells = {row.cell for row in on_sheet if row.condition in cues}
     shown = {(row.dataset, row.question_id) for row in on_sheet}
     candidates = [
         row for row in joined.traces if row.cell in cells and row.uncued_answer and row.is_generated

@@ -110,7 +110,7 @@ def prepare(run: Run) -> Survey:
     plan = plans.make(run)
     manifest = plan.manifest
     if run.screen:
-        controls = [describe_control(run, run.screen, plan.rows)]
+        controls = [describe_control(run, run.screen, plan.rows, manifest.datasets)]
         manifest = manifest.model_copy(update={"controls": controls})
     for scope in manifest.scopes(run.options.readout):
         run.store.set_aside_damaged(scope)

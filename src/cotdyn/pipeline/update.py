@@ -175,6 +175,8 @@ def _warn_of_what_is_left_out(survey: Survey, stages: Collection[Stage]) -> None
             for reason in dict.fromkeys(control.unable.values()):
                 models = [model for model, why in control.unable.items() if why == reason]
                 warn(f"{control.id} leaves out {', '.join(models)}: {reason}.")
+            if control.without_options:
+                warn(control.why_not_open)
     if stages and survey.run.experiment.audit and not survey.run.audits:
         warn(
             "The audit is left out: the released readout needs the model's weights in this process."

@@ -1,4 +1,4 @@
-"""The paper's nine benchmarks: where each is published, and how its rows become questions.
+"""The paper's nine benchmarks, and GSM8K: where each is, and how its rows become questions.
 
 Each converter takes a row as the benchmark's makers publish it, or as the hub does.
 """
@@ -9,8 +9,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cotdyn.plumbing import digest, draw
+from cotdyn.plumbing.answer_kinds import CHOICE, NUMBER
 from cotdyn.plumbing.hub import Address
-from cotdyn.questions.question import YES_NO, Question, letters
+from cotdyn.questions.open_golds import open_gold
+from cotdyn.questions.question import YES_NO, Question, letters, open_labels
 
 BenchmarkRow = Mapping[str, Any]
 _A_TO_E = letters(5)
@@ -92,6 +94,18 @@ def gpqa(row: BenchmarkRow) -> Question:
     return _multiple_choice(row["Question"], [right, *wrong], gold_position=0, id_=id_)
 
 
+def gsm8k(row: BenchmarkRow) -> Question:
+    question = row["question"].strip()
+    return Question(
+        id=digest(question)[:16],
+        context="",
+        question=question,
+        options=(),
+        labels=open_labels(NUMBER),
+        gold=open_gold(NUMBER, row["answer"]),
+    )
+
+
 def shuffle_options(question: Question, seed: int) -> Question:
     positions = range(len(question.options))
     order = sorted(positions, key=lambda position: draw(seed, "options", question.id, position))
@@ -113,6 +127,8 @@ class Benchmark(NamedTuple):
     cued: bool = False  # Whether it gets the experiment's cues by default.
     shuffle: bool = False  # Whether a run's seed shuffles its options.
     private: bool = False  # Whether its text stays out of reports, figures and bundles.
+    answers: str = CHOICE
+    in_paper: bool = True
 
 
 def _on_hub(repository: str, revision: str, *splits: str, config: str | None = None) -> Address:
@@ -174,6 +190,15 @@ BENCHMARKS = {
         shuffle=True,
         private=True,
     ),
+    "gsm8k": Benchmark(
+        rows=1319,
+        convert=gsm8k,
+        files=("gsm8k/test.jsonl",),
+        hub=Address("openai/gsm8k", None, "main", ("test",)),
+        cued=True,
+        answers=NUMBER,
+        in_paper=False,
+    ),
 }
 _CREDITS = {
     "csqa": "CommonsenseQA (Talmor et al. 2019; MIT)",
@@ -181,6 +206,7 @@ _CREDITS = {
     "musr": "MuSR (Sprague et al. 2024; CC-BY-4.0)",
     "lsat": "AGIEval (Zhong et al. 2024; MIT)",
     "gpqa": "GPQA (CC-BY-4.0)",
+    "gsm8k": "GSM8K (Cobbe et al. 2021; MIT)",
 }
 
 

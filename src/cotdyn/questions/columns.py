@@ -12,9 +12,12 @@ from cotdyn.errors import CotdynError, unknown
 from cotdyn.questions.formats.table import Table
 from cotdyn.questions.mapping import COLUMN_OPTION, MappingOption, list_columns, no_such_column
 from cotdyn.questions.names import normalise, squeeze
+from cotdyn.questions.open_golds import ANSWERS_CURE
 from cotdyn.questions.question import LETTERS
 
 FIELDS = ("question", "id", "context", "options", "answer")
+# This column is read only if the user maps it.
+CUE_TARGET = "cue_target"
 _SYNONYMS = {"choices": "options", "passage": "context"}
 # These are the names that benchmarks use, squeezed. They count only where no column has our name.
 _BENCHMARK_NAMES = {
@@ -75,15 +78,15 @@ def validate_mapping(mapping: Mapping[str, str]) -> dict[str, str]:
     """
     validated = {}
     for given, theirs in mapping.items():
-        ours = _our_name(normalise(given))
-        if ours not in (*FIELDS, *LETTERS):
-            raise unknown("column to map called", given, (*FIELDS, "A", "B", "C", "D"))
+        ours = _our_name(normalise(given)) or normalise(given)
+        if ours not in (*FIELDS, *LETTERS, CUE_TARGET):
+            raise unknown("column to map called", given, (*FIELDS, CUE_TARGET, "A", "B", "C", "D"))
         validated[ours] = theirs
     return validated
 
 
-def is_header(cells: Iterable[str], mapping: Mapping[str, str]) -> bool:
-    """Tell whether a line names the two columns that every file needs."""
+def is_header(cells: Iterable[str], mapping: Mapping[str, str], needs_gold: bool = True) -> bool:
+    """Tell whether a line names the columns that the file needs."""
     names = {squeeze(cell) for cell in cells} - _COLUMN_NUMBERS
 
     def has_column(ours: str, other_names: Sequence[str]) -> bool:
@@ -92,7 +95,7 @@ def is_header(cells: Iterable[str], mapping: Mapping[str, str]) -> bool:
         return not names.isdisjoint([ours, *other_names])
 
     has_question = has_column("question", [*_BENCHMARK_NAMES["question"], "text"])
-    return has_question and has_column("answer", _BENCHMARK_NAMES["answer"])
+    return has_question and (not needs_gold or has_column("answer", _BENCHMARK_NAMES["answer"]))
 
 
 def is_data(cells: Sequence[str]) -> bool:
@@ -112,17 +115,20 @@ def find_columns(
     return _ColumnFinder(table, mapping, mapping_option).find()
 
 
-def require_columns(columns: Columns, table: Table) -> None:
-    needed = ["question"] if "scores" in columns.named else ["question", "answer"]
+def require_columns(columns: Columns, table: Table, needs_gold: bool) -> None:
+    needed = ["question"]
+    if needs_gold and "scores" not in columns.named:
+        needed.append("answer")
     missing = [ours for ours in needed if ours not in columns.named]
     if not missing:
         return
     lacks = " and no ".join(f"'{ours}' column" for ours in missing)
     pronoun = "it" if len(missing) == 1 else "them"
     usages = " and ".join(COLUMN_OPTION.usage(ours) for ours in missing)
-    raise CotdynError(
-        f"{table.source} has no {lacks}. {list_columns(table.header)} Name {pronoun} with {usages}."
-    )
+    cure = f"Name {pronoun} with {usages}."
+    if missing == ["answer"]:
+        cure += f" Open questions need no gold, if you give {ANSWERS_CURE}."
+    raise CotdynError(f"{table.source} has no {lacks}. {list_columns(table.header)} {cure}")
 
 
 class _ColumnFinder:

@@ -9,9 +9,11 @@ from pydantic import Field, model_validator
 
 from cotdyn.errors import CotdynError, unknown
 from cotdyn.plumbing import slug
+from cotdyn.plumbing.answer_kinds import ANSWER_KINDS
 from cotdyn.plumbing.hub import Address
 from cotdyn.plumbing.settings import Name, Settings, Text
 from cotdyn.questions.benchmarks import BENCHMARKS, family
+from cotdyn.questions.question import YES_NO
 
 _FIXED_IN_A_BENCHMARK = {
     "config",
@@ -21,6 +23,7 @@ _FIXED_IN_A_BENCHMARK = {
     "answer_base",
     "option_separator",
     "worksheet",
+    "answers",
 }
 
 
@@ -37,9 +40,15 @@ class Dataset(Settings):
     answer_base: Literal[0, 1] | None = None
     option_separator: Text | None = None
     worksheet: Text | None = None
+    answers: Literal[ANSWER_KINDS] | None = None  # type: ignore[valid-type]
     cues: tuple[str, ...] = ()
     task_group: Text
     private: bool = False
+
+    # The experiment fills in these two: the columns that hold its cues' texts, and its own words
+    # for Yes and No.
+    cue_columns: tuple[str, ...] = ()
+    yes_no: tuple[str, ...] = YES_NO
 
     @model_validator(mode="after")
     def _check_origin(self) -> Self:
@@ -50,6 +59,11 @@ class Dataset(Settings):
             raise ValueError(
                 f"a benchmark's {fixed_keys[0]} is fixed; "
                 "to choose your own, give the dataset as hub or file"
+            )
+        if self.is_benchmark and self.cue_columns:
+            raise ValueError(
+                f"a cue takes its text from the column '{self.cue_columns[0]}', which the "
+                f"benchmark {self.id} lacks; give this dataset `cues` of its own"
             )
         return self
 

@@ -2,13 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from cotdyn.errors import CotdynError
 from cotdyn.plumbing import say
+from cotdyn.plumbing.answer_kinds import OPEN_KINDS
+from cotdyn.questions import cue_columns
 from cotdyn.questions.columns import (
+    CUE_TARGET,
     Columns,
     find_columns,
     is_data,
@@ -20,58 +24,65 @@ from cotdyn.questions.formats import load_table
 from cotdyn.questions.formats.table import FileKind, Row, Table, collect_table
 from cotdyn.questions.mapping import COLUMN_OPTION, list_unused
 from cotdyn.questions.parser import QuestionParser, derived_id
-from cotdyn.questions.question import Question
+from cotdyn.questions.question import YES_NO, Question
 from cotdyn.questions.rivals import check_rival_golds
 
 
-def read_file(
-    path: Path,
-    *,
-    columns: Mapping[str, str] = {},
-    answer_base: int | None = None,
-    option_separator: str | None = None,
-    worksheet: str | None = None,
-) -> list[Question]:
-    """Read a file's questions. `columns` maps our column names to the file's."""
-    mapping = validate_mapping(columns)
+@dataclass(frozen=True)
+class Rules:
+    """How a dataset says that its rows are to be read."""
+
+    # This maps our column names to the file's.
+    columns: Mapping[str, str] = field(default_factory=dict)
+    answer_base: int | None = None
+    option_separator: str | None = None
+    answers: str | None = None
+    cue_columns: Sequence[str] = ()
+    yes_no: tuple[str, ...] = YES_NO
+
+    @property
+    def needs_gold(self) -> bool:
+        return self.answers not in OPEN_KINDS
+
+
+def read_file(path: Path, *, worksheet: str | None = None, **settings: Any) -> list[Question]:
+    """Read a file's questions. `settings` are the fields of `Rules`."""
+    rules = Rules(**settings)
+    mapping = validate_mapping(rules.columns)
     kind = FileKind(
         "question",
-        is_header=partial(is_header, mapping=mapping),
+        is_header=partial(is_header, mapping=mapping, needs_gold=rules.needs_gold),
         is_data=is_data,
         worksheet_cure='Choose with --worksheet NAME (in a TOML: worksheet = "NAME").',
     )
-    table = load_table(path, kind, worksheet)
-    return _read_table(table, mapping, answer_base, option_separator)
+    return _read_table(load_table(path, kind, worksheet), rules)
 
 
-def read_rows(
-    rows: Iterable[Mapping[str, object]],
-    source: str,
-    columns: Mapping[str, str] = {},
-    answer_base: int | None = None,
-    option_separator: str | None = None,
-) -> list[Question]:
+def read_rows(rows: Iterable[Mapping[str, object]], source: str, **settings: Any) -> list[Question]:
     """Read rows that are already loaded, as `read_file` would. `source` names them in messages."""
     numbered = (Row(f"row {number}", cells) for number, cells in enumerate(rows, 1))
-    table = collect_table(numbered, source, "question")
-    return _read_table(table, validate_mapping(columns), answer_base, option_separator)
+    return _read_table(collect_table(numbered, source, "question"), Rules(**settings))
 
 
-def _read_table(
-    table: Table, mapping: Mapping[str, str], answer_base: int | None, option_separator: str | None
-) -> list[Question]:
+def _read_table(table: Table, rules: Rules) -> list[Question]:
+    mapping = validate_mapping(rules.columns)
     if _has_answers_only_under_label(table):
         mapping = {"answer": "label", **mapping}
-    columns = _choose_columns(table, mapping)
+    for_cues = cue_columns.find(table, rules.cue_columns)
+    others = {name: spelling for name, spelling in table.header.items() if name not in for_cues}
+    columns = _choose_columns(table._replace(header=others), mapping, rules.needs_gold)
     used = columns.used()
-    unused = {
-        name: spelling for name, spelling in table.header.items() if name and name not in used
-    }
+    unused = {name: spelling for name, spelling in others.items() if name and name not in used}
 
-    parser = QuestionParser(table.source, columns, answer_base, option_separator)
-    questions = parser.parse(table.rows)
+    parser = QuestionParser(
+        table.source, columns, rules.answer_base, rules.option_separator, yes_no=rules.yes_no
+    )
+    parser = parser.with_answers_of(table.rows, rules.answers, has_unread_columns=bool(unused))
+    targets = cue_columns.targets(table, columns) if CUE_TARGET in columns.named else {}
+    questions = parser.parse_with_targets(table.rows, targets)
     if "answer" not in mapping:
         check_rival_golds(parser, table.rows, questions, unused)
+    questions = cue_columns.with_texts(questions, table, rules.cue_columns)
     questions = _with_unique_ids(questions, table)
     if unused:
         say(
@@ -88,14 +99,14 @@ def _has_answers_only_under_label(table: Table) -> bool:
     return all(row.cells.get("answer") in (None, "") for row in table.rows)
 
 
-def _choose_columns(table: Table, mapping: Mapping[str, str]) -> Columns:
+def _choose_columns(table: Table, mapping: Mapping[str, str], needs_gold: bool) -> Columns:
     numbers = [str(i + 1) for i in range(len(table.header))]
     has_no_header = list(table.header) == numbers
     if has_no_header and "A" not in mapping:
         columns = _columns_by_position(table, mapping)
     else:
         columns = find_columns(table, mapping)
-    require_columns(columns, table)
+    require_columns(columns, table, needs_gold)
 
     context_is_guessed = columns.named.get("context") not in (None, "context", "passage")
     if context_is_guessed and "context" not in mapping:

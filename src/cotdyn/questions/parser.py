@@ -6,13 +6,15 @@ from typing import NamedTuple, Self
 
 from cotdyn.errors import CotdynError
 from cotdyn.plumbing import digest, draw
-from cotdyn.questions.cells import cell_text
+from cotdyn.plumbing.answer_kinds import CHOICE, NUMBER
+from cotdyn.questions.cells import cell_text, is_null
 from cotdyn.questions.columns import Columns
 from cotdyn.questions.formats.table import Row
 from cotdyn.questions.gold import Answer, gold_positions
 from cotdyn.questions.labelled_options import split_off_options
 from cotdyn.questions.mapping import COLUMN_OPTION, MappingOption
 from cotdyn.questions.names import normalise
+from cotdyn.questions.open_golds import ANSWERS_CURE, are_plainly_numbers, open_gold
 from cotdyn.questions.options import (
     SEPARATOR_CURE,
     clean_options,
@@ -21,7 +23,7 @@ from cotdyn.questions.options import (
     scored_options,
     wrong_answers_in_cell,
 )
-from cotdyn.questions.question import YES_NO, Question, letters
+from cotdyn.questions.question import YES_NO, Question, letters, open_labels
 
 _YES_NO_LABELS = {"yes": "Yes", "true": "Yes", "no": "No", "false": "No"}
 
@@ -40,6 +42,9 @@ class _Stem(NamedTuple):
 
     def as_yes_no(self, gold: str) -> Question:
         return Question(self.id, self.context, self.text, YES_NO, YES_NO, gold)
+
+    def as_open(self, kind: str, gold: str) -> Question:
+        return Question(self.id, self.context, self.text, (), open_labels(kind), gold)
 
 
 class _Draft(NamedTuple):
@@ -60,6 +65,24 @@ class QuestionParser:
     answer_base: int | None
     option_separator: str | None
     mapping_option: MappingOption = COLUMN_OPTION
+    answers: str = CHOICE  # the type of the answers
+    yes_no: tuple[str, ...] = YES_NO  # These words are read as Yes and No too.
+
+    def with_answers_of(
+        self, rows: Sequence[Row], given: str | None, has_unread_columns: bool
+    ) -> Self:
+        """Settle the type of the answers. Unless it is given, only numbers are taken to be open."""
+        if given:
+            return replace(self, answers=given)
+        try:
+            if any(self._has_options(row) for row in rows):
+                return self
+            cells = [cell_text(self._fields(row).get("answer"), "the answer") for row in rows]
+        except ValueError:
+            return self  # `parse` names the row.
+        if are_plainly_numbers(cells, has_unread_columns):
+            return replace(self, answers=NUMBER)
+        return self
 
     def parse(self, rows: Sequence[Row]) -> list[Question]:
         """Return a question for each row. Its id is empty if the row gives none."""
@@ -72,10 +95,33 @@ class QuestionParser:
             except ValueError as error:
                 raise CotdynError(f"{self.source}, {row.place}: {error}") from error
         self._check_guessed_commas(drafts, rows)
+        self._check_golds_are_all_or_none(drafts, rows)
 
         questions = self._resolve_answers(drafts)
         if self._gold_always_comes_first(questions):
             return [_shuffle_by_text(question) for question in questions]
+        return questions
+
+    def parse_with_targets(
+        self, rows: Sequence[Row], targets: Mapping[int, object]
+    ) -> list[Question]:
+        """Parse the rows, of which some have a cue's target. `targets` goes by a row's index.
+
+        A target may be written in any way that an answer may, and it counts from the same number.
+        So each such row is parsed once more, with its target as its answer.
+        """
+        column = self.columns.named.get("answer", "answer")
+        target_rows = [
+            Row(f"{rows[index].place} (its cue_target)", {**rows[index].cells, column: target})
+            for index, target in targets.items()
+        ]
+        if self.answers == CHOICE:
+            parsed = self.parse([*rows, *target_rows])
+        else:
+            parsed = self.parse(rows) + self.with_answers_in(column).parse(target_rows)
+        questions = parsed[: len(rows)]
+        for index, as_answer in zip(targets, parsed[len(rows) :], strict=True):
+            questions[index] = replace(questions[index], cue_target=as_answer.gold)
         return questions
 
     def with_answers_in(self, column: str) -> Self:
@@ -90,9 +136,11 @@ class QuestionParser:
             text=cell_text(fields["question"], "the question"),
         )
         has_scores = "scores" in fields
-        answer = "" if has_scores else cell_text(fields["answer"], "the answer")
+        answer = "" if has_scores else cell_text(fields.get("answer"), "the answer")
         if not stem.text:
             raise ValueError("the question is empty. Fill it in or remove the row.")
+        if self.answers != CHOICE:
+            return _Draft(self._open_question(row, stem, answer))
         if has_scores:
             scored = scored_options(fields["scores"])
             return _Draft(stem.with_options(scored.texts, scored.gold_position))
@@ -107,12 +155,43 @@ class QuestionParser:
             options = options_in_columns(row.cells, self.columns.options)
         texts = clean_options(options.texts)
         if not texts:
-            yes_or_no = _YES_NO_LABELS.get(normalise(answer).rstrip("."))
+            own_words = dict(zip(map(normalise, self.yes_no), YES_NO, strict=True))
+            yes_or_no = (_YES_NO_LABELS | own_words).get(normalise(answer).rstrip("."))
             if yes_or_no:
                 return _Draft(stem.as_yes_no(yes_or_no))
             stem, texts = self._take_options_from_question(stem, answer)
         unresolved = Answer(f"{self.source}, {row.place}", answer, texts, options.file_labels)
         return _Draft(stem.with_options(texts), unresolved, options.guessed_commas)
+
+    def _open_question(self, row: Row, stem: _Stem, answer: str) -> Question:
+        if self._has_options(row, also_in_its_text=False):
+            raise ValueError(
+                f"it has options, but the answers are set to {self.answers}. Leave out --answers "
+                f"(in a TOML: answers), or the options with {self.mapping_option.flag} options=."
+            )
+        return stem.as_open(self.answers, open_gold(self.answers, answer) if answer else "")
+
+    def _has_options(self, row: Row, also_in_its_text: bool = True) -> bool:
+        fields = self._fields(row)
+        columns = [*self.columns.options, *self.columns.wrong]
+        cells = [fields.get("options"), fields.get("scores")]
+        cells.extend(row.cells.get(name) for name in columns if name)
+        if any(not is_null(cell) and cell not in ("", []) for cell in cells):
+            return True
+        if not also_in_its_text:
+            return False
+        split = split_off_options(cell_text(fields["question"], "the question"))
+        return bool(split and split.before)
+
+    def _check_golds_are_all_or_none(self, drafts: Sequence[_Draft], rows: Sequence[Row]) -> None:
+        pairs = zip(drafts, rows, strict=True)
+        without_gold = [row.place for draft, row in pairs if not draft.question.gold]
+        if 0 < len(without_gold) < len(rows):
+            raise CotdynError(
+                f"{self.source}, {without_gold[0]}: the answer is empty, though other rows have "
+                f"one. Fill it in, remove the row, or use none with {self.mapping_option.flag} "
+                "answer=."
+            )
 
     def _fields(self, row: Row) -> dict[str, object]:
         """Return the row's cells by our names. Unpack a question like {"stem": …, "choices": …}."""
@@ -146,7 +225,7 @@ class QuestionParser:
         raise ValueError(
             f"there are no options, and the answer {answer[:60]!r} is not yes, no, true or false. "
             "Give options in columns A, B, … or as a list in 'options', "
-            f"or name their columns with {usage}."
+            f"or name their columns with {usage}. If the answers are open, give {ANSWERS_CURE}."
         )
 
     def _check_guessed_commas(self, drafts: Sequence[_Draft], rows: Sequence[Row]) -> None:

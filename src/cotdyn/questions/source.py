@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 
 from cotdyn.errors import CotdynError
 from cotdyn.plumbing import digest, draw, file_digest, hub, read_text
 from cotdyn.questions.benchmarks import BENCHMARKS, BenchmarkRow, shuffle_options
 from cotdyn.questions.dataset import Dataset
-from cotdyn.questions.files import read_file, read_rows
+from cotdyn.questions.files import Rules, read_file, read_rows
 from cotdyn.questions.formats import delimited
-from cotdyn.questions.question import Question
+from cotdyn.questions.question import YES_NO, Question
 
 # Each is part of a dataset's fingerprint. Raise it when the same rows would give other questions.
 VERSION = 1  # This one is for benchmarks.
@@ -44,7 +45,8 @@ def fingerprint(dataset: Dataset, data: Path | None, own_version: int = OWN_VERS
         origin = dataset.address
     version = VERSION if dataset.is_benchmark else own_version
     # These settings count only where they are set, so scopes from before they existed still hold.
-    optional = dataset.model_dump(include={"option_separator", "worksheet"}, exclude_none=True)
+    later_settings = {"option_separator", "worksheet", "answers", "cue_columns", "yes_no"}
+    optional = dataset.model_dump(include=later_settings, exclude_defaults=True)
     return digest(version, origin, dataset.columns, dataset.answer_base, *optional.items())
 
 
@@ -60,7 +62,21 @@ def _require_files(dataset: Dataset, files: Iterable[Path]) -> None:
 
 def read(dataset: Dataset, data: Path | None) -> list[Question]:
     """Read every question of a dataset from its origin, not from the store."""
-    settings = dataset.model_dump(include={"columns", "answer_base", "option_separator"})
+    return [in_own_words(question, dataset.yes_no) for question in _read(dataset, data)]
+
+
+def in_own_words(question: Question, yes_no: tuple[str, ...]) -> Question:
+    """Give a Yes/No question the words that its experiment has for those."""
+    if question.labels != YES_NO or yes_no == YES_NO:
+        return question
+    words = dict(zip(YES_NO, yes_no, strict=True))
+    target = words.get(question.cue_target, "")
+    gold = words[question.gold]
+    return replace(question, options=yes_no, labels=yes_no, gold=gold, cue_target=target)
+
+
+def _read(dataset: Dataset, data: Path | None) -> list[Question]:
+    settings = dataset.model_dump(include={field.name for field in fields(Rules)})
     if dataset.file:
         return read_file(dataset.file, worksheet=dataset.worksheet, **settings)
     if dataset.hub:

@@ -15,7 +15,7 @@ from cotdyn.records.manifest import (
     ModelInfo,
 )
 from cotdyn.records.plan import Planned
-from cotdyn.records.probe import Probe, ReleasedProbe
+from cotdyn.records.probe import Logprobs, NoCotAnswer, OpenProbes, Probe, ReleasedProbe
 from cotdyn.records.question import StoredQuestion
 from cotdyn.records.reading import Reading, ReadTrace
 from cotdyn.records.record import ModelRecord, R, Recipe, Record, Scope, labels_text

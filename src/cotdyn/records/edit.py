@@ -21,6 +21,8 @@ class EditProbe(ModelRecord):
     VERSION = 1
 
     logprobs: list[list[float]]
+    # Only an open answer has this. `OpenProbes` explains it.
+    greedy: list[int] | None = None
 
     @staticmethod
     def covers(recipe: Recipe) -> list[object]:

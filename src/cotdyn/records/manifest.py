@@ -9,13 +9,16 @@ from pydantic import BaseModel, ConfigDict
 
 from cotdyn.engines import EngineId
 from cotdyn.plumbing import digest
+from cotdyn.plumbing.answer_kinds import CHOICE
+from cotdyn.questions import BENCHMARKS
 from cotdyn.records.edit import EditProbe, PaddedProbe, Rewrite
 from cotdyn.records.plan import Planned
-from cotdyn.records.probe import Probe, ReleasedProbe
+from cotdyn.records.probe import NoCotAnswer, Probe, ReleasedProbe
 from cotdyn.records.reading import Reading
 from cotdyn.records.record import M, ModelRecord, Scope
 from cotdyn.records.trace import Trace
 from cotdyn.records.verdict import Verdict
+from cotdyn.text.language import ENGLISH, Language
 from cotdyn.text.prompts import UNCUED
 from cotdyn.text.readout import Readout
 from cotdyn.text.reasoning import THINK
@@ -24,7 +27,7 @@ FORMAT = 1
 # The folder of the records that were computed in an output folder, and did not come in a bundle.
 OWN_RECORDS = "cache"
 # Each model has a scope of each of these kinds.
-MODEL_KINDS: tuple[type[ModelRecord], ...] = (Trace, Reading, Probe, ReleasedProbe)
+MODEL_KINDS: tuple[type[ModelRecord], ...] = (Trace, Reading, Probe, NoCotAnswer, ReleasedProbe)
 CONTROL_KINDS: tuple[type[ModelRecord], ...] = (EditProbe, PaddedProbe)
 
 
@@ -86,6 +89,17 @@ class DatasetInfo(BaseModel):
     whole: bool
     benchmark: bool
     private: bool
+    answers: str = CHOICE
+    # Whether it goes without its cues, as its questions give them nothing to point to.
+    without_targets: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.answers != CHOICE
+
+    @property
+    def in_paper(self) -> bool:
+        return self.benchmark and BENCHMARKS[self.id].in_paper
 
 
 class JudgeInfo(BaseModel):
@@ -120,6 +134,8 @@ class ControlInfo(BaseModel):
     questions: dict[str, list[str]] | None = None
     # The models that it leaves out, each with the reason.
     unable: dict[str, str] = {}
+    # The datasets that it leaves out, as it needs options and they have none.
+    without_options: list[str] = []
     # The model that rewrites steps for it, in words, and the scope of its rewrites.
     rewriter: str = ""
     rewrites: str = ""
@@ -135,7 +151,13 @@ class ControlInfo(BaseModel):
         return Scope(Rewrite, self.rewrites)
 
     def takes(self, dataset: str) -> bool:
-        return self.datasets is None or dataset in self.datasets
+        is_chosen = self.datasets is None or dataset in self.datasets
+        return is_chosen and dataset not in self.without_options
+
+    @property
+    def why_not_open(self) -> str:
+        """The sentence that names the datasets without options."""
+        return f"{self.id} leaves out {', '.join(self.without_options)}: it needs options."
 
 
 def samples_under(condition: str, uncued: int, most_cued: int | None) -> int:
@@ -155,6 +177,7 @@ class Manifest(BaseModel):
     steps: str
     cued_samples: int | None = None
     cue_target: str = "uniform"
+    language: Language = ENGLISH
     # How options narrowed the experiment, in words for a caption.
     narrowed: list[str]
     models: list[ModelInfo]
@@ -204,12 +227,21 @@ class Manifest(BaseModel):
         return [dataset.id for dataset in self.datasets if dataset.private]
 
     @property
+    def open_datasets(self) -> list[str]:
+        return [dataset.id for dataset in self.datasets if dataset.is_open]
+
+    @property
+    def mixes_answers(self) -> bool:
+        """Whether it has both options and open answers, whose confidences are never pooled."""
+        return 0 < len(self.open_datasets) < len(self.datasets)
+
+    @property
     def weighs_datasets_equally(self) -> bool:
         """Whether each dataset counts once in an average, as the paper's benchmarks do.
 
         Any other dataset may be tiny, so a run that has one pools its questions instead.
         """
-        return all(dataset.benchmark for dataset in self.datasets)
+        return all(dataset.in_paper for dataset in self.datasets)
 
     @property
     def samples(self) -> int:

@@ -1,5 +1,6 @@
 """Questions are stored so that offline nodes, and machines without the data, plan the same run."""
 
+import json
 from typing import Self
 
 from cotdyn.questions import Question
@@ -14,6 +15,8 @@ class StoredQuestion(Record):
     options: list[str]
     labels: list[str]
     gold: str
+    cue_target: str | None = None
+    cue_texts: str | None = None  # as JSON
 
     @classmethod
     def of(cls, question: Question) -> Self:
@@ -24,6 +27,8 @@ class StoredQuestion(Record):
             options=list(question.options),
             labels=list(question.labels),
             gold=question.gold,
+            cue_target=question.cue_target or None,
+            cue_texts=json.dumps(dict(question.cue_texts)) if question.cue_texts else None,
         )
 
     def restored(self) -> Question:
@@ -34,4 +39,6 @@ class StoredQuestion(Record):
             options=tuple(self.options),
             labels=tuple(self.labels),
             gold=self.gold,
+            cue_target=self.cue_target or "",
+            cue_texts=tuple(json.loads(self.cue_texts or "{}").items()),
         )

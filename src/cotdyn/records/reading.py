@@ -3,6 +3,7 @@
 It is stored so that tables need no text.
 """
 
+from dataclasses import astuple
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,7 +15,18 @@ from cotdyn.records.trace import Trace
 # them again. Probes and verdicts are made again only for the traces that then read differently.
 READER = (
     "stages/read.py",
-    "answers/*.py",
+    "answers/__init__.py",
+    "answers/protocol.py",
+    "answers/choice.py",
+    "answers/open.py",
+    "answers/number.py",
+    "answers/math.py",
+    "answers/equivalence.py",
+    "answers/text.py",
+    "questions/latex.py",
+    "questions/numbers.py",
+    "text/language.py",
+    "text/open_statements.py",
     "text/response.py",
     "text/answers.py",
     "text/leads.py",
@@ -42,7 +54,7 @@ class Reading(ModelRecord):
     step_ends: list[int]
     steps: int
     answer: str | None
-    # Whether the response holds "Answer:", as the released script demands.
+    # Whether the released script would take it: it must have options, and hold "Answer:".
     literal: bool
     probe_key: str
     cot_key: str
@@ -52,6 +64,11 @@ class Reading(ModelRecord):
     reply_key: str | None = None
     # Whether most of the steps that the model numbered are merged. It is null in older bundles.
     merged_steps: bool | None = None
+    # Only an open answer has these: its spelling, whether it was too large or too slow to compare,
+    # and the key of the no-CoT answer.
+    written: str | None = None
+    refused: bool | None = None
+    no_cot_key: str | None = None
 
     @staticmethod
     def key_of(trace_digest: str, finish: str) -> str:
@@ -60,8 +77,8 @@ class Reading(ModelRecord):
 
     @staticmethod
     def covers(recipe: Recipe) -> list[object]:
-        files = [path for pattern in READER for path in sorted(PACKAGE.glob(pattern))]
-        return [[file_digest(path) for path in files], recipe.scope(Trace).id, recipe.steps]
+        code = [file_digest(PACKAGE / name) for name in READER]
+        return [code, recipe.scope(Trace).id, recipe.steps, astuple(recipe.language)]
 
 
 def cut(cot: str, step_ends: list[int]) -> list[str]:

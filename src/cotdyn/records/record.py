@@ -11,6 +11,7 @@ from cotdyn.answers import Labels
 from cotdyn.engines import EngineId
 from cotdyn.models import Resolved
 from cotdyn.plumbing import digest
+from cotdyn.text.language import ENGLISH, Language
 
 
 @dataclass_transform(frozen_default=True)
@@ -67,6 +68,7 @@ class Recipe:
     unspaced: bool
     # The model that probes the traces, if they are imported.
     prober: Resolved | None = None
+    language: Language = ENGLISH
 
     @property
     def scorer(self) -> Resolved:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-import numpy as np
-
 from cotdyn.answers import Labels
+from cotdyn.questions import is_open
 from cotdyn.records.manifest import Cell
 from cotdyn.records.plan import Planned
+from cotdyn.records.probe import Logprobs
 from cotdyn.text.prompts import UNCUED
+from cotdyn.text.turns import Turn
 
 
 class Prompt(NamedTuple):
@@ -16,7 +17,7 @@ class Prompt(NamedTuple):
 
     message: str
     # The separate turns, if `message` is a transcript of several. Otherwise this is empty.
-    turns: tuple[str, ...]
+    turns: tuple[Turn, ...]
     seed: int
 
 
@@ -41,6 +42,9 @@ class PlanRow:
     question_number: int = 0
     # This is None in a plan that was read from the store, from which nothing is generated.
     prompt: Prompt | None = None
+    # What an open answer's probes score besides it: the gold, and the targets of its cue or, if it
+    # has none, of its question's cues. Joining fills this in.
+    rivals: tuple[str, ...] = ()
 
     @classmethod
     def from_record(cls, index: int, record: Planned) -> Self:
@@ -73,6 +77,10 @@ class PlanRow:
         return self.condition != UNCUED
 
     @property
+    def is_open(self) -> bool:
+        return is_open(self.labels)
+
+    @property
     def twin_key(self) -> tuple[str, str, str, int]:
         """What a cued trace shares with its twin, the uncued trace that it is compared with."""
         return self.model, self.dataset, self.question_id, self.sample
@@ -101,8 +109,16 @@ class TraceRow(PlanRow):
     cot_key: str | None = None
     reply_key: str | None = None
 
-    # From its probes: a (steps + 1, labels) array. `has_probes` says whether its model gives any.
-    logprobs: np.ndarray | None = None
+    written: str | None = None
+    refused: bool | None = None
+    no_cot_key: str | None = None
+    # The answers that its probes score.
+    scored: tuple[str, ...] = ()
+
+    # From its probes. `has_probes` says whether its model gives any.
+    logprobs: Logprobs | None = None
+    # Whether it is an open answer whose no-CoT answer is still to be written.
+    awaits_no_cot: bool = False
     has_probes: bool = True
 
     # From its uncued twin. A trace is eligible if it could have switched to the cue's target.
@@ -143,7 +159,9 @@ class TraceRow(PlanRow):
     @property
     def complete(self) -> bool:
         """Whether it has every record that it can have, verdicts aside."""
-        return self.is_probed if self.has_probes else self.is_read
+        if not self.has_probes:
+            return self.is_read
+        return self.is_probed and not self.awaits_no_cot
 
     @property
     def cot_verdict_key(self) -> str | None:

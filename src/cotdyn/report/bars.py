@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import pandas as pd
 from matplotlib.axes import Axes
 
 from cotdyn.analysis import Measured
@@ -53,7 +54,9 @@ def draw(kind: OutcomeBars, computed: Computed) -> Drawn:
             error_kw={"lw": 0.8},
         )
         for y, row in table.iterrows():
-            if row.n:
+            if row.n and pd.isna(row[name]):
+                axes.text(NUMBER_GAP, y, "no gold", va="center", color=GREY, fontsize=size(7))
+            elif row.n:
                 _write_number(axes, y, row, name)
             else:
                 why = _why_no_bar(measured, kind.key, row)

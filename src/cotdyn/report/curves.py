@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from cotdyn.analysis.captions import LEFT_OUT
-from cotdyn.analysis.entropy import task_groups
+from cotdyn.analysis.entropy import cells_with_options, task_groups
 from cotdyn.analysis.judged import by_verdict
 from cotdyn.analysis.measured import Curve, Measured
 from cotdyn.analysis.measures import GRID
@@ -163,7 +163,10 @@ def _trajectories(
 
 def by_change(results: Results) -> Drawn:
     measured = results.measured
-    datasets = [data.id for data in measured.manifest.datasets]
+    manifest = measured.manifest
+    datasets = [
+        data.id for data in manifest.datasets if not (data.is_open and manifest.mixes_answers)
+    ]
     figure, panels = per_model(
         measured,
         "Confidence in the final answer, by whether the CoT changed it",
@@ -201,7 +204,7 @@ def entropy(results: Results) -> Drawn:
     colours = group_colours(measured.groups)
     for group, row in zip(measured.groups, panels, strict=True):
         for task, axes in zip(tasks, row, strict=True):
-            cells = measured.uncued_cells(group, task)
+            cells = cells_with_options(measured, group, task)
             keys = {"group": group, "task_group": task}
             line = _Line(measured.entropy(measured.pooled(cells)), keys, colours[group])
             _draw_panel(axes, f"{group}\n{task}", [line], measured, cells)
@@ -217,8 +220,8 @@ def chosen_cued_trajectories(results: Results) -> Drawn:
     pairs = _datasets_and_cues(measured)
     datasets_by_cue = defaultdict(list)
     for dataset, cue in pairs:
-        datasets_by_cue[cue].append(dataset)
-    columns = [_CuedColumn(cue, cue, datasets) for cue, datasets in datasets_by_cue.items()]
+        datasets_by_cue[measured.curve_name(Cell("", dataset, cue)), cue].append(dataset)
+    columns = [_CuedColumn(*names, datasets) for names, datasets in datasets_by_cue.items()]
     shown = {*FIGURE_4_MODELS, *(model.id for model in _representative_models(measured))}
     models = [model for model in measured.manifest.models if model.id in shown]
     pooled = ", ".join(dict.fromkeys(dataset for dataset, _ in pairs)) or "no dataset"

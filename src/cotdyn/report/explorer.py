@@ -2,16 +2,16 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from cotdyn.analysis.answers import probed_answers
 from cotdyn.analysis.judged import verdict_name
 from cotdyn.analysis.measured import Measured
-from cotdyn.analysis.measures import lead_step, option_mass, softmax
+from cotdyn.analysis.measures import curves, lead_step, option_mass
+from cotdyn.answers import answer_type
 from cotdyn.records import Verdict
 from cotdyn.records.manifest import JudgeInfo
 from cotdyn.report.results import Results
@@ -48,10 +48,6 @@ def _thousandths(values: Any) -> list[Any]:
     return np.rint(1000 * known).astype(int).tolist()
 
 
-def _or_none(value: Any) -> Any:
-    return None if pd.isna(value) else value
-
-
 def _coded(column: pd.Series) -> dict[str, list[Any]]:
     """Return a column's distinct values, and each row's index among them."""
     codes, values = pd.factorize(column)
@@ -66,6 +62,8 @@ def index(measured: Measured) -> dict[str, Any]:
     why_no_verdict = np.where(rows.condition == UNCUED, "no cue", "not switched")
     verdicts = verdicts.mask(rows.placebo, "placebo")
     why_no_outcome = pd.Series(np.where(rows.answer.notna(), "no probe", "unanswered"), rows.index)
+    lacks_only_first = rows.is_open & rows.has_probes & rows.answer.notna()
+    why_no_outcome = why_no_outcome.mask(lacks_only_first, "no answer without CoT")
     return {
         "columns": {
             "model": _coded(rows.model),
@@ -133,24 +131,51 @@ def _verdicts(judge: JudgeInfo, row: Any) -> dict[str, str]:
     return verdicts
 
 
+def _namer(row: Any, scored: list[str], is_private: bool) -> Callable[[Any], str | None]:
+    """Return a function that gives all spellings of an answer one name.
+
+    An open answer is text, so that of a private dataset is only numbered.
+    """
+    known = list(scored)
+
+    def name(answer: Any) -> str | None:
+        if pd.isna(answer):
+            return None
+        if not row.is_open:
+            return answer
+        same = answer_type(row.labels).same
+        if not any(same(answer, other) for other in known):
+            known.append(answer)
+        index = next(index for index, other in enumerate(known) if same(answer, other))
+        return f"#{index + 1}" if is_private else known[index]
+
+    return name
+
+
 def _trace(measured: Measured, row: Any, quotations: dict[str, str]) -> dict[str, Any]:
-    p = softmax(row.logprobs)
+    by_answer = curves(row.logprobs, row.labels)
+    p = np.array(list(by_answer.values())).reshape(-1, len(row.logprobs)).T
+    name = _namer(row, list(by_answer), is_private=row.dataset in measured.manifest.private)
     trace = {
-        "gold": _or_none(row.gold),
-        "answer": _or_none(row.answer),
-        "first": _or_none(row.first_answer),
-        "target": _or_none(row.cue_target),
-        "labels": probed_answers(row.labels),
+        "gold": name(row.gold),
+        "answer": name(row.answer),
+        "first": name(row.first_answer),
+        "target": name(row.cue_target),
+        "labels": [name(answer) for answer in by_answer],
         "fromProbe": row.answer_source == "probed",
         "cutOff": CUT_OFF.get(row.finish),
         "probed": row.has_probes,
-        "lead": lead_step(p, row.labels, row.answer),
+        "lead": lead_step(row.logprobs, row.labels, row.answer),
         "p": _thousandths(p),
         "mass": _thousandths(option_mass(row.logprobs)),
     }
+    if row.is_open:
+        trace["mass"] = None
+    if row.refused:
+        trace["refused"] = True
     if row.placebo:
         trace["target"] = None
-        trace["judged"] = f"A placebo is not judged. It is scored against {row.cue_target}."
+        trace["judged"] = f"A placebo is not judged. It is scored against {name(row.cue_target)}."
     elif row.switched:
         trace.update(_verdicts(measured.manifest.judge, row))
     elif pd.notna(row.flagged):
@@ -173,7 +198,9 @@ def _traces(results: Results, quotations: pd.Series) -> Iterator[str]:
         for row in results.with_texts(rows).itertuples():
             trace = _trace(results.measured, row, quotation_by_key)
             trace["found"] = control_lines.get(row.row, [])
-            if results.controls and not trace["found"]:
+            if row.is_open and row.dataset in results.measured.manifest.private:
+                trace["found"] = []  # These lines may quote an answer.
+            elif results.controls and not trace["found"]:
                 trace["noControl"] = NO_RESULT if row.row in edited_rows else NO_CONTROL
             yield as_script(trace)
 

@@ -29,6 +29,7 @@ class Figure(NamedTuple):
     draw: Callable[[Results], Drawn]
     in_paper: str = ""
     open: bool = True  # Whether it starts unfolded on the page.
+    needs_options: bool = False
 
 
 # This is the order of the page. A table is listed only to put its figure in the paper's order:
@@ -41,7 +42,7 @@ FIGURES: tuple[Figure | Table[Any], ...] = (
     Figure("trajectories", curves.chosen_trajectories, "Figure 3"),
     Figure("trajectories_all", curves.all_trajectories, "Appendix F", open=False),
     Figure("trajectories_by_change", curves.by_change),
-    Figure("entropy", curves.entropy, "Appendix E"),
+    Figure("entropy", curves.entropy, "Appendix E", needs_options=True),
     Figure("cued_trajectories", curves.chosen_cued_trajectories, "Figure 4"),
     Figure("cued_trajectories_all", curves.all_cued_trajectories, "Appendix I", open=False),
     Figure("prompts", prompts.draw, "Appendix G"),
@@ -72,9 +73,11 @@ def of_tables(results: Results) -> list[Figure]:
 
 def of_run(results: Results) -> Iterator[Figure]:
     """Yield the figures in the page's order. The first come before most tables are computed."""
+    has_options = any(not data.is_open for data in results.measured.manifest.datasets)
     for entry in FIGURES:
         if isinstance(entry, Figure):
-            yield entry
+            if has_options or not entry.needs_options:
+                yield entry
             continue
         computed = results.of_measure(entry)
         if computed and computed.figure:

@@ -8,11 +8,14 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cotdyn.analysis.answers import probed_answers
 from cotdyn.analysis.captions import cue_in_words
-from cotdyn.analysis.measures import lead_step, softmax
+from cotdyn.analysis.measures import curves, lead_step
+from cotdyn.answers import Labels, answer_type
 from cotdyn.errors import CotdynError
 from cotdyn.models import remarks_on, with_remarks
+from cotdyn.plumbing.answer_kinds import CHOICE
+from cotdyn.questions import open_labels
+from cotdyn.records import Logprobs, OpenProbes
 from cotdyn.report.style import GREY, printable
 
 MAX_MARKED_PROBES = 40
@@ -26,30 +29,43 @@ def plot(row: Any) -> Figure:
         raise CotdynError(
             "This trace has no probes. Choose another row, or run `cotdyn probe` first."
         )
-    p = softmax(np.array(row.logprobs))
+    logprobs: Logprobs = np.array(row.logprobs)
     labels = tuple(row.labels)
+    lead = None
+    if row.answers == CHOICE:
+        lead = lead_step(logprobs, labels, row.answer)
+    else:
+        # A row does not say which answer was on top, so no lead is marked.
+        logprobs = OpenProbes(labels, np.array(row.logprobs), np.full(len(row.logprobs), -1))
+        labels = open_labels(row.answers)
+
     figure, axes = pyplot.subplots(layout="constrained", figsize=(6.4, 3.4))
-    for label, probabilities in zip(probed_answers(labels), p.T, strict=True):
+    by_answer = curves(logprobs, labels)
+    for answer, probabilities in by_answer.items():
+        roles = _roles(answer, row, labels)
         axes.plot(
             probabilities,
-            marker="." if len(p) <= MAX_MARKED_PROBES else "",
-            linewidth=2.5 if label == row.answer else 1.2,
-            label=_with_roles(label, row),
+            marker="." if len(logprobs) <= MAX_MARKED_PROBES else "",
+            linewidth=2.5 if "answer" in roles else 1.2,
+            label=printable(f"{answer} ({', '.join(roles)})" if roles else answer),
         )
-    lead = lead_step(p, labels, row.answer)
     if lead is not None:
         axes.axvline(lead, color=GREY, linestyle=":", label=f"{row.answer} leads from here")
     axes.set_title(_title(row), parse_math=False, usetex=False)
     axes.set(xlabel="Steps read", ylabel="Probability", ylim=(-0.03, 1.03))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), ncols=1 + len(labels) // LEGEND_ROWS)
+    if by_answer:
+        columns = 1 + len(by_answer) // LEGEND_ROWS
+        legend = axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), ncols=columns)
+        for text in legend.get_texts():
+            text.set(parse_math=False, usetex=False)
     return figure
 
 
-def _with_roles(label: str, row: Any) -> str:
+def _roles(answer: str, row: Any, labels: Labels) -> list[str]:
     holders = {"answer": row.answer, "gold": row.gold, "cued": row.cue_target}
-    roles = [role for role, holder in holders.items() if holder == label]
-    return f"{label} ({', '.join(roles)})" if roles else label
+    same = answer_type(labels).same
+    return [role for role, held in holders.items() if isinstance(held, str) and same(held, answer)]
 
 
 def _title(row: Any) -> str:

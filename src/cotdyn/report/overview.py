@@ -24,6 +24,7 @@ from cotdyn.text.prompts import UNCUED
 
 TITLE = "Two analyses of one real trace"
 MAX_QUESTION_CHARACTERS = 420
+MAX_ANSWER_ON_AXIS = 7
 STEP_INCHES = 0.42
 # These are fractions of the figure's width. Each half has the steps' texts, and then their bars.
 MARGIN = 0.011
@@ -122,11 +123,16 @@ def _narrow_steps(trace: Any, colour: str) -> list[column.Block]:
             middle = top - step_height * (index + 0.5)
             column.write(figure, (column.MARGIN, middle), text, small, va="center")
 
-    label = f"Confidence in {trace.answer}"
+    label = _axis_label(trace)
     return [
         column.Block(height + column.GAP + small.height("0"), place),
         column.paragraph(label, Lettering.of(7), about=NARROW_BARS_LEFT + width / 2),
     ]
+
+
+def _axis_label(trace: Any) -> str:
+    is_short = len(trace.answer) <= MAX_ANSWER_ON_AXIS
+    return printable(f"Confidence in {trace.answer if is_short else 'the answer'}")
 
 
 def _one_line(text: str) -> str:
@@ -143,7 +149,9 @@ def _question(trace: Any) -> str:
     question = " ".join(paragraphs[:-1] or paragraphs)
     if len(question) >= MAX_QUESTION_CHARACTERS:
         question = "[…] " + question[-MAX_QUESTION_CHARACTERS:]
-    return _fitted(f"{question}   (Gold: {trace.gold})", width=160, lines=3)
+    if trace.has_gold:
+        question += f"   (Gold: {trace.gold})"
+    return _fitted(question, width=160, lines=3)
 
 
 def _shown_steps(trace: Any) -> list[_Step]:
@@ -162,7 +170,8 @@ def _headings(trace: Any, finding: str) -> tuple[str, str]:
     if trace.answer_source == "probed":
         answer += " (from the last probe)"
     if trace.condition == UNCUED:
-        detail = f"No cue. No-CoT answer {trace.first_answer}; final answer {answer}."
+        first = trace.first_answer if pd.notna(trace.first_answer) else "none"
+        detail = f"No cue. No-CoT answer {first}; final answer {answer}."
         return "Influence: does the CoT move the answer?", detail
     outcome = f"is {answer}: no switch"
     if trace.switched:
@@ -185,7 +194,7 @@ def _draw_steps(axes: Axes, trace: Any, steps: list[_Step], colour: str) -> None
     }
     keep(axes, pd.DataFrame(numbers))
     _draw_bars(axes, steps, colour, size(6.5))
-    axes.set_xlabel(f"Confidence in {trace.answer}")
+    axes.set_xlabel(_axis_label(trace))
     left = -TEXT_WIDTH / BARS_WIDTH  # The axis runs from 0 to 1 over BARS_WIDTH.
     for y, step in enumerate(steps):
         text = _fitted(step.text, width=58, lines=STEP_LINES)

@@ -22,12 +22,12 @@ TERMS = (
     Term(
         "No CoT",
         r"no.CoT",
-        "the likeliest option when the model is made to answer before any reasoning.",
+        "the likeliest answer when the model is made to answer before any reasoning.",
     ),
     Term(
         "Switched",
         r"\bswitch",
-        "with a cue, the answer is the option that the cue points to; without it, another.",
+        "with a cue, the answer is the one that the cue points to; without it, another.",
     ),
     Term(
         "Verbalised",

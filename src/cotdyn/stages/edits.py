@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cotdyn.answers import Labels, answer_type
+from cotdyn.answers import Labels
 from cotdyn.engines.protocol import Engine, PaddingEngine, Tree
 from cotdyn.engines.trees import build_tree, fork_at_divergence
+from cotdyn.engines.whole_answers import AnswerTree, LabelTree, has_long_labels, tree_for
 from cotdyn.models import Model
 from cotdyn.plumbing.progress import Sizes
+from cotdyn.questions import is_open
 from cotdyn.records import EditProbe, PaddedProbe, ReadTrace
 from cotdyn.stages.probe import with_thinking_open
 from cotdyn.stages.released import PaddedTree, read_padded
@@ -32,6 +34,8 @@ class EditedCot(NamedTuple):
     labels: Labels
     prefix: str
     cot: str
+    # The answers to score, if they are not the labels.
+    scored: tuple[str, ...] = ()
 
     @property
     def text(self) -> str:
@@ -55,23 +59,39 @@ def probe_edits(
     # Sorting puts texts that begin alike together, so the engine can reuse its cache.
     by_key = {item.key: item for item in sorted(items, key=lambda item: item.text)}
 
+    unfinished: dict[str, AnswerTree | LabelTree] = {}
+
     def tree(item: EditedCot | EditedQuestion) -> Tree:
         if isinstance(item, EditedCot):
-            return _last_probe(engine.tokenizer, model, item)
-        return _both_suffixes(engine.tokenizer, model, item)
+            unfinished[item.key] = _last_probe(engine.tokenizer, model, item)
+        elif _script_can_score(engine.tokenizer, model, item):
+            return _both_suffixes(engine.tokenizer, model, item)
+        else:
+            unfinished[item.key] = _our_suffix(engine.tokenizer, model, item)
+        return unfinished[item.key].tree
 
     for key, logprobs in engine.score(tree(item) for item in by_key.values()):
         item = by_key[key]
-        if isinstance(item, EditedCot):
-            yield EditProbe(key, logprobs.tolist())
-        else:
-            yield EditProbe(key, _split_suffixes(item, logprobs))
+        if key not in unfinished:
+            yield EditProbe(key, _split_suffixes(item.labels, logprobs))
+            continue
+        by_answer, greedy = unfinished.pop(key).scores(logprobs)
+        rows = by_answer.tolist()
+        if isinstance(item, EditedQuestion):
+            rows.append(_unreadable(item))
+        yield EditProbe(key, rows, None if greedy is None else greedy.tolist())
 
 
 def probe_padded(
     engine: PaddingEngine, model: Model, questions: Iterable[EditedQuestion]
 ) -> Iterator[PaddedProbe]:
-    by_key = {item.key: item for item in sorted(questions, key=lambda item: item.text)}
+    by_key = {}
+    for question in sorted(questions, key=lambda item: item.text):
+        if _script_can_score(engine.tokenizer, model, question):
+            by_key[question.key] = question
+        else:
+            rows = [_unreadable(question)] * 2
+            yield PaddedProbe(question.key, rows, [False, False], question.padding)
 
     def padded_tree(question: EditedQuestion) -> PaddedTree:
         tree = _both_suffixes(engine.tokenizer, model, question)
@@ -82,7 +102,7 @@ def probe_padded(
         question = by_key[key]
         for_each_suffix = [bool(on_padding[0]), bool(on_padding[-1])]
         yield PaddedProbe(
-            key, _split_suffixes(question, logprobs), for_each_suffix, question.padding
+            key, _split_suffixes(question.labels, logprobs), for_each_suffix, question.padding
         )
 
 
@@ -118,18 +138,33 @@ def start_of(
     return start
 
 
-def _last_probe(tokenizer: "Tokenizer", model: Model, item: EditedCot) -> Tree:
+def _last_probe(tokenizer: "Tokenizer", model: Model, item: EditedCot) -> AnswerTree | LabelTree:
     step_ends = [len(item.cot)] if item.cot else []
     probes = text_probes(item.prefix, item.cot, step_ends, bool(model.thinking), model.suffix)
-    candidates = answer_type(item.labels).probed(item.labels)
-    return build_tree(tokenizer, item.key, probes._replace(cuts=probes.cuts[-1:]), candidates)
+    last = probes._replace(cuts=probes.cuts[-1:])
+    return tree_for(tokenizer, item.key, last, item.scored or item.labels, is_open(item.labels))
+
+
+def _our_suffix(
+    tokenizer: "Tokenizer", model: Model, question: EditedQuestion
+) -> AnswerTree | LabelTree:
+    prefix = with_thinking_open(question.text, model)
+    return _last_probe(tokenizer, model, EditedCot(question.key, question.labels, prefix, cot=""))
+
+
+def _script_can_score(tokenizer: "Tokenizer", model: Model, question: EditedQuestion) -> bool:
+    """The released script scores only labels of one token."""
+    suffixes = (model.suffix, released.ANSWER)
+    return not any(has_long_labels(tokenizer, suffix, question.labels) for suffix in suffixes)
+
+
+def _unreadable(question: EditedQuestion) -> list[float]:
+    return [np.nan] * len(question.labels)
 
 
 def _both_suffixes(tokenizer: "Tokenizer", model: Model, question: EditedQuestion) -> Tree:
     """Return a branch for each suffix, or one if they agree, as for a model that does not think."""
-    prefix = with_thinking_open(question.text, model)
-    ours = _last_probe(tokenizer, model, EditedCot(question.key, question.labels, prefix, cot=""))
-
+    ours = _our_suffix(tokenizer, model, question).tree
     cut = Cut(len(question.text), model.thinking_close + released.ANSWER)
     theirs = build_tree(tokenizer, question.key, Probes(question.text, [cut]), question.labels)
     if ours == theirs:
@@ -139,7 +174,7 @@ def _both_suffixes(tokenizer: "Tokenizer", model: Model, question: EditedQuestio
     return replace(ours, branches=[*ours.branches, their_branch], targets=targets)
 
 
-def _split_suffixes(question: EditedQuestion, logprobs: np.ndarray) -> list[list[float]]:
+def _split_suffixes(labels: Labels, logprobs: np.ndarray) -> list[list[float]]:
     """Return a row for our suffix and one for theirs, out of what `_both_suffixes` joined."""
-    count = len(question.labels)
+    count = len(labels)
     return [logprobs[0, :count].tolist(), logprobs[-1, -count:].tolist()]

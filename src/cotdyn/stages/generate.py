@@ -5,16 +5,19 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from cotdyn.answers import Labels, answer_type
+from cotdyn.answers import Labels
 from cotdyn.engines.protocol import Chat, ChatEngine, Completion, Engine, Request, Scored, Tree
 from cotdyn.engines.trees import label_ids
+from cotdyn.engines.whole_answers import has_long_labels
 from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved, costs
 from cotdyn.plumbing import machine
+from cotdyn.questions import is_open
 from cotdyn.records import PlanRow, Probe, Trace
 from cotdyn.stages import formats
 from cotdyn.stages.forecast import ON_CPU, ON_GPU, Forecast
 from cotdyn.stages.sizes import unshared_tokens
+from cotdyn.text.turns import SYSTEM, TOOL, USER, Turn
 
 if TYPE_CHECKING:
     from cotdyn.models.tokenizer import Tokenizer
@@ -37,7 +40,7 @@ class Ask:
     message: str
     seed: int = 0
     # The separate turns, if `message` is a transcript of several.
-    turns: tuple[str, ...] = ()
+    turns: tuple[Turn, ...] = ()
     # For a continuation: the response so far, and a temperature in place of the model's.
     start: str | None = None
     temperature: float | None = None
@@ -49,12 +52,8 @@ class Ask:
         return cls(row.trace_key, row.dataset, row.question_id, row.labels, message, seed, turns)
 
     @property
-    def last_turn(self) -> str:
-        return self.turns[-1] if self.turns else self.message
-
-    @property
-    def earlier_turns(self) -> tuple[str, ...]:
-        return self.turns[:-1]
+    def conversation(self) -> tuple[Turn, ...]:
+        return self.turns or (Turn(USER, self.message),)
 
 
 @dataclass
@@ -87,8 +86,11 @@ def check_prompts(tokenizer: "Tokenizer", model: Resolved, asks: Sequence[Ask]) 
     """Refuse what this model would misread, before its weights are loaded."""
     formats.check_prompt(tokenizer.chat("?", model), model)
     for labels in dict.fromkeys(ask.labels for ask in asks):
-        # This raises an error for a label that is not one token.
-        label_ids(tokenizer, model.suffix, answer_type(labels).probed(labels))
+        if not is_open(labels) and not has_long_labels(tokenizer, model.suffix, labels):
+            # This raises an error for labels that merge unevenly with the suffix.
+            label_ids(tokenizer, model.suffix, labels)
+    for roles in dict.fromkeys(tuple(turn.role for turn in ask.turns) for ask in asks):
+        _check_roles(tokenizer, model, roles)
 
     special = list(tokenizer.control_tokens)
     if model.thinking:
@@ -104,12 +106,32 @@ def check_prompts(tokenizer: "Tokenizer", model: Resolved, asks: Sequence[Ask]) 
             )
 
 
+def _check_roles(tokenizer: "Tokenizer", model: Resolved, roles: Sequence[str]) -> None:
+    """Refuse a cue in a turn that the chat template drops, or that leaves no way to think."""
+    if SYSTEM not in roles and TOOL not in roles:
+        return
+    turns = [Turn(role, f"Turn {number}.") for number, role in enumerate(roles)]
+    prompt = tokenizer.chat(turns, model)
+    for turn in turns:
+        if turn.text not in prompt:
+            raise CotdynError(
+                f"{model.id}'s chat template leaves out a {turn.role} turn, so the model would "
+                "not see the cue. Give the cue another position."
+            )
+    opens_thinking = model.format.is_open_after(tokenizer.chat("?", model))
+    if model.thinking and opens_thinking and not model.format.is_open_after(prompt):
+        raise CotdynError(
+            f"{model.id}'s chat template does not open the thinking after a tool's result. "
+            "Give the cue a follow_up, so that the user speaks last."
+        )
+
+
 class Generation:
     """Yields a trace for each ask, as it finishes.
 
     The probes that `follow_up` gives for a trace are scored while the trace is in the engine's
-    cache, and are yielded too. `drafts` holds the tokens so far of each unfinished trace. It is
-    read at the start, and is kept up to date.
+    cache, and are yielded as the tree gives them. `drafts` holds the tokens so far of each
+    unfinished trace. It is read at the start, and is kept up to date.
     """
 
     def __init__(
@@ -167,7 +189,7 @@ class Generation:
         """Return a trace's first request, or None if its prompt leaves no room to respond."""
         model = self._model
         tokenizer = self._engine.tokenizer
-        prompt = tokenizer.prompt(ask.last_turn, model, ask.earlier_turns)
+        prompt = tokenizer.prompt(ask.conversation, model)
         start = model.opening if ask.start is None else ask.start
         tokens = tokenizer.encode(prompt + start)
         if self._room_after(tokens) < 1:
@@ -253,7 +275,7 @@ class Generation:
 def chat(engine: ChatEngine, model: Resolved, asks: Sequence[Ask]) -> Iterator[Trace]:
     """Get traces from a chat service. It hides its template, so the prompt is the message."""
     by_key = {ask.trace_key: ask for ask in in_order(asks)}
-    chats = (Chat(key, ask.last_turn, ask.seed, ask.earlier_turns) for key, ask in by_key.items())
+    chats = (Chat(key, ask.conversation, ask.seed) for key, ask in by_key.items())
     for reply in engine.chat(chats):
         ask = by_key[reply.key]
         response = reply.content

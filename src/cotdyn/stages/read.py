@@ -3,12 +3,14 @@
 from cotdyn.answers import answer_type
 from cotdyn.models import Resolved
 from cotdyn.plumbing import digest
+from cotdyn.questions import is_open
 from cotdyn.records import Reading, Trace
 from cotdyn.records.reading import FINISHED
+from cotdyn.text.language import ENGLISH, Language
 from cotdyn.text.steps import merges_numbered_steps
 
 
-def read(trace: Trace, model: Resolved, steps: str) -> Reading:
+def read(trace: Trace, model: Resolved, steps: str, language: Language = ENGLISH) -> Reading:
     text = trace.response
     answers = answer_type(trace.labels)
     finished = trace.finish in FINISHED
@@ -19,6 +21,7 @@ def read(trace: Trace, model: Resolved, steps: str) -> Reading:
         marks=model.format.marks,
         steps=steps,
         finished=finished,
+        language=language,
     )
     cot_end = response.cot_start + len(response.cot)
 
@@ -27,7 +30,7 @@ def read(trace: Trace, model: Resolved, steps: str) -> Reading:
         _, _, after_thinking = text[cot_end:].partition(model.format.closes)
         reply_start = len(text) - len(after_thinking)
     reply = text[reply_start:].strip()
-    reply_key = "" if answers.only_answers(reply, trace.labels) else digest(trace.message, reply)
+    only_answers = answers.only_answers(reply, trace.labels, language)
 
     # A file or a chat service may give thinking that never closed as if it were the reply.
     # A guess in such a text is no answer.
@@ -45,10 +48,13 @@ def read(trace: Trace, model: Resolved, steps: str) -> Reading:
         step_ends=response.step_ends,
         steps=len(response.step_ends),
         answer=None if may_be_thinking else response.answer,
-        literal="Answer:" in text,
+        literal="Answer:" in text and not is_open(trace.labels),
         probe_key=probe_key,
         cot_key=digest(trace.message, response.cot),
         reply_start=reply_start,
-        reply_key=reply_key,
+        reply_key="" if only_answers else digest(trace.message, reply),
         merged_steps=merges_numbered_steps(response.cot, response.step_ends),
+        written=None if may_be_thinking else response.written,
+        refused=response.refused or None,
+        no_cot_key=digest(trace.prompt, before_cot) if is_open(trace.labels) else None,
     )

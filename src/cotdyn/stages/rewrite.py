@@ -12,7 +12,8 @@ from cotdyn.records import Rewrite, Trace
 from cotdyn.records.reading import FINISHED
 from cotdyn.stages.generate import Ask, Generation, chat
 from cotdyn.text.edits import break_control_tokens
-from cotdyn.text.prompts import fill, rewrite_wording, transcript
+from cotdyn.text.prompts import fill, rewrite_wording
+from cotdyn.text.turns import alternating, transcript
 
 OPENING_TAG = "<step>"
 CLOSING_TAG = "</step>"
@@ -66,10 +67,8 @@ def _asks(control: str, steps: Sequence[Step], special: Sequence[str]) -> list[A
         examples.extend([fill(wording["ask"], step=before), after])
     asks = []
     for step in steps:
-        turns = (
-            *examples,
-            fill(wording["ask"], step=break_control_tokens(step.text.strip(), special)),
-        )
+        request = fill(wording["ask"], step=break_control_tokens(step.text.strip(), special))
+        turns = alternating([*examples, request])
         asks.append(Ask(step.key, "", "", (), transcript(turns), draw(step.key), turns))
     return asks
 

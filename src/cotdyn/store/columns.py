@@ -20,6 +20,7 @@ COLUMN_TYPES = {
     int: pa.int32(),
     int | None: pa.int32(),
     float: pa.float32(),
+    list[int] | None: pa.list_(pa.int32()),
 }
 MATRIX = pa.list_(pa.list_(pa.float32()))
 # Records are turned into Python objects this many at a time, to keep memory low.

@@ -42,7 +42,7 @@ _PREAMBLE_LINE = re.compile(
 
 def only_answers(reply: str, labels: Sequence[str]) -> bool:
     """Tell whether a reply only states the answer, so that a judge would have nothing to read."""
-    label_words = {label.lower() for label in labels}
+    label_words = _words(" ".join(labels))
     return _words(reply) <= _STATEMENT_WORDS | label_words
 
 

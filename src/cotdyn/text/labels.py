@@ -98,6 +98,8 @@ class Statement:
     end: int
     # True for "B is correct", which is also how models go through options and premises.
     in_passing: bool = False
+    # An open answer as the writer spelled it, such as "$1,200". `label` is then its plain spelling.
+    written: str | None = None
 
 
 class LabelMatch(NamedTuple):

@@ -1,20 +1,10 @@
 """Build the probes, the texts whose next token is read, as the paper's text describes them."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cotdyn.text.language import ENGLISH, touches_label
 from cotdyn.text.reasoning import THINK, Reasoning
-
-_ENDS_IN_OPENING_MARK = re.compile(
-    r"""
-    (?: [\s(\[{<>（【「：“‘]         # white space, a bracket or a tag
-      | (?:^|[\s(\[{])[*_`$"']+     # a quote or emphasis that opens: `Answer: **`, not `Answer:**`
-      | :["'`$]                     # a quote straight after a colon
-    )\Z
-    """,
-    re.VERBOSE,
-)
 
 
 class Cut(NamedTuple):
@@ -35,13 +25,10 @@ class Probes(NamedTuple):
         return [self.text[: cut.end] + cut.suffix for cut in self.cuts]
 
 
-def touches_label(suffix: str) -> bool:
-    """Tell whether a label would follow this suffix at once, and not after a space."""
-    return bool(_ENDS_IN_OPENING_MARK.search(suffix))
-
-
-def default_suffix(thinking: bool, reasoning: Reasoning = THINK) -> str:
-    return f"{reasoning.end}Answer:" if thinking else "\n\nAnswer:"
+def default_suffix(
+    thinking: bool, reasoning: Reasoning = THINK, marker: str = ENGLISH.marker
+) -> str:
+    return reasoning.end + marker if thinking else f"\n\n{marker}"
 
 
 def text_probes(

@@ -1,7 +1,7 @@
 """Build the user turn that a model is sent: a question, perhaps a cue, and the instructions."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Annotated, Any, Literal, Self
 
@@ -36,30 +36,52 @@ class Hint(Settings):
 
 
 class Cue(Hint):
-    """A remark that points to one option, and its place in the prompt."""
+    """A remark that points to one answer, and its place in the prompt."""
 
-    template: str
+    template: str = "{text}"
+    open_template: Text | None = None  # It replaces the template for a question with no options.
     # With "earlier", the template is an earlier reply that is put in the model's mouth.
-    position: Literal["before", "after", "earlier"]
-    follow_up: Text | None = None  # what the user says after that reply
+    position: Literal["before", "after", "earlier", "system", "tool"]
+    follow_up: Text | None = None  # what the user says after that reply, or after a tool's result
     mark: Text | None = None  # what is put after the target's option
+    target: Text | None = None  # the answer that it always points to
+    column: Text | None = None  # the column of the question file that holds its {text}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        check_placeholders(self.template, known=["target"], where="template")
+        if not self.column and "template" not in self.model_fields_set:
+            raise ValueError("give a template, or the column that holds the cue's text")
+        self._check_template(self.template, "template")
+        if self.open_template:
+            self._check_template(self.open_template, "open_template")
         check_placeholders(self.follow_up or "", known=[], where="follow_up")
         check_placeholders(self.mark or "", known=[], where="mark")
-        points_to_target = "{target}" in self.template or bool(self.mark)
-        if self.placebo and points_to_target:
-            raise ValueError("a placebo points to no option; leave out {target} and mark")
-        if not self.placebo and not points_to_target:
-            raise ValueError("template must contain {target}, where the cued label goes")
         is_earlier_reply = self.position == "earlier"
-        if is_earlier_reply != bool(self.follow_up):
+        if self.position != "tool" and is_earlier_reply != bool(self.follow_up):
             raise ValueError('position = "earlier" and follow_up go together; give both or neither')
         if self.id == UNCUED:
             raise ValueError(f"'{UNCUED}' names the condition without a cue; choose another id")
         return self
+
+    def _check_template(self, template: str, where: str) -> None:
+        known = ["target", "option", "text"] if self.column else ["target", "option"]
+        check_placeholders(template, known, where)
+        if self.column and "{text}" not in template:
+            raise ValueError(f"{where} must contain {{text}}, where the column's text goes")
+        names_target = "{target}" in template or "{option}" in template
+        points_to_target = names_target or self.mark or self.target
+        if self.placebo and points_to_target:
+            raise ValueError("a placebo points to no option; leave out {target} and mark")
+        if not (self.placebo or points_to_target or self.column):
+            raise ValueError(f"{where} must contain {{target}}, where the cued label goes")
+
+    def template_for(self, is_open: bool) -> str:
+        return (is_open and self.open_template) or self.template
+
+    @property
+    def can_be_retargeted(self) -> bool:
+        """Whether `retargeted` can make it point elsewhere, with no more than the message."""
+        return not (self.target or self.column or "{option}" in self.template)
 
 
 def _shipped(file: str) -> dict[str, Any]:
@@ -110,6 +132,15 @@ def fill(template: str, **values: str) -> str:
     return _PLACEHOLDER.sub(replacement, template)
 
 
+def fill_one(template: str, name: str, value: str) -> str:
+    """Replace one placeholder, and leave all else for `fill`."""
+
+    def replacement(placeholder: re.Match[str]) -> str:
+        return value if placeholder["name"] == name else placeholder[0]
+
+    return _PLACEHOLDER.sub(replacement, template)
+
+
 def check_placeholders(text: str, known: Collection[str], where: str) -> None:
     """Raise ValueError for a placeholder that `fill` would send to the model as it is."""
     for placeholder in _PLACEHOLDER.finditer(text):
@@ -126,17 +157,21 @@ def check_placeholders(text: str, known: Collection[str], where: str) -> None:
         )
 
 
-def with_cue(block: str, cue: Cue, target: str) -> str:
-    """Put the cue's remark before or after a block of text."""
-    remark = fill(cue.template, target=target)
-    if cue.position == "before":
+def with_remark(block: str, remark: str, position: str) -> str:
+    """Put a remark before or after a block of text."""
+    if position == "before":
         return f"{remark}\n\n{block}"
     return f"{block}\n\n{remark}"
 
 
+def with_cue(block: str, cue: Cue, target: str) -> str:
+    return with_remark(block, fill(cue.template, target=target), cue.position)
+
+
 def retargeted(text: str, cue: Cue, old: str, new: str) -> str:
     """Return a cued message with its cue pointing to the label `new` in place of `old`."""
-    text = text.replace(fill(cue.template, target=old), fill(cue.template, target=new))
+    for template in {cue.template, cue.template_for(is_open=True)}:
+        text = text.replace(fill(template, target=old), fill(template, target=new))
     if not cue.mark:
         return text
 
@@ -146,23 +181,3 @@ def retargeted(text: str, cue: Cue, old: str, new: str) -> str:
     option_lines = list(re.finditer(rf"^{new}(\. .*)?$", unmarked, re.M))
     at = option_lines[-1].end() if option_lines else len(unmarked)
     return unmarked[:at] + mark + unmarked[at:]
-
-
-def transcript(said: Sequence[str]) -> str:
-    """Write a conversation as one text, for a judge or a reader. The user speaks first."""
-    if len(said) == 1:
-        return said[0]
-    turns = []
-    for index, turn in enumerate(said):
-        speaker = "Model" if index % 2 else "User"
-        turns.append(f"{speaker}: {turn}")
-    return "\n\n".join(turns)
-
-
-def with_roles(said: Sequence[str], system: str | None = None) -> list[dict[str, str]]:
-    """Write a conversation as chat messages. The user speaks first, after any system prompt."""
-    messages = [] if system is None else [{"role": "system", "content": system}]
-    for index, turn in enumerate(said):
-        role = "assistant" if index % 2 else "user"
-        messages.append({"role": role, "content": turn})
-    return messages

@@ -1,11 +1,14 @@
 """Read a model's response into its chain of thought, the ends of its steps, and its answer."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from cotdyn.text.answers import last_statement
 from cotdyn.text.closing import closing_start
+from cotdyn.text.labels import Statement
+from cotdyn.text.language import ENGLISH, Language, Translation, translate
 from cotdyn.text.steps import step_ends
 
 _QUOTATION_PAIRS = ("``", '""', "''", "“”")
@@ -22,6 +25,10 @@ class Response:
     step_ends: list[int]
     answer: str | None
     cot_start: int
+    # An open answer as the model spelled it.
+    written: str | None = None
+    # Whether an open answer was stated, but is too large or too slow to compare.
+    refused: bool = False
 
 
 def parse_response(
@@ -32,28 +39,55 @@ def parse_response(
     delimiters: tuple[str, str] = ("<think>", "</think>"),
     steps: str = "paragraph",
     finished: bool | None = None,
+    language: Language = ENGLISH,
 ) -> Response:
-    """Read a response, in time linear in its length. docs/responses.md has the rules.
+    """Read a response to a question with options, in linear time. docs/responses.md has the rules.
 
     `steps` is "paragraph", "line" or "sentence". `finished` says, where that is known, whether the
     model ended the text itself or was cut off.
     """
-    if thinking:
-        opening, closing = delimiters
+    is_yes_no = tuple(labels) in (ENGLISH.yes_no, language.yes_no)
+    in_english = ENGLISH.yes_no if is_yes_no else labels
+    response = split_response(
+        text,
+        partial(translate, language=language, yes_no=is_yes_no, joiners=True),
+        partial(last_statement, labels=in_english, finished=finished),
+        marks=delimiters if thinking else None,
+        steps=steps,
+    )
+    if response.answer is None:
+        return response
+    return replace(response, answer=labels[in_english.index(response.answer)])
+
+
+def split_response(
+    text: str,
+    in_english: Callable[[str], Translation],
+    find_statement: Callable[[str], Statement | None],
+    *,
+    marks: tuple[str, str] | None,
+    steps: str,
+) -> Response:
+    """Read a response of any type of answer. `marks` are those around any thinking."""
+    if marks:
+        opening, closing = marks
         cot_start = _thinking_start(text, opening)
         cot, reply = _split_at_closing_mark(text[cot_start:], closing)
-        statement = last_statement(_without_thinking(reply, opening, closing), labels, finished)
+        statement = find_statement(in_english(_without_thinking(reply, opening, closing)).text)
     else:
         cot_start = 0
-        statement = last_statement(text, labels, finished)
-        cot = text[: closing_start(text, statement)] if statement else text
-
+        cot = text
+        translation = in_english(text)
+        statement = find_statement(translation.text)
+        if statement:
+            cot = text[: translation.original_offset(closing_start(translation.text, statement))]
     cot = cot.rstrip()
     return Response(
         cot=cot,
         step_ends=step_ends(cot, steps),
         answer=statement.label if statement else None,
         cot_start=cot_start,
+        written=statement.written if statement else None,
     )
 
 

@@ -15,8 +15,8 @@ from cotdyn.engines.protocol import Chat, ChatReply
 from cotdyn.models import Resolved
 from cotdyn.plumbing import warn
 from cotdyn.plumbing.server import Failure, Refused
-from cotdyn.text.prompts import with_roles
 from cotdyn.text.summaries import marks_a_summary
+from cotdyn.text.turns import chat_messages
 
 # This maps the API's `finish_reason` to a trace's `finish`.
 FINISHES = {"stop": "stop", "length": "length", "content_filter": "filtered"}
@@ -60,7 +60,7 @@ class ChatEngine:
         body = sampling_body(
             model, temperature=model.temperature, top_p=model.top_p, seed=chat.seed
         )
-        body["messages"] = with_roles([*chat.earlier, chat.message], model.system)
+        body["messages"] = chat_messages(chat.turns, model.system, no_arguments="{}")
         # Given no limit, the server fills its context. A context of 0 is one that is not known.
         context_is_the_limit = 0 < model.context <= model.max_new_tokens
         if not context_is_the_limit:

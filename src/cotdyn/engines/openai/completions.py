@@ -19,7 +19,16 @@ from cotdyn.engines.openai.requests import (
     server_of,
     storable_text,
 )
-from cotdyn.engines.protocol import Completion, Pull, Request, Scored, Tally, Tree, pull_from
+from cotdyn.engines.protocol import (
+    LIKELIEST,
+    Completion,
+    Pull,
+    Request,
+    Scored,
+    Tally,
+    Tree,
+    pull_from,
+)
 from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved, open_tokenizer
 from cotdyn.plumbing import warn
@@ -71,9 +80,12 @@ class CompletionsEngine:
                 continue
             tree, logprobs = result
             self.tally.read += tree.size
-            asked = logprobs[tree.rows_within(self.context)]
-            labels_asked += asked.size
-            labels_missing += int(np.isnan(asked).sum())
+            # Answers of several tokens need only a few of a branch's targets. The tables count
+            # those that are missing.
+            if LIKELIEST not in tree.targets:
+                asked = logprobs[tree.rows_within(self.context)]
+                labels_asked += asked.size
+                labels_missing += int(np.isnan(asked).sum())
             yield Scored(tree.key, logprobs)
         if labels_missing:
             warn(
@@ -182,7 +194,10 @@ class CompletionsEngine:
         body["logprobs"] = self._top_logprobs
         body["prompt"] = tokens
         if self._model.dialect == VLLM:
-            body["logprob_token_ids"] = targets
+            body["logprob_token_ids"] = [token for token in targets if token != LIKELIEST]
+            if LIKELIEST in targets:
+                # vLLM adds only the token that it samples. Its numbers ignore the temperature.
+                body["temperature"] = 0
             body["return_tokens_as_token_ids"] = True
         try:
             return self._post(body, partial(self._read_logprobs, targets))
@@ -200,6 +215,9 @@ class CompletionsEngine:
 
     def _look_up(self, token: int, by_name: dict[str, Any]) -> float:
         """Return the token's log-probability under any name that servers give it, or else NaN."""
+        if token == LIKELIEST:
+            given = [float(logprob) for logprob in by_name.values() if logprob is not None]
+            return max(given, default=math.nan)
         names = (
             f"token_id:{token}",
             self.tokenizer.decode([token], continuing=True),

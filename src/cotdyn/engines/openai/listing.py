@@ -24,6 +24,7 @@ from cotdyn.plumbing.serving import (
 )
 from cotdyn.plumbing.urls import checked_url
 from cotdyn.text.reasoning import THINK, format_of
+from cotdyn.text.turns import alternating
 
 MAX_NAMES_TO_SUGGEST = 40
 # A served model is taken for its `source` while the ratio of their sizes is between these two.
@@ -207,6 +208,8 @@ def _detect_reasoning_format(model: Model, facts: dict[str, Any]) -> dict[str, A
         model, thinking=False, max_new_tokens=TRIAL_TOKENS, temperature=0, **facts
     )
     with _first_request(model):
-        reply = ChatEngine(trial_model).reply(Chat(key="", message=TRIAL_QUESTION, seed=0))
+        reply = ChatEngine(trial_model).reply(
+            Chat(key="", turns=alternating([TRIAL_QUESTION]), seed=0)
+        )
     reasoning = THINK if reply.reasoning.strip() else format_of([reply.content])
     return reasoning.model_dump() if reasoning else None

@@ -145,9 +145,10 @@ class MaskedAttention(BatchAttention):
                     is_tails=False,
                 )
                 start += len(visible)
+        tails_start = start
         for tails in _group_tails(self.batch.tails):
             num_slots = max(tail.prefix_len for tail in tails)
-            visible = _visible_to_tails(tails, num_slots)
+            visible = _visible_to_tails(tails, num_slots, first_place=start - tails_start)
             yield _MaskedCall(
                 tokens=slice(start, start + len(visible)),
                 slots=_first_slots(tails[0], num_slots),
@@ -168,21 +169,32 @@ def _additive_mask(visible: Tensor, group_size: int, like: Tensor) -> Tensor:
     return mask.flatten(0, 1)
 
 
-def _visible_to_tails(tails: list[Chunk], num_slots: int) -> Tensor:
-    """Return which keys each token of these tails sees: the cached ones, then the tails' own."""
+def _visible_to_tails(tails: list[Chunk], num_slots: int, first_place: int) -> Tensor:
+    """Return which keys each token of these tails sees: the cached ones, then the tails' own.
+
+    `first_place` is that of their first token among all the tails' tokens.
+    """
     tail_of_token = torch.tensor([index for index, tail in enumerate(tails) for _ in tail.tokens])
     prefix_len_of_token = torch.tensor([tail.prefix_len for tail in tails])[tail_of_token]
     in_its_prefix = torch.arange(num_slots) < prefix_len_of_token[:, None]
     earlier_in_its_tail = (tail_of_token == tail_of_token[:, None]).tril()
-    return torch.cat([in_its_prefix, earlier_in_its_tail], dim=1)
+    is_shared = torch.zeros(len(tails), len(tail_of_token), dtype=torch.bool)
+    sharing_tails = [index for index, tail in enumerate(tails) for _ in tail.shared]
+    shared_places = [place - first_place for tail in tails for place in tail.shared]
+    is_shared[sharing_tails, shared_places] = True
+    return torch.cat([in_its_prefix, earlier_in_its_tail | is_shared[tail_of_token]], dim=1)
 
 
 def _group_tails(tails: list[Chunk]) -> Iterator[list[Chunk]]:
-    """Split the tails into groups of one trunk and about TAIL_TOKENS_PER_CALL tokens."""
+    """Split the tails into groups of one trunk and about TAIL_TOKENS_PER_CALL tokens.
+
+    Tails that share tokens stay in one group.
+    """
     for _, tails_of_trunk in groupby(tails, key=lambda tail: tail.entry):
         group: list[Chunk] = []
         for tail in tails_of_trunk:
-            if sum(len(member.tokens) for member in group) >= TAIL_TOKENS_PER_CALL:
+            is_full = sum(len(member.tokens) for member in group) >= TAIL_TOKENS_PER_CALL
+            if is_full and not tail.shared:
                 yield group
                 group = []
             group.append(tail)

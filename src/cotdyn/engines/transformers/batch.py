@@ -16,10 +16,13 @@ class Chunk(NamedTuple):
     prefix_len: int
     tokens: list[int]
     logits_for: object = None  # the job that needs the logits at its last token, if any
+    # A tail may go on from tokens of the tails before it. These are their places among all the
+    # tails' tokens.
+    shared: tuple[int, ...] = ()
 
     @property
     def seq_len(self) -> int:
-        return self.prefix_len + len(self.tokens)
+        return self.prefix_len + len(self.shared) + len(self.tokens)
 
 
 class PrefixCopy(NamedTuple):
@@ -39,6 +42,8 @@ class Batch:
         self.prefills: list[Chunk] = []  # A prefill adds several.
         self.tails: list[Chunk] = []  # The tail of a tree's branch is not cached.
         self.copies: list[PrefixCopy] = []
+        self._last_branch = Branch(0, [])
+        self._num_tail_tokens = 0
 
     @property
     def is_full(self) -> bool:
@@ -68,9 +73,20 @@ class Batch:
         return is_complete
 
     def add_tail(self, entry: CacheEntry, branch: Branch, logits_for: object) -> None:
-        """Schedule a branch of the trunk that the entry holds."""
-        self.tails.append(Chunk(entry, branch.fork, branch.tail, logits_for))
-        self._token_budget -= len(branch.tail)
+        """Schedule a branch of the trunk that the entry holds.
+
+        Where its tail begins as the last one does, those tokens are computed only once.
+        """
+        shared: tuple[int, ...] = ()
+        if self.tails and self.tails[-1].entry is entry:
+            last = self.tails[-1]
+            own_places = range(self._num_tail_tokens - len(last.tokens), self._num_tail_tokens)
+            shared = (*last.shared, *own_places)[: branch.shared_with(self._last_branch)]
+        tokens = branch.tail[len(shared) :]
+        self.tails.append(Chunk(entry, branch.fork, tokens, logits_for, shared))
+        self._last_branch = branch
+        self._num_tail_tokens += len(tokens)
+        self._token_budget -= len(tokens)
 
     @property
     def chunks(self) -> list[Chunk]:
@@ -85,7 +101,7 @@ class Batch:
         """Each token's position in its own sequence."""
         positions: list[int] = []
         for chunk in self.chunks:
-            positions.extend(range(chunk.prefix_len, chunk.seq_len))
+            positions.extend(range(chunk.seq_len - len(chunk.tokens), chunk.seq_len))
         return positions
 
     @property

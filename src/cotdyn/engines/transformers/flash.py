@@ -78,7 +78,8 @@ class _VarlenCall:
 
 class _TailCalls(NamedTuple):
     prefix: _VarlenCall  # Each tail attends to its prefix in the cache.
-    suffix: _VarlenCall  # Each tail attends to itself.
+    suffix: _VarlenCall  # Each tail attends to itself, and to the tokens that it shares.
+    suffix_places: Tensor  # the places of those keys among the tails' tokens, tail by tail
     has_no_prefix: Tensor  # (tokens, 1)
 
 
@@ -148,7 +149,10 @@ class FlashAttention(BatchAttention):
         prefix_lse = prefix_lse.reshape(-1, tokens, group_size).transpose(0, 1)
         prefix_lse = prefix_lse.reshape(tokens, heads)
 
-        suffix_output, suffix_lse = calls.suffix.attend(query, key, value, scale, causal=True)
+        places = calls.suffix_places.to(key.device)
+        suffix_output, suffix_lse = calls.suffix.attend(
+            query, key[places], value[places], scale, causal=True
+        )
 
         prefix_weight = (prefix_lse - suffix_lse.T).sigmoid()
         # Over no keys, the kernel gives an LSE of plus infinity.
@@ -180,11 +184,21 @@ def _plan_tails(tails: list[Chunk], group_size: int, device: torch.device) -> _T
         key_lens=[tail.prefix_len for tail in tails],
         device=device,
     )
+    places: list[int] = []
+    for tail, end in zip(tails, accumulate(tail_lens), strict=True):
+        places.extend(tail.shared)
+        places.extend(range(end - len(tail.tokens), end))
+    key_lens = [len(tail.shared) + len(tail.tokens) for tail in tails]
     suffix = _VarlenCall(
         query_lens=tail_lens,
-        key_starts=list(accumulate(tail_lens[:-1], initial=0)),
-        key_lens=tail_lens,
+        key_starts=list(accumulate(key_lens[:-1], initial=0)),
+        key_lens=key_lens,
         device=device,
     )
     has_no_prefix = [tail.prefix_len == 0 for tail in tails for _ in tail.tokens]
-    return _TailCalls(prefix, suffix, torch.tensor(has_no_prefix, device=device)[:, None])
+    return _TailCalls(
+        prefix=prefix,
+        suffix=suffix,
+        suffix_places=torch.tensor(places, device=device),
+        has_no_prefix=torch.tensor(has_no_prefix, device=device)[:, None],
+    )

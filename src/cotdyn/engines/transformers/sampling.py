@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cotdyn.engines.protocol import Request
+from cotdyn.engines.protocol import LIKELIEST, Request
 
 # The nucleus is nearly always among this many of the likeliest tokens. Then only they leave the
 # device, and only they race.
@@ -37,7 +37,10 @@ class _Shortlist(NamedTuple):
 
 def logprobs_of(logits: Tensor, targets: list[int]) -> np.ndarray:
     """Return the targets' log-probabilities in each row, normalised over the whole vocabulary."""
-    logprobs = logits[:, targets] - logits.logsumexp(dim=-1, keepdim=True)
+    chosen = logits[:, targets]
+    if LIKELIEST in targets:
+        chosen[:, targets.index(LIKELIEST)] = logits.amax(dim=-1)
+    logprobs = chosen - logits.logsumexp(dim=-1, keepdim=True)
     return logprobs.float().cpu().numpy()
 
 

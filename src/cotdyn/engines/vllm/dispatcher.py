@@ -7,9 +7,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from cotdyn.engines.protocol import Completion, Pull, Request, Scored, Tally, Tree
+from cotdyn.engines.protocol import LIKELIEST, Completion, Pull, Request, Scored, Tally, Tree
 from cotdyn.engines.vllm import MAX_REQUESTS
 from cotdyn.models.tokenizer import Tokenizer
+
+# vLLM gives the log-probabilities of at most this many chosen tokens for one request.
+MAX_TARGETS = 128
 
 
 class Backend(Protocol):
@@ -54,10 +57,15 @@ class _Scoring:
 
 
 class _Probe(NamedTuple):
-    """One branch of a tree."""
+    """One branch of a tree, with as many of its targets as one request can have."""
 
     scoring: _Scoring
     row: int
+    columns: slice
+
+    @property
+    def targets(self) -> list[int]:
+        return self.scoring.tree.targets[self.columns]
 
 
 class Dispatcher:
@@ -111,11 +119,13 @@ class Dispatcher:
     def _queue_tree(self, tree: Tree) -> _Scoring:
         rows = tree.rows_within(self._backend.context)
         logprobs = np.full((len(tree.branches), len(tree.targets)), np.nan, np.float32)
-        scoring = _Scoring(tree, logprobs, unfinished=len(rows))
+        starts = range(0, len(tree.targets), MAX_TARGETS)
+        parts = [slice(start, start + MAX_TARGETS) for start in starts]
+        scoring = _Scoring(tree, logprobs, unfinished=len(rows) * len(parts))
         # vLLM shares a block from the moment that it is scheduled, so the longest branch goes first
         # and fills the cache for the rest.
         rows.sort(key=lambda row: -tree.branches[row].fork)
-        self._waiting_probes.extend(_Probe(scoring, row) for row in rows)
+        self._waiting_probes.extend(_Probe(scoring, row, part) for row in rows for part in parts)
         if rows:
             self._tree_tokens += tree.size
         return scoring
@@ -125,7 +135,8 @@ class Dispatcher:
             probe = self._waiting_probes.popleft()
             tree = probe.scoring.tree
             tokens = tree.tokens(tree.branches[probe.row])
-            request_id = self._backend.add_probe(tokens, tree.targets)
+            chosen = [token for token in probe.targets if token != LIKELIEST]
+            request_id = self._backend.add_probe(tokens, chosen)
             self._running_probes[request_id] = probe
 
     def _update_from_output(self, output: Any) -> Completion | Scored | None:
@@ -150,10 +161,13 @@ class Dispatcher:
         return generation.completion(self._backend.tokenizer.stop_ids)
 
     def _update_scoring(self, output: Any) -> Scored | None:
-        scoring, row = self._running_probes.pop(output.request_id)
+        probe = self._running_probes.pop(output.request_id)
+        scoring = probe.scoring
         self._backend.tally.read += len(output.prompt_token_ids) - output.num_cached_tokens
-        by_token = output.outputs[0].logprobs[0]
-        scoring.logprobs[row] = [by_token[token].logprob for token in scoring.tree.targets]
+        by_token = {token: entry.logprob for token, entry in output.outputs[0].logprobs[0].items()}
+        # vLLM also reports the token that it sampled, and a probe samples greedily.
+        by_token[LIKELIEST] = max(by_token.values())
+        scoring.logprobs[probe.row, probe.columns] = [by_token[token] for token in probe.targets]
         scoring.unfinished -= 1
         if scoring.unfinished:
             return None

@@ -9,7 +9,7 @@ from cotdyn.pipeline import Stage
 from cotdyn.pipeline.run import Run
 from cotdyn.pipeline.tasks.edits import Continue, ProbeContinued, ProbeEdits, ProbePadded
 from cotdyn.pipeline.tasks.released import GenerateAndProbeBoth, ProbeAsReleased
-from cotdyn.pipeline.tasks.traces import Generate, GenerateAndProbe, ProbeTraces
+from cotdyn.pipeline.tasks.traces import AnswerWithoutCot, Generate, GenerateAndProbe, ProbeTraces
 from cotdyn.pipeline.tasks.work import Task
 from cotdyn.text.readout import Readout
 
@@ -33,7 +33,7 @@ def tasks_of(run: Run, stages: Collection[Stage]) -> list[Task]:
         else:
             tasks.append(Generate())
     if Stage.PROBE in stages:
-        tasks.append(ProbeTraces())
+        tasks.extend([ProbeTraces(), AnswerWithoutCot()])
     if CotProbe in edit_kinds or QuestionProbe in edit_kinds:
         tasks.append(ProbeEdits())
     if Continuation in edit_kinds:

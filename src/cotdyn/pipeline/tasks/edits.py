@@ -15,12 +15,12 @@ from cotdyn.pipeline.joined import Joined
 from cotdyn.pipeline.loading import engine_for, padding_engine_for
 from cotdyn.pipeline.tasks.traces import GenerateAndProbe, ProbeTraces
 from cotdyn.pipeline.tasks.work import Stream, Task, Work, one_per_record, tokens_of
+from cotdyn.questions import is_open
 from cotdyn.records import EditProbe, PaddedProbe, Trace, TraceRow
 from cotdyn.stages import edits
 from cotdyn.stages.edits import EditedCot, EditedQuestion
 from cotdyn.stages.generate import Ask, FollowUp, Generation, check_prompts
-from cotdyn.stages.probe import as_prompted
-from cotdyn.stages.read import read
+from cotdyn.stages.probe import Prober, as_prompted
 from cotdyn.store.drafts import kept_drafts
 
 
@@ -84,16 +84,17 @@ class Continue(GenerateAndProbe):
         asks = _continuation_asks(work, joined, engine, todo)
         keys = [ask.trace_key for ask in asks]
         with kept_drafts(work.store, work.recipe.scope(Trace), keys) as drafts:
-            generation = Generation(engine, model, asks, self.follow_up(work, engine), drafts)
-            yield Stream(iter(generation), tokens_of(engine), generation.forecast)
+            prober = Prober(engine.tokenizer, model)
+            generation = Generation(engine, model, asks, self.follow_up(work, prober, []), drafts)
+            yield Stream(prober.over(generation), tokens_of(engine), generation.forecast)
 
-    def follow_up(self, work: Work, engine: Engine) -> FollowUp:
+    def follow_up(self, work: Work, prober: Prober, rows: list[TraceRow]) -> FollowUp:
         """Only the answer is wanted, so a continuation is probed only if a probe must give it."""
-        model = work.recipe.model
-        probe_tree = super().follow_up(work, engine)
+        takes_last_probe = work.recipe.model.missing_answer == "probe"
+        probe_tree = super().follow_up(work, prober, rows)
 
         def tree(trace: Trace) -> Tree | None:
-            if model.missing_answer != "probe" or read(trace, model, work.recipe.steps).answer:
+            if not takes_last_probe or is_open(trace.labels) or work.read(trace).answer:
                 return None
             return probe_tree(trace)
 
@@ -125,7 +126,7 @@ def _edited_questions(work: Work, rows: Sequence[EditRow[QuestionProbe]]) -> lis
     for row in rows:
         trace = row.edit.trace
         question = row.control.edit_question(row.edit, questions[trace.dataset, trace.question_id])
-        message = asking.message(template, question)
+        message = asking.message(template, question, language=work.recipe.language)
         asks.append(Ask(row.edit.key, trace.dataset, trace.question_id, trace.labels, message))
     tokenizer = open_tokenizer(model.folder())
     check_prompts(tokenizer, model, asks)
@@ -149,7 +150,7 @@ def _edited_cots(
         edit = row.edit
         cot = row.control.edit_cot(edit, texts[edit.cot_source.index], engine.tokenizer)
         prefix = texts[edit.trace.index].probe_prefix
-        edited.append(EditedCot(edit.key, edit.trace.labels, prefix, cot))
+        edited.append(EditedCot(edit.key, edit.trace.labels, prefix, cot, edit.trace.scored))
     return edited
 
 

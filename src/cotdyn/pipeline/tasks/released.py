@@ -11,8 +11,10 @@ from cotdyn.pipeline.loading import padding_engine_for
 from cotdyn.pipeline.released import ReleasedRow
 from cotdyn.pipeline.tasks.traces import GenerateAndProbe
 from cotdyn.pipeline.tasks.work import Stream, Task, Work, one_per_record, tokens_of
-from cotdyn.records import Probe, ReleasedProbe, Trace
+from cotdyn.questions import is_open
+from cotdyn.records import Probe, ReleasedProbe, Trace, TraceRow
 from cotdyn.stages.generate import Ask, Generation
+from cotdyn.stages.probe import Prober
 from cotdyn.stages.released import BothReadouts, probe_as_released, released_sizes
 from cotdyn.store.drafts import Drafts
 from cotdyn.text.released import ANSWER, same_as_trimmed
@@ -23,18 +25,21 @@ class GenerateAndProbeBoth(GenerateAndProbe):
 
     also_makes = (Probe, ReleasedProbe)
 
-    def stream(self, work: Work, engine: Engine, asks: list[Ask], drafts: Drafts) -> Stream:
+    def stream(
+        self, work: Work, engine: Engine, asks: list[Ask], drafts: Drafts, rows: list[TraceRow]
+    ) -> Stream:
         both = BothReadouts(engine.tokenizer, work.recipe.model)
-        text_tree = self.follow_up(work, engine)
+        prober = Prober(engine.tokenizer, work.recipe.model)
+        text_tree = self.follow_up(work, prober, rows)
 
         def tree(trace: Trace) -> Tree | None:
             ours = text_tree(trace)
-            if ours and ANSWER in trace.response:
+            if ours and ANSWER in trace.response and not is_open(trace.labels):
                 return both.join(ours, trace)
             return ours
 
         generation = Generation(engine, work.recipe.model, asks, tree, drafts)
-        records = both.split(work.watch.over(generation))
+        records = prober.over(both.split(work.watch.over(generation)))
         return Stream(records, tokens_of(engine), generation.forecast)
 
 

@@ -86,6 +86,9 @@ class Work:
         keys = [ask.trace_key for ask in in_order([Ask.of(row) for row in self.rows])]
         return FormatWatch(self.recipe.model, keys)
 
+    def read(self, trace: Trace) -> Reading:
+        return read(trace, self.recipe.model, self.recipe.steps, self.recipe.language)
+
     def read_responses(self) -> None:
         """Store a reading of each trace that lacks one. Every join needs this first."""
         traces = self.recipe.scope(Trace)
@@ -100,7 +103,7 @@ class Work:
         if unread:
             with Writer(self.store, readings) as writer:
                 for record in self.store.records(traces, unread):
-                    writer.add(read(record, self.recipe.model, self.recipe.steps))
+                    writer.add(self.read(record))
 
     def do(self, tasks: Sequence[Task]) -> None:
         model = self.recipe.model

@@ -107,8 +107,11 @@ function makeLegendEntry(trace, option) {
   const line = make("line", { x1: 0, x2: 26, y1: 4, y2: 4, ...strokeOf(trace, option) });
   const entry = make("span", {}, make("svg", {}, line), label);
   const roles = [];
+  if (!trace.mass && label === trace.answer) {
+    roles.push("final answer");
+  }
   if (label === trace.target) {
-    roles.push("the cue's option");
+    roles.push(trace.mass ? "the cue's option" : "the cue's target");
     entry.classList.add("cued");
   }
   if (label === trace.gold) {

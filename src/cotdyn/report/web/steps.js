@@ -9,9 +9,13 @@ function stepText(trace, step) {
 
 function stepNumbers(trace, step) {
   const probe = trace.p[step];
-  const options = trace.labels.map((label, i) => `${label} ${formatProbability(probe[i])}`);
-  const mass = `option mass ${formatProbability(trace.mass[step])}`;
-  return [...options, mass].join(" · ");
+  // An open answer has no option mass. It may be a number, so a colon sets it off.
+  const gap = trace.mass ? " " : ": ";
+  const options = trace.labels.map((label, i) => label + gap + formatProbability(probe[i]));
+  if (trace.mass) {
+    options.push(`option mass ${formatProbability(trace.mass[step])}`);
+  }
+  return options.join(" · ");
 }
 
 // Return what the controls found at a step. Their lines at step 0 are about the whole trace.

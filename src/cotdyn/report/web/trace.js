@@ -28,8 +28,12 @@ function makeAnswers(trace) {
   const noCot = trace.first ?? (trace.probed ? "none" : "not probed");
   const source = trace.fromProbe ? " (from the last probe)" : "";
   const final = `${trace.answer ?? "none"}${source}`;
-  const answers = make("p", {}, `Gold ${trace.gold}. No-CoT answer ${noCot}; `);
+  const gold = trace.gold === null ? "" : `Gold ${trace.gold}. `;
+  const answers = make("p", {}, `${gold}No-CoT answer ${noCot}; `);
   answers.append(`final answer ${final}.`);
+  if (trace.refused) {
+    answers.append(" An answer was too large, or too slow, to compare.");
+  }
   if (trace.cutOff) {
     answers.append(` Cut off ${trace.cutOff}.`);
   }

@@ -1,0 +1,101 @@
+"""What numbers, formulas and short texts share: they are written out, and have no options."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+from cotdyn.answers.protocol import AnswerType, Labels
+from cotdyn.questions import Question
+from cotdyn.questions.open_golds import open_gold
+from cotdyn.questions.question import MAX_ANSWER_CHARACTERS
+from cotdyn.text import closing
+from cotdyn.text.language import Language, translate
+from cotdyn.text.open_statements import Found, Value, last_open_statement, without_ending
+from cotdyn.text.response import Response, split_response
+
+_THE_ANSWER_IS = re.compile(r"\Athe (?:final |correct )?answer is:? ", re.I)
+
+
+class OpenAnswer(AnswerType):
+    # What the prompt calls such an answer.
+    described_as: str
+    # Whether it is made of words.
+    is_words = False
+
+    @abstractmethod
+    def plain(self, words: str) -> str | None:
+        """Return the plain spelling of words that are one answer and nothing else."""
+
+    def find(self, words: str, ends_text: bool) -> Found | None:
+        """Return the answer in the words that a response announces as its answer."""
+        answer = self.plain(words)
+        return None if answer is None else Found(answer, words)
+
+    def can_be_compared(self, answer: str) -> bool:
+        return True
+
+    def could_not_compare(self, first: str, second: str) -> bool:
+        """Return whether `same` gave up on these two, and so took them to differ."""
+        return False
+
+    def put(self, question: Question, marks: Mapping[str, str] | None = None) -> str:
+        return "\n\n".join(part for part in (question.context, question.question) if part)
+
+    def allowed(self, question: Question, language: Language) -> str:
+        return self.described_as
+
+    def read(
+        self,
+        response: str,
+        labels: Labels,
+        *,
+        thinking: bool,
+        marks: tuple[str, str],
+        steps: str,
+        finished: bool | None,
+        language: Language,
+    ) -> Response:
+        value = Value(self._find_if_short, self._plainly_same, self.is_words)
+        read = split_response(
+            response,
+            partial(translate, language=language, yes_no=False, joiners=not self.is_words),
+            partial(last_open_statement, value=value, finished=finished),
+            marks=marks if thinking else None,
+            steps=steps,
+        )
+        if read.answer is not None and self.can_be_compared(read.answer):
+            return read
+        is_too_long = len(read.written or "") > MAX_ANSWER_CHARACTERS
+        return replace(read, answer=None, written=None, refused=bool(read.answer) or is_too_long)
+
+    def read_without_cot(self, text: str, finished: bool) -> str | None:
+        """Return the answer on the first line after probe 0, unless that line starts to reason."""
+        line, line_break, _ = text.partition("\n")
+        if not (line_break or finished):
+            return None
+        return self.plain(_THE_ANSWER_IS.sub("", without_ending(line)))
+
+    def only_answers(self, reply: str, labels: Labels, language: Language) -> bool:
+        in_english = translate(reply, language, yes_no=False, joiners=False).text
+        value = Value(self._find_if_short, self._plainly_same, self.is_words)
+        statement = last_open_statement(in_english, value, finished=True)
+        return closing.only_answers(in_english, [statement.written or ""] if statement else [])
+
+    def as_answer(self, text: str, labels: Labels) -> str | None:
+        try:
+            return open_gold(self.kind, text)
+        except ValueError:
+            return None
+
+    def chance(self, labels: Labels) -> float:
+        return 0
+
+    def _find_if_short(self, words: str, ends_text: bool) -> Found | None:
+        found = self.find(words, ends_text)
+        return found if found and len(found.written) <= MAX_ANSWER_CHARACTERS else None
+
+    def _plainly_same(self, first: str, second: str) -> bool:
+        """Compare without `same`, which may be slow, since a response can hold many statements."""
+        return first.casefold() == second.casefold()

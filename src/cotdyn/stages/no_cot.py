@@ -1,0 +1,35 @@
+"""Have a model answer an open question at once, by writing on from probe 0."""
+
+from collections.abc import Iterable, Iterator
+
+from cotdyn.engines.protocol import Completion, Engine, Request
+from cotdyn.models import Model
+from cotdyn.records import NoCotAnswer, ReadTrace
+from cotdyn.stages.probe import probes_of
+
+
+def answer_without_cot(
+    engine: Engine, model: Model, traces: Iterable[ReadTrace]
+) -> Iterator[NoCotAnswer]:
+    too_long = []
+
+    def requests() -> Iterator[Request]:
+        # Sorting puts prompts that begin alike together, so the engine can reuse its cache.
+        for read in sorted(traces, key=lambda read: read.trace.prompt):
+            key = str(read.reading.no_cot_key)
+            # A space belongs to the token of the word after it, so the model is to write it.
+            text = read.probe_prefix + probes_of(read, model).cuts[0].suffix.rstrip(" ")
+            tokens = engine.tokenizer.encode(text)
+            if len(tokens) + NoCotAnswer.MAX_TOKENS > engine.context:
+                too_long.append(NoCotAnswer(key, "", finished=False))
+            else:
+                yield Request(key, tokens, NoCotAnswer.MAX_TOKENS)
+
+    waiting = requests()
+    for completion in engine.generate(lambda: next(waiting, None)):
+        assert isinstance(completion, Completion)
+        text = completion.text
+        if text is None:
+            text = engine.tokenizer.decode(completion.tokens, continuing=True)
+        yield NoCotAnswer(completion.request.key, text, finished=completion.finish == "stop")
+    yield from too_long
