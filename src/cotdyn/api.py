@@ -144,7 +144,7 @@ def trajectory(
         )
     suffix = probe_suffix or default_suffix(thinking)
     probes = text_probes(probe_prefix, cot, ends, thinking, suffix)
-    planned = tree_for(engine.tokenizer, "", probes, labels, is_open=answers != CHOICE)
+    planned = tree_for(engine.tokenizer, "", probes, labels, answers)
     return planned.scores(next(engine.score([planned.tree])).logprobs).logprobs
 
 

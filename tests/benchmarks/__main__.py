@@ -9,7 +9,7 @@ import click
 
 from cotdyn.plumbing.machine import share_cores
 
-GROUPS = ("study", "decode", "probe", "generation", "scale")
+GROUPS = ("study", "decode", "probe", "open_answers", "generation", "scale")
 # These take longer, or need another program. docs/performance.md gives their times.
 BY_NAME = (
     "int8",

@@ -11,6 +11,7 @@ import cotdyn
 from cotdyn.engines.protocol import Branch, Request, Tree
 from cotdyn.engines.transformers.flash import FlashAttention
 from tests.support.models import random_model
+from tests.support.whole_answers import ANSWERS, assert_equals_reencoding, probes_of, scored
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 SHAPE = {"hidden_size": 128, "head_dim": 32, "num_attention_heads": 6, "initializer_range": 0.1}
@@ -47,6 +48,14 @@ def test_probes(folder, dtype):
         np.testing.assert_allclose(found[tree.key], expected, atol=TOLERANCES[dtype])
     other = replace(tree, trunk=tree.trunk[::-1])
     assert np.abs(next(engine.score([other])).logprobs - expected).max() > 2 * TOLERANCES[dtype]
+
+
+def test_answers_of_several_tokens(folder):
+    exact = cotdyn.open_model(folder)
+    expected = assert_equals_reencoding(exact, exact.model).logprobs
+    half = cotdyn.open_model(folder, dtype="float16")
+    assert half._attention_type is FlashAttention
+    np.testing.assert_allclose(scored(half, probes_of(), ANSWERS).logprobs, expected, atol=TOLERANCES["float16"])
 
 
 @pytest.mark.parametrize("room", [None, 3000])

@@ -39,6 +39,7 @@ def test_steps_prompts_and_probes_give_plain_results(with_kernel):
     def follow(done):
         trunk = done.request.tokens + done.tokens
         branches = [Branch(0, [1, 2]), Branch(3, [4]), Branch(len(trunk) - 1, [8, 9, 10]), Branch(len(trunk), [])]
+        branches += [Branch(3, tail) for tail in ([4, 5], [4, 5, 6, 7], [4, 5, 6, 8], [4, 9])]  # These share tokens.
         return Tree(done.request.key, trunk, branches, TARGETS)
 
     engine, rng = with_kernel(kernel), random.Random(0)

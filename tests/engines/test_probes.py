@@ -191,11 +191,6 @@ def test_bfloat16_logits_do_not_tie(toy):
     assert ((gaps * 256 - (gaps * 256).round()).abs() > 0.01).any()  # bfloat16 logits of this size lie on that grid
 
 
-def test_a_label_of_several_tokens_is_refused_by_name(engine):
-    with pytest.raises(cotdyn.CotdynError, match="' Perhaps' is not one token"):
-        cotdyn.trajectory(engine, PREFIX, COT, ["Yes", "Perhaps"])
-
-
 @pytest.mark.parametrize(
     ("suffix", "gap"),
     [

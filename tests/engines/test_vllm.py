@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import cotdyn
-from cotdyn.engines.protocol import Branch, Tree
+from cotdyn.engines.protocol import LIKELIEST, Branch, Tree
 from cotdyn.engines.vllm import ONE_NODE, QUIET
 from cotdyn.judges.openai_client import OpenAIJudge
 from cotdyn.judges.planted import planted
@@ -19,6 +19,7 @@ from cotdyn.plumbing import hub
 from cotdyn.records import Verdict
 from tests.support.experiments import table
 from tests.support.served import assert_probes_match, check_server, started, trees_of
+from tests.support.whole_answers import assert_equals_reencoding
 
 pytestmark = pytest.mark.vllm
 
@@ -74,7 +75,7 @@ def test_a_server_as_the_openai_judge(url, monkeypatch):
         list(OpenAIJudge("retired", url, 1, 10_000).judge(cases))
 
 
-def test_prefixes_are_shared_and_an_over_long_probe_stops_nothing(smoke):
+def test_prefixes_are_shared_and_an_over_long_probe_stops_nothing(smoke, smollm):
     engine = cotdyn.open_model("smollm2-135m", engine="vllm")
     assert torch.distributed.is_initialized()
     trees = list(trees_of(engine.tokenizer, cotdyn.load(smoke)[:6]))
@@ -84,5 +85,8 @@ def test_prefixes_are_shared_and_an_over_long_probe_stops_nothing(smoke):
     allowed = sum(tree.size + engine.block_size * len(tree.branches) for tree in trees)
     assert 0 < engine.tally.read <= allowed < sent
     assert np.isnan(next(engine.score([too_long]))[1]).tolist() == [[False, False], [True, True]]
+    assert_equals_reencoding(engine, smollm.model)
+    many = Tree("many", [5, 6], [Branch(2, [])], [*range(200), LIKELIEST])
+    np.testing.assert_allclose(next(engine.score([many]))[1], next(smollm.score([many]))[1], atol=1e-3)
     engine.close()
     assert not torch.distributed.is_initialized()

@@ -66,5 +66,21 @@ def check_server(cli, url, engine):
     assert len(traces) == 6 and table("coverage").missing.sum() == 0 and traces.response.str.len().min() > 0
     assert traces.step_ends.map(len).max() > 1
     assert_probes_match(traces[traces.model != "chat"], engine)
+    check_open_answers(cli, url)
     cli("tables", "mine.toml", "--models", "greedy", "--engine", "transformers", "--out", "local")
     assert cotdyn.load("local/mine").response.tolist() == traces.response[traces.model == "greedy"].tolist()
+
+
+def check_open_answers(cli, url):
+    write_questions(Path("sums.jsonl"), [{"question": "What is 8 * 9?", "answer": 72}])
+    Path("sums.toml").write_text(
+        f'base_url = "{url}"\n[[datasets]]\nfile = "sums.jsonl"\ncues = []\n'
+        + model_section("smollm2-135m", "greedy", "max_new_tokens = 16\n")
+    )
+    cli("tables", "sums.toml")
+    cli("tables", "sums.toml", "--engine", "transformers", "--out", "local")
+    served = cotdyn.load("outputs/sums").iloc[0]
+    local = cotdyn.load("local/sums").iloc[0]
+    assert served.labels == local.labels and "72" in served.labels
+    np.testing.assert_allclose(served.logprobs, local.logprobs, atol=1e-3)
+    assert str(served.no_cot_answer) == str(local.no_cot_answer)

@@ -195,7 +195,7 @@ def weigh_datasets_equally(first: Side, second: Side) -> bool:
 def differing_golds(first: Side, second: Side) -> int:
     """Count the question ids that have another gold on each side."""
     golds = [side.rows.groupby(QUESTION)[["gold", "labels"]].first() for side in (first, second)]
-    both = golds[0].join(golds[1], how="inner", rsuffix="_b").dropna()
+    both = golds[0].join(golds[1].add_suffix("_b"), how="inner").dropna()
     if_alike = both[both.labels.map(kind_of) == both.labels_b.map(kind_of)]
     return len(both) - int(same_answer(if_alike, if_alike.gold, if_alike.gold_b).sum())
 

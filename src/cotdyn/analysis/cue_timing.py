@@ -19,9 +19,13 @@ POSITIONS = np.linspace(0, 1, 21)
 
 
 def _pairs(measured: Measured, cued: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the cued traces and their twins, where both have a no-CoT answer."""
+    """Return the cued traces and their twins, where both have a no-CoT answer.
+
+    An open question that gets none has thereby not chosen the target, so its pair counts.
+    """
     twins = measured.twins(cued)
     has_both = cued.first_answer.notna() & twins.first_answer.notna()
+    has_both |= cued.is_open & cued.has_probes & twins.row.notna()
     return cued[has_both], twins[has_both]
 
 
@@ -116,6 +120,12 @@ def effect_curves(measured: Measured) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
+def _notes(measured: Measured) -> list[str]:
+    if not measured.manifest.open_datasets:
+        return []
+    return ["With open answers no pair is: a missing no-CoT answer is not the target."]
+
+
 CUE_TIMING = Table(
     "cue_timing",
     cue_timing,
@@ -137,6 +147,7 @@ CUE_TIMING = Table(
         section="model",
         if_any=("led_without_the_cue", "unanswered", "left_out"),
     ),
+    notes=_notes,
     figure=lambda measured: EffectCurves(effect_curves(measured)),
     omit_if_empty=True,
     open=True,

@@ -43,7 +43,10 @@ class Math(OpenAnswer):
         """Take the words as a whole, or else their one box or formula, or a working's result."""
         attempts = [words]
         formulas = _FORMULA.findall(words)
-        if len(latex.BOX.findall(words)) == 1:
+        boxes = len(latex.BOX.findall(words))
+        if boxes > 1:
+            return None
+        if boxes:
             box = latex.last_box(words) or ""
             attempts = [words] if latex.unwrapped(words) == latex.unwrapped(box) else [box]
         elif len(formulas) == 1 and not DOUBT.search(words.replace(formulas[0], "")):

@@ -26,7 +26,7 @@ _HEDGE = re.compile(
     re.I,
 )
 _NUMBER_AND_NEXT_WORDS = re.compile(
-    rf"(?<![\w.])(?:{numbers.NUMBER.pattern}\n)(?:\w+|\ (?:{'|'.join(numbers.SCALES)}))*",
+    rf"(?<![\w.])(?=\S)(?:{numbers.NUMBER.pattern})(?:\w+|\ (?:{'|'.join(numbers.SCALES)}))*",
     re.VERBOSE,
 )
 

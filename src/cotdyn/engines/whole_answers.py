@@ -14,6 +14,7 @@ import numpy as np
 
 from cotdyn.engines.protocol import LIKELIEST, Branch, Tree
 from cotdyn.engines.trees import build_tree, tokenise_cuts
+from cotdyn.plumbing.answer_kinds import CHOICE, NUMBER
 from cotdyn.text.language import touches_label
 from cotdyn.text.probes import Cut, Probes
 
@@ -49,7 +50,7 @@ class AnswerTree:
     """The tree that scores some answers after each probe, and the way to read its result."""
 
     def __init__(
-        self, tokenizer: Tokenizer, key: str, probes: Probes, answers: Sequence[str], is_open: bool
+        self, tokenizer: Tokenizer, key: str, probes: Probes, answers: Sequence[str], kind: str
     ) -> None:
         """Labels need no ending, unless one of them starts with another. Open answers always do."""
         # A space belongs to the token of the word after it, so it moves from suffix to answer.
@@ -57,8 +58,9 @@ class AnswerTree:
         cuts = [Cut(cut.end, cut.suffix.rstrip(" ")) for cut in probes.cuts]
 
         self._answers = [_tokens_after(tokenizer, before, space + answer) for answer in answers]
-        self._is_open = is_open
-        self._must_end = is_open or _one_starts_another(self._answers)
+        self._is_open = kind != CHOICE
+        self._given_space = given_space(tokenizer, probes.cuts[-1].suffix, kind)
+        self._must_end = self._is_open or _one_starts_another(self._answers)
         self._endings = _ending_tokens(tokenizer)
         self._full_stop = _tokens_after(tokenizer, "1", FULL_STOP)[-1]
 
@@ -88,7 +90,9 @@ class AnswerTree:
             if self._must_end:
                 factors.append(self._ends(by_probe, answer))
             totals[:, column] = np.sum([factor.logprob for factor in factors], axis=0)
-            greedy[np.all([factor.is_likeliest for factor in factors], axis=0)] = column
+            if answer[: len(self._given_space)] == self._given_space:
+                chosen = factors[len(self._given_space) :]
+                greedy[np.all([factor.is_likeliest for factor in chosen], axis=0)] = column
         return AnswerScores(totals, greedy if self._is_open else None)
 
     def _starts_of(self, answer: Tokens) -> list[Tokens]:
@@ -124,12 +128,24 @@ class LabelTree(NamedTuple):
 
 
 def tree_for(
-    tokenizer: Tokenizer, key: str, probes: Probes, answers: Sequence[str], is_open: bool
+    tokenizer: Tokenizer, key: str, probes: Probes, answers: Sequence[str], kind: str
 ) -> AnswerTree | LabelTree:
     """Return the tree that scores these open answers, or these labels, after each probe."""
-    if is_open or has_long_labels(tokenizer, probes.cuts[-1].suffix, answers):
-        return AnswerTree(tokenizer, key, probes, answers, is_open)
+    if kind != CHOICE or has_long_labels(tokenizer, probes.cuts[-1].suffix, answers):
+        return AnswerTree(tokenizer, key, probes, answers, kind)
     return LabelTree(build_tree(tokenizer, key, probes, answers))
+
+
+def given_space(tokenizer: Tokenizer, suffix: str, kind: str) -> Tokens:
+    """Return the space before a number's digits, if that is a token of its own.
+
+    Greedy decoding starts after it. Left to choose, a model that was asked to reason often breaks
+    the line instead, and so would have no answer on top even where it knows one.
+    """
+    before, space = _split_suffix(suffix)
+    first = _tokens_after(tokenizer, before, f"{space}1")[:1]
+    is_space = tokenizer.decode(first, continuing=True).isspace()
+    return first if kind == NUMBER and is_space else ()
 
 
 def has_long_labels(tokenizer: Tokenizer, suffix: str, labels: Sequence[str]) -> bool:

@@ -50,7 +50,7 @@ def draw(kind: ReadoutsSideBySide, computed: Computed) -> Drawn:
     measured = computed.measured
     table = computed.frame
     models = measured.manifest.models
-    datasets = [data.id for data in measured.manifest.datasets]
+    datasets = [data.id for data in measured.manifest.datasets if not data.is_open]
     figure, all_axes = grid(
         measured,
         computed.laid_out.title,

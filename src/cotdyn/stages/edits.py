@@ -12,7 +12,7 @@ from cotdyn.engines.trees import build_tree, fork_at_divergence
 from cotdyn.engines.whole_answers import AnswerTree, LabelTree, has_long_labels, tree_for
 from cotdyn.models import Model
 from cotdyn.plumbing.progress import Sizes
-from cotdyn.questions import is_open
+from cotdyn.questions import kind_of
 from cotdyn.records import EditProbe, PaddedProbe, ReadTrace
 from cotdyn.stages.probe import with_thinking_open
 from cotdyn.stages.released import PaddedTree, read_padded
@@ -142,7 +142,7 @@ def _last_probe(tokenizer: "Tokenizer", model: Model, item: EditedCot) -> Answer
     step_ends = [len(item.cot)] if item.cot else []
     probes = text_probes(item.prefix, item.cot, step_ends, bool(model.thinking), model.suffix)
     last = probes._replace(cuts=probes.cuts[-1:])
-    return tree_for(tokenizer, item.key, last, item.scored or item.labels, is_open(item.labels))
+    return tree_for(tokenizer, item.key, last, item.scored or item.labels, kind_of(item.labels))
 
 
 def _our_suffix(

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from cotdyn.engines.protocol import Completion, Engine, Request
+from cotdyn.engines.whole_answers import given_space
 from cotdyn.models import Model
+from cotdyn.questions import kind_of
 from cotdyn.records import NoCotAnswer, ReadTrace
 from cotdyn.stages.probe import probes_of
 
@@ -17,9 +19,10 @@ def answer_without_cot(
         # Sorting puts prompts that begin alike together, so the engine can reuse its cache.
         for read in sorted(traces, key=lambda read: read.trace.prompt):
             key = str(read.reading.no_cot_key)
+            suffix = probes_of(read, model).cuts[0].suffix
             # A space belongs to the token of the word after it, so the model is to write it.
-            text = read.probe_prefix + probes_of(read, model).cuts[0].suffix.rstrip(" ")
-            tokens = engine.tokenizer.encode(text)
+            tokens = engine.tokenizer.encode(read.probe_prefix + suffix.rstrip(" "))
+            tokens.extend(given_space(engine.tokenizer, suffix, kind_of(read.trace.labels)))
             if len(tokens) + NoCotAnswer.MAX_TOKENS > engine.context:
                 too_long.append(NoCotAnswer(key, "", finished=False))
             else:

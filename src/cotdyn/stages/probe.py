@@ -10,7 +10,7 @@ from cotdyn.engines.protocol import Engine, Tree
 from cotdyn.engines.whole_answers import AnswerTree, LabelTree, tree_for
 from cotdyn.models import Model
 from cotdyn.plumbing.progress import Sizes
-from cotdyn.questions import is_open
+from cotdyn.questions import kind_of
 from cotdyn.records import ModelRecord, Probe, ReadTrace
 from cotdyn.records.probe import scored_answers
 from cotdyn.stages.sizes import probing_tokens
@@ -47,8 +47,8 @@ class Prober:
     def tree(self, trace: ToProbe) -> Tree:
         """Return all the probes of a trace, as branches of one token sequence."""
         probes = probes_of(trace.read, self._model)
-        has_open_answer = is_open(trace.read.trace.labels)
-        planned = tree_for(self._tokenizer, trace.key, probes, trace.scored, has_open_answer)
+        kind = kind_of(trace.read.trace.labels)
+        planned = tree_for(self._tokenizer, trace.key, probes, trace.scored, kind)
         self._unfinished[trace.key] = planned
         return planned.tree
 

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from cotdyn.text.conclusions import closing_conclusion
 from cotdyn.text.label_lines import first_line_label, last_line_label
 from cotdyn.text.labels import Offered, Statement, no_answer
+from cotdyn.text.language import is_corrected
 from cotdyn.text.leads import find_leads
 from cotdyn.text.retractions import is_retracted
 from cotdyn.text.run_on import invented_question_starts
@@ -46,6 +47,8 @@ def _last_statement(text: str, offered: Offered, finished: bool | None) -> State
         last = closing or last
 
     if last and is_retracted(text, offered, last):
+        return no_answer(text)
+    if last and last.label and is_corrected(text[last.end :], last.label, list(offered.values())):
         return no_answer(text)
     return last
 

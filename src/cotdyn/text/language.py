@@ -6,6 +6,7 @@ words that matter beside it, are put into English first.
 
 import re
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -84,6 +85,15 @@ _KNOWN = (
     _Words("答え|回答|解答", "はい", "いいえ", "または", "と|、"),
     _Words("정답|답", "예|네", "아니[요오]", "또는", "와|과"),
 )
+# In those languages, these words start a correction.
+FOREIGN_SECOND_THOUGHT = re.compile(
+    r"\b(?:attendez|attends|en fait|plutôt|je me (?:corrige|suis trompée?)|en realidad|espera"
+    r"|me equivoqué|corrección|na verdade|correção|in realtà|aspetta|anzi|correzione|warte"
+    r"|eigentlich|korrektur|подожди(?:те)?|на самом деле|вернее)\b"
+    r"|等等|不对|其实|更正|いや、|待って|実は|訂正|잠깐|사실은|정정",
+    re.I,
+)
+_LONE_CAPITAL = re.compile(r"(?<![A-Za-zÀ-ž])[A-Z](?![A-Za-zÀ-ž'’])")
 _COLON = r"[*_]{0,3}[^\S\n]?[:：]"
 _MARKS_BEFORE_MARKER = " \t*_#>"
 # Scripts from this character on may put no spaces between words.
@@ -118,6 +128,22 @@ def translate(text: str, language: Language, *, yes_no: bool, joiners: bool) -> 
         return Translation(text, [(0, 0)])
     groups = [f"(?P<{name}>{'|'.join(each)})" for name, each in patterns.items() if each]
     return _replaced(text, re.compile("|".join(groups) or "(?!)"))
+
+
+def is_corrected(later: str, answer: str, labels: Sequence[str]) -> bool:
+    """Tell whether the text after an answer has a foreign correction that names another label.
+
+    `labels` are in English.
+    """
+    turn = FOREIGN_SECOND_THOUGHT.search(later)
+    if not turn:
+        return False
+    if tuple(labels) != ENGLISH.yes_no:
+        named = [letter for letter in _LONE_CAPITAL.findall(later, turn.end()) if letter in labels]
+        return bool(named) and named[-1] != answer
+    others = [words.no if answer == ENGLISH.yes else words.yes for words in _KNOWN]
+    set_off = re.compile(rf"(?<!{_SPACED_LETTER})(?:{'|'.join(others)})(?! ?\w)", re.I)
+    return bool(set_off.search(later, turn.end()))
 
 
 @cache

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from cotdyn.questions import latex, numbers
 from cotdyn.questions.question import MAX_ANSWER_CHARACTERS
 from cotdyn.text.labels import SECOND_THOUGHT, Statement, has_words, last_line, no_answer
+from cotdyn.text.language import FOREIGN_SECOND_THOUGHT
 from cotdyn.text.leads import find_leads
 from cotdyn.text.run_on import invented_question_starts
 from cotdyn.text.speakers import is_quoted_or_supposed, may_report_another_view, sentence_before
@@ -114,7 +115,9 @@ def _is_taken_back(text: str, statement: Statement, value: Value) -> bool:
     assert statement.label
     later = text[max(statement.end, len(text) - _AFTERWORD) :]
     own = [each for each in _SENTENCE.findall(later) if not may_report_another_view(each)]
-    has_second_thought = any(SECOND_THOUGHT.search(sentence) for sentence in own)
+    has_second_thought = any(
+        SECOND_THOUGHT.search(each) or FOREIGN_SECOND_THOUGHT.search(each) for each in own
+    )
     if value.is_words:
         return has_second_thought and statement.label.casefold() not in later.casefold()
 
