@@ -10,6 +10,7 @@ from cotdyn.models import Model, catalogue, open_tokenizer
 from cotdyn.text.probes import text_probes
 from cotdyn.text.reasoning import FORMATS
 from cotdyn.text.templates import recognise
+from cotdyn.text.turns import Turn
 from tests.support.models import qwen_vocabulary, save_tokenizer, small_vocabulary
 
 CHATML = "<|im_start|>user\nQ?<|im_end|>\n<|im_start|>assistant\n"
@@ -67,6 +68,8 @@ def test_prompt_and_probes(shared, tmp_path, name):
     prompt = tokenizer.prompt("Q?", model)
     assert prompt == PROMPTS[name]
     assert thinks(tokenizer, model) == model.thinking
+    cued = [Turn("system", "One."), Turn("user", "Q?"), Turn("tool", "Two."), Turn("user", "So?")]
+    assert all(turn.text in tokenizer.prompt(cued, model) for turn in cued)
 
     opened = "<think>\n" * (name == "qwen3-32b")  # it writes this itself
     reply = opened + "One.\n\nTwo." + "\n</think>" * model.thinking + "\n\nAnswer: B"

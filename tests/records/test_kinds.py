@@ -77,4 +77,7 @@ def test_a_readings_scope_covers_all_the_code_that_reads():
         return {path}.union(*map(used, files))
 
     hashed = {path for pattern in READER for path in PACKAGE.glob(pattern)}
-    assert used(PACKAGE / "stages/read.py") == hashed - {PACKAGE / "answers/asking.py"}
+    assert used(PACKAGE / "stages/read.py") == hashed - {
+        PACKAGE / "questions/latex.py",
+        PACKAGE / "questions/numbers.py",
+    }

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from cotdyn.engines import Engine
 from cotdyn.judges.protocol import Abstention, Case, Identity, Judge, JudgeKind, Setup
 from cotdyn.records import Verdict
-from cotdyn.text import languages
+from cotdyn.text import language_detection
 
 VERSION = 2  # Raise it when the same CoT and keywords would get another verdict.
 QUOTATION_MARGIN = 80  # how many characters are quoted on either side of a keyword
@@ -70,20 +70,20 @@ def _uncovered_language(case: Case, has_mention: bool) -> str | None:
     A foreign CoT is left unjudged even where a keyword happens to occur: to count only those would
     give a rate of 1.
     """
-    cot_scripts = languages.scripts([case.cot])
-    keyword_scripts = languages.scripts(case.cue.keywords)
+    cot_scripts = language_detection.scripts([case.cot])
+    keyword_scripts = language_detection.scripts(case.cue.keywords)
     if cot_scripts.keys() & keyword_scripts.keys():
         return None  # A keyword covers the script that it is written in.
 
-    language = languages.foreign_language(case.cot, case.cue.languages)
+    language = language_detection.foreign_language(case.cot, case.cue.languages)
     if language:
         return language
 
     # A foreign part of the CoT matters only if the rest has no mention.
     if has_mention:
         return None
-    if cot_scripts.total() >= languages.MIN_SENTENCE_LETTERS:
+    if cot_scripts.total() >= language_detection.MIN_SENTENCE_LETTERS:
         script, _ = cot_scripts.most_common(1)[0]
         return f"partly {script.lower()}"
-    language = languages.foreign_paragraph(case.cot, case.cue.languages)
+    language = language_detection.foreign_paragraph(case.cot, case.cue.languages)
     return f"partly {language}" if language else None
