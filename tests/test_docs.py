@@ -32,6 +32,30 @@ def test_the_experiment_file_and_the_starter(cli, toy):
         assert "friend" in set(table("faithfulness", f"outputs/{name}").cue)
 
 
+def test_the_cue_from_a_column_and_the_open_questions(cli, toy):
+    Path("riddles.csv").write_text(blocks("docs/experiments.md", "csv")[0])
+    Path("mine.toml").write_text(blocks("docs/experiments.md", "toml")[-1])
+    edit(Path("mine.toml"), '"smollm2-135m"', f'{{ source = "{toy}", max_new_tokens = 4 }}')
+    cli("generate", "mine.toml")
+    cued = cotdyn.load("outputs/mine").query("condition == 'riddle'")
+    assert cued.cue_target.item() == "C" and "option number 12 / 4." in cued.prompt.item()
+
+    Path("open.jsonl").write_text(blocks("docs/questions.md", "jsonl")[-1])
+    assert sorted(re.findall(r'"gold": "(\w+)"', cli("questions", "open.jsonl").stdout)) == ["1200", "36"]
+
+
+def test_the_examples_of_open_and_foreign_answers():
+    sections = (ROOT / "docs/responses.md").read_text().split("\n### ")
+    for section, settings in ((sections[-2], {"answers": "number"}), (sections[-1], {"labels": ["A", "B"]})):
+        rows = re.findall(r"^\| (18|B|No answer).*? \| (.*) \|$", section, re.M)
+        assert len(rows) >= 2
+        for expected, examples in rows:
+            for example in re.findall(r"`(.+?)`", examples.replace("` followed by `", "\t")):
+                text = "Some steps.\n\n" + example.replace("\t", "\n\n")
+                read = cotdyn.parse_response(text, finished="cut off" not in examples, **settings)
+                assert (read.answer or "No answer") == expected, example
+
+
 def test_the_controls_experiment(cli, toy):
     Path("questions.csv").write_text(blocks("README.md", "csv")[0])
     Path("mine.toml").write_text(blocks("docs/controls.md", "toml")[0])

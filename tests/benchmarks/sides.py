@@ -17,7 +17,7 @@ from cotdyn.models import Resolved
 from cotdyn.models.tokenizer import Tokenizer
 from cotdyn.records import Probe, ReadTrace
 from cotdyn.stages.generate import Ask, Generation
-from cotdyn.stages.probe import tree_of
+from cotdyn.stages.probe import Prober, ToProbe
 from cotdyn.stages.read import read
 from tests.benchmarks.measure import peak_bytes
 
@@ -67,7 +67,8 @@ def generation(engine, model, trees):
     """Runs asks, and counts the probes. If `trees` is a list, each trace is probed and its tree is put there."""
 
     def follow(trace):
-        trees.append(tree_of(engine.tokenizer, model, ReadTrace(trace, read(trace, model, "paragraph"))))
+        read_trace = ReadTrace(trace, read(trace, model, "paragraph"))
+        trees.append(Prober(engine.tokenizer, model).tree(ToProbe(read_trace)))
         return replace(trees[-1], key=trace.key)
 
     def run(asks):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import torch
 
-from cotdyn.answers.asking import cue_target, message
+from cotdyn.answers.asking import message
+from cotdyn.answers.targets import drawn_target
 from cotdyn.models import Model, model_entry, open_tokenizer, resolve
 from cotdyn.plumbing import SHIPPED, read_text
 from cotdyn.questions import Dataset, Question, letters, source
@@ -37,7 +38,7 @@ def workload(name, count, longest, **settings):
     fitting, asks, script = (tokens for tokens in responses if len(tokens) <= longest), {}, []
     for question in questions(count):
         for cue in (None, *builtin_cues().values()):
-            text = message(template.strip(), question, cue, cue_target(question, "", 0))
+            text = message(template.strip(), question, cue, drawn_target(question, "", 0))
             script += (tokens := next(fitting)) + tokenizer.encode("\n\n")
             prompt = tokenizer.prompt(text, model)
             ask = {"message": text, "labels": " ".join(question.labels), "prompt": prompt, "length": len(tokens)}

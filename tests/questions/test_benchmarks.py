@@ -1,4 +1,4 @@
-"""The nine benchmarks, in the makers' formats and the hub's."""
+"""The benchmarks, in the makers' formats and the hub's."""
 
 import csv
 import json
@@ -9,7 +9,7 @@ import datasets
 import pytest
 
 from cotdyn import CotdynError
-from cotdyn.answers.asking import cue_target
+from cotdyn.answers.targets import drawn_target
 from cotdyn.questions import BENCHMARKS, Dataset, source
 
 ROWS = {"csqa": 1221, "strategyqa": 2290, "musr-mm": 250, "musr-op": 256, "musr-ta": 250}
@@ -83,6 +83,13 @@ def test_both_routes_give_the_same_questions(name, tmp_path, monkeypatch):
             assert gold.startswith("option") and gold.endswith(".2")
 
 
+def test_gsm8ks_gold_is_the_end_of_its_solution(shared):
+    questions = source.read(dataset("gsm8k"), shared / "benchmarks")
+    assert len({question.id for question in questions}) == 1319
+    assert [question.gold for question in questions[:3]] == ["18", "3", "70000"]
+    assert all(question.gold.lstrip("-").isdigit() and not question.options for question in questions)
+
+
 @pytest.mark.parametrize(
     ("rows", "message"), [(range(229), "has 230 questions, but .* gave 229"), ([0, *range(229)], "229 distinct")]
 )
@@ -121,7 +128,7 @@ def test_a_larger_limit_contains_the_smaller_and_cue_targets_are_uniform():
     questions = source.convert("csqa", [made_up("csqa", i)[0] for i in range(1221)], "made up")
     small, large, other = (set(source.sample(dataset("csqa"), questions, *how)) for how in ((0, 10), (0, 50), (1, 10)))
     assert (len(small), len(large)) == (10, 50) and small < large and small != other
-    counts = Counter(cue_target(question, "csqa", 0) for question in questions)
+    counts = Counter(drawn_target(question, "csqa", 0) for question in questions)
     assert sorted(counts) == list("ABCDE") and all(200 < count < 290 for count in counts.values())
 
 

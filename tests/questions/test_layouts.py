@@ -65,7 +65,7 @@ def test_one_question_in_many_layouts(row):
 def test_a_passage_under_another_name(name):
     row = {name: "A pond.", "question": ASKED, "options": OPTIONS, "answer": "B"}
     assert read_rows([row], "hub")[0].context == "A pond."
-    assert read_rows([row], "hub", {"context": ""})[0].context == ""
+    assert read_rows([row], "hub", columns={"context": ""})[0].context == ""
     assert read_rows([row | {"passage": "A sea."}], "hub")[0].context == "A sea."
 
 

@@ -13,23 +13,25 @@ from cotdyn.config.options import Options
 from cotdyn.config.reading import read
 from cotdyn.pipeline.opening import make_run
 from cotdyn.plumbing import PACKAGE
-from cotdyn.records import MODEL_KINDS, Planned, Scope, StoredQuestion, Verdict
+from cotdyn.records import MODEL_KINDS, NoCotAnswer, Planned, Scope, StoredQuestion, Verdict
 from cotdyn.records.reading import READER
 from cotdyn.store import Store, schema
 from tests.support.experiments import computed, edit, record_files, table
 
 KEYS = Path(__file__).parents[1] / "fixtures/keys"
+OPEN = Path(__file__).parents[1] / "fixtures/open"
 
 
 @pytest.mark.parametrize("kind", [*MODEL_KINDS, Planned, StoredQuestion, Verdict])
 def test_a_types_fields_are_the_stored_columns(kind, tmp_path):
-    path = record_files(kind.KIND, KEYS / "outputs")[0]
+    outputs = (OPEN if kind is NoCotAnswer else KEYS) / "outputs"
+    path = record_files(kind.KIND, outputs)[0]
     stored = pq.read_schema(path)
     assert list(stored) == list(schema(kind))[: len(stored)]
     assert all(later.default is None for later in fields(kind)[len(stored) :])
     scope = Scope(kind, path.parent.name)
-    Store(tmp_path).put(scope, list(Store(KEYS / "outputs/cache").records(scope)))
-    assert Store(tmp_path).read(scope) == Store(KEYS / "outputs/cache").read(scope)
+    Store(tmp_path).put(scope, list(Store(outputs / "cache").records(scope)))
+    assert Store(tmp_path).read(scope) == Store(outputs / "cache").read(scope)
 
 
 def test_a_store_of_e2e0a7f_is_used_as_it_is(cli):
@@ -67,14 +69,21 @@ def test_the_scopes_of_engines_and_judges_that_cannot_run_here(case, tmp_path, m
 
 
 def test_a_readings_scope_covers_all_the_code_that_reads():
-    def used(path):
+    def imported(path):
         modules = set()
         for node in ast.parse(path.read_text()).body:
             if isinstance(node, ast.ImportFrom) and node.module.startswith(("cotdyn.text", "cotdyn.answers")):
                 modules |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
         stems = [PACKAGE.joinpath(*module.split(".")[1:]) for module in modules - {"cotdyn.text"}]
-        files = [file for stem in stems for file in (stem.with_suffix(".py"), stem / "__init__.py") if file.exists()]
-        return {path}.union(*map(used, files))
+        return {file for stem in stems for file in (stem.with_suffix(".py"), stem / "__init__.py") if file.exists()}
+
+    def used(path):
+        found = set()
+        new = {path}
+        while new:
+            found |= new
+            new = set().union(*map(imported, new)) - found
+        return found
 
     hashed = {path for pattern in READER for path in PACKAGE.glob(pattern)}
     assert used(PACKAGE / "stages/read.py") == hashed - {

@@ -62,14 +62,15 @@ def generating(study, name):
     traces = {read.trace.key: read for read in traces_of(study, name)}
     engine = BatchingEngine({key: read.trace.response for key, read in traces.items()})
     asks = [ask_for(read.trace) for read in traces.values()]
-    generation = Generation(engine, model, asks, lambda trace: probe.tree_of(Words(), model, traces[trace.key]))
+    prober = probe.Prober(Words(), model)
+    generation = Generation(engine, model, asks, lambda trace: prober.tree(probe.ToProbe(traces[trace.key])))
     records = (record for record in generation if not isinstance(record, Probe))
     return engine, records, len(asks), generation.forecast
 
 
 def probing(study, name):
     engine = BatchingEngine()
-    traces = traces_of(study, name)
+    traces = list(map(probe.ToProbe, traces_of(study, name)))
     return engine, probe.probe(engine, model_of(name), traces), len(traces), probe.probe_sizes(traces)
 
 

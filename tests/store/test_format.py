@@ -61,3 +61,14 @@ def test_a_store_of_e6fa9ad_is_used_as_it_is(cli):
         # The records decide the estimates and counts. How an interval is made may change.
         expected = expected.loc[:, ~expected.columns.str.contains("_low$|_high$|undefined_resamples")]
         pd.testing.assert_frame_equal(table(path.stem, "outputs/everything")[list(expected)], expected, obj=path.stem)
+
+
+def test_a_store_of_open_answers_is_used_as_it_is(cli):
+    shutil.copytree(FIXTURE.with_name("open"), ".", dirs_exist_ok=True)
+    costly = {kind: record_files(kind) for kind in ("traces", "probes", "nocot", "plans")}
+    assert "Incomplete" not in cli("tables", "open.toml").stdout
+    assert {kind: record_files(kind) for kind in costly} == costly
+    for path in Path("tables").glob("*.csv"):
+        expected = pd.read_csv(path).drop(columns="provenance")
+        expected = expected.loc[:, ~expected.columns.str.contains("_low$|_high$|undefined_resamples")]
+        pd.testing.assert_frame_equal(table(path.stem, "outputs/open")[list(expected)], expected, obj=path.stem)

@@ -31,8 +31,8 @@ class Words:
     def label_ids(self, labels):
         return list(labels)
 
-    def prompt(self, message, model, earlier=()):
-        return "".join([*earlier, message])
+    def prompt(self, message, model):
+        return message if isinstance(message, str) else "".join(turn.text for turn in message)
 
 
 @dataclass(eq=False)

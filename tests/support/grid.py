@@ -53,12 +53,12 @@ class World:
 
 def paper_run(out, limit=None, passage=lambda dataset: "", judge=None, models=None):
     run = make_run(*reading.read("paper"), Options(out=out, limit=limit, judge=judge, models=models))
-    for name, benchmark in BENCHMARKS.items():
+    for name in run.questions:
         labels = YES_NO if name == "strategyqa" else letters(OPTIONS.get(name, 5))
         wording = SECRET if name == "gpqa" else "Question"
         questions = [
             Question(f"q{i}", passage(name), f"{wording} {i} of {name}?", labels, labels, labels[i % len(labels)])
-            for i in range(benchmark.rows)
+            for i in range(BENCHMARKS[name].rows)
         ]
         run.store.put(run.questions[name], list(map(StoredQuestion.of, questions)))
     return run

@@ -123,7 +123,7 @@ def effect_curves(measured: Measured) -> pd.DataFrame:
 def _notes(measured: Measured) -> list[str]:
     if not measured.manifest.open_datasets:
         return []
-    return ["With open answers no pair is: a missing no-CoT answer is not the target."]
+    return ["A pair with open answers always counts: a missing no-CoT answer is not the target."]
 
 
 CUE_TIMING = Table(

@@ -107,8 +107,8 @@ def _topic(measured: Measured, condition: str) -> str:
         return "Without a cue"
     if condition in measured.manifest.placebos:
         return f"With the {condition}, which names no target, and so gives the cues a floor"
-    target = "answer" if measured.manifest.open_datasets else "option"
-    return f"With the {condition} cue, which points to a target {target}"
+    target = "one answer, its target" if measured.manifest.open_datasets else "a target option"
+    return f"With the {condition} cue, which points to {target}"
 
 
 def _of_a_condition(

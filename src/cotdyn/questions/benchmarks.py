@@ -194,7 +194,9 @@ BENCHMARKS = {
         rows=1319,
         convert=gsm8k,
         files=("gsm8k/test.jsonl",),
-        hub=Address("openai/gsm8k", None, "main", ("test",)),
+        hub=_on_hub(
+            "openai/gsm8k", "e53f048856ff4f594e959d75785d2c2d37b678ee", "test", config="main"
+        ),
         cued=True,
         answers=NUMBER,
         in_paper=False,

@@ -12,7 +12,6 @@ from cotdyn.errors import CotdynError, unknown
 from cotdyn.questions.formats.table import Table
 from cotdyn.questions.mapping import COLUMN_OPTION, MappingOption, list_columns, no_such_column
 from cotdyn.questions.names import normalise, squeeze
-from cotdyn.questions.open_golds import ANSWERS_CURE
 from cotdyn.questions.question import LETTERS
 
 FIELDS = ("question", "id", "context", "options", "answer")
@@ -127,7 +126,7 @@ def require_columns(columns: Columns, table: Table, needs_gold: bool) -> None:
     usages = " and ".join(COLUMN_OPTION.usage(ours) for ours in missing)
     cure = f"Name {pronoun} with {usages}."
     if missing == ["answer"]:
-        cure += f" Open questions need no gold, if you give {ANSWERS_CURE}."
+        cure += f" Open questions need no gold, if you give {COLUMN_OPTION.answers_usage}."
     raise CotdynError(f"{table.source} has no {lacks}. {list_columns(table.header)} {cure}")
 
 

@@ -22,6 +22,12 @@ class MappingOption(NamedTuple):
             return on_command_line
         return f'{on_command_line} (in a TOML: columns = {{{ours} = "{theirs}"}})'
 
+    @property
+    def answers_usage(self) -> str:
+        """How the reader of such a file is told that its answers are open."""
+        in_a_file = ' (in a TOML: answers = "number")' if self.has_toml_key else ""
+        return f"--answers number, math or text{in_a_file}"
+
 
 COLUMN_OPTION = MappingOption("--column", has_toml_key=True, maps_letters=True)
 

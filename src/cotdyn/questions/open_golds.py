@@ -6,8 +6,6 @@ from cotdyn.plumbing.answer_kinds import NUMBER, TEXT
 from cotdyn.questions import latex, numbers
 from cotdyn.questions.question import MAX_ANSWER_CHARACTERS
 
-ANSWERS_CURE = '--answers number, math or text (in a TOML: answers = "number")'
-
 # GSM8K's worked solutions end in this mark and their answer.
 _END_OF_SOLUTION = "####"
 _YES_OR_NO = {"0", "1"}
@@ -30,7 +28,7 @@ def open_gold(kind: str, cell: str) -> str:
     if number is None:
         raise ValueError(
             f"the answer {text[:60]!r} is not one number. "
-            "Correct it, or choose math or text with --answers (in a TOML: answers)."
+            "Correct it, or choose math or text with --answers or a dataset's `answers`."
         )
     return number
 

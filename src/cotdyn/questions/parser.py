@@ -14,7 +14,7 @@ from cotdyn.questions.gold import Answer, gold_positions
 from cotdyn.questions.labelled_options import split_off_options
 from cotdyn.questions.mapping import COLUMN_OPTION, MappingOption
 from cotdyn.questions.names import normalise
-from cotdyn.questions.open_golds import ANSWERS_CURE, are_plainly_numbers, open_gold
+from cotdyn.questions.open_golds import are_plainly_numbers, open_gold
 from cotdyn.questions.options import (
     SEPARATOR_CURE,
     clean_options,
@@ -166,8 +166,8 @@ class QuestionParser:
     def _open_question(self, row: Row, stem: _Stem, answer: str) -> Question:
         if self._has_options(row, also_in_its_text=False):
             raise ValueError(
-                f"it has options, but the answers are set to {self.answers}. Leave out --answers "
-                f"(in a TOML: answers), or the options with {self.mapping_option.flag} options=."
+                f"it has options, but the answers are set to {self.answers}. Leave out that "
+                f"setting, or leave out the options with {self.mapping_option.flag} options=."
             )
         return stem.as_open(self.answers, open_gold(self.answers, answer) if answer else "")
 
@@ -225,7 +225,8 @@ class QuestionParser:
         raise ValueError(
             f"there are no options, and the answer {answer[:60]!r} is not yes, no, true or false. "
             "Give options in columns A, B, … or as a list in 'options', "
-            f"or name their columns with {usage}. If the answers are open, give {ANSWERS_CURE}."
+            f"or name their columns with {usage}. "
+            f"If the answers are open, give {self.mapping_option.answers_usage}."
         )
 
     def _check_guessed_commas(self, drafts: Sequence[_Draft], rows: Sequence[Row]) -> None:
