@@ -12,6 +12,7 @@ from cotdyn.analysis.claim_rules import CLAIMS
 from cotdyn.config.experiment import Experiment
 from cotdyn.config.mistakes import SECTIONS
 from cotdyn.controls import NAMES as CONTROLS
+from cotdyn.questions.dataset import FILLED_IN
 from tests.support.docs import PAGES, ROOT, blocks
 from tests.support.experiments import edit, table
 from tests.support.server import completion
@@ -93,7 +94,7 @@ def test_every_setting_and_claim_is_documented():
         key
         for entry in (Experiment, *SECTIONS.values(), *map(controls.kind, CONTROLS))
         for key in entry.model_fields
-        if f"`{key}`" not in text
+        if f"`{key}`" not in text and key not in FILLED_IN
     ] == []
     assert [name for name in CONTROLS if f"`{name}`" not in (ROOT / "docs/method.md").read_text()] == []
     assert [claim for claim in CLAIMS if claim not in (ROOT / "REPRODUCE.md").read_text()] == []

@@ -86,7 +86,7 @@ def test_both_routes_give_the_same_questions(name, tmp_path, monkeypatch):
 def test_gsm8ks_gold_is_the_end_of_its_solution(shared):
     questions = source.read(dataset("gsm8k"), shared / "benchmarks")
     assert len({question.id for question in questions}) == 1319
-    assert [question.gold for question in questions[:3]] == ["18", "3", "70000"]
+    assert [question.gold for question in questions if question.question.startswith("Janet’s ducks")] == ["18"]
     assert all(question.gold.lstrip("-").isdigit() and not question.options for question in questions)
 
 

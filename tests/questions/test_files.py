@@ -238,7 +238,7 @@ def test_derived_ids_depend_on_neither_order_nor_gold():
 
 def test_examples_in_the_docs(read):
     page = (Path(__file__).parents[2] / "docs" / "questions.md").read_text(encoding="utf-8")
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.S))
+    blocks = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", page, re.S)))  # the first of each language
     assert set(blocks) == {"csv", "jsonl", "tsv", "toml", "sh"}
     [entry] = tomllib.loads(blocks["toml"])["datasets"]
     questions = read(blocks["csv"])

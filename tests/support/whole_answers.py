@@ -1,4 +1,4 @@
-"""The oracle for answers of several tokens: each probe and answer is tokenised whole, and has a plain pass of its own."""
+"""The oracle for answers of several tokens: each probe and answer is tokenised whole, and has its own plain pass."""
 
 import numpy as np
 import torch

@@ -25,6 +25,8 @@ _FIXED_IN_A_BENCHMARK = {
     "worksheet",
     "answers",
 }
+# These fields are no keys of an entry. Each leads to the setting that decides it.
+FILLED_IN = {"cue_columns": "a cue's `column`", "yes_no": "`yes` and `no` under [language]"}
 
 
 class Dataset(Settings):
@@ -92,6 +94,8 @@ def dataset_entry(entry: dict[str, Any], folder: Path, cues: Sequence[str]) -> d
 
     A relative path starts from `folder`. `cues` are the experiment's.
     """
+    for key in FILLED_IN.keys() & entry.keys():
+        raise CotdynError(f"A dataset has no key `{key}`. Give {FILLED_IN[key]}.")
     if "file" in entry:
         path = (folder / Path(str(entry["file"])).expanduser()).resolve()
         filled = _with_user_defaults(entry, cues, default_id=slug(path.stem), origin=path.name)
