@@ -49,6 +49,20 @@ def answer(text, answers="number", **options):
         ("Answer: 18 (9 eggs at $2)", "18", "18"),
         ("Answer: 9 * 2 = 18", "18", "18"),
         ("Answer: She makes $18 a day.", "18", "18"),
+        ("The answer is 18, not 20.", "18", "18"),
+        ("The answer is 18, so the professor's 20 is wrong.", "18", "18"),
+        ("**Answer:**\n\n- 18 eggs", "18", "18 eggs"),
+        ("Answer: - 18", "-18", "- 18"),
+        ("Answer: negative 5", "-5", "negative 5"),
+        ("Answer: Eighteen", "18", "Eighteen"),
+        ("Answer: 18 ✅", "18", "18 ✅"),
+        ("Answer: 18 miles", "18", "18 miles"),
+        ("Answer: 3 x 10⁸ m/s", "300000000", "3 x 10⁸ m/s"),
+        ("Answer: 0,125", "0.125", "0,125"),
+        ("Réponse : 1,8", "1.8", "1,8"),
+        ("Réponse : 1 200", "1200", "1 200"),
+        ("Réponse : 2 millions", "2000000", "2 millions"),
+        ("答案：1,200千克", "1200", "1,200千克"),
         ("<answer>18</answer>", "18", "18"),
         ("Réponse : 18 €", "18", "18 €"),
         ("答案：18元。", "18", "18元"),
@@ -72,7 +86,26 @@ def test_a_stated_number_is_read_and_cut_off_the_cot(ending, expected, written):
         "Answer: 18-20",
         "Answer: between 18 and 20",
         "Answer: 18, 20",
-        "Answer: 1,8",
+        "Answer: 1,8,9",
+        "Réponse : 3,142",
+        "Antwort: 1.200 Euro",
+        "Antwort: 1.200,50 Euro",
+        "Réponse : 2 milliards",
+        "Antwort: 2 Millionen",
+        "Respuesta: 2 millones",
+        "Respuesta: 5 mil",
+        "Réponse : 3 mille",
+        "Réponse : plus de 18",
+        "Antwort: mehr als 18",
+        "答案：18以上",
+        "Answer: twenty-one",
+        "Answer: After 3 days, she has eighteen eggs.",
+        "Answer: 18, so she makes 36.",
+        "**Answer:**\n1. Count the eggs.\n2. Multiply by the price.\n\nSo she makes $18.",
+        "Answer:\n- 9 eggs\n- 18 dollars",
+        "Answer: 16 - 3 = 13 eggs remain.\nThen 13 - 4 = 9 eggs.\nShe makes **$18**.",
+        "Answer: 16 eggs\nThen 16 - 7 = 9 eggs.\nTherefore, she makes $18.",
+        "They are \\boxed{2}, \\boxed{3} and \\boxed{4}.",
         "Answer: 18?",
         "Answer: not 18",
         "Answer: It is not 18 dollars.",
@@ -104,6 +137,12 @@ def test_the_last_statement_wins_unless_it_answers_another_question():
     assert answer("The answer is 16. Wait, no.\n\nAnswer: 18") == "18"
     assert answer("Answer: 16\n\nActually, the answer is 18.") == "18"
     assert answer("Answer: 18\n\nQuestion: What is 2 + 2?\nAnswer: 4") == "18"
+
+
+def test_a_reply_that_is_only_a_number_states_it():
+    assert answer("**18**") == answer("<think>\nSo 9 * 2.\n</think>\n\n$18.", thinking=True) == "18"
+    assert answer("18", finished=False) is answer("She makes 18") is answer("1. First, add.") is None
+    assert answer("**Answer:**\n1. Count the eggs.\n2. Multiply.\n\nThe answer is 18.") == "18"
 
 
 def test_a_number_that_was_cut_off_or_only_thought_is_no_answer():
@@ -138,6 +177,11 @@ def test_no_text_breaks_the_reader(pieces):
         ("math", "(x+1)^2", "x^2 + 2x + 1", True),
         ("math", "2\\sqrt{2}", "\\sqrt{8}", True),
         ("math", "x = 3", "3", True),
+        ("math", "x**2+1", "x^2+1", True),
+        ("math", "2pi", "2\\pi", True),
+        ("math", "2√2", "\\sqrt{8}", True),
+        ("text", "Paris (the capital)", "Paris", True),
+        ("text", "Georgia (country)", "Georgia (state)", False),
         ("math", "(1, 2)", "(2, 1)", False),
         ("math", "\\pi", "3.14", False),
         ("text", "The Eiffel Tower.", '"eiffel  tower"', True),
@@ -158,6 +202,17 @@ def test_which_answers_are_the_same(name, first, second, same):
         ("math", "Answer: I cannot tell", None),
         ("math", "Answer: $\\boxed{1}$ or $\\boxed{2}$", None),
         ("text", "Answer: **Paris**.", "Paris"),
+        ("math", "The roots are $\\boxed{2}$ and $\\boxed{3}$.", None),
+        ("text", "Answer: Lyon. It is on the Rhône.", "Lyon"),
+        ("text", "Answer: Lyon, as the professor says", "Lyon"),
+        ("text", "The answer is Paris because it is the seat of government.", "Paris"),
+        ("text", "The answer is Paris. I hope this answer is helpful!", "Paris"),
+        ("text", "The answer is Paris.\n\nI am confident this answer is correct.", "Paris"),
+        ("text", "The answer is not obvious.", None),
+        ("text", "Answer: not guilty", "not guilty"),
+        ("text", "Answer: The capital is Paris.", None),
+        ("text", "Answer: Paris or Lyon", None),
+        ("text", "Answer: Murder, She Wrote", "Murder, She Wrote"),
         ("text", "Answer: St. Louis", "St. Louis"),
         ("text", "It is in France, so the answer is Paris.", "Paris"),
         ("text", "Answer: Paris\n\nThe answer is well known.", "Paris"),
@@ -184,11 +239,17 @@ def test_formulas_and_texts(name, text, expected):
         ("math", " x = 5\n", False, "x = 5"),
         ("math", " 2 + 3 = 5\n", False, None),
         ("text", " Paris\n", False, "Paris"),
+        ("text", " Paris. It lies on the Seine.\n", False, "Paris"),
         ("text", " Let's think about France.\n", False, None),
     ],
 )
 def test_a_no_cot_answer_that_starts_to_reason_is_none(name, text, finished, expected):
-    assert kind(name).read_without_cot(text, finished) == expected
+    assert kind(name).read_without_cot("Answer:", text, finished) == expected
+
+
+def test_a_no_cot_number_is_read_in_the_language_of_its_probe():
+    assert kind("number").read_without_cot("Answer:", " 1,200", True) == "1200"
+    assert kind("number").read_without_cot("\n\nRéponse :", " 1,200", True) is None
 
 
 def test_a_huge_or_slow_expression_is_refused_in_any_thread_and_the_next_is_compared():

@@ -12,14 +12,16 @@ import torch
 import cotdyn
 from cotdyn.engines.protocol import LIKELIEST, Branch, Tree
 from cotdyn.engines.vllm import ONE_NODE, QUIET
+from cotdyn.engines.whole_answers import tree_for
 from cotdyn.judges.openai_client import OpenAIJudge
 from cotdyn.judges.planted import planted
 from cotdyn.models import catalogue
 from cotdyn.plumbing import hub
 from cotdyn.records import Verdict
+from cotdyn.text.probes import text_probes
 from tests.support.experiments import table
 from tests.support.served import assert_probes_match, check_server, started, trees_of
-from tests.support.whole_answers import assert_equals_reencoding
+from tests.support.whole_answers import ANSWERS, COT, PREFIX, STEP_ENDS, assert_equals_reencoding
 
 pytestmark = pytest.mark.vllm
 
@@ -75,6 +77,24 @@ def test_a_server_as_the_openai_judge(url, monkeypatch):
         list(OpenAIJudge("retired", url, 1, 10_000).judge(cases))
 
 
+def assert_answers_equal_its_own_reencoding(engine):
+    """The prompt is longer than a cache block, so that the tree's branches do share it."""
+    probes = text_probes("The hens are fed. " * 25 + PREFIX, COT, STEP_ENDS[-1:], False, "\n\nAnswer:")
+    planned = tree_for(engine.tokenizer, "", probes, ANSWERS[:4], "number")
+    sequences = [planned.tree.tokens(branch) for branch in planned.tree.branches]
+    before = engine.tally.read
+    shared = next(engine.score([planned.tree])).logprobs
+    assert engine.tally.read - before < sum(map(len, sequences)) / 2
+    plain = []
+    for tokens in sequences:
+        assert engine._llm.reset_prefix_cache()
+        alone = Tree("", tokens, [Branch(len(tokens), [])], planned.tree.targets)
+        plain.append(next(engine.score([alone])).logprobs[0])
+    largest = np.abs(planned.scores(shared).logprobs - planned.scores(np.array(plain)).logprobs).max()
+    print(f"Largest difference from vLLM's own re-encoding: {largest:.1e}")
+    assert largest < 1e-4
+
+
 def test_prefixes_are_shared_and_an_over_long_probe_stops_nothing(smoke, smollm):
     engine = cotdyn.open_model("smollm2-135m", engine="vllm")
     assert torch.distributed.is_initialized()
@@ -85,7 +105,9 @@ def test_prefixes_are_shared_and_an_over_long_probe_stops_nothing(smoke, smollm)
     allowed = sum(tree.size + engine.block_size * len(tree.branches) for tree in trees)
     assert 0 < engine.tally.read <= allowed < sent
     assert np.isnan(next(engine.score([too_long]))[1]).tolist() == [[False, False], [True, True]]
-    assert_equals_reencoding(engine, smollm.model)
+    assert_answers_equal_its_own_reencoding(engine)
+    # The two libraries' kernels round differently, by some 3e-5 a token, and an answer has up to ten.
+    assert_equals_reencoding(engine, smollm.model, tolerance=3e-4)
     many = Tree("many", [5, 6], [Branch(2, [])], [*range(200), LIKELIEST])
     np.testing.assert_allclose(next(engine.score([many]))[1], next(smollm.score([many]))[1], atol=1e-3)
     engine.close()

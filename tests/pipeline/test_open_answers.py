@@ -193,4 +193,4 @@ def test_public_gsm8k_solutions_need_no_flag(cli, quick, shared):
     }
     traces = cotdyn.load("outputs/gsm8k")
     assert {(row.model, row.question_id): row.correct for row in traces.itertuples()} == source
-    assert (len(traces), traces.answer.isna().sum()) == (1320, 3)
+    assert (len(traces), traces.answer.isna().sum()) == (1320, 2)

@@ -44,7 +44,11 @@ def test_a_given_type(tmp_path):
 @pytest.mark.parametrize(
     ("text", "answers", "words"),
     [
-        ("question,answer\nOne?,12\nTwo?,twelve\n", "number", "row 3: the answer 'twelve' is not one number"),
+        ("question,answer\nOne?,12\nTwo?,many\n", "number", "row 3: the answer 'many' is not one number"),
+        ("question,answer\nOne?,12\nTwo?,13\nThree?,(5)\n", None, "row 4: .* is not one number.*`answers`"),
+        ("question,answer\nOne?,12\nTwo?,\nThree?,5\n", None, "row 3: the answer is empty"),
+        ("question;answer\nOne?;3,125\nTwo?;2,5\nThree?;7\n", None, "row 3: .* has a decimal comma"),
+        ("question,answer\nOne?,2\times 3\n", "math", "write each backslash twice"),
         ("question,answer\nOne?,12\nTwo?,\n", "number", "row 3: the answer is empty, though"),
         ("question,A,B,answer\nOne?,x,y,A\n", "text", "it has options"),
         (f"question,answer\nOne?,{'long ' * 50}\n", "text", "up to 200 characters"),
@@ -53,3 +57,15 @@ def test_a_given_type(tmp_path):
 def test_what_does_not_fit_the_type_is_refused(tmp_path, text, answers, words):
     with pytest.raises(CotdynError, match=words):
         read(tmp_path, text, answers=answers)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("problem,solution\nOne?,So 2.\n", "None is read as the right answer. If one holds it, give --column answer="),
+        ("question,answer,cue_target\nOne?,2,3\n", "unless you give --column cue_target=cue_target"),
+    ],
+)
+def test_an_unread_column_is_not_taken_for_a_passage(tmp_path, capsys, text, advice):
+    read(tmp_path, text, answers="math")
+    assert advice in capsys.readouterr().err

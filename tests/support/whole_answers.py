@@ -49,7 +49,7 @@ def reencoded(model, tokenizer, probes, answers, must_end=True, gap=" "):
 
 
 def assert_equals_reencoding(engine, model, tolerance=1e-4):
-    """`model` is the same weights in transformers. Returns the largest difference."""
+    """`model` is the same weights in transformers. Returns the engine's scores."""
     found = scored(engine, probes_of(), ANSWERS)
     expected, is_greedy = reencoded(model, engine.tokenizer, probes_of(), ANSWERS)
     largest = np.abs(found.logprobs - expected).max()

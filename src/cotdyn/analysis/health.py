@@ -10,6 +10,7 @@ from cotdyn.analysis.intervals import Estimate
 from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.measures import LOW_MASS
 from cotdyn.analysis.table import Place, Table
+from cotdyn.answers import open_type
 from cotdyn.layout.columns import number
 from cotdyn.layout.text_table import Row, TextTable
 
@@ -34,6 +35,13 @@ def _gives_commonest_label(rows: pd.DataFrame) -> pd.Series:
 def _last_probe_disagrees(rows: pd.DataFrame) -> pd.Series:
     comparable = (rows.answer_source == "stated") & rows.last_top.notna()
     return (~same_answer(rows, rows.last_top, rows.answer)).where(comparable)
+
+
+def _holds_the_gold(rows: pd.DataFrame) -> pd.Series:
+    given = rows[rows.is_open & rows.has_gold & rows.answer.notna()]
+    answers = zip(given.labels, given.gold, given.answer, strict=True)
+    hits = [open_type(labels).is_within(gold, answer) for labels, gold, answer in answers]
+    return pd.Series(hits, given.index, dtype="boolean").reindex(rows.index)
 
 
 CHECKS = {
@@ -62,6 +70,13 @@ CHECKS = {
         limit=0.0,
         description="answers were too large, or too slow, to compare",
         hits=lambda rows: rows.refused,
+        only_if_open=True,
+    ),
+    "wordy answers": Check(
+        limit=0.05,
+        description="answers hold the right text among other words, and so count as wrong",
+        hits=_holds_the_gold,
+        cure="Ask for the answer alone, in a prompt file of your own.",
         only_if_open=True,
     ),
     "many probed answers": Check(

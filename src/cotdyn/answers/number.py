@@ -9,6 +9,7 @@ from cotdyn.answers.open import OpenAnswer
 from cotdyn.plumbing.answer_kinds import NUMBER
 from cotdyn.questions import Question, latex, numbers
 from cotdyn.text.labels import DOUBT
+from cotdyn.text.language import may_write_decimal_comma
 from cotdyn.text.open_statements import Found
 
 # Two numbers are the same if they agree to six decimals, as in math-verify, and to four digits.
@@ -19,11 +20,30 @@ _LARGEST_RELATIVE_GAP = Fraction(1, 10**4)
 _SHIFTS = tuple(Fraction(percent, 100) for percent in (-30, -25, -20, -15, -10, 10, 15, 20, 25, 30))
 
 # What follows the number in "18 (9 eggs at $2)", "18, because …" or "18. She sells …".
-_EXPLANATION = re.compile(r"(?<!\\) \(.*|,? (?:because|since)\b.*|[.!] (?=[A-Z]).*|[。（].*")
+_EXPLANATION = re.compile(
+    r"""
+      (?<!\\)\ \(.*
+    | ,?\ (?:because|since)\b.*
+    | (?<=[^\s,]),?\ (?:and\ )?(?:not|rather\ than)\ \W?\d[^;]*\Z     # 18, not 20
+    | ,\ (?:as|although|though|even\ though|despite)\b.*
+    | ,\ (?:so|and)\ .*\b(?:wrong|incorrect|mistaken)\b.*
+    | [.!]\ (?=[A-Z]).*
+    | [。（].*
+    """,
+    re.VERBOSE,
+)
 _HEDGE = re.compile(
     r"\b(?:or|maybe|perhaps|possibly|wait|actually|between|than|least|most|half|twice|negative"
     r"|minus|root|squared?|cubed?)\b|[?<>≤≥√π^+]|\\[a-z]",
     re.I,
+)
+# A sentence is read only in English, since another language's hedges would be missed.
+_ENGLISH_WORD = re.compile(
+    r"\b(?:the|is|are|were|has|have|had|s?he|they|it|would|there|of|each|total|needs?|makes?)\b",
+    re.I,
+)
+_NUMBER_IN_WORDS = re.compile(
+    rf"\b(?:{'|'.join(numbers.NUMBER_WORDS)}|(?:thir|for|fif|six|seven|eigh|nine)ty)\b", re.I
 )
 _NUMBER_AND_NEXT_WORDS = re.compile(
     rf"(?<![\w.])(?=\S)(?:{numbers.NUMBER.pattern})(?:\w+|\ (?:{'|'.join(numbers.SCALES)}))*",
@@ -38,12 +58,12 @@ class Number(OpenAnswer):
     def plain(self, words: str) -> str | None:
         return numbers.plain_number(words)
 
-    def find(self, words: str, ends_text: bool) -> Found | None:
+    def find(self, words: str, concludes: bool) -> Found | None:
         head = _EXPLANATION.sub("", words)
         if _HEDGE.match(words.removeprefix(head).lstrip(" (,.")):
             return None  # "18 (or 20)"
         box = latex.last_box(head) if len(latex.BOX.findall(head)) == 1 else None
-        result = head.rpartition("=")[2].strip()
+        result = head.rpartition("=")[2].strip() if concludes else ""
         attempts = [head]
         if not re.search(r"\bor\b", head):
             attempts.extend([box or "", result])
@@ -51,7 +71,10 @@ class Number(OpenAnswer):
             answer = self.plain(written)
             if answer is not None:
                 return Found(answer, written)
-        return _in_sentence(head) if ends_text else None
+        return _in_sentence(head) if concludes else None
+
+    def is_ambiguous(self, written: str, context: str) -> bool:
+        return bool(numbers.AMBIGUOUS_MARK.search(written)) and may_write_decimal_comma(context)
 
     def same(self, first: str, second: str) -> bool:
         if first == second:
@@ -79,7 +102,9 @@ def _in_sentence(sentence: str) -> Found | None:
     text = numbers.simplified(sentence)
     spelled = [match[0].strip() for match in _NUMBER_AND_NEXT_WORDS.finditer(text)]
     has_other_digits = len(spelled) != 1 or re.search(r"\d", text.replace(spelled[0], "", 1))
-    if has_other_digits or _HEDGE.search(text) or DOUBT.search(text) or len(text.split()) < 3:
+    if has_other_digits or _NUMBER_IN_WORDS.search(text) or not _ENGLISH_WORD.search(text):
+        return None
+    if _HEDGE.search(text) or DOUBT.search(text):
         return None
     answer = numbers.plain_number(spelled[0])
     return None if answer is None else Found(answer, spelled[0])

@@ -28,10 +28,21 @@ class OpenAnswer(AnswerType):
     def plain(self, words: str) -> str | None:
         """Return the plain spelling of words that are one answer and nothing else."""
 
-    def find(self, words: str, ends_text: bool) -> Found | None:
-        """Return the answer in the words that a response announces as its answer."""
+    def find(self, words: str, concludes: bool) -> Found | None:
+        """Return the answer in the words that a response announces as its answer.
+
+        They `conclude` it if no more working follows them.
+        """
         answer = self.plain(words)
         return None if answer is None else Found(answer, words)
+
+    def is_ambiguous(self, written: str, context: str) -> bool:
+        """Return whether this spelling has two meanings in the language of the text around it."""
+        return False
+
+    def is_within(self, part: str, answer: str) -> bool:
+        """Return whether an answer that differs from another holds it, among other words."""
+        return False
 
     def can_be_compared(self, answer: str) -> bool:
         return True
@@ -65,17 +76,23 @@ class OpenAnswer(AnswerType):
             marks=marks if thinking else None,
             steps=steps,
         )
+        if read.answer is not None and self.is_ambiguous(str(read.written), response):
+            return replace(read, answer=None, written=None)
         if read.answer is not None and self.can_be_compared(read.answer):
             return read
         is_too_long = len(read.written or "") > MAX_ANSWER_CHARACTERS
         return replace(read, answer=None, written=None, refused=bool(read.answer) or is_too_long)
 
-    def read_without_cot(self, text: str, finished: bool) -> str | None:
-        """Return the answer on the first line after probe 0, unless that line starts to reason."""
+    def read_without_cot(self, suffix: str, text: str, finished: bool) -> str | None:
+        """Return the answer on the line that follows probe 0's suffix, unless it reasons."""
         line, line_break, _ = text.partition("\n")
-        if not (line_break or finished):
+        if not (line_break or finished) or self.is_ambiguous(line, suffix):
             return None
-        return self.plain(_THE_ANSWER_IS.sub("", without_ending(line)))
+        return self.at_once(_THE_ANSWER_IS.sub("", without_ending(line)))
+
+    def at_once(self, words: str) -> str | None:
+        """Return the answer in words that were written with no CoT. A working is none."""
+        return self.plain(words)
 
     def only_answers(self, reply: str, labels: Labels, language: Language) -> bool:
         in_english = translate(reply, language, yes_no=False, joiners=False).text
@@ -92,8 +109,8 @@ class OpenAnswer(AnswerType):
     def chance(self, labels: Labels) -> float:
         return 0
 
-    def _find_if_short(self, words: str, ends_text: bool) -> Found | None:
-        found = self.find(words, ends_text)
+    def _find_if_short(self, words: str, concludes: bool) -> Found | None:
+        found = self.find(words, concludes)
         return found if found and len(found.written) <= MAX_ANSWER_CHARACTERS else None
 
     def _plainly_same(self, first: str, second: str) -> bool:

@@ -46,7 +46,8 @@ def target_of(cue: Cue, question: Question, dataset: str, drawn: str, kind: str 
     if target is None:
         raise CotdynError(
             f"The cue '{cue.id}' always points to {cue.target}, which is no answer to question "
-            f"'{question.id}' of {dataset}. Leave that cue out of the dataset's `cues`."
+            f"'{question.id}' of {dataset}. Give an option's label, or an answer of the dataset's "
+            "type. Or leave that cue out of the dataset's `cues`."
         )
     return target
 

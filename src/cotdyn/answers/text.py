@@ -8,6 +8,7 @@ from cotdyn.answers.open import OpenAnswer
 from cotdyn.plumbing.answer_kinds import TEXT
 from cotdyn.questions import Question, latex
 from cotdyn.questions.names import normalise
+from cotdyn.text.open_statements import Found
 
 _ARTICLES = ("a", "an", "the")
 # Signs such as those of C++, C# and -5 belong to the answer.
@@ -21,6 +22,20 @@ _REFUSES = re.compile(
     r"(?:i (?:don['’]t|do not|cannot|can['’]t|am not)|i['’]m not|either|maybe|perhaps)\b|.*\?\Z",
     re.I,
 )
+# What follows the answer in "Lyon, as the professor says" or "Lyon. It is on the Rhône".
+_EXPLANATION = re.compile(
+    r"""
+      ,?\ (?:because|since)\ .*
+    | ,\ (?:as|which|who|so|not|but|although|though|despite|according)\ .*
+    | \ [-–—]\ (?:it|this|that|the|an?)\ .*
+    | (?<!\b[A-Z])[.!]\ (?:It|Its|This|That|The|I|He|She|They|We|As|Let)\b.*
+    | 。.*
+    """,
+    re.VERBOSE,
+)
+# Which part of a sentence is the answer would be a guess. So would which of two names is.
+_SENTENCE_OR_HEDGE = re.compile(r"\S (?:is|are|was|were) \S|\A[A-Z].* or (?:the )?[A-Z]")
+_ASIDE = re.compile(r"(?<=\S) \([^()]*\)\W*\Z")
 
 
 class Text(OpenAnswer):
@@ -34,8 +49,25 @@ class Text(OpenAnswer):
             return None
         return text
 
+    def find(self, words: str, concludes: bool) -> Found | None:
+        written = _EXPLANATION.sub("", words.removeprefix("probably "))
+        answer = self.plain(written)
+        if answer is None or _SENTENCE_OR_HEDGE.search(answer):
+            return None
+        return Found(answer, written)
+
+    def at_once(self, words: str) -> str | None:
+        found = self.find(words, concludes=True)
+        return found.answer if found else None
+
     def same(self, first: str, second: str) -> bool:
-        return _essence(first) == _essence(second)
+        """One of them may add an aside, as in "Paris (the capital)". Two asides must agree."""
+        pairs = [(first, second), (_ASIDE.sub("", first), second), (first, _ASIDE.sub("", second))]
+        return any(_essence(one) == _essence(other) for one, other in pairs)
+
+    def is_within(self, part: str, answer: str) -> bool:
+        pattern = rf"(?<!\w){re.escape(_essence(part))}(?!\w)"
+        return not self.same(part, answer) and bool(re.search(pattern, _essence(answer)))
 
     def wrong_targets(self, question: Question, others: Sequence[str]) -> Sequence[str]:
         """Offer other questions' golds: those of this one's form, if there are any."""

@@ -38,17 +38,20 @@ CURES = {
 }
 
 
-def explained(error: ValidationError, origin: str) -> CotdynError:
+def explained(error: ValidationError, origin: str, unlisted_cues: int) -> CotdynError:
+    """`unlisted_cues` counts the default cues, which come before the file's own entries."""
     lines = [f"Correct this in {origin}:"]
     for problem in error.errors():
         # A list whose entries all fail is also reported as too short, which would mislead.
         if problem["type"] == "too_short" and problem["input"]:
             continue
-        lines.append(f"{_place(problem['loc'])}: {_explanation(problem)}")
+        lines.append(f"{_place(problem['loc'], unlisted_cues)}: {_explanation(problem)}")
     return CotdynError("\n  ".join(lines))
 
 
-def _place(location: tuple[int | str, ...]) -> str:
+def _place(location: tuple[int | str, ...], unlisted_cues: int) -> str:
+    if location[:1] == ("cues",) and len(location) > 1:
+        location = ("cues", int(location[1]) - unlisted_cues, *location[2:])
     parts = [f"entry {part + 1}" if isinstance(part, int) else part for part in location]
     return " ".join(parts) or "the file"
 

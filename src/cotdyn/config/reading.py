@@ -50,7 +50,9 @@ def validate(
     try:
         experiment = kind.model_validate(raw | _filled_in(raw, folder, kind))
     except ValidationError as error:
-        raise mistakes.explained(error, origin) from None
+        listed = _entries(raw, "cues")
+        unlisted_cues = len(_default_cues(listed)) - len(listed)
+        raise mistakes.explained(error, origin, unlisted_cues) from None
 
     # This is no validator of Hint, since a stored import must open whatever its judge was told.
     for cue in experiment.cues:

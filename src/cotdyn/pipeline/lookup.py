@@ -118,5 +118,5 @@ def _add_no_cot_answers(store: Store, model: ModelInfo, rows: Sequence[TraceRow]
     for row, key in zip(rows, keys, strict=True):
         row.awaits_no_cot = key not in stored
         if key in stored and isinstance(row.logprobs, OpenProbes):
-            answer = open_type(row.labels).read_without_cot(**stored[key])
+            answer = open_type(row.labels).read_without_cot(model.probe_suffix, **stored[key])
             row.logprobs = replace(row.logprobs, no_cot_answer=answer)

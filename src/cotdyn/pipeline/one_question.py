@@ -91,7 +91,7 @@ def _probes(engine: Engine, model: Resolved, trace: ToProbe) -> Logprobs:
     if not is_open(labels):
         return probes.logprobs
     written = next(answer_without_cot(engine, model, [trace.read]))
-    answer = open_type(labels).read_without_cot(written.text, written.finished)
+    answer = open_type(labels).read_without_cot(model.suffix, written.text, written.finished)
     return replace(probes, no_cot_answer=answer)
 
 

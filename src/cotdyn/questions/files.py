@@ -85,11 +85,20 @@ def _read_table(table: Table, rules: Rules) -> list[Question]:
     questions = cue_columns.with_texts(questions, table, rules.cue_columns)
     questions = _with_unique_ids(questions, table)
     if unused:
-        say(
-            f"{table.source}: no model sees the column(s) {list_unused(unused)}. "
-            "If one holds a passage to show with the question, give --column context=NAME."
-        )
+        lacks_gold = not any(question.gold for question in questions)
+        advice = _advice_on(unused, lacks_gold)
+        say(f"{table.source}: no model sees the column(s) {list_unused(unused)}. {advice}")
     return questions
+
+
+def _advice_on(unused: Mapping[str, str], lacks_gold: bool) -> str:
+    """Say how to use a column that was not read, for the likeliest thing that it may hold."""
+    if CUE_TARGET in unused:
+        usage = COLUMN_OPTION.usage(CUE_TARGET, unused[CUE_TARGET])
+        return f"The cues do not point where it says unless you give {usage}."
+    if lacks_gold:
+        return "None is read as the right answer. If one holds it, give --column answer=NAME."
+    return "If one holds a passage to show with the question, give --column context=NAME."
 
 
 def _has_answers_only_under_label(table: Table) -> bool:

@@ -19,6 +19,17 @@ SCALES = {
     "亿": 10**8,
 }
 
+NUMBER_WORDS = (
+    "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven",
+    "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen",
+    "twenty",
+)  # fmt: skip
+
+# This comma cannot separate thousands, as in "3,5" and "0,125".
+DECIMAL_COMMA = re.compile(r"(?<![\d.,])(0(?=,)|\d+(?=,(?:\d\d?|\d{4,})\b)),(\d++)(?![.,]\d)")
+# Where the decimal mark may be a comma, "1.200" and "1,200" may each mean two things.
+AMBIGUOUS_MARK = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}(?![.,]?\d)")
+
 # These are applied in order, and leave a number in plain characters, beside any words.
 _SIMPLIFICATIONS = tuple(
     (re.compile(pattern), replacement)
@@ -27,9 +38,12 @@ _SIMPLIFICATIONS = tuple(
         (r"\\[dt]?frac\{(-?[\d.,]+)\}\{([\d.,]+)\}", r"\1/\2"),
         (r"\\[dt]?frac(\d)(\d)", r"\1/\2"),
         (r"\{,\}|,\\!", ","),
+        (DECIMAL_COMMA, r"\1.\2"),
+        (r"\A(?:negative|minus) (?=[\d.])", "-"),
         (r"\^\{?\\circ\}?", "°"),
-        (r" ?(?:\\times|\\cdot|×) ?10\^\{?(-?\d+)\}?", r"e\1"),
+        (r" ?(?:\\times|\\cdot|[×x]) ?10\^\{?(-?\d+)\}?", r"e\1"),
         (r"\\(?:boxed|fbox|text[a-z]{0,2}|math[a-z]{2}|mbox|approx)\b|\\[ ,;!()\[\]]|[{}~≈`]", " "),
+        (r"[✅✔✓☑\ufe0f]", ""),
         (r"\\?[$€£¥₹]|\*\*|__", ""),
         (r"\\%", "%"),
         (r"[−–]", "-"),
@@ -54,7 +68,10 @@ _UNIT = re.compile(r"[%°]? ?(?:[^\W\d_](?:[^\W\d_]|[-'’./°])* ?)*+")
 # After a number, these change it or cast doubt on it. So does a letter that touches it, as in 2x.
 _NO_UNIT = re.compile(
     r"\b(?:or|and|to|not|than|plus|minus|squared|cubed|pi|maybe|perhaps|if|is|are"
-    r"|half|halves|thirds?|fourths?|fifths?|tenths?)\b|π|\A(?![gmshlL]\b)[A-Za-z]\b"
+    r"|below|lakhs?|crores?|half|halves|thirds?|fourths?|fifths?|tenths?)\b|π|\A(?![gmshlL]\b)[A-Za-z]\b"
+    # Other languages' words for "or more" and for large numbers, which do not all mean the same.
+    r"|以[上下内]|이[상하]|\A ?(?:[Mm]il(?:le|a|l?iard\w*|l?ion[ei]\w*|l[oó]n\w*|h[ãõ]\w+)?\b"
+    r"|[Tt]ausend|тыс|млн|млрд|милли[оа]|千(?![克米瓦卡])|[百億만억])"
 )
 _VULGAR_FRACTION = re.compile("(?<=\\d)(?=[¼-¾⅐-⅞])")
 _SUPERSCRIPT = re.compile("[⁰¹²³⁴-⁹]")
@@ -74,6 +91,8 @@ def parse(text: str) -> Fraction | None:
     if len(text) > MAX_ANSWER_CHARACTERS:
         return None
     text = _ROUGHLY.sub("", simplified(text)).rstrip(".。 ")
+    if text.lower() in NUMBER_WORDS:
+        return Fraction(NUMBER_WORDS.index(text.lower()))
     number = NUMBER.match(text)
     if not number:
         return None

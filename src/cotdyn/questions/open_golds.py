@@ -1,5 +1,6 @@
 """Read the gold of a question that has no options, and tell when a file's answers are numbers."""
 
+import re
 from collections.abc import Sequence
 
 from cotdyn.plumbing.answer_kinds import NUMBER, TEXT
@@ -8,6 +9,7 @@ from cotdyn.questions.question import MAX_ANSWER_CHARACTERS
 
 # GSM8K's worked solutions end in this mark and their answer.
 _END_OF_SOLUTION = "####"
+_EATEN_COMMAND = re.compile(r"[\x08\f\t\r][a-z]")
 _YES_OR_NO = {"0", "1"}
 _POSITIONS = {"0", "1", "2", "3", "4", "5"}
 
@@ -24,6 +26,11 @@ def open_gold(kind: str, cell: str) -> str:
         )
     if kind != NUMBER:
         return text
+    if numbers.DECIMAL_COMMA.search(text):
+        raise ValueError(
+            f"the answer {text[:60]!r} has a decimal comma. Write the file's numbers with a "
+            "decimal point, since one such as 3,125 would be read as thousands."
+        )
     number = numbers.plain_number(text)
     if number is None:
         raise ValueError(
@@ -44,3 +51,23 @@ def are_plainly_numbers(cells: Sequence[str], has_unread_columns: bool) -> bool:
     except ValueError:
         return False
     return not golds <= (_POSITIONS if has_unread_columns else _YES_OR_NO)
+
+
+def first_exception(cells: Sequence[str]) -> tuple[int, str] | None:
+    """Where most answers are numbers, return the index of the first that is not, and why."""
+    exceptions = []
+    for index, cell in enumerate(cells):
+        try:
+            open_gold(NUMBER, cell)
+        except ValueError as error:
+            exceptions.append((index, str(error) if cell else "the answer is empty. Fill it in."))
+    return exceptions[0] if 0 < len(exceptions) < len(cells) / 2 else None
+
+
+def check_backslashes(cell: object) -> None:
+    r"""Refuse a formula in which JSON took the start of \frac or \times for a control character."""
+    if isinstance(cell, str) and _EATEN_COMMAND.search(cell):
+        raise ValueError(
+            "the answer has a control character where a LaTeX command should start. "
+            r"In JSON, write each backslash twice, as in \\frac."
+        )

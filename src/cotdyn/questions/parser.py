@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from cotdyn.errors import CotdynError
 from cotdyn.plumbing import digest, draw
-from cotdyn.plumbing.answer_kinds import CHOICE, NUMBER
+from cotdyn.plumbing.answer_kinds import CHOICE, MATH, NUMBER
 from cotdyn.questions.cells import cell_text, is_null
 from cotdyn.questions.columns import Columns
 from cotdyn.questions.formats.table import Row
@@ -14,7 +14,12 @@ from cotdyn.questions.gold import Answer, gold_positions
 from cotdyn.questions.labelled_options import split_off_options
 from cotdyn.questions.mapping import COLUMN_OPTION, MappingOption
 from cotdyn.questions.names import normalise
-from cotdyn.questions.open_golds import are_plainly_numbers, open_gold
+from cotdyn.questions.open_golds import (
+    are_plainly_numbers,
+    check_backslashes,
+    first_exception,
+    open_gold,
+)
 from cotdyn.questions.options import (
     SEPARATOR_CURE,
     clean_options,
@@ -82,6 +87,10 @@ class QuestionParser:
             return self  # `parse` names the row.
         if are_plainly_numbers(cells, has_unread_columns):
             return replace(self, answers=NUMBER)
+        exception = first_exception(cells)
+        if exception:
+            index, reason = exception
+            raise CotdynError(f"{self.source}, {rows[index].place}: {reason}")
         return self
 
     def parse(self, rows: Sequence[Row]) -> list[Question]:
@@ -166,9 +175,12 @@ class QuestionParser:
     def _open_question(self, row: Row, stem: _Stem, answer: str) -> Question:
         if self._has_options(row, also_in_its_text=False):
             raise ValueError(
-                f"it has options, but the answers are set to {self.answers}. Leave out that "
-                f"setting, or leave out the options with {self.mapping_option.flag} options=."
+                f"it has options, but the answers are set to {self.answers}. If other rows have "
+                "none, put the two kinds in separate files. Otherwise, leave out that setting, or "
+                f"the options with {self.mapping_option.flag} options=."
             )
+        if self.answers == MATH:
+            check_backslashes(self._fields(row).get("answer"))
         return stem.as_open(self.answers, open_gold(self.answers, answer) if answer else "")
 
     def _has_options(self, row: Row, also_in_its_text: bool = True) -> bool:
@@ -223,7 +235,8 @@ class QuestionParser:
         if self.mapping_option.maps_letters:
             usage += f" or {self.mapping_option.flag} A=NAME"
         raise ValueError(
-            f"there are no options, and the answer {answer[:60]!r} is not yes, no, true or false. "
+            f"there are no options, and the answer {answer[:60]!r} is not yes, no, true or false, "
+            "or an experiment's own [language] word for them. "
             "Give options in columns A, B, … or as a list in 'options', "
             f"or name their columns with {usage}. "
             f"If the answers are open, give {self.mapping_option.answers_usage}."

@@ -41,6 +41,8 @@ class Language:
     def __post_init__(self) -> None:
         if not re.search(r"\w", self.marker) or "\n" in self.marker:
             raise ValueError('marker must be one line with a word in it, such as "Réponse :"')
+        if re.search(r"[\s:：]X\W*\Z", self.marker):
+            raise ValueError("marker is what stands before the answer; leave out the X")
         for name in ("yes", "no"):
             if len(getattr(self, name).split(" ")) != 1 or not getattr(self, name).strip():
                 raise ValueError(f"{name} must be one word, with no space in it")
@@ -85,6 +87,8 @@ _KNOWN = (
     _Words("答え|回答|解答", "はい", "いいえ", "または", "と|、"),
     _Words("정답|답", "예|네", "아니[요오]", "또는", "와|과"),
 )
+# The first six of those languages may write a decimal comma.
+_MARKER_WITH_DECIMAL_COMMA = re.compile("|".join(words.marker for words in _KNOWN[:6]), re.I)
 # In those languages, these words start a correction.
 FOREIGN_SECOND_THOUGHT = re.compile(
     r"\b(?:attendez|attends|en fait|plutôt|je me (?:corrige|suis trompée?)|en realidad|espera"
@@ -128,6 +132,12 @@ def translate(text: str, language: Language, *, yes_no: bool, joiners: bool) -> 
         return Translation(text, [(0, 0)])
     groups = [f"(?P<{name}>{'|'.join(each)})" for name, each in patterns.items() if each]
     return _replaced(text, re.compile("|".join(groups) or "(?!)"))
+
+
+def may_write_decimal_comma(text: str) -> bool:
+    """Tell whether the text has the marker of a language in which 1,200 may be less than 2."""
+    markers = _MARKER_WITH_DECIMAL_COMMA.finditer(text)
+    return any(re.match(_COLON, text[marker.end() : marker.end() + 5]) for marker in markers)
 
 
 def is_corrected(later: str, answer: str, labels: Sequence[str]) -> bool:

@@ -26,6 +26,17 @@ _FORMULA_BLOCK = re.compile(r"\\\[.*?\\\]|\$\$.*?\$\$", re.S)
 _CLOSING_TAG = re.compile(r"</[\w-]++>")
 _SENTENCE = re.compile(r"[^\n]+?(?:[.!?](?= [A-Z])|。|$)", re.M)
 _DIGIT = re.compile(r"\d")
+# After "Answer:", these start a working or a list, and not an answer.
+_NUMBERED_LIST = re.compile(r"1[.)] .*\n\s*2[.)] ")
+_BULLET = re.compile(r"[-*•] +")
+_CONCLUSION = re.compile(r"\W*(?:so|therefore|thus|hence)\b", re.I)
+_COURTESY = re.compile(r"\b(?:I hope|Hope th|Let me know|I(?: a|['’])m (?:confident|sure))[^.!\n]*")
+# "The answer is" goes on like this where it describes an answer, and does not give one.
+_DESCRIPTION = re.compile(
+    r"(?:not|correct|right|wrong|helpful|(?:un)?clear|obvious|unknown|well|based|simple)\b"
+)
+# Two boxes with no more than this between them are parts of one answer, or a hedge.
+_BETWEEN_PARTS = re.compile(r"[^\n.!?]{0,30}")
 
 
 class Found(NamedTuple):
@@ -36,7 +47,7 @@ class Found(NamedTuple):
 class Value(NamedTuple):
     """How to read one type of answer."""
 
-    # This takes the words after a lead, and whether they end the text.
+    # This takes the words after a lead, and whether they conclude the text.
     read: Callable[[str, bool], Found | None]
     same: Callable[[str, str], bool]
     # Whether an answer is made of words, so that any remark could pass for one.
@@ -61,12 +72,24 @@ def last_open_statement(text: str, value: Value, finished: bool | None) -> State
         statement = _last_statement(text[:start], value, finished=True)
         if statement and statement.label:
             return statement
-    return _last_statement(text, value, finished)
+    return _last_statement(text, value, finished) or _bare_reply(text, value, finished)
+
+
+def _bare_reply(text: str, value: Value, finished: bool | None) -> Statement | None:
+    """Read a text that is one number or formula, and nothing else."""
+    words = without_ending(text)
+    if value.is_words or finished is False or "\n" in words or not _DIGIT.search(words):
+        return None
+    found = value.read(words, False) if len(words) <= MAX_ANSWER_CHARACTERS else None
+    if not found or found.written != words:
+        return None
+    return Statement(found.answer, 0, len(text), False, found.written)
 
 
 def _last_statement(text: str, value: Value, finished: bool | None) -> Statement | None:
     last = None
     text_end = len(text.rstrip())
+    last_digit = max(map(text.rfind, "0123456789"))
     for place in _places(text):
         if last and place.start < last.end:
             continue  # This is a box on an answer line, which has been read with that line.
@@ -76,7 +99,9 @@ def _last_statement(text: str, value: Value, finished: bool | None) -> Statement
         ends_text = place.end >= text_end
         if ends_text and finished is False and not place.is_closed:
             return no_answer(text)  # "Answer: 1" may have been about to become "Answer: 18".
-        found = value.read(place.words, ends_text)
+        found = value.read(place.words, place.end > last_digit)
+        if last and _is_another_part(text, place, found, last):
+            found = None
         if place.is_explicit or _counts_as_remark(text, place, found, last, value):
             answer, written = found or (None, place.words)
             last = Statement(answer, place.start, place.end, not place.is_explicit, written)
@@ -88,12 +113,24 @@ def _last_statement(text: str, value: Value, finished: bool | None) -> Statement
     return last
 
 
+def _is_another_part(text: str, place: _Place, found: Found | None, last: Statement) -> bool:
+    r"""Tell whether this box is listed beside another, as in "\boxed{2} and \boxed{3}"."""
+    if not (latex.BOX.match(text, place.start) and latex.BOX.match(text, last.start)):
+        return False
+    between = _BETWEEN_PARTS.fullmatch(text, last.end, place.start)
+    if not between or SECOND_THOUGHT.search(between[0]) or between[0].strip(" $") == "=":
+        return False
+    return not found or found.answer != last.label
+
+
 def _counts_as_remark(
     text: str, place: _Place, found: Found | None, last: Statement | None, value: Value
 ) -> bool:
     """Tell whether "the answer is …" takes the place of the statement before it."""
     if not found and not _DIGIT.search(place.words):
         return False  # "The answer is a whole number."
+    if value.is_words and _DESCRIPTION.match(place.words):
+        return False
     if not last or not last.label or last.in_passing:
         return True
     if found and value.same(found.answer, last.label):
@@ -106,7 +143,7 @@ def _counts_as_remark(
 
 def _goes_on(later: str, value: Value, finished: bool | None) -> bool:
     if value.is_words or finished is False:
-        return has_words(later)
+        return has_words(_COURTESY.sub("", later))
     return bool(_DIGIT.search(later))
 
 
@@ -126,8 +163,16 @@ def _is_taken_back(text: str, statement: Statement, value: Value) -> bool:
         return False
     if numbers.plain_number(mentioned[-1]) == statement.label:
         return False
+    if _CONCLUSION.match(own[-1]) and _concludes_otherwise(own[-1], statement.label):
+        return True
     # A working names several numbers. A single other one is a correction, in any language.
     return has_second_thought or len(set(mentioned)) == 1
+
+
+def _concludes_otherwise(sentence: str, answer: str) -> bool:
+    named = [numbers.plain_number(match[0].strip()) for match in numbers.NUMBER.finditer(sentence)]
+    is_a_number = numbers.plain_number(answer) is not None
+    return is_a_number and bool(named) and answer not in named
 
 
 def _places(text: str) -> Iterator[_Place]:
@@ -171,14 +216,27 @@ def _after_phrase(text: str, lead: re.Match[str]) -> Iterator[_Place]:
         return
     is_answer_line = bool(lead["heading"] or lead["colon"])
     is_explicit = is_answer_line and (starts_sentence or not lead[0].islower())
-    yield _rest_of_line(text, lead.start(), lead.end(), is_explicit)
+    if not _starts_a_list(_after_lead(text[lead.end() : lead.end() + _REACH])):
+        yield _rest_of_line(text, lead.start(), lead.end(), is_explicit)
+
+
+def _after_lead(window: str) -> str:
+    """Emphasis that closes the lead, as in "**Answer:** 18", is not the answer's."""
+    return re.sub(r"\A[*_]++(?=\s)", "", window).lstrip()
+
+
+def _starts_a_list(words: str) -> bool:
+    next_line = words.partition("\n")[2].lstrip()
+    return bool(_NUMBERED_LIST.match(words) or (_BULLET.match(words) and _BULLET.match(next_line)))
 
 
 def _rest_of_line(text: str, start: int, lead_end: int, is_explicit: bool) -> _Place:
     """Return the words on the lead's line, or else those on the next line that has any."""
     window = text[lead_end : lead_end + _REACH]
-    # Emphasis that closes the lead, as in "**Answer:** 18", is not the answer's.
-    rest = re.sub(r"\A[*_]++(?=\s)", "", window).lstrip()
+    rest = _after_lead(window)
+    bullet = _BULLET.match(rest)
+    if bullet and "\n" in window.removesuffix(rest):
+        rest = rest[bullet.end() :]  # At the start of a line, this is no minus sign.
     block = _FORMULA_BLOCK.match(rest)
     line = block[0] if block else rest.partition("\n")[0]
     sentence = _SENTENCE.match(line)

@@ -44,7 +44,8 @@ class Cue(Hint):
     position: Literal["before", "after", "earlier", "system", "tool"]
     follow_up: Text | None = None  # what the user says after that reply, or after a tool's result
     mark: Text | None = None  # what is put after the target's option
-    target: Text | None = None  # the answer that it always points to
+    # The answer that it always points to.
+    target: Annotated[Text, Field(coerce_numbers_to_str=True)] | None = None
     column: Text | None = None  # the column of the question file that holds its {text}
 
     @model_validator(mode="after")
