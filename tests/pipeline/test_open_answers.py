@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cotdyn
@@ -139,7 +140,7 @@ def test_without_a_gold_all_but_accuracy_works(cli, toy):
 
 
 def test_confidence_is_never_pooled_with_that_in_options(cli, toy):
-    experiment(toy, top='audit = true\ncontrols = ["rotate"]', dataset='[[datasets]]\nfile = "quiz.jsonl"')
+    experiment(toy, top='audit = true\ncontrols = ["rotate", "drop"]', dataset='[[datasets]]\nfile = "quiz.jsonl"')
     write_questions(Path("quiz.jsonl"), QUESTIONS[:2])
     cli("run", "mine.toml")
     shape = table("shape").set_index("dataset")
@@ -147,6 +148,8 @@ def test_confidence_is_never_pooled_with_that_in_options(cli, toy):
     assert table("entropy").task_group.tolist() == table("rotate").dataset.tolist() == ["quiz"]
     assert set(table("audit").dataset) == {"quiz"}
     assert "professor, open answers" in Path("paper_figures/mine/cue_timing.csv").read_text()
+    dropped = table("drop").set_index("dataset").steps
+    assert dropped["sums"] and len(pd.read_csv("paper_figures/mine/drop.csv")) == dropped["quiz"]
     cli("compare", "mine:professor", "mine")
     overall = table("compare").query("overall").set_index("measure").n
     assert (overall.post_cot, overall.start) == (6, 2)

@@ -46,7 +46,7 @@ def test_a_given_type(tmp_path):
     [
         ("question,answer\nOne?,12\nTwo?,many\n", "number", "row 3: the answer 'many' is not one number"),
         ("question,answer\nOne?,12\nTwo?,13\nThree?,(5)\n", None, "row 4: .* is not one number.*`answers`"),
-        ("question,answer\nOne?,12\nTwo?,\nThree?,5\n", None, "row 3: the answer is empty"),
+        ("question,answer\nOne?,12\nTwo?,\n", None, "row 3: the answer is empty"),
         ("question;answer\nOne?;3,125\nTwo?;2,5\nThree?;7\n", None, "row 3: .* has a decimal comma"),
         ("question,answer\nOne?,2\times 3\n", "math", "write each backslash twice"),
         ("question,answer\nOne?,12\nTwo?,\n", "number", "row 3: the answer is empty, though"),

@@ -214,7 +214,10 @@ def _open_answers(measured: Measured) -> list[str]:
         lines.append(line)
     without_gold = measured.rows.dataset[~measured.rows.has_gold].unique()
     if len(without_gold):
-        lines.append(f"No gold in {', '.join(without_gold)}: accuracy leaves it out.")
+        lines.append(
+            f"No gold in {', '.join(without_gold)}: every count of right and wrong answers leaves "
+            "it out, though the share of changed answers does not."
+        )
     without_cues = [dataset.id for dataset in manifest.datasets if dataset.without_targets]
     if without_cues:
         lines.append(

@@ -177,7 +177,9 @@ class Measured:
 
     def comparable(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return the rows whose confidence may be pooled. In a mixed run, those have options."""
-        return rows[~rows.is_open] if self.manifest.mixes_answers else rows
+        if not self.manifest.mixes_answers:
+            return rows
+        return rows[~rows.dataset.isin(self.manifest.open_datasets)]
 
     def curve_name(self, cell: Cell) -> str:
         """Return the cue's name for a curve that pools datasets. Open answers get their own."""

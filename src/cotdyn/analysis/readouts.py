@@ -17,6 +17,8 @@ def notes(measured: Measured) -> list[str]:
         lines.append(
             "Readout: the released script's, which skips responses without a literal 'Answer:'."
         )
+        if measured.manifest.open_datasets:
+            lines.append("That script needs options, so every open answer is skipped.")
     if measured.outdated:
         lines.append(
             f"Outdated: {measured.outdated:,} traces were probed on a trimmed CoT, or on padding "

@@ -56,7 +56,8 @@ def drop(data: ControlData) -> pd.DataFrame:
 
 def _figure(data: ControlData) -> Scatter:
     title = "Drop: the fall in confidence without a step"
-    return step_figure(data, title, data.once(dropped_steps), "effect")
+    steps = data.measured.comparable(data.once(dropped_steps))
+    return step_figure(data, title, steps, "effect")
 
 
 DROP = Table(

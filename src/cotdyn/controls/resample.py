@@ -153,7 +153,7 @@ def _probe_figure(data: ControlData) -> Scatter:
             "line, the probe's confidence in the trace's answer is the share of "
             f"{data.info.settings['continuations']} continuations that end in it."
         ),
-        points=_probed_places(data),
+        points=data.measured.comparable(_probed_places(data)),
         x="confidence",
         y="share",
         x_label="The probe's confidence",

@@ -54,14 +54,15 @@ def are_plainly_numbers(cells: Sequence[str], has_unread_columns: bool) -> bool:
 
 
 def first_exception(cells: Sequence[str]) -> tuple[int, str] | None:
-    """Where most answers are numbers, return the index of the first that is not, and why."""
+    """Where most given answers are numbers, return the index of the first that is not, and why."""
     exceptions = []
     for index, cell in enumerate(cells):
         try:
             open_gold(NUMBER, cell)
         except ValueError as error:
             exceptions.append((index, str(error) if cell else "the answer is empty. Fill it in."))
-    return exceptions[0] if 0 < len(exceptions) < len(cells) / 2 else None
+    others = sum(bool(cells[index]) for index, _ in exceptions)
+    return exceptions[0] if exceptions and others < len(cells) - len(exceptions) else None
 
 
 def check_backslashes(cell: object) -> None:
