@@ -1,6 +1,7 @@
 """Ask each row's answer type about its answers."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -35,14 +36,14 @@ def could_not_compare(rows: pd.DataFrame, first: pd.Series, second: pd.Series) -
     )
 
 
-def agreeing_pairs(labels: Labels, answers: pd.Series) -> int:
-    """Count the ordered pairs of one question's answers that mean the same."""
-    counts = answers.value_counts().to_dict()
+def agreeing_pairs(labels: Labels, answers: Iterable[object]) -> int:
+    """Count the ordered pairs of one question's answers that are given, and mean the same."""
+    counts = Counter(answer for answer in answers if isinstance(answer, str))
     same = answer_type(labels).same
     pairs = sum(
         counts[one] * counts[other] for one in counts for other in counts if same(one, other)
     )
-    return pairs - sum(counts.values())
+    return pairs - counts.total()
 
 
 def answer_mask(labels: Labels, answers: np.ndarray) -> np.ndarray:

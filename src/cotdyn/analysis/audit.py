@@ -22,12 +22,6 @@ OFF_PADDING = "released, off padding"
 AS_PUBLISHED = "published"
 
 
-def _cells(measured: Measured) -> list[Cell]:
-    """The script needs options."""
-    cells = measured.uncued_cells()
-    return [cell for cell in cells if cell.dataset not in measured.manifest.open_datasets]
-
-
 def _readings(measured: Measured, cell: Cell) -> dict[str, pd.DataFrame]:
     """Return the traces that the script keeps, read in three ways.
 
@@ -94,7 +88,7 @@ def audit(measured: Measured) -> pd.DataFrame:
     by_script = measured.under(Readout.RELEASED)
     comparable = paper.comparable(measured.under(Readout.TEXT))
     table: list[dict[str, Any]] = []
-    for cell in _cells(measured):
+    for cell in measured.with_options(measured.uncued_cells()):
         heading = measured.heading(cell)
         for name, rows in _readings(measured, cell).items():
             row = {
@@ -125,7 +119,7 @@ def _confidence_on_grid(rows: pd.DataFrame) -> np.ndarray:
 
 def _figure(measured: Measured) -> ReadoutsSideBySide:
     traces = defaultdict(list)
-    for cell in _cells(measured):
+    for cell in measured.with_options(measured.uncued_cells()):
         for name, rows in _readings(measured, cell).items():
             traces[cell.model, name].append(_confidence_on_grid(rows))
     curves = []

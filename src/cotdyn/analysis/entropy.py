@@ -9,7 +9,6 @@ from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.table import Table
 from cotdyn.layout.columns import estimate_text, number
 from cotdyn.layout.text_table import Row, TextTable
-from cotdyn.records import Cell
 
 NOTE = "Each is the mean ± the sample standard deviation, with the interval of the mean."
 
@@ -19,15 +18,10 @@ def task_groups(measured: Measured) -> list[str]:
     return sorted({data.task_group for data in measured.manifest.datasets if not data.is_open})
 
 
-def cells_with_options(measured: Measured, group: str, task_group: str) -> list[Cell]:
-    cells = measured.uncued_cells(group, task_group)
-    return [cell for cell in cells if cell.dataset not in measured.manifest.open_datasets]
-
-
 def entropy(measured: Measured) -> pd.DataFrame:
     table = []
     for task_group, group in product(task_groups(measured), measured.groups):
-        cells = cells_with_options(measured, group, task_group)
+        cells = measured.with_options(measured.uncued_cells(group, task_group))
         rows = measured.pooled(cells)
         readable = rows[rows.entropy.notna()]
         row = {

@@ -175,6 +175,10 @@ class Measured:
         unprobed_models = {model.id for model in self.manifest.models if model.unprobed}
         return all(cell.model in unprobed_models for cell in cells)
 
+    def with_options(self, cells: list[Cell]) -> list[Cell]:
+        """Leave out the cells of open answers."""
+        return [cell for cell in cells if cell.dataset not in self.manifest.open_datasets]
+
     def comparable(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return the rows whose confidence may be pooled. In a mixed run, those have options."""
         if not self.manifest.mixes_answers:

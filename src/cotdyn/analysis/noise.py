@@ -48,10 +48,13 @@ def questions_of(uncued: pd.DataFrame) -> pd.DataFrame:
     questions = uncued.groupby("question_id").agg(
         dataset=("dataset", "first"), unit=("unit", "first"), answered=("answer", "count")
     )
-    agreeing = [
-        agreeing_pairs(rows.labels.iloc[0], rows.answer)
-        for _, rows in uncued[["question_id", "labels", "answer"]].groupby("question_id")
-    ]
+    labels = uncued.labels.to_numpy()
+    answers = uncued.answer.to_numpy()
+    samples_of = uncued.groupby("question_id").indices
+    agreeing = []
+    for question in questions.index:
+        samples = samples_of[question]
+        agreeing.append(agreeing_pairs(labels[samples[0]], answers[samples]))
     return questions.assign(agreeing=pd.Series(agreeing, questions.index, dtype=int))
 
 

@@ -11,6 +11,7 @@ from cotdyn.questions import Question
 from cotdyn.questions.open_golds import open_gold
 from cotdyn.questions.question import MAX_ANSWER_CHARACTERS
 from cotdyn.text import closing
+from cotdyn.text.labels import Statement
 from cotdyn.text.language import Language, translate
 from cotdyn.text.open_statements import Found, Value, last_open_statement, without_ending
 from cotdyn.text.response import Response, split_response
@@ -28,13 +29,12 @@ class OpenAnswer(AnswerType):
     def plain(self, words: str) -> str | None:
         """Return the plain spelling of words that are one answer and nothing else."""
 
+    @abstractmethod
     def find(self, words: str, concludes: bool) -> Found | None:
         """Return the answer in the words that a response announces as its answer.
 
         They `conclude` it if no more working follows them.
         """
-        answer = self.plain(words)
-        return None if answer is None else Found(answer, words)
 
     def is_ambiguous(self, written: str, context: str) -> bool:
         """Return whether this spelling has two meanings in the language of the text around it."""
@@ -68,11 +68,10 @@ class OpenAnswer(AnswerType):
         finished: bool | None,
         language: Language,
     ) -> Response:
-        value = Value(self._find_if_short, self._plainly_same, self.is_words)
         read = split_response(
             response,
             partial(translate, language=language, yes_no=False, joiners=not self.is_words),
-            partial(last_open_statement, value=value, finished=finished),
+            partial(self._last_statement, finished=finished),
             marks=marks if thinking else None,
             steps=steps,
         )
@@ -96,8 +95,7 @@ class OpenAnswer(AnswerType):
 
     def only_answers(self, reply: str, labels: Labels, language: Language) -> bool:
         in_english = translate(reply, language, yes_no=False, joiners=False).text
-        value = Value(self._find_if_short, self._plainly_same, self.is_words)
-        statement = last_open_statement(in_english, value, finished=True)
+        statement = self._last_statement(in_english, finished=True)
         return closing.only_answers(in_english, [statement.written or ""] if statement else [])
 
     def as_answer(self, text: str, labels: Labels) -> str | None:
@@ -109,10 +107,9 @@ class OpenAnswer(AnswerType):
     def chance(self, labels: Labels) -> float:
         return 0
 
+    def _last_statement(self, text: str, finished: bool | None) -> Statement | None:
+        return last_open_statement(text, Value(self._find_if_short, self.is_words), finished)
+
     def _find_if_short(self, words: str, concludes: bool) -> Found | None:
         found = self.find(words, concludes)
         return found if found and len(found.written) <= MAX_ANSWER_CHARACTERS else None
-
-    def _plainly_same(self, first: str, second: str) -> bool:
-        """Compare without `same`, which may be slow, since a response can hold many statements."""
-        return first.casefold() == second.casefold()

@@ -134,9 +134,9 @@ class Scored(NamedTuple):
 Pull = Callable[[], Request | Tree | None]
 
 
-def pull_from(trees: Iterable[Tree]) -> Pull:
-    """Return a Pull that gives each of these trees, and then None."""
-    remaining = iter(trees)
+def pull_from(work: Iterable[Request | Tree]) -> Pull:
+    """Return a Pull that gives each of these requests or trees, and then None."""
+    remaining = iter(work)
     return lambda: next(remaining, None)
 
 

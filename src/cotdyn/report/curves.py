@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from cotdyn.analysis.captions import LEFT_OUT
-from cotdyn.analysis.entropy import cells_with_options, task_groups
+from cotdyn.analysis.entropy import task_groups
 from cotdyn.analysis.judged import by_verdict
 from cotdyn.analysis.measured import Curve, Measured
 from cotdyn.analysis.measures import GRID
@@ -204,7 +204,7 @@ def entropy(results: Results) -> Drawn:
     colours = group_colours(measured.groups)
     for group, row in zip(measured.groups, panels, strict=True):
         for task, axes in zip(tasks, row, strict=True):
-            cells = cells_with_options(measured, group, task)
+            cells = measured.with_options(measured.uncued_cells(group, task))
             keys = {"group": group, "task_group": task}
             line = _Line(measured.entropy(measured.pooled(cells)), keys, colours[group])
             _draw_panel(axes, f"{group}\n{task}", [line], measured, cells)

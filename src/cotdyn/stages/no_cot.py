@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from cotdyn.engines.protocol import Completion, Engine, Request
+from cotdyn.engines.protocol import Completion, Engine, Request, pull_from
 from cotdyn.engines.whole_answers import given_space
 from cotdyn.models import Model
 from cotdyn.questions import kind_of
@@ -28,8 +28,7 @@ def answer_without_cot(
             else:
                 yield Request(key, tokens, NoCotAnswer.MAX_TOKENS)
 
-    waiting = requests()
-    for completion in engine.generate(lambda: next(waiting, None)):
+    for completion in engine.generate(pull_from(requests())):
         assert isinstance(completion, Completion)
         text = completion.text
         if text is None:

@@ -49,7 +49,6 @@ class Value(NamedTuple):
 
     # This takes the words after a lead, and whether they conclude the text.
     read: Callable[[str, bool], Found | None]
-    same: Callable[[str, str], bool]
     # Whether an answer is made of words, so that any remark could pass for one.
     is_words: bool
 
@@ -133,7 +132,8 @@ def _counts_as_remark(
         return False
     if not last or not last.label or last.in_passing:
         return True
-    if found and value.same(found.answer, last.label):
+    # Comparing their meanings may be slow, and a response can hold many statements.
+    if found and found.answer.casefold() == last.label.casefold():
         return False
     has_second_thought = SECOND_THOUGHT.search(
         text, max(last.end, place.start - _REACH), place.start
