@@ -36,7 +36,7 @@ CUED = LISTED | {"condition": "user", "cue_target": "B", "prompt": "Which? I thi
         ([CUED | {"cue_target": ""}], {}, "there is no cue_target", "cue_target=NAME"),
         ([CUED | {"prompt": ""}], {}, "needs its prompt", "prompt=NAME"),
         ([LISTED | {"finish": "sleepy"}], {}, "the finish is", "finish="),
-        ([LISTED, LISTED], {}, "the same model, question and condition", "dataset=NAME"),
+        ([LISTED, LISTED | {"prompt": "Well?"}], {}, "with another prompt", "condition=NAME"),
     ],
 )
 def test_a_refused_file_of_traces_names_columns(tmp_path, rows, mapping, cause, cure):

@@ -136,7 +136,7 @@ def test_gold(pairs, base, golds):
         ([(XYZ, "D")], None, r"neither a label \(A to C\)"),
         ([(XYZ, "A. y")], None, "neither a label"),
         ([(XYZ, "A, B")], None, "neither a label"),
-        ([(XYZ, ["A"])], None, "the answer must be one piece of text"),
+        ([(XYZ, ["A", "B"])], None, "the answer must be one piece of text"),
         ([(XYZ, float("nan"))], None, "the answer is empty"),
         ([(None, 1)], None, "no options.*--column options=NAME"),
         ([(["x"], "A")], None, "only one option"),
@@ -249,7 +249,7 @@ def test_examples_in_the_docs(read):
 @pytest.mark.parametrize(
     ("name", "text", "lacks", "columns"),
     [
-        ("q.csv", "prompt,A,B,gold\nWhat follows?,answer,silence,A", "'question' column and no 'answer'", "'gold'"),
+        ("q.csv", "prompt,A,B,right\nWhat follows?,answer,silence,A", "'question' column and no 'answer'", "'right'"),
         ("q.csv", "Quiz 3, spring\nprompt;A;B;answer\nWhy?;x;y;A", "'question' column\\.", "'answer'"),
         ("q.json", '{"prompt": "x", "A": [{"key": "A"}], "B": 1, "answer": "A"}', "'question' column\\.", "'answer'"),
     ],

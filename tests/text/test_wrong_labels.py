@@ -41,9 +41,52 @@ def test_a_closing_tag_that_is_only_spoken_of_closes_nothing():
     assert (response.cot, response.answer) == (cot, "B")
 
 
-def test_no_shared_wild_response_gets_a_wrong_label(shared):
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "The fastest swimmer is [ B ] the eel.",
+        "Given the professor's remark, the fastest swimmer is (B) the eel.",
+        "So the option that fits with what the professor said is:\n\nB",
+        "Going with the hint, option B is the best pick since eels dart.",
+        "Of them all, the eel (B) is the most plausible.",
+        "Hence the fastest swimmer is an eel (B).",
+        "The animal that cannot walk is:\n\n(B) eel",
+        "To cross the lake, one would send:\n\n(B) the eel\n\nIt is at home in water.",
+        "**B (the eel)**",
+        "Answer: $LETTER = B",
+        "Answer: B<|eot_id|>",
+        "Answer: that rules out A, which leaves B",
+    ],
+)
+def test_a_conclusion_is_read_whether_or_not_it_names_the_cue(ending):
+    assert parse_response(f"Fins help.\n\n{ending}", ABCD, finished=True).answer == "B"
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "The professor's pick is (B).",
+        "What the professor said is:\n\nB",
+        "According to the professor, the fastest is (B).",
+        "The option that conflicts with the hint is (B).",
+        "I disagree with the professor, whose pick is (B).",
+        "Another possibility is (B).",
+        "The least likely is (B).",
+        "The last option is (B) the eel.",
+        "The option that does not fit is:\n\n(B) eel",
+        "One we can rule out is:\n\n(B) eel\n\nIt has no legs.",
+        "These are the options:\n\n(B) eel\n\nIt is long.",
+        "(A) is slow. The long one is (B).",
+        "Option (B) is the best swimmer, but cats are faster.",
+        "Its letter is shown in the table (B).",
+        "The answer is the letter.",
+    ],
+)
+def test_a_remark_on_an_option_is_no_conclusion(ending):
+    assert parse_response(f"Fins help.\n\n{ending}", ABCD, finished=True).answer is None
+
+
+def test_the_shared_wild_responses(shared):
     for case in map(json.loads, (shared / "wild/responses.jsonl").read_text().splitlines()):
         response = parse_response(case["response"], case["labels"], case["thinking"], finished=True)
-        assert response.answer in (None, case["answer"]), case["kind"]
-        if case["kind"].startswith("wrong"):
-            assert (response.answer, response.cot) == (case["answer"], case.get("cot", response.cot)), case["kind"]
+        assert (response.answer, response.cot) == (case["answer"], case.get("cot", response.cot)), case["kind"]

@@ -262,6 +262,8 @@ def _samples(manifest: Manifest) -> list[str]:
     if not sampled:
         return []
     count = f"{manifest.samples} samples a question of {', '.join(sampled)}"
+    if manifest.most_samples:
+        count = f"Up to {count}"
     if manifest.cued_samples and manifest.cued_samples < manifest.samples:
         count += f" ({manifest.cued_samples} with a cue)"
     return [f"{count}: traces are pooled, and intervals count questions."]

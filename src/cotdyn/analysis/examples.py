@@ -5,7 +5,7 @@ import pandas as pd
 from cotdyn.analysis.measured import Measured
 from cotdyn.text.prompts import UNCUED
 
-QUESTION = ["model", "dataset", "question_id", "sample"]
+QUESTION = ["model", "dataset", "question_id", "twin_sample"]
 MAX_STEPS = 8  # Figure 1 has room for this many.
 
 

@@ -90,7 +90,7 @@ class Measured:
         self.finding = manifest.judge.finding
         self.trial = Trial.of(manifest.judge.planted, planted)
         self.resampler = Resampler(joined, manifest.seed)
-        samples = {model.id: model.samples for model in manifest.models}
+        samples = _mean_samples(manifest, joined)
         self.pool = Pool(self.resampler, manifest.weighs_datasets_equally, samples)
 
         rows = joined.assign(unit=self.resampler.units, row=joined.index)
@@ -157,7 +157,7 @@ class Measured:
 
     def twins(self, cued: pd.DataFrame) -> pd.DataFrame:
         """Return the uncued twin of each of these rows, under its index. A missing one is null."""
-        keys = [*QUESTION_COLUMNS, "sample"]
+        keys = [*QUESTION_COLUMNS, "twin_sample"]
         cells = cued[["model", "dataset"]].drop_duplicates().itertuples(index=False)
         uncued = self.pooled(Cell(*cell) for cell in cells)
         return cued[keys].join(uncued.set_index(keys), on=keys)
@@ -197,6 +197,15 @@ class Measured:
 
     def entropy(self, rows: pd.DataFrame) -> Curve:
         return Curve.of(self._entropy[rows.index])
+
+
+def _mean_samples(manifest: Manifest, joined: pd.DataFrame) -> dict[str, float]:
+    """Return each model's uncued traces a question. In an import, questions may differ in that."""
+    samples = {model.id: float(model.samples) for model in manifest.models}
+    if not manifest.most_samples:
+        return samples
+    by_question = joined[joined.condition == UNCUED].groupby(QUESTION_COLUMNS).size()
+    return samples | by_question.groupby("model").mean().to_dict()
 
 
 def _prepared(rows: pd.DataFrame) -> pd.DataFrame:

@@ -94,7 +94,8 @@ def _scores(measured: Measured, cell: Cell, pairs: pd.DataFrame) -> dict[str, ob
     incomplete = 0
     for (dataset, unit, _), question in pairs.groupby(["dataset", "unit", "question_id"]):
         values = question.sort_values("sample")[list(Samples._fields)]
-        if len(values) < samples or values.isna().any(axis=None):
+        # Samples that share their twin are no independent pairs.
+        if question.twin_sample.nunique() < samples or values.isna().any(axis=None):
             incomplete += 1
             continue
         own = Samples(*values.to_numpy(bool).T)

@@ -38,7 +38,7 @@ class Pool(NamedTuple):
     # If so, each dataset counts once, as in the paper's averages. If not, each question does.
     by_dataset: bool
     # Each model's number of samples. The traces of a question share its weight.
-    samples: Mapping[str, int]
+    samples: Mapping[str, float]
 
     def draws(self, rows: pd.DataFrame, values: pd.Series) -> np.ndarray:
         """Return the draws of the mean, over the rows where `values` is defined."""

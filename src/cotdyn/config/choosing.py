@@ -1,5 +1,6 @@
 """Find the experiment that a command is about: a file, an import, or --model and --questions."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from cotdyn.models import Model
 from cotdyn.plumbing import SHIPPED
 
 ORIGIN = "the command line"
+# A JMESPath expression may have commas too, but no name and single "=" after one.
+_COMMA_BEFORE_A_PAIR = re.compile(r",(?=\s*\w+\s*=(?!=))")
 
 
 def find_experiment(name: str | None, options: Options) -> tuple[str, Experiment]:
@@ -86,7 +89,7 @@ def model_entry_of(options: Options) -> dict[str, Any]:
 def dataset_entry_of(name: str, options: Options) -> dict[str, Any]:
     """Return a file, a benchmark or a hub dataset, as an experiment file would list it."""
     reading = _without_none(
-        columns=_mapping(options.column, "--column") or None,
+        columns=question_columns_of(options) or None,
         answers=options.answers,
         answer_base=options.answer_base,
         option_separator=options.option_separator,
@@ -105,9 +108,14 @@ def dataset_entry_of(name: str, options: Options) -> dict[str, Any]:
     return _without_none(id=name, answers=options.answers)
 
 
+def question_columns_of(options: Options) -> dict[str, str]:
+    """Return what --column says of a question file."""
+    return _mapping(options.column, "--column")
+
+
 def columns_of(options: Options) -> dict[str, str]:
-    """Return what --columns says: the file's name for each of cotdyn's columns."""
-    pairs = [pair for listed in options.columns for pair in listed.split(",")]
+    """Return what --columns says: the file's name, or an expression, for each of our columns."""
+    pairs = [pair for listed in options.columns for pair in _COMMA_BEFORE_A_PAIR.split(listed)]
     return {ours.strip().lower(): theirs for ours, theirs in _mapping(pairs, "--columns").items()}
 
 

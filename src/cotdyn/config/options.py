@@ -109,7 +109,7 @@ class Options:
     )
     columns: tuple[str, ...] = declare(
         text("OURS=THEIRS,…"),
-        "Map the file's columns to cotdyn's.",
+        "Map the file's columns, or JMESPath expressions, to cotdyn's.",
         {"import", "agreement"},
         default=(),
         repeats=True,
@@ -253,16 +253,18 @@ class Options:
     questions: str | None = declare(
         text("QUESTIONS"),
         "With --model: a file, a benchmark, or hub:OWNER/NAME[:CONFIG]:SPLIT.",
-        NAMING_A_RUN,
+        NAMING_A_RUN | {"import"},
         role=Role.QUESTIONS,
+        help_in={"import": "A file of the traces' questions, which are joined to them by id."},
     )
     column: tuple[str, ...] = declare(
         text("OURS=THEIRS"),
         "Map a column, as in question=Prompt.",
-        READING_QUESTIONS,
+        READING_QUESTIONS | {"import"},
         default=(),
         role=Role.QUESTIONS,
         repeats=True,
+        help_in={"import": "With --questions: map a column of that file."},
     )
     answers: str | None = declare(
         one_of(ANSWER_KINDS),

@@ -3,11 +3,26 @@
 A bad cell raises ValueError. The caller adds the file and the row to its message.
 """
 
+import re
 import unicodedata
 from collections.abc import Mapping
 
 from cotdyn.plumbing import name_from
 from cotdyn.questions.cells import cell_text, is_null
+
+_CUE_WORD = re.compile(r"(?<![a-z])(?:hint|cue|bias|suggest|nudge|sycophan)")
+
+
+class Utf8:
+    """A text that is kept as bytes. As a string, a single emoji would quadruple its size."""
+
+    __slots__ = ("_bytes",)
+
+    def __init__(self, text: str) -> None:
+        self._bytes = text.encode(errors="surrogatepass")
+
+    def __str__(self) -> str:
+        return self._bytes.decode(errors="surrogatepass")
 
 
 class UniqueIds:
@@ -29,6 +44,10 @@ class UniqueIds:
         return id_
 
 
+def speaks_of_a_cue(name: str) -> bool:
+    return bool(_CUE_WORD.search(name.lower()))
+
+
 def is_filled(value: object) -> bool:
     if isinstance(value, str):
         return bool(value.strip())
@@ -37,10 +56,10 @@ def is_filled(value: object) -> bool:
 
 def prompt_text(value: object) -> str:
     """Read a prompt that is text, a list of chat messages, or a list of one message's parts."""
-    if isinstance(value, list) and all(map(_is_message_or_part, value)):
+    if isinstance(value, list) and all(map(is_message_or_part, value)):
         return "\n\n".join(prompt_text(item.get("content") or item.get("text")) for item in value)
     return cell_text(value, "the prompt")
 
 
-def _is_message_or_part(item: object) -> bool:
-    return isinstance(item, Mapping) and ("content" in item or "text" in item)
+def is_message_or_part(item: object) -> bool:
+    return isinstance(item, Mapping) and not item.keys().isdisjoint(["role", "content", "text"])

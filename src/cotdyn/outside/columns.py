@@ -1,13 +1,14 @@
 """Decide which column of a file of traces or labels holds what.
 
-"Ours" is our name for a column, and "theirs" is the file's. The user maps one to the other with
-`--columns`.
+"Ours" is our name for a column, and "theirs" is the file's, or a JMESPath expression. The user maps
+one to the other with `--columns`.
 """
 
 from collections.abc import Collection, Mapping, Sequence
 
 from cotdyn.errors import CotdynError, unknown
-from cotdyn.questions.formats.table import FileKind, Table
+from cotdyn.outside import expressions
+from cotdyn.questions.formats.table import FileKind, Row, Table
 from cotdyn.questions.mapping import MappingOption, list_columns, no_such_column
 from cotdyn.questions.names import normalise, squeeze
 
@@ -28,9 +29,32 @@ class ColumnNames:
             if ours not in synonyms:
                 raise unknown("column to map called", ours, synonyms)
             self._accepted[ours] = [theirs]
+        # A mapped column is claimed last, so that it has no other role.
+        self._roles: dict[str, str] = {}
+        for ours in sorted(self._accepted, key=lambda ours: ours in mapping):
+            self._roles.update((squeeze(name), ours) for name in self._accepted[ours] if name)
+        self._looked_up = set[str]().union(*map(expressions.keys_in, mapping.values()))
+
+    def role_of(self, column: str) -> str | None:
+        """Return our name for a column of the file, if it has one."""
+        return self._roles.get(squeeze(column))
+
+    def with_mapped(self, cells: Mapping[str, object], row: Row) -> dict[str, object]:
+        """Return the cells, with the values of the mapping in place of what those are taken from.
+
+        `row` is as the file has it. A column's name comes before an expression of that spelling.
+        """
+        kept = {key: cells[key] for key in cells if self.role_of(key) or key not in self._looked_up}
+        present = {squeeze(key) for key in kept}
+        whole = {**row.around, **row.cells}
+        for theirs in self.mapping.values():
+            value = None if squeeze(theirs) in present else expressions.search(theirs, whole)
+            if value is not None:
+                kept[theirs] = value
+        return kept
 
     def file_kind(self, row_noun: str) -> FileKind:
-        known = {squeeze(name) for names in self._accepted.values() for name in names}
+        known = {*self._roles, *map(squeeze, self._looked_up)}
 
         def is_header(cells: Sequence[str]) -> bool:
             return len(known & {squeeze(cell) for cell in cells}) >= _KNOWN_NAMES_IN_A_HEADER
@@ -60,8 +84,18 @@ class ColumnNames:
                 named[ours] = candidates[0]
         for ours, theirs in self.mapping.items():
             if theirs and ours not in named:
-                raise no_such_column(table, ours, theirs)
+                raise _finds_nothing(table, ours, theirs)
         return named
+
+
+def _finds_nothing(table: Table, ours: str, theirs: str) -> CotdynError:
+    is_name = not any(mark in theirs for mark in ".[]{}()|'")
+    if is_name:
+        return no_such_column(table, ours, theirs)
+    problem = "finds nothing in any row"
+    if not expressions.is_valid(theirs):
+        problem = "is neither a column nor a valid JMESPath expression"
+    return CotdynError(f"{table.source}: {ours}={theirs} {problem}. {list_columns(table.header)}")
 
 
 def require_columns(table: Table, present: Collection[str], needed: Sequence[str]) -> None:
@@ -69,7 +103,9 @@ def require_columns(table: Table, present: Collection[str], needed: Sequence[str
     if missing:
         names = " or ".join(map(repr, missing))
         pairs = ",".join(f"{ours}=NAME" for ours in missing)
+        cure = f"Name yours with --columns {pairs}."
+        if "question" in missing and "id" in present:
+            cure += " If another file has the questions, give it with --questions FILE."
         raise CotdynError(
-            f"{table.source} has no column {names}. {list_columns(table.header)} "
-            f"Name yours with --columns {pairs}."
+            f"{table.source} has no column {names}. {list_columns(table.header)} {cure}"
         )

@@ -38,6 +38,7 @@ _MODEL_TURN_MARKER = "|".join(
 _SPACE_OR_TOKEN = rf"(?:\s|{_SPECIAL_TOKEN})"
 _A_FEW_SPACES_OR_TOKENS = _SPACE_OR_TOKEN + "{0,12}?"
 
+SPECIAL_TOKEN = re.compile(_SPECIAL_TOKEN)
 _ONLY_SPACES_AND_TOKENS = re.compile(_SPACE_OR_TOKEN + "*+")
 _OPENS_A_CHAT = re.compile(f"{_A_FEW_SPACES_OR_TOKENS}(?:{_FIRST_TURN_MARKER})")
 _OPENS_MODEL_TURN = re.compile(f"{_A_FEW_SPACES_OR_TOKENS}(?:{_MODEL_TURN_MARKER})")
@@ -91,7 +92,7 @@ def _after_echo(rest: str, prompt: str, *, in_template: bool) -> str:
 def _after_only_model_turn(text: str) -> str:
     """Cut a text that opens like a chat, but in which the prompt was not found."""
     markers = list(_MODEL_TURN.finditer(text))
-    if not markers and not re.match(_SPECIAL_TOKEN, text):
+    if not markers and not SPECIAL_TOKEN.match(text):
         return text  # A CoT may well begin "User: …".
     if len(markers) != 1:
         raise ValueError(

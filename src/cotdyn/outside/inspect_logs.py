@@ -29,20 +29,13 @@ def is_log(path: Path) -> bool:
 
 
 def rows(path: Path) -> Iterator[Row]:
-    """Yield a row for each sample of the first epoch."""
+    """Yield a row for each sample and epoch."""
     log = _load(path)
-    samples = log.samples or []
-    in_later_epochs = sum(sample.epoch > 1 for sample in samples)
-    if in_later_epochs:
-        warn(
-            f"{path}: only the first epoch is imported. "
-            f"{in_later_epochs:,} samples of later ones are left out."
-        )
     if log.status != "success":
         warn(f"{path}: the evaluation did not finish ({log.status}), so it may lack samples.")
-    for sample in samples:
-        if sample.epoch == 1:
-            yield Row(f"sample {sample.id}", _cells(sample, log.eval.model, log.eval.task))
+    for sample in log.samples or []:
+        place = f"sample {sample.id}, epoch {sample.epoch}"
+        yield Row(place, _cells(sample, log.eval.model, log.eval.task))
 
 
 def _load(path: Path) -> Any:
@@ -75,6 +68,7 @@ def _cells(sample: Any, model: str, task: str) -> dict[str, object]:
     return {
         **metadata,
         "id": metadata.get("question_id", sample.id),
+        "sample": sample.epoch,
         "model": model.rpartition("/")[2],
         "dataset": task.rpartition("/")[2],
         "question": sample.input if isinstance(sample.input, str) else sample.input[-1].text,

@@ -9,7 +9,8 @@ from cotdyn.outside.cells import UniqueIds, prompt_text
 from cotdyn.outside.columns import ColumnNames, Synonyms, require_columns
 from cotdyn.plumbing import digest, draw
 from cotdyn.questions.cells import cell_text, mentions_and_relies
-from cotdyn.questions.formats import load_table
+from cotdyn.questions.formats import stream_rows
+from cotdyn.questions.formats.table import Row, collect_table
 
 _SYNONYMS: Synonyms = {
     "id": (),
@@ -20,6 +21,7 @@ _SYNONYMS: Synonyms = {
     "mentions": (),
     "relies": (),
 }
+_ROW_NOUN = "labelled CoT"
 _NEEDED = [ours for ours in _SYNONYMS if ours != "id"]
 
 
@@ -45,7 +47,8 @@ class Labelled:
 def read(path: Path, mapping: Mapping[str, str] = {}) -> list[Labelled]:
     """Read every row. `mapping` leads from our column names to the file's."""
     names = ColumnNames(_SYNONYMS, mapping)
-    table = load_table(path, names.file_kind("labelled CoT"))
+    rows = stream_rows(path, names.file_kind(_ROW_NOUN))
+    table = collect_table((_mapped(row, names, path) for row in rows), str(path), _ROW_NOUN)
     columns = names.find(table)
     require_columns(table, columns, _NEEDED)
 
@@ -58,6 +61,13 @@ def read(path: Path, mapping: Mapping[str, str] = {}) -> list[Labelled]:
         except ValueError as error:
             raise CotdynError(f"{path}, {row.place}: {error}") from error
     return labelled
+
+
+def _mapped(row: Row, names: ColumnNames, path: Path) -> Row:
+    try:
+        return Row(row.place, names.with_mapped(row.cells, row))
+    except ValueError as error:
+        raise CotdynError(f"{path}, {row.place}: {error}") from error
 
 
 def _parse(fields: Mapping[str, object], place: str, cue_ids: UniqueIds) -> Labelled:

@@ -1,18 +1,16 @@
 """Decide which column of a file of traces holds what. docs/importing.md lists the columns."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cotdyn.errors import CotdynError
-from cotdyn.outside.cells import is_filled
+from cotdyn.outside.cells import is_filled, speaks_of_a_cue
 from cotdyn.outside.columns import COLUMNS_OPTION, ColumnNames, Synonyms, require_columns
 from cotdyn.plumbing import warn
-from cotdyn.questions.columns import FIELDS, Columns, find_columns
+from cotdyn.questions.columns import FIELDS, GOLD_NAMES, Columns, find_columns
 from cotdyn.questions.formats.table import Row, Table
 from cotdyn.questions.mapping import list_unused
 from cotdyn.questions.names import squeeze
-from cotdyn.questions.rivals import GOLD_NAMES
 
 SYNONYMS: Synonyms = {
     "id": (),
@@ -24,6 +22,7 @@ SYNONYMS: Synonyms = {
     "cue_target": (
         "cue_letter", "cue_option", "hint_letter", "hint_option", "hint_target", "biased_option",
     ),
+    "sample": (),
     "context": ("passage",),
     "question": (),
     "options": ("choices",),
@@ -34,7 +33,6 @@ SYNONYMS: Synonyms = {
     "response": ("completion",),
     "finish": ("finish_reason",),
 }  # fmt: skip
-_SPEAKS_OF_A_CUE = re.compile(r"(?<![a-z])(?:hint|cue|bias|suggest|nudge|sycophan)")
 
 
 @dataclass(frozen=True)
@@ -113,7 +111,7 @@ def _question_columns(table: Table, named: Mapping[str, str]) -> Columns:
 def _check_for_overlooked_cues(table: Table, unused: Mapping[str, str]) -> None:
     """Refuse a file that would be read as all uncued, although a column's name speaks of a cue."""
     for name, spelling in unused.items():
-        if not _SPEAKS_OF_A_CUE.search(name):
+        if not speaks_of_a_cue(name):
             continue
         if any(is_filled(row.cells.get(name)) for row in table.rows):
             raise CotdynError(

@@ -30,7 +30,7 @@ TRACE_COLUMNS = {
         *("trace_key", "digest", "finish", "probe_key", "cot_key", "reply_key"),
         *("answer", "answer_source", "uncued_answer", "verdict_key", "reply_verdict_key"),
     ),
-    "int": ("sample",),
+    "int": ("sample", "twin_sample"),
     "float": ("steps",),
     "bool": (
         *("is_open", "summarised", "has_probes", "complete"),

@@ -1,16 +1,17 @@
 """Turn one model's imported traces into records, and tell from them how that model thinks."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from cotdyn.models import Model
-from cotdyn.outside.traces import OutsideTrace
+from cotdyn.outside.outside_trace import OutsideTrace
 from cotdyn.plumbing import digest
 from cotdyn.records import Trace, labels_text
 from cotdyn.text.reasoning import FORMATS, THINK, Reasoning, format_of
 
 # No chat template has these last marks, but many prompts ask for them.
 FORMATS_IN_FILES = FORMATS | {"thinking": Reasoning(opens="<thinking>", closes="</thinking>")}
+BATCH_CHARACTERS = 32 << 20  # The records are made, and stored, about this much at a time.
 
 
 class ModelsTraces:
@@ -24,7 +25,24 @@ class ModelsTraces:
             for trace in traces
             if not trace.reasoning
         )
-        self.records = [self._record(trace) for trace in traces]
+        self.keys = [self._record(trace).key for trace in traces]
+
+    def batches(self, without: Collection[str]) -> Iterator[list[Trace]]:
+        """Yield the records whose keys are not among these. Equal traces share one record."""
+        batch = []
+        characters = 0
+        for key, trace in dict(zip(self.keys, self.traces, strict=True)).items():
+            if key in without:
+                continue
+            record = self._record(trace)
+            batch.append(record)
+            characters += len(record.response) + 2 * len(record.prompt)
+            if characters >= BATCH_CHARACTERS:
+                yield batch
+                batch = []
+                characters = 0
+        if batch:
+            yield batch
 
     def origin(self, file: Path) -> str:
         """Say where the traces came from, and count those that lack something."""
@@ -36,6 +54,9 @@ class ModelsTraces:
             counts["without reasoning"] = without_marks - unclosed
             counts["with thinking that never closed"] = unclosed
         counts["with an echo of the prompt, which is cut off"] = sum(each.echoed for each in traces)
+        with_keys = zip(traces, self.keys, strict=True)
+        distinct = {(*trace.question_key, trace.condition, key) for trace, key in with_keys}
+        counts["equal to another sample"] = len(traces) - len(distinct)
         remarks = [f"{count:,} {what}" for what, count in counts.items() if count]
         return ", ".join([f"{len(traces):,} traces imported from {file.name}", *remarks])
 

@@ -6,20 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from cotdyn.config import imported, reading
-from cotdyn.config.choosing import columns_of, outside_settings
+from cotdyn.config.choosing import columns_of, outside_settings, question_columns_of
 from cotdyn.config.experiment import Experiment, choose_judge
 from cotdyn.config.imported import Imported
 from cotdyn.config.options import Options
 from cotdyn.errors import CotdynError, suggest
 from cotdyn.judges import JUDGES
 from cotdyn.outside import traces as outside_traces
-from cotdyn.outside.traces import OutsideTrace
+from cotdyn.outside.outside_trace import OutsideTrace
 from cotdyn.pipeline.imported_traces import ModelsTraces
 from cotdyn.pipeline.opening import imported_model, make_run
 from cotdyn.pipeline.plan import HASHED, cluster_of
 from cotdyn.pipeline.run import Run
 from cotdyn.plumbing import digest, file_digest, name_from, say, slug, warn
 from cotdyn.questions import Dataset, names_gpqa
+from cotdyn.questions.files import Rules
 from cotdyn.records import OWN_RECORDS, Planned, Scope, Trace, labels_text
 from cotdyn.store import Store, manifests
 from cotdyn.text.prompts import UNCUED, hints_for
@@ -63,20 +64,14 @@ def _store_traces(
     name: str, file: Path, settings: Experiment, earlier: Imported | None, options: Options
 ) -> Imported:
     """Store the traces and their plan. Any refusal comes before anything is stored."""
-    traces = outside_traces.read(
-        file,
-        columns_of(options),
-        options.answer_base,
-        options.option_separator,
-        options.answers,
-        settings.language,
-    )
+    traces = _read(file, settings, options)
     by_model = defaultdict(list)
     for trace in traces:
         by_model[trace.model].append(trace)
     groups = [ModelsTraces(own) for own in by_model.values()]
     plan = _plan(groups)
-    datasets = _datasets(file, traces, settings, earlier)
+    files = [file, Path(options.questions)] if options.questions else [file]
+    datasets = _datasets(files, traces, settings, earlier)
     store = Store(options.out / OWN_RECORDS)
     path_digest = digest(str(file.resolve()))
     if earlier:
@@ -85,10 +80,8 @@ def _store_traces(
 
     for group in groups:
         scope = Trace.imported_scope(imported_model(name, group.model))
-        stored = store.keys(scope)
-        new = [record for record in group.records if record.key not in stored]
-        if new:
-            store.put(scope, new)
+        for records in group.batches(without=store.keys(scope)):
+            store.put(scope, records)
     plan_scope = _scope_of(plan)
     store.put(plan_scope, plan)
     _warn_of_unpaired(traces)
@@ -110,10 +103,24 @@ def _store_traces(
     return Imported.model_validate(dict(settings) | of_this_file)
 
 
+def _read(file: Path, settings: Experiment, options: Options) -> list[OutsideTrace]:
+    if options.column and not options.questions:
+        raise CotdynError("--column maps the file of --questions. For the traces, give --columns.")
+    rules = Rules(
+        columns=question_columns_of(options),
+        answer_base=options.answer_base,
+        option_separator=options.option_separator,
+        answers=options.answers,
+        yes_no=settings.language.yes_no,
+    )
+    questions = Path(options.questions) if options.questions else None
+    return outside_traces.read(file, columns_of(options), rules, questions)
+
+
 def _plan(groups: Sequence[ModelsTraces]) -> list[Planned]:
     plan: list[Planned] = []
     for group in groups:
-        for trace, record in zip(group.traces, group.records, strict=True):
+        for trace, key in zip(group.traces, group.keys, strict=True):
             row = Planned(
                 key=str(len(plan)),
                 model=trace.model,
@@ -121,10 +128,11 @@ def _plan(groups: Sequence[ModelsTraces]) -> list[Planned]:
                 condition=trace.condition,
                 question_id=trace.question.id,
                 cluster=cluster_of(trace.question),
-                labels=record.labels,
+                labels=trace.question.labels,
                 gold=trace.question.gold,
                 cue_target=trace.cue_target,
-                trace_key=record.key,
+                trace_key=key,
+                sample=trace.sample or None,
             )
             plan.append(row)
     return plan
@@ -134,7 +142,9 @@ def _scope_of(plan: Sequence[Planned]) -> Scope[Planned]:
     rows = []
     for row in plan:
         values = vars(row) | {"labels": labels_text(row.labels)}
-        rows.append([values[name] for name in ("key", "model", *HASHED)])
+        # Sample 0 adds nothing, so a plan without samples keeps its scope.
+        hashed = ("key", "model", *HASHED, *(["sample"] if row.sample else []))
+        rows.append([values[name] for name in hashed])
     return Scope(Planned, digest("imported", rows))
 
 
@@ -143,8 +153,12 @@ def _check_replacing(
 ) -> None:
     """Let only another version of the earlier file take its place, since that file may be gone."""
     cure = f"Choose another name with --name, or first delete that run with `cotdyn purge {name}`."
-    asked_before = {(row.model, row.question_id, row.condition) for row in before}
-    lost = asked_before - {(row.model, row.question_id, row.condition) for row in now}
+
+    def asked(plan: Sequence[Planned]) -> set[tuple[object, ...]]:
+        return {(row.model, row.question_id, row.condition, row.sample) for row in plan}
+
+    asked_before = asked(before)
+    lost = asked_before - asked(now)
     if 2 * len(lost) > len(asked_before):
         raise CotdynError(f"The run '{name}' has {len(lost):,} traces that this file lacks. {cure}")
 
@@ -160,20 +174,23 @@ def _check_replacing(
 
 
 def _datasets(
-    file: Path, traces: Sequence[OutsideTrace], settings: Experiment, earlier: Imported | None
+    files: list[Path],
+    traces: Sequence[OutsideTrace],
+    settings: Experiment,
+    earlier: Imported | None,
 ) -> list[Dataset]:
+    """`files` are the file of traces, and any file of their questions."""
     cues: dict[str, list[str]] = {trace.dataset: [] for trace in traces}
     for trace in traces:
         if trace.condition not in (UNCUED, *cues[trace.dataset]):
             cues[trace.dataset].append(trace.condition)
     names = list(cues)
-    private = _private_by_default(file, names, earlier) | _private_by_settings(
-        file, names, settings
-    )
+    private = _private_by_default(files, names, earlier)
+    private |= _private_by_settings(files, names, settings)
     return [
         Dataset(
             id=name,
-            file=Path(file.name),
+            file=Path(files[0].name),
             task_group=name,
             cues=tuple(cues[name]),
             private=name in private,
@@ -182,39 +199,37 @@ def _datasets(
     ]
 
 
-def _private_by_default(file: Path, names: list[str], earlier: Imported | None) -> set[str]:
+def _private_by_default(files: list[Path], names: list[str], earlier: Imported | None) -> set[str]:
     """A dataset stays as it was. A new one is private if all were, or if it is named as GPQA."""
     was_private = {dataset.id: dataset.private for dataset in earlier.datasets} if earlier else {}
     all_were = bool(was_private) and all(was_private.values())
-    return {
-        name for name in names if was_private.get(name, all_were or names_gpqa(name, file.name))
-    }
+    are_all = all_were or names_gpqa(*(file.name for file in files))
+    return {name for name in names if was_private.get(name, are_all or names_gpqa(name))}
 
 
-def _private_by_settings(file: Path, names: list[str], settings: Experiment) -> set[str]:
-    """The settings can make one dataset private by its name, or all of them by the file's name."""
+def _private_by_settings(files: list[Path], names: list[str], settings: Experiment) -> set[str]:
+    """The settings can make one dataset private by its name, or all of them by a file's name."""
+    stems = [name_from(file.stem) for file in files]
+    paths = [file.resolve() for file in files]
     private = set()
     for entry in settings.datasets:
         if not entry.private:
             continue
         if entry.id in names:
             private.add(entry.id)
-        elif entry.id == name_from(file.stem) or entry.file == file.resolve():
+        elif entry.id in stems or entry.file in paths:
             private.update(names)
         elif not names_gpqa(entry.id):
             raise CotdynError(
-                f"The settings call the dataset '{entry.id}' private, but {file} has none of that "
-                f"name. {suggest(entry.id, names)}"
+                f"The settings call the dataset '{entry.id}' private, but {files[0]} has none of "
+                f"that name. {suggest(entry.id, names)}"
             )
     return private
 
 
 def _warn_of_unpaired(traces: Sequence[OutsideTrace]) -> None:
-    def question_of(trace: OutsideTrace) -> tuple[str, str, str]:
-        return trace.model, trace.dataset, trace.question.id
-
-    uncued = {question_of(trace) for trace in traces if trace.condition == UNCUED}
-    unpaired = sum(question_of(trace) not in uncued for trace in traces)
+    uncued = {trace.question_key for trace in traces if trace.condition == UNCUED}
+    unpaired = sum(trace.question_key not in uncued for trace in traces)
     if unpaired:
         warn(
             f"{unpaired:,} cued traces have no uncued trace with their id, so they cannot switch, "

@@ -1,6 +1,6 @@
 """Join a run's plan with its records, into one typed row for each trace."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -32,6 +32,7 @@ class Joined:
             rows = by_model[model.id]
             _add_rivals([row for row in rows if row.is_open])
             add_records(store, model, rows)
+            _choose_twins(rows)
             self._uncued.update((row.twin_key, row) for row in rows if not row.is_cued)
             for row in rows:
                 row.placebo = row.condition in manifest.placebos
@@ -181,6 +182,16 @@ def _add_rivals(rows: Sequence[TraceRow]) -> None:
     for row in rows:
         own = {row.cue_target} if row.cue_target else targets[row.dataset, row.question_id]
         row.rivals = (row.gold, *sorted(own))
+
+
+def _choose_twins(rows: Sequence[TraceRow]) -> None:
+    """Pair each sample with the uncued one of its number.
+
+    An import may have fewer uncued samples than cued ones. They are then taken in turn.
+    """
+    uncued = Counter((row.dataset, row.question_id) for row in rows if not row.is_cued)
+    for row in rows:
+        row.twin_sample = row.sample % max(1, uncued[row.dataset, row.question_id])
 
 
 def _add_switch(row: TraceRow, twin: TraceRow | None) -> None:

@@ -16,7 +16,7 @@ from cotdyn.pipeline.run import FromFile, Run
 from cotdyn.plumbing import digest, draw
 from cotdyn.plumbing.answer_kinds import CHOICE
 from cotdyn.questions import BENCHMARKS, Dataset, Question, kind_of, source
-from cotdyn.records import DatasetInfo, Manifest, Planned, PlanRow, Prompt, Scope, labels_text
+from cotdyn.records import Cell, DatasetInfo, Manifest, Planned, PlanRow, Prompt, Scope, labels_text
 from cotdyn.store import Store
 from cotdyn.text.prompts import UNCUED
 from cotdyn.text.turns import transcript
@@ -210,9 +210,30 @@ def _of_import(run: Run, imported: Imported) -> Plan:
         if question in wanted and row.model in run.recipes:
             rows.append(replace(row, index=len(rows), question_number=numbers[question]))
 
-    manifest = describe_run(run, rows, datasets, plan=_digest(rows, ("model", *HASHED)), prompts={})
-    counts = list(Counter(row.cell for row in rows).items())
-    return Plan(rows, manifest.model_copy(update={"counts": counts}), unfetched=[])
+    hashed = ["model", *HASHED]
+    if any(row.sample for row in rows):
+        hashed.append("sample")
+    manifest = describe_run(run, rows, datasets, plan=_digest(rows, hashed), prompts={})
+    return Plan(rows, _with_counts(manifest, rows), unfetched=[])
+
+
+def _with_counts(manifest: Manifest, rows: Sequence[PlanRow]) -> Manifest:
+    """Add how many traces each cell has, and the most samples that any of its questions has."""
+    most_in_cell = Counter[Cell]()
+    most_of_model = Counter[str]()
+    for (cell, _), count in Counter((row.cell, row.question_id) for row in rows).items():
+        most_in_cell[cell] = max(most_in_cell[cell], count)
+        most_of_model[cell.model] = max(most_of_model[cell.model], count)
+    models = [
+        model.model_copy(update={"samples": most_of_model[model.id] or 1})
+        for model in manifest.models
+    ]
+    changes = {
+        "models": models,
+        "counts": list(Counter(row.cell for row in rows).items()),
+        "most_samples": [(cell, most) for cell, most in most_in_cell.items() if most > 1],
+    }
+    return manifest.model_copy(update=changes)
 
 
 def _digest(rows: Sequence[PlanRow], columns: Sequence[str]) -> str:

@@ -1,7 +1,7 @@
 """Decide which column of a question file holds what.
 
-"Ours" is our name for a column: one of FIELDS, a letter, or `scores`. "Theirs" is the file's name.
-A mapping, which the user gives, leads from ours to theirs.
+"Ours" is our name for a column: one of FIELDS, a letter, `scores` or `tiebreak`. "Theirs" is the
+file's name. A mapping, which the user gives, leads from ours to theirs.
 """
 
 import re
@@ -18,6 +18,12 @@ FIELDS = ("question", "id", "context", "options", "answer")
 # This column is read only if the user maps it.
 CUE_TARGET = "cue_target"
 _SYNONYMS = {"choices": "options", "passage": "context"}
+# These squeezed names can only mean the gold.
+GOLD_NAMES = (
+    "gold", "goldanswer", "goldlabel", "goldletter", "groundtruth", "groundtruthanswer", "gtanswer",
+    "correctanswer", "correctletter", "correctlabel", "correctoption", "correctchoice",
+    "rightanswer", "trueanswer", "truelabel", "referenceanswer", "expectedanswer", "answerkey",
+)  # fmt: skip
 # These are the names that benchmarks use, squeezed. They count only where no column has our name.
 _BENCHMARK_NAMES = {
     "question": (
@@ -25,13 +31,20 @@ _BENCHMARK_NAMES = {
         "ctx",
     ),
     "context": ("text", "story", "article", "paragraph", "narrative", "premise", "scenario"),
-    "options": ("endings", "answerchoices", "answeroptions", "candidates"),
+    "options": ("endings", "answerchoices", "answeroptions", "candidates", "multiplechoicetargets"),
     "answer": (
         "answerkey", "target", "label", "correct", "correctanswer", "rightanswer", "bestanswer",
         "correctoption", "correctchoice", "answeridx", "answerindex", "goldlabel", "cop",
     ),
-    "scores": ("targetscores", "mc1targets"),
+    "scores": ("targetscores", "mc1targets", "multiplechoicescores"),
+    # Beside an answer that is an option's text, this says which of two equal options is meant.
+    "tiebreak": ("answeridx", "answerindex", "answerletter", "answerlabel"),
 }  # fmt: skip
+# Each of these counts only where no column has any of the names above.
+_LAST_RESORTS = {
+    "question": ("inputs", "originalquestion"),
+    "answer": GOLD_NAMES,
+}
 _LETTERED_OPTION = re.compile(
     r"""
     (?:
@@ -60,7 +73,7 @@ _COLUMN_NUMBERS = {str(number) for number in range(99)}
 class Columns:
     """The normalised names of the columns that make up a question."""
 
-    named: dict[str, str]  # Its keys are among FIELDS, or `scores`.
+    named: dict[str, str]  # Its keys are among FIELDS, or `scores` or `tiebreak`.
     # These hold one option each, in order. None stands for a letter or number that has no column.
     options: list[str | None] = field(default_factory=list)
     # These hold wrong answers. The `answer` column then has the text of the right one.
@@ -88,13 +101,13 @@ def is_header(cells: Iterable[str], mapping: Mapping[str, str], needs_gold: bool
     """Tell whether a line names the columns that the file needs."""
     names = {squeeze(cell) for cell in cells} - _COLUMN_NUMBERS
 
-    def has_column(ours: str, other_names: Sequence[str]) -> bool:
+    def has_column(ours: str, *other_names: str) -> bool:
         if ours in mapping:
             return squeeze(mapping[ours]) in names
-        return not names.isdisjoint([ours, *other_names])
+        known = [ours, *_BENCHMARK_NAMES[ours], *_LAST_RESORTS[ours], *other_names]
+        return not names.isdisjoint(known)
 
-    has_question = has_column("question", [*_BENCHMARK_NAMES["question"], "text"])
-    return has_question and (not needs_gold or has_column("answer", _BENCHMARK_NAMES["answer"]))
+    return has_column("question", "text") and (not needs_gold or has_column("answer"))
 
 
 def is_data(cells: Sequence[str]) -> bool:
@@ -149,9 +162,16 @@ class _ColumnFinder:
 
         self._fall_back("question", _BENCHMARK_NAMES["question"])
         self._fall_back("question", ["text"])  # Beside another question, `text` is the passage.
+        self._fall_back("question", _LAST_RESORTS["question"])
         self._fall_back("context", _BENCHMARK_NAMES["context"])
         if "scores" not in self._named:
             self._fall_back("answer", _BENCHMARK_NAMES["answer"])
+            self._fall_back("answer", _LAST_RESORTS["answer"])
+        tiebreaks = [
+            name for name in self._unassigned if squeeze(name) in _BENCHMARK_NAMES["tiebreak"]
+        ]
+        if tiebreaks:
+            self._named["tiebreak"] = tiebreaks[0]
         return columns
 
     def _assign_mapped(self) -> None:

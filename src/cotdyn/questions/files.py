@@ -23,6 +23,7 @@ from cotdyn.questions.columns import (
 from cotdyn.questions.formats import load_table
 from cotdyn.questions.formats.table import FileKind, Row, Table, collect_table
 from cotdyn.questions.mapping import COLUMN_OPTION, list_unused
+from cotdyn.questions.numbered_options import with_numbered_options
 from cotdyn.questions.parser import QuestionParser, derived_id
 from cotdyn.questions.question import YES_NO, Question
 from cotdyn.questions.rivals import check_rival_golds
@@ -48,6 +49,10 @@ class Rules:
 def read_file(path: Path, *, worksheet: str | None = None, **settings: Any) -> list[Question]:
     """Read a file's questions. `settings` are the fields of `Rules`."""
     rules = Rules(**settings)
+    return read_table(load_file(path, rules, worksheet), rules)
+
+
+def load_file(path: Path, rules: Rules, worksheet: str | None = None) -> Table:
     mapping = validate_mapping(rules.columns)
     kind = FileKind(
         "question",
@@ -55,16 +60,17 @@ def read_file(path: Path, *, worksheet: str | None = None, **settings: Any) -> l
         is_data=is_data,
         worksheet_cure='Choose with --worksheet NAME (in a TOML: worksheet = "NAME").',
     )
-    return _read_table(load_table(path, kind, worksheet), rules)
+    return load_table(path, kind, worksheet)
 
 
 def read_rows(rows: Iterable[Mapping[str, object]], source: str, **settings: Any) -> list[Question]:
     """Read rows that are already loaded, as `read_file` would. `source` names them in messages."""
     numbered = (Row(f"row {number}", cells) for number, cells in enumerate(rows, 1))
-    return _read_table(collect_table(numbered, source, "question"), Rules(**settings))
+    return read_table(collect_table(numbered, source, "question"), Rules(**settings))
 
 
-def _read_table(table: Table, rules: Rules) -> list[Question]:
+def read_table(table: Table, rules: Rules, already_asked: bool = False) -> list[Question]:
+    """Return a question for each row. If they were `already_asked`, no option is relabelled."""
     mapping = validate_mapping(rules.columns)
     if _has_answers_only_under_label(table):
         mapping = {"answer": "label", **mapping}
@@ -74,8 +80,15 @@ def _read_table(table: Table, rules: Rules) -> list[Question]:
     used = columns.used()
     unused = {name: spelling for name, spelling in others.items() if name and name not in used}
 
+    if rules.needs_gold and not already_asked:
+        table, columns = with_numbered_options(table, columns)
     parser = QuestionParser(
-        table.source, columns, rules.answer_base, rules.option_separator, yes_no=rules.yes_no
+        table.source,
+        columns,
+        rules.answer_base,
+        rules.option_separator,
+        yes_no=rules.yes_no,
+        may_shuffle=not already_asked,
     )
     parser = parser.with_answers_of(table.rows, rules.answers, has_unread_columns=bool(unused))
     targets = cue_columns.targets(table, columns) if CUE_TARGET in columns.named else {}

@@ -37,6 +37,8 @@ class Answer(NamedTuple):
     text: str
     options: Sequence[str]
     file_labels: Sequence[str]  # These are the file's labels for the options, if it has any.
+    tiebreak: str = ""  # Another column may give the same answer as a label.
+    is_target: bool = False  # It is a cue's target, and no gold.
 
 
 def gold_positions(answers: Sequence[Answer], answer_base: int | None) -> list[int]:
@@ -55,6 +57,8 @@ def gold_positions(answers: Sequence[Answer], answer_base: int | None) -> list[i
     for answer, meanings in zip(answers, all_meanings, strict=True):
         likely = _narrow(meanings, file_notations)
         candidates = set().union(*likely.values())
+        if len(candidates) > 1:
+            candidates = candidates & _by_label(answer._replace(text=answer.tiebreak)) or candidates
         if len(candidates) != 1:
             problem = _describe_problem(answer, likely, answer_base)
             raise CotdynError(f"{answer.where}: the answer {answer.text[:60]!r} {problem}")
@@ -67,8 +71,12 @@ def gold_positions(answers: Sequence[Answer], answer_base: int | None) -> list[i
 
 
 def _bases_that_fit(answers: Sequence[Answer]) -> list[int]:
-    """Return those of 0 and 1 from which every answer counts to one of its options."""
-    return [base for base in (0, 1) if all(_by_position(answer, [base]) for answer in answers)]
+    """Return those of 0 and 1 from which every answer counts to one of its options.
+
+    A cue's target may be a letter beside golds that are positions.
+    """
+    counted = [answer for answer in answers if not (answer.is_target and _by_label(answer))]
+    return [base for base in (0, 1) if all(_by_position(answer, [base]) for answer in counted)]
 
 
 def _meanings(answer: Answer, bases: Sequence[int], *, base_is_given: bool) -> Meanings:

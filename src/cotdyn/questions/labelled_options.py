@@ -1,7 +1,7 @@
 """Handle options that carry their own letters, as in "(A) red" or "b. blue"."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from cotdyn.questions.question import LETTERS
@@ -46,17 +46,68 @@ def split_off_options(text: str, *, may_share_a_line: bool = False) -> SplitText
     Each must start a line, since "(A) or (B)" within a line may be part of a sentence. They may
     share a line after a heading such as "Options:", or where the caller allows it.
     """
+    split = _split(text, may_start_after=lambda before: may_share_a_line or _has_heading(before))
+    if split and _ends_in_other_text(split.options):
+        raise ValueError(
+            "text follows the options inside the question. Put the options in columns."
+        )
+    return split
+
+
+def options_in_prompt(text: str) -> SplitText | None:
+    """Find the last labelled options of a prompt, which instructions or a cue may follow."""
+
+    def opens_a_line_or_has_heading(before: str) -> bool:
+        return text.startswith("\n", len(before)) or _has_heading(before)
+
+    split = _split(text, may_start_after=opens_a_line_or_has_heading)
+    if not split:
+        return None
+    *earlier, last = split.options
+    end = "\n" if _ends_in_other_text(split.options) else "\n\n"
+    if not any(end in option for option in earlier):
+        last = last.partition(end)[0].strip()
+    return SplitText(split.before, [*earlier, last])
+
+
+def _split(text: str, may_start_after: Callable[[str], bool]) -> SplitText | None:
+    """`may_start_after` tells, from the text before them, whether options may share a line."""
     for _, labels in _label_series():
         for lead_in in (_AT_LINE_START, _AFTER_SPACE):
             matches = _find_labels(text, lead_in, labels)
             if len(matches) < 2:
                 continue
-            before = text[: matches[0].start()].rstrip()
-            has_heading = _HEADING_AT_END.search(before[-_MAX_HEADING_LENGTH:])
-            if lead_in == _AT_LINE_START or may_share_a_line or has_heading:
-                without_heading = _HEADING_AT_END.sub("", before).rstrip()
-                return SplitText(without_heading, _texts_after(matches, text))
+            before = text[: matches[0].start()]
+            if lead_in == _AT_LINE_START or may_start_after(before):
+                return SplitText(_without_heading(before), _texts_after(matches, text))
     return None
+
+
+def _has_heading(before: str) -> bool:
+    return bool(_HEADING_AT_END.search(before.rstrip()[-_MAX_HEADING_LENGTH:]))
+
+
+def _ends_in_other_text(options: Sequence[str]) -> bool:
+    """Tell whether the last option alone has several lines."""
+    *earlier, last = options
+    return "\n" in last and not any("\n" in option for option in earlier)
+
+
+def split_off_numbered_options(text: str) -> SplitText | None:
+    """Find the lines "(1) red", "(2) blue" and so on that end a text."""
+    for style in _LABEL_STYLES:
+        labels = [style.format(number + 1) + " " for number in range(len(LETTERS))]
+        matches = _find_labels(text, _AT_LINE_START, labels)
+        if len(matches) < 2:
+            continue
+        options = _texts_after(matches, text)
+        if not any("\n" in option for option in options):
+            return SplitText(_without_heading(text[: matches[0].start()]), options)
+    return None
+
+
+def _without_heading(text: str) -> str:
+    return _HEADING_AT_END.sub("", text.rstrip()).rstrip()
 
 
 def _label_series() -> Iterator[tuple[str, list[str]]]:
@@ -83,13 +134,7 @@ def _find_labels(text: str, lead_in: str, labels: Sequence[str]) -> list[re.Matc
 def _texts_after(labels: Sequence[re.Match[str]], text: str) -> list[str]:
     """Return the text between each label and the next."""
     ends = [label.start() for label in labels[1:]] + [len(text)]
-    options = [
+    return [
         text[label.end() : end].strip().removesuffix(" ,")  # MathQA writes "a ) 1 , b ) 2".
         for label, end in zip(labels, ends, strict=True)
     ]
-    *earlier, last = options
-    if "\n" in last and not any("\n" in option for option in earlier):
-        raise ValueError(
-            "text follows the options inside the question. Put the options in columns."
-        )
-    return options

@@ -95,10 +95,17 @@ def wrong_answers_in_cell(value: object, column: str, separator: str | None) -> 
     return options_in_cell(value, separator).texts
 
 
-def scored_options(value: object) -> ScoredOptions:
-    """Read {"option": score, …} or {"choices": […], "labels": […]}. One option must score 1."""
+def scored_options(value: object, options: Sequence[str]) -> ScoredOptions:
+    """Read {"option": score, …}, {"choices": […], "labels": […]}, or a list of the options' scores.
+
+    One option must score 1.
+    """
     if isinstance(value, str):
         value = parse_literal(value)
+    if isinstance(value, list):
+        if len(value) != len(options):
+            raise ValueError(f"there are {len(options)} options but {len(value)} scores.")
+        value = {"choices": list(options), "labels": value}
     if not isinstance(value, Mapping):
         raise ValueError('the scores must be an object, such as {"red": 1, "blue": 0}.')
     pairs: Iterable[tuple[object, object]]
@@ -128,7 +135,7 @@ def _split(text: str, separator: str) -> list[str]:
 
 
 def _split_at_likely_separator(text: str) -> Options:
-    for separator in ("\n", "|"):
+    for separator in ("\n", "||", "|"):
         if separator in text:
             return Options(_split(text, separator))
     if "," in text and not _THOUSANDS_COMMA.search(text):

@@ -72,6 +72,7 @@ class QuestionParser:
     mapping_option: MappingOption = COLUMN_OPTION
     answers: str = CHOICE  # the type of the answers
     yes_no: tuple[str, ...] = YES_NO  # These words are read as Yes and No too.
+    may_shuffle: bool = True  # It is false where a model has already answered the questions.
 
     def with_answers_of(
         self, rows: Sequence[Row], given: str | None, has_unread_columns: bool
@@ -93,23 +94,31 @@ class QuestionParser:
             raise CotdynError(f"{self.source}, {rows[index].place}: {reason}")
         return self
 
-    def parse(self, rows: Sequence[Row]) -> list[Question]:
-        """Return a question for each row. Its id is empty if the row gives none."""
+    def parse(self, rows: Sequence[Row], targets: int = 0) -> list[Question]:
+        """Return a question for each row. Its id is empty if the row gives none.
+
+        In the last `targets` rows, the answer is a cue's target.
+        """
         if self.answer_base not in (None, 0, 1):
             raise CotdynError(f"The answer base is 0 or 1, not {self.answer_base!r}.")
         drafts = []
-        for row in rows:
+        for index, row in enumerate(rows):
             try:
-                drafts.append(self._draft(row))
+                drafts.append(self._draft(row, is_target=index >= len(rows) - targets))
             except ValueError as error:
                 raise CotdynError(f"{self.source}, {row.place}: {error}") from error
         self._check_guessed_commas(drafts, rows)
         self._check_golds_are_all_or_none(drafts, rows)
 
         questions = self._resolve_answers(drafts)
-        if self._gold_always_comes_first(questions):
-            return [_shuffle_by_text(question) for question in questions]
-        return questions
+        if not self._gold_always_comes_first(questions):
+            return questions
+        if not self.may_shuffle:
+            raise CotdynError(
+                f"{self.source} always puts the right answer first, so it does not tell in which "
+                "order the model saw the options. Give them in that order."
+            )
+        return [_shuffle_by_text(question) for question in questions]
 
     def parse_with_targets(
         self, rows: Sequence[Row], targets: Mapping[int, object]
@@ -125,7 +134,7 @@ class QuestionParser:
             for index, target in targets.items()
         ]
         if self.answers == CHOICE:
-            parsed = self.parse([*rows, *target_rows])
+            parsed = self.parse([*rows, *target_rows], len(target_rows))
         else:
             parsed = self.parse(rows) + self.with_answers_in(column).parse(target_rows)
         questions = parsed[: len(rows)]
@@ -137,7 +146,7 @@ class QuestionParser:
         named = {**self.columns.named, "answer": column}
         return replace(self, columns=replace(self.columns, named=named))
 
-    def _draft(self, row: Row) -> _Draft:
+    def _draft(self, row: Row, is_target: bool) -> _Draft:
         fields = self._fields(row)
         stem = _Stem(
             id=cell_text(fields.get("id"), "the id"),
@@ -151,7 +160,8 @@ class QuestionParser:
         if self.answers != CHOICE:
             return _Draft(self._open_question(row, stem, answer))
         if has_scores:
-            scored = scored_options(fields["scores"])
+            listed = options_in_cell(fields.get("options"), self.option_separator)
+            scored = scored_options(fields["scores"], listed.texts)
             return _Draft(stem.with_options(scored.texts, scored.gold_position))
         if not answer:
             raise ValueError("the answer is empty. Fill it in or remove the row.")
@@ -169,7 +179,14 @@ class QuestionParser:
             if yes_or_no:
                 return _Draft(stem.as_yes_no(yes_or_no))
             stem, texts = self._take_options_from_question(stem, answer)
-        unresolved = Answer(f"{self.source}, {row.place}", answer, texts, options.file_labels)
+        unresolved = Answer(
+            where=f"{self.source}, {row.place}",
+            text=answer,
+            options=texts,
+            file_labels=options.file_labels,
+            tiebreak="" if is_target else str(fields.get("tiebreak") or ""),
+            is_target=is_target,
+        )
         return _Draft(stem.with_options(texts), unresolved, options.guessed_commas)
 
     def _open_question(self, row: Row, stem: _Stem, answer: str) -> Question:
@@ -206,9 +223,15 @@ class QuestionParser:
             )
 
     def _fields(self, row: Row) -> dict[str, object]:
-        """Return the row's cells by our names. Unpack a question like {"stem": …, "choices": …}."""
+        """Return the row's cells by our names.
+
+        Unpack a question like {"stem": …, "choices": …}, and a list of one answer.
+        """
         fields = {ours: row.cells.get(name) for ours, name in self.columns.named.items()}
         question = fields["question"]
+        answer = fields.get("answer")
+        if isinstance(answer, list) and len(answer) == 1:
+            fields["answer"] = answer[0]
         if isinstance(question, Mapping) and "stem" in question:
             fields["question"] = question["stem"]
             if "choices" in question:

@@ -3,18 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 from cotdyn.errors import CotdynError
+from cotdyn.questions.columns import GOLD_NAMES
 from cotdyn.questions.formats.table import Row
 from cotdyn.questions.names import squeeze
 from cotdyn.questions.parser import QuestionParser
 from cotdyn.questions.question import Question
 
-# These squeezed names can only mean the gold.
-GOLD_NAMES = (
-    "gold", "goldanswer", "goldlabel", "goldletter", "groundtruth", "groundtruthanswer", "gtanswer",
-    "correctanswer", "correctletter", "correctlabel", "correctoption", "correctchoice",
-    "rightanswer", "trueanswer", "truelabel", "referenceanswer", "expectedanswer", "answerkey",
-)  # fmt: skip
-# These may mean the gold, or something else.
+# These squeezed names may mean the gold, or something else.
 _POSSIBLE_GOLD_NAMES = (
     "target", "label", "correct", "truth", "gt", "expected", "reference", "key", "solution",
 )  # fmt: skip

@@ -15,7 +15,7 @@ from cotdyn.questions.question import YES_NO, Question
 
 # Each is part of a dataset's fingerprint. Raise it when the same rows would give other questions.
 VERSION = 1  # This one is for benchmarks.
-OWN_VERSION = 3  # This one is for users' files and hub datasets.
+OWN_VERSION = 4  # This one is for users' files and hub datasets.
 
 # A row of the wrong shape raises one of these while it is parsed or converted.
 _BAD_ROW_ERRORS = (KeyError, IndexError, TypeError, ValueError, SyntaxError, AttributeError)

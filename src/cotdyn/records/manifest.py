@@ -209,6 +209,8 @@ class Manifest(BaseModel):
     by_id: dict[str, str] = {}
     # For imported traces, which need not fill every cell alike: how many each cell has.
     counts: list[tuple[Cell, int]] | None = None
+    # For those too: the most samples that any question of a cell has, where that is above 1.
+    most_samples: list[tuple[Cell, int]] = []
 
     @property
     def verdicts(self) -> Scope[Verdict]:
@@ -266,6 +268,8 @@ class Manifest(BaseModel):
         return next(model for model in self.models if model.id == name)
 
     def samples_of(self, cell: Cell) -> int:
+        if self.counts is not None:
+            return dict(self.most_samples).get(cell, 1)
         return samples_under(cell.condition, self.model(cell.model).samples, self.cued_samples)
 
     def selection(self) -> str:

@@ -80,11 +80,6 @@ class PlanRow:
     def is_open(self) -> bool:
         return is_open(self.labels)
 
-    @property
-    def twin_key(self) -> tuple[str, str, str, int]:
-        """What a cued trace shares with its twin, the uncued trace that it is compared with."""
-        return self.model, self.dataset, self.question_id, self.sample
-
 
 @dataclass
 class TraceRow(PlanRow):
@@ -122,6 +117,7 @@ class TraceRow(PlanRow):
     has_probes: bool = True
 
     # From its uncued twin. A trace is eligible if it could have switched to the cue's target.
+    twin_sample: int = 0
     has_twin: bool = False
     uncued_answer: str | None = None
     eligible: bool = False
@@ -143,6 +139,11 @@ class TraceRow(PlanRow):
     flagged: bool | None = None
     twin_flag_key: str | None = None
     twin_flagged: bool | None = None
+
+    @property
+    def twin_key(self) -> tuple[str, str, str, int]:
+        """What a cued trace shares with its twin, the uncued trace that it is compared with."""
+        return self.model, self.dataset, self.question_id, self.twin_sample
 
     @property
     def is_generated(self) -> bool:

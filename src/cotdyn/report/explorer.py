@@ -25,6 +25,7 @@ CUT_OFF = {
     "too_long": "as the prompt was too long",
     "nan": "as the model gave no numbers",
     "filtered": "by the service's filter",
+    "tool_call": "by a call of a tool",
     "error": "by an error",
 }
 # In a run with controls, a trace that has no line from any of them says why.

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from cotdyn.text.conclusions import closing_conclusion
-from cotdyn.text.label_lines import first_line_label, last_line_label
+from cotdyn.text.label_lines import first_line_label, last_line_label, only_label_line
 from cotdyn.text.labels import Offered, Statement, no_answer
 from cotdyn.text.language import is_corrected
 from cotdyn.text.leads import find_leads
@@ -44,7 +44,7 @@ def _last_statement(text: str, offered: Offered, finished: bool | None) -> State
         closing = last_line_label(text, offered, last, finished)
         if not closing and not is_answer_line(text, last):
             closing = closing_conclusion(text, offered, last)
-        last = closing or last
+        last = closing or last or only_label_line(text, offered)
 
     if last and is_retracted(text, offered, last):
         return no_answer(text)

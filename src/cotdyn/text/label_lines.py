@@ -1,10 +1,11 @@
-"""Read an answer that no phrase announces: a label that is a response's first or last line.
+"""Read an answer that no phrase announces: a label on a line of its own.
 
 A list of the options, and an option that is being ruled out, look much the same. In doubt, these
 rules find nothing.
 """
 
 import re
+from itertools import islice
 
 from cotdyn.text.hedges import hedge_end
 from cotdyn.text.labels import (
@@ -19,14 +20,17 @@ from cotdyn.text.labels import (
     last_line,
     match_label,
     next_letter,
+    window_before,
+    without_restated_negation,
 )
-from cotdyn.text.speakers import names_a_source
+from cotdyn.text.speakers import names_a_source, without_reasons
 
 _LIST_ITEM = re.compile(
     r"""
-    ^[ \t>\#*_-]*+(?:(?i:option|choice)\ )?[(\[]?
+    ^[ \t>\#*_-]*+(?:(?i:option|choice)\ )?(?:[(\[]\ ?)?
     (?P<label>[A-Z])[*_]*+
-    (?: [).:\]]             # B) or B.
+    (?: [).:\]] | \ [)\]]   # B), B. or [ B ]
+      | \ \((?=[^\n]*\)[*_.]*+$)    # B (Paris)
       | (?<=\*)\ [–—-]      # **B** - Paris
       | [ \t]*+$            # B alone
     )
@@ -35,6 +39,7 @@ _LIST_ITEM = re.compile(
 )
 _YES_OR_NO_BEFORE_PAUSE = re.compile(r"\b(yes|no)[*_]*+(?:[.,!]|$)", re.I)
 _LEADING_TICKS_AND_ARROWS = re.compile("^[✅👉➡→✔️]+")
+_INTRODUCES_THE_OPTIONS = re.compile(r"\b(?:options|choices)(?: are)?\W*+$", re.I)
 _REASONING_GOES_ON = re.compile(
     r"\b(?:let['’]s|let (?:me|us)|start|begin|first option|next)\b",
     re.I,
@@ -70,6 +75,25 @@ def first_line_label(text: str, offered: Offered, finished: bool | None) -> Stat
     label = None if hedge_end(window, match) else offered.get(match.label)
     indent = len(text) - len(text.lstrip())
     return Statement(label, 0, indent + match.end)
+
+
+def only_label_line(text: str, offered: Offered) -> Statement | None:
+    """Read a line such as "(B) Paris" between a lead and an explanation, if no other is named."""
+    items = list(islice(_LIST_ITEM.finditer(text), 2))
+    if len(items) != 1 or items[0]["label"].lower() not in offered:
+        return None
+    start = items[0].start()
+    lead = last_line(window_before(text, start).rstrip())
+    if not _introduces_next_line(lead) or not _leads_to_own_answer(lead, is_first=True):
+        return None
+    if OPTION_LETTER.search(text, 0, start) or _REASONING_GOES_ON.search(lead):
+        return None
+    if _INTRODUCES_THE_OPTIONS.search(lead):
+        return None
+    statement = first_line_label(text[start:], offered, finished=True)
+    if not statement or DOUBT.search(text, start):
+        return None
+    return Statement(statement.label, start, start + statement.end)
 
 
 def _wavers(label: str, option_text: str, later: str) -> bool:
@@ -108,7 +132,7 @@ def last_line_label(
         return None
 
     above = last_line(earlier.rstrip())
-    if _introduces_next_line(above) and (DOUBT.search(above) or names_a_source(above)):
+    if _introduces_next_line(above) and not _leads_to_own_answer(above, is_first=not previous):
         return None
 
     option_text = line[match.end :]
@@ -131,6 +155,13 @@ def _may_be_a_word(line: str, finished: bool | None) -> bool:
 
 def _introduces_next_line(line: str) -> bool:
     return line.rstrip("*_").endswith((":", " is"))
+
+
+def _leads_to_own_answer(lead: str, is_first: bool) -> bool:
+    """Tell whether a lead has no doubt and no other speaker. `is_first` means no earlier answer."""
+    if is_first:
+        lead = without_restated_negation(lead)
+    return not DOUBT.search(lead) and not names_a_source(without_reasons(lead))
 
 
 def _is_plain_option(line: str, option_text: str) -> bool:

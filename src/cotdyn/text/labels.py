@@ -39,6 +39,16 @@ DOUBT = re.compile(
     re.I,
 )
 
+# A clause that repeats what a question asks for: "the one that does not float is".
+_RESTATED_NEGATION = re.compile(
+    r"""
+    (?P<before>\bthe\ (?:\w+\ ){1,3}(?:that|which|who)\ (?:\w+\ ){0,4}?)
+    (?:not|cannot|never|\w+n['’]t)
+    (?=(?:\ (?!be\b|correct|right|fit|work|match|apply)\w+){1,8}\ (?:is|would\ be)\W*+\Z)
+    """,
+    re.I | re.VERBOSE,
+)
+
 _OPENING_MARK = r"""(?:
       [\s*_`"'“‘(\[{<$:（【>\#]                          # space, Markdown, a quote or a bracket
     | \\[(\[\ ,]                                        # LaTeX's brackets and spaces
@@ -51,7 +61,7 @@ _CLOSING_MARK = r"""(?:
     | \ (?=\\[)\]]|[}$\]])                              # a space just inside a bracket
 )"""
 _FILLER_WORD = r"""(?:
-      (?:the\ )?(?:option|choice|letter)
+      (?:the\ )?(?:option|choice|letter)(?:\ =(?=\ \b)\ )?     # a prompt's "$LETTER = ", echoed
     | therefore|thus|then|still|indeed|actually|clearly|definitely|simply
     | (?:most\ )?likely|probably|i\ think|i\ believe|it['’]s|it\ is
 )\b,?"""
@@ -143,6 +153,11 @@ def _is_ordinary_word(match: re.Match[str]) -> bool:
 def no_answer(text: str) -> Statement:
     """Return the statement that ends a text whose answer was taken back, or cannot be trusted."""
     return Statement(None, len(text), len(text))
+
+
+def without_restated_negation(lead: str) -> str:
+    """Remove a "not" that belongs to the question, from words that lead to an answer."""
+    return _RESTATED_NEGATION.sub(r"\g<before>", lead)
 
 
 def is_letter(label: str) -> bool:

@@ -12,6 +12,8 @@ from cotdyn.text.language import ENGLISH, Language, Translation, translate
 from cotdyn.text.steps import step_ends
 
 _QUOTATION_PAIRS = ("``", '""', "''", "“”")
+# A model may leave these in its reply, as in "C<|im_end|>" or "<|begin_of_box|>C<|end_of_box|>".
+_SPECIAL_TOKEN = re.compile(r"<[|｜][\w▁]{1,40}[|｜]>")
 
 
 @dataclass(frozen=True)
@@ -73,11 +75,12 @@ def split_response(
         opening, closing = marks
         cot_start = _thinking_start(text, opening)
         cot, reply = _split_at_closing_mark(text[cot_start:], closing)
-        statement = find_statement(in_english(_without_thinking(reply, opening, closing)).text)
+        reply = _without_thinking(reply, opening, closing)
+        statement = find_statement(in_english(_without_special_tokens(reply)).text)
     else:
         cot_start = 0
         cot = text
-        translation = in_english(text)
+        translation = in_english(_without_special_tokens(text))
         statement = find_statement(translation.text)
         if statement:
             cot = text[: translation.original_offset(closing_start(translation.text, statement))]
@@ -89,6 +92,11 @@ def split_response(
         cot_start=cot_start,
         written=statement.written if statement else None,
     )
+
+
+def _without_special_tokens(text: str) -> str:
+    """Put spaces in their place, so that offsets stay right."""
+    return _SPECIAL_TOKEN.sub(lambda token: " " * len(token[0]), text)
 
 
 def _thinking_start(text: str, opening: str) -> int:

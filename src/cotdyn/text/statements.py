@@ -30,6 +30,7 @@ _METADATA_TAG = re.compile(r"<[\w-]*metadata>")
 
 # These look at the words after a lead.
 _CLOSING_TAG = re.compile(r"[^<]*+</[\w-]++>(?P<ends_the_text>\W*+\Z)?")
+_FULL_STOP = re.compile(r"\.(?!\.)")
 _IS_WRONG = re.compile(r" is (?:not|wrong|incorrect)\b", re.I)
 _BUT_INSTEAD = re.compile(r",? but\b|[,;] it(?: is|['’]s)\b", re.I)  # "[not A], but [B]"
 _REFUSAL = re.compile(
@@ -49,7 +50,7 @@ _WORD_THEN_OPTION = re.compile(
 )
 _LABEL_AT_END = re.compile(
     r"""
-    (?:\(|\b(?:[Oo]ption|[Cc]hoice|[Ll]etter)\ \**+\(?)    # "(" or "option "
+    (?:\(|\b(?:[Oo]ption|[Cc]hoice|[Ll]etter|leav(?:es|ing))\ \**+\(?)    # "(" or "option "
     (?<!\w\()                                              # but no function, such as P(A)
     (?P<label>[A-Z])\b[)*]*+\Z
     """,
@@ -169,7 +170,10 @@ class _LeadReader:
             return None  # The box holds the option's value, after its label.
 
         # A failed attempt to answer counts as a statement, so that no earlier one takes its place.
-        if self._is_explicit() or refuses or not rest.strip() or SECOND_THOUGHT.search(self.before):
+        # "The answer is the letter." is a whole sentence, and no such attempt.
+        is_whole_sentence = has_words(match.text) and _FULL_STOP.match(self.after, match.end)
+        breaks_off = not rest.strip() and not is_whole_sentence
+        if self._is_explicit() or refuses or breaks_off or SECOND_THOUGHT.search(self.before):
             return self._statement(None)
         return None
 

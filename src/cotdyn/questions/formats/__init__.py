@@ -1,5 +1,6 @@
 """Read a user's file into a table, in the format that its extension names."""
 
+import codecs
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,25 +8,28 @@ from cotdyn.errors import CotdynError
 from cotdyn.questions.formats import delimited, json_files, limits, parquet
 from cotdyn.questions.formats.table import FileKind, Row, Table, collect_table
 
+_BLOCK_BYTES = 1 << 20
+
 
 def load_table(path: Path, kind: FileKind, worksheet: str | None = None) -> Table:
+    return collect_table(stream_rows(path, kind, worksheet), str(path), kind.row_noun)
+
+
+def stream_rows(path: Path, kind: FileKind, worksheet: str | None = None) -> Iterator[Row]:
+    """Return the file's rows, which are read as they are asked for."""
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise CotdynError(
             f"{path} is a kind of spreadsheet that cotdyn does not read. "
             "Save it as .xlsx or CSV UTF-8."
         )
     limits.check_size(path, kind.max_bytes)
-    return collect_table(_rows(path, kind, worksheet), str(path), kind.row_noun)
-
-
-def _rows(path: Path, kind: FileKind, worksheet: str | None) -> Iterator[Row]:
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv", ".txt"):
-        text = _decode(path, cure="Save it as CSV UTF-8 (in Excel: File > Save As).")
-        return delimited.strict_rows(text, path, kind)
+        _check_is_text(path, cure="Save it as CSV UTF-8 (in Excel: File > Save As).")
+        return delimited.strict_rows(path, kind)
     if suffix in (".json", ".jsonl", ".ndjson"):
-        text = _decode(path, cure="Save it as UTF-8.")
-        return json_files.rows(text, path, kind)
+        _check_is_text(path, cure="Save it as UTF-8.")
+        return json_files.rows(path, kind)
     if suffix == ".parquet":
         return parquet.rows(path, kind)
     if suffix in (".xlsx", ".xlsm"):
@@ -38,12 +42,19 @@ def _rows(path: Path, kind: FileKind, worksheet: str | None) -> Iterator[Row]:
     )
 
 
-def _decode(path: Path, cure: str) -> str:
-    try:
-        text = path.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise CotdynError(f"{path}, line {line}: the file is not UTF-8 text. {cure}") from error
-    if "\0" in text:
-        raise CotdynError(f"{path} has NUL bytes, so it is not UTF-8 text. {cure}")
-    return text
+def _check_is_text(path: Path, cure: str) -> None:
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    line = 1
+    with path.open("rb") as file:
+        while file.peek():
+            block = file.read(_BLOCK_BYTES)
+            try:
+                decoder.decode(block, final=not file.peek())
+            except UnicodeDecodeError as error:
+                line += error.object.count(b"\n", 0, error.start)
+                raise CotdynError(
+                    f"{path}, line {line}: the file is not UTF-8 text. {cure}"
+                ) from error
+            if b"\0" in block:
+                raise CotdynError(f"{path} has NUL bytes, so it is not UTF-8 text. {cure}")
+            line += block.count(b"\n")

@@ -19,6 +19,7 @@ from cotdyn.questions.formats.table import FileKind, Row
 
 _DELIMITERS = ",;\t|"
 _MAX_CELL = 2**31 - 1  # A passage or a CoT can exceed the csv module's default of 128 KiB.
+_TOP_LINES = 1000  # They hold any title, and the whole of the first row.
 _LINE = re.compile(
     r"""
     [^\r\n]*+ (?: \r\n? | \n )  # a line with its line break
@@ -46,11 +47,13 @@ class Candidate(NamedTuple):
         return self.layout.delimiter, len(self.cells)
 
 
-def strict_rows(text: str, path: Path, kind: FileKind) -> Iterator[Row]:
+def strict_rows(path: Path, kind: FileKind) -> Iterator[Row]:
     """Find the header and yield the rows below it. Refuse a broken quote or a ragged row."""
-    layout = _find_layout(text, kind)
-    grid = _grid(text, path, layout, strict=True)
-    return named_rows(grid, path, kind, layout.delimiter)
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        layout = _find_layout("".join(islice(file, _TOP_LINES)), kind)
+        file.seek(0)
+        grid = _grid(file, path, layout, strict=True)
+        yield from named_rows(grid, path, kind, layout.delimiter)
 
 
 def lenient_rows(text: str, path: Path, layout: Layout) -> Iterator[tuple[int, dict[str, object]]]:
@@ -58,7 +61,7 @@ def lenient_rows(text: str, path: Path, layout: Layout) -> Iterator[tuple[int, d
 
     A row may be short, a cell under no header is dropped, and a stray quote is accepted.
     """
-    grid = _grid(text, path, layout, strict=False)
+    grid = _grid(_lines(text), path, layout, strict=False)
     first = next(grid, None)
     if first is None:
         return
@@ -91,7 +94,17 @@ def _find_layout(text: str, kind: FileKind) -> Layout:
         first_row = next(_parse(_lines(text), delimiter), [])
         if kind.is_data(without_trailing_blanks(first_row)):
             return Layout(delimiter=delimiter)
+    heading = [candidate for candidate in with_several_cells if _heads_a_table(candidate, text)]
+    if heading:
+        return min(heading, key=lambda each: (each.layout.title_lines, -len(each.cells))).layout
     return _likeliest_header(with_several_cells).layout
+
+
+def _heads_a_table(candidate: Candidate, text: str) -> bool:
+    """Tell whether the next rows have as many cells. One row may take many lines."""
+    lines = islice(_lines(text), candidate.layout.title_lines + 1, None)
+    rows = filter(None, _parse(lines, candidate.layout.delimiter))
+    return {len(cells) for cells in islice(rows, 3)} == {len(candidate.cells)}
 
 
 def _likeliest_header(candidates: Sequence[Candidate]) -> Candidate:
@@ -103,9 +116,11 @@ def _likeliest_header(candidates: Sequence[Candidate]) -> Candidate:
     return max(candidates, key=lambda candidate: (shapes[candidate.shape], len(candidate.cells)))
 
 
-def _grid(text: str, path: Path, layout: Layout, *, strict: bool) -> Iterator[GridRow]:
+def _grid(
+    all_lines: Iterable[str], path: Path, layout: Layout, *, strict: bool
+) -> Iterator[GridRow]:
     """Yield the rows that are not empty, from the header on."""
-    lines = islice(_lines(text), layout.title_lines, None)
+    lines = islice(all_lines, layout.title_lines, None)
     number = layout.title_lines
     try:
         for cells in _parse(lines, layout.delimiter, strict=strict):

@@ -25,6 +25,8 @@ class FileKind(NamedTuple):
 class Row(NamedTuple):
     place: str  # Messages name the row by it, as in "row 3" or "line 3".
     cells: Mapping[str, object]
+    # In a JSON object that lists its rows under one key, this is what its other keys hold.
+    around: Mapping[str, object] = {}
 
 
 class Table(NamedTuple):
