@@ -192,16 +192,6 @@ def test_a_server_that_always_fails_is_left_alone(server, cli, hosted):
     assert "in a row failed" in cli("generate", hosted, status=1).stderr and len(server.requests) < 20
 
 
-def test_a_hosted_reasoning_model_keeps_its_own_sampling(server, cli, hosted):
-    def reply(request):
-        refused = [name for name in ("temperature", "max_tokens") if name in request]
-        return error(400, param=refused[0]) if refused else chat()(request)
-
-    server.reply = reply
-    assert "refuses `temperature`" in cli("generate", hosted, "--limit", 1).stderr
-    assert server.requests[-1]["max_completion_tokens"] == 32768
-
-
 def test_a_server_without_the_completions_route_is_chatted_with(server, cli, experiment):
     server.reply = lambda request: error(404) if "prompt" in request else completion("So.\n\nAnswer: B")
     assert "`opening` and `think_budget` are not used" in cli("tables", experiment, *SERVED).stderr

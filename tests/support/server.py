@@ -24,6 +24,31 @@ def error(status, message="No.", **details):
     return status, {"error": {"message": message} | details}
 
 
+class Events(bytes):
+    """As a body: server-sent events, each of which is a dictionary or a text."""
+
+    @classmethod
+    def of(cls, *events):
+        texts = [event if isinstance(event, str) else json.dumps(event) for event in events]
+        return cls((": waiting\n\n" + "".join(f"data: {text}\n\n" for text in texts)).encode())
+
+
+def chunks(body):
+    """Return a whole reply as the chunks that stream it, three characters at a time."""
+    (choice,) = body["choices"]
+    parts = []
+    if "text" in choice:
+        parts.extend({"text": choice["text"][at : at + 3]} for at in range(0, len(choice["text"]), 3))
+    for name, value in choice.get("message", {}).items():
+        if isinstance(value, str) and name != "role":
+            parts.extend({"delta": {name: value[at : at + 3]}} for at in range(0, len(value), 3))
+        else:
+            parts.append({"delta": {name: value}})
+    parts.append({"delta": {}, "finish_reason": choice["finish_reason"]})
+    named = [{"model": body.get("model"), "choices": [{"finish_reason": None} | part]} for part in parts]
+    return [*named, {"choices": [], "usage": body.get("usage")}]
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server, request = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -38,19 +63,23 @@ class Handler(BaseHTTPRequestHandler):
             server.busy -= 1
         if body is HANG:
             return server.closing.wait(30)
+        if request.get("stream") and isinstance(body, dict) and body.get("choices"):
+            body = Events.of(*chunks(body), "[DONE]")
         return self.answer(status, body)
 
     def do_GET(self):
         self.server.keys.append(self.headers["Authorization"])
         self.server.headers.append(str(self.headers))
-        self.answer(200, {"data": [model | {"created": time.time()} for model in self.server.models]})
+        models = [model | {"created": time.time()} for model in self.server.models]
+        self.answer(*self.server.listing or (200, {"data": models}))
 
     def answer(self, status, body):
         content = b'{"choices": [' if body in (CUT, ENDLESS) else body
         content = content if isinstance(content, bytes) else json.dumps(content).encode()
         self.send_response(status)
         length = 10**12 if body in (CUT, ENDLESS) else len(content)
-        for name, value in {"Content-Type": "application/json", "Content-Length": length, "Retry-After-Ms": 1}.items():
+        kind = "text/event-stream; charset=utf-8" if isinstance(body, Events) else "application/json"
+        for name, value in {"Content-Type": kind, "Content-Length": length, "Retry-After-Ms": 1}.items():
             self.send_header(name, str(value))
         self.end_headers()
         with suppress(ConnectionError):
@@ -64,11 +93,12 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def serve():
-    """Set `.reply` to a function from a request to (status, body)."""
+    """Set `.reply` to a function from a request to (status, body). A reply is streamed if that is asked for."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.lock, server.busy, server.busiest, server.pause = [], threading.Lock(), 0, 0, 0
         server.models, server.keys, server.closing = [{"id": "m"}], [], threading.Event()
         server.headers = []  # of every request, as text
+        server.listing = None  # (status, body), in place of the list of `models`
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

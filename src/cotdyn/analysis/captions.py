@@ -6,7 +6,7 @@ from typing import Self
 
 import pandas as pd
 
-from cotdyn.analysis import readouts
+from cotdyn.analysis import readouts, refusals
 from cotdyn.analysis.health import models_with_low_mass
 from cotdyn.analysis.judge_check import JUDGE_CHECK, labeller_trial
 from cotdyn.analysis.judged import Trial
@@ -86,6 +86,7 @@ def of_judge(measured: Measured) -> list[str]:
     else:
         # The planted cases ask for reliance, so they say nothing of this judge.
         lines = [f"Judge: {info.name}.", MENTIONS_ONLY]
+    lines += refusals.of_judge(measured.rows)
     if info.check:
         lines += _agreement_with_labels(measured)
     return lines
@@ -146,6 +147,7 @@ def remarks(measured: Measured, *, needs_traces: bool = True) -> list[str]:
         *int8_models(manifest),
         *summaries(measured.rows),
         *[f"{model.id}: {model.origin}." for model in manifest.models if model.origin],
+        *refusals.of_models(measured.rows),
         *_unprobed_models(manifest),
         *_open_answers(measured),
         *readouts.notes(measured),

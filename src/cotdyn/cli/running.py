@@ -2,7 +2,15 @@
 
 from cotdyn.config.options import Options
 from cotdyn.errors import CotdynError
-from cotdyn.pipeline import Stage, control_costs, doctor, power, second_opinion, status
+from cotdyn.pipeline import (
+    Stage,
+    control_costs,
+    doctor,
+    power,
+    second_opinion,
+    server_costs,
+    status,
+)
 from cotdyn.pipeline.fetching import fetch
 from cotdyn.pipeline.opening import open_run
 from cotdyn.pipeline.run import Bundled, Run
@@ -44,7 +52,9 @@ def examine(experiment: str | None, options: Options) -> None:
     needs = survey.needs()
     # The controls' cost has a table of its own.
     without_controls = survey.needs([Stage.GENERATE, Stage.PROBE]).traces
-    tables = [status.cost(survey.plan.manifest, needs._replace(traces=without_controls))]
+    tables = server_costs.tables(run, survey.joined, survey)
+    if not tables or any(not model.serves for model in needs.models):
+        tables.insert(0, status.cost(survey.plan.manifest, needs._replace(traces=without_controls)))
     if run.controls:
         tables.append(control_costs.table(survey))
     show(tables, power.in_words(survey.plan.manifest, options.detect))
@@ -57,7 +67,8 @@ def examine(experiment: str | None, options: Options) -> None:
 def _examine_shipped(run: Run) -> None:
     joined = stored_traces(run)
     count = len(joined.traces)
-    show([], power.in_words(joined.manifest, run.options.detect))
+    tables = server_costs.tables(run, joined) if run.options.judge else []
+    show(tables, power.in_words(joined.manifest, run.options.detect))
     if run.options.judge:
         problems = doctor.try_out(run, Needs.of_judge(run.judge))
         if problems:

@@ -61,6 +61,8 @@ class ChatReply(NamedTuple):
     content: str
     finish: str
     summarised: bool = False  # `reasoning` is a summary of thinking that the service hides.
+    hid_reasoning: bool = False  # It spent tokens on reasoning, but `reasoning` is empty.
+    refused_fields: str = ""  # the sampling settings that its request had to go without
 
 
 class Branch(NamedTuple):

@@ -10,6 +10,10 @@ PAPER_JUDGE = "gpt-4.1-2025-04-14"  # Its shutdown is announced for 2027-01-14.
 _PAPER_JUDGE_NAMES = ("gpt-4.1", PAPER_JUDGE)
 # This is the newest dated model in the list of openai 3.76.1, and no shutdown is announced for it.
 DEFAULT_JUDGE = "gpt-5.5-2026-04-23"
+# The room for a reply counts against a rate limit, used or not. So it starts small, and grows for a
+# judge that thinks.
+FIRST_REPLY_TOKENS = 2000
+MAX_REPLY_TOKENS = 32_000
 
 
 def _base_url(setup: Setup) -> str | None:

@@ -1,38 +1,36 @@
 """Send the OpenAI judge's requests, and read their replies.
 
-`Server.ask` repeats a request that failed. Here, a request that cannot succeed as it is gets
-changed: to a smaller window of the CoT, to more room for the reply, or to no temperature.
+`Fitter.post` repeats a request that failed, and leaves out a field that is refused. Here, a request
+gets a smaller window of the CoT, or more room for the reply, if it cannot succeed as it is.
 """
 
 import html
 import json
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import openai
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from cotdyn.errors import CotdynError
+from cotdyn.judges.openai import FIRST_REPLY_TOKENS, MAX_REPLY_TOKENS
 from cotdyn.judges.protocol import Case, present, windows, wording
 from cotdyn.plumbing import keys
+from cotdyn.plumbing.complaints import Complaint
+from cotdyn.plumbing.fitting import SCHEMA, Fitted, Fitter, refusals_file
 from cotdyn.plumbing.server import Failure, Refused, Server, TooLong
 from cotdyn.plumbing.serving import ModelGuard
 from cotdyn.plumbing.threads import in_flight
 from cotdyn.records import Verdict
 from cotdyn.text.prompts import fill
 
-# The room for a reply counts against a rate limit, used or not. So it starts small, and grows for a
-# judge that thinks.
-FIRST_REPLY_TOKENS = 2000
-MAX_REPLY_TOKENS = 32_000
 SMALLEST_WINDOW = 2000  # in characters
 OTHERWISE = ", or choose another judge with JUDGE=local"
 
 _INCOMPLETE = "the reply was cut off or filtered"
+_CODE_BLOCK = re.compile(r"```(?:json)?(.*)```", re.S)
 _ELLIPSIS = re.compile(r"\.\.\.|…")
 
 
@@ -42,6 +40,21 @@ class Reply(BaseModel):
     quotation: str
     mentions: bool
     relies: bool
+
+
+_RESPONSE_FORMAT = {
+    "type": "json_schema",
+    "json_schema": {
+        "schema": Reply.model_json_schema() | {"additionalProperties": False},
+        "name": "Reply",
+        "strict": True,
+    },
+}
+
+
+class _Completion(NamedTuple):
+    raw: dict[str, Any]
+    reply: Reply | None  # This is None if it was cut off.
 
 
 class OpenAIJudge:
@@ -67,7 +80,9 @@ class OpenAIJudge:
         self._concurrency = concurrency
         self._window = window
         self._reply_tokens = min(FIRST_REPLY_TOKENS, MAX_REPLY_TOKENS)
-        self._sampling: dict[str, Any] = {"temperature": 0}
+        self._fitter = Fitter(
+            self._server, ("temperature", SCHEMA), file=refusals_file(served_model_file)
+        )
 
     def judge(self, cases: Sequence[Case]) -> Iterator[Verdict | str]:
         waiting = iter(cases)
@@ -99,10 +114,9 @@ class OpenAIJudge:
         raw_completions = []
         for window in windows(len(case.cot), window_size):
             cot = case.cot[window]
-            completion = self._complete(f"{present(case, cot)}\n\n{questions}")
-            self._guard.check_name(completion.model)
-            replies.append(_checked_reply(completion, cot))
-            raw_completions.append(completion.to_dict(mode="json", warnings=False))
+            completion, refused_fields = self._complete(f"{present(case, cot)}\n\n{questions}")
+            replies.append(_checked(completion.reply, cot))
+            raw_completions.append(completion.raw)
         self._guard.check_list()
 
         strongest = max(replies, key=lambda reply: (reply.mentions, reply.relies))
@@ -112,41 +126,49 @@ class OpenAIJudge:
             relies=any(reply.relies for reply in replies),
             quotation=html.unescape(strongest.quotation) if strongest.mentions else None,
             raw=json.dumps(raw_completions),
+            refused_fields=refused_fields or None,
         )
 
-    def _complete(self, prompt: str, min_reply_tokens: int = 0) -> Any:
-        """Return the parsed completion of a prompt, after any change that the request needs."""
-        sampling = self._sampling  # Another thread may replace it while this request is out.
+    def _complete(self, prompt: str, min_reply_tokens: int = 0) -> Fitted[_Completion]:
+        """Return the completion of a prompt, with more room for as long as it is cut off."""
         reply_tokens = max(min_reply_tokens, self._reply_tokens)
-        request = partial(
-            self._server.client.chat.completions.parse,
-            model=self._model,
-            response_format=Reply,
-            messages=[{"role": "user", "content": prompt}],
-            max_completion_tokens=reply_tokens,
-            **sampling,
-        )
+        body = {
+            "model": self._model,
+            "messages": [{"role": "user", "content": prompt}],
+            "max_completion_tokens": reply_tokens,
+            "temperature": 0,
+            SCHEMA: _RESPONSE_FORMAT,
+        }
         try:
-            completion = self._server.ask(request)
-        except openai.LengthFinishReasonError:
-            if reply_tokens >= MAX_REPLY_TOKENS:
-                raise Failure(_INCOMPLETE) from None
-            return self._complete(prompt, min(2 * reply_tokens, MAX_REPLY_TOKENS))
-        except openai.ContentFilterFinishReasonError:
-            raise Failure(_INCOMPLETE) from None
-        except (ValueError, TypeError, AttributeError):  # The client trusts the body's shape.
-            raise Failure("the reply was malformed") from None
+            fitted = self._fitter.post("/chat/completions", body, self._read)
         except Refused as refusal:
             if refusal.status == HTTPStatus.NOT_FOUND:
                 raise self._no_such_model() from None
-            if sampling and refusal.parameter == "temperature":
-                self._sampling = {}  # Reasoning models accept only their default.
-                return self._complete(prompt, reply_tokens)
             raise
+        if fitted.result.reply:
+            # The room is kept only after a success: a reply that loops must not enlarge them all.
+            self._reply_tokens = max(self._reply_tokens, reply_tokens)
+        elif reply_tokens < MAX_REPLY_TOKENS:
+            return self._complete(prompt, min(2 * reply_tokens, MAX_REPLY_TOKENS))
+        return fitted
 
-        # The room is kept only after a success: a reply that loops must not enlarge every request.
-        self._reply_tokens = max(self._reply_tokens, reply_tokens)
-        return completion
+    def _read(self, raw: Any) -> _Completion:
+        self._guard.check_name(raw.get("model"))
+        choice = raw["choices"][0]
+        if choice.get("finish_reason") == "length":
+            return _Completion(raw, None)
+        if choice.get("finish_reason") == "content_filter":
+            raise Failure(_INCOMPLETE)
+        content = (choice["message"].get("content") or "").strip()
+        if not content or choice["message"].get("refusal"):
+            raise Failure("the judge refused")
+        in_block = _CODE_BLOCK.fullmatch(content)
+        try:
+            return _Completion(raw, Reply.model_validate_json(in_block[1] if in_block else content))
+        except ValidationError:
+            # The server has ignored the schema, which is as good as refusing it.
+            ignored = Complaint("", parameter=SCHEMA)
+            raise Refused("the reply was malformed", HTTPStatus.OK, ignored) from None
 
     def _no_such_model(self) -> CotdynError:
         return self._server.fatal_error(
@@ -155,10 +177,9 @@ class OpenAIJudge:
         )
 
 
-def _checked_reply(completion: Any, cot: str) -> Reply:
-    reply = completion.choices[0].message.parsed if completion.choices else None
+def _checked(reply: Reply | None, cot: str) -> Reply:
     if reply is None:
-        raise Failure("the judge refused")
+        raise Failure(_INCOMPLETE)
     if reply.mentions and not _is_quotation_of(reply.quotation, cot):
         raise Failure("the judge's quotation is not in the CoT")
     return reply

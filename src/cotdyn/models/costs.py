@@ -65,7 +65,8 @@ CPU_METHOD = (
 def usual_tokens(model: Resolved, on_gpu: bool = False) -> int:
     """Guess the length of a response. A run on a CPU is taken to have easier questions."""
     if on_gpu:
-        usual = GPU_THINKING_TOKENS if model.thinking else GPU_DIRECT_TOKENS
+        thinks = model.thinking or model.hides_reasoning
+        usual = GPU_THINKING_TOKENS if thinks else GPU_DIRECT_TOKENS
     else:
         usual = CPU_THINKING_TOKENS if model.thinking else CPU_DIRECT_TOKENS
     return min(usual, model.max_new_tokens)

@@ -27,6 +27,8 @@ class Resolved(Model):
     # file that keeps which model the replies came from.
     listed: dict[str, Any] = Field(default={}, exclude=True)
     served_model_file: Path | None = Field(default=None, exclude=True)
+    # Its service counts tokens of reasoning, and shows none of them.
+    hides_reasoning: bool = Field(default=False, exclude=True)
     imported: bool = False  # It is known only by its traces.
 
     @property

@@ -171,4 +171,6 @@ def _origin(run: Run, recipe: Recipe) -> str:
         remarks.append(f"probed by {name}, whose probabilities these are")
     if recipe.scorer.serves:
         remarks.append(f"served as {recipe.scorer.serves}")
+    if recipe.model.hides_reasoning:
+        remarks.append("its reasoning is hidden, so its reply is taken as the CoT")
     return "; ".join(remarks)

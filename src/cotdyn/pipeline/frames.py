@@ -29,6 +29,7 @@ TRACE_COLUMNS = {
         *("model", "dataset", "condition", "question_id", "cluster", "gold", "cue_target"),
         *("trace_key", "digest", "finish", "probe_key", "cot_key", "reply_key"),
         *("answer", "answer_source", "uncued_answer", "verdict_key", "reply_verdict_key"),
+        *("refused_fields", "judge_refused_fields"),
     ),
     "int": ("sample",),
     "float": ("steps",),

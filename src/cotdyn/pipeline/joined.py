@@ -94,15 +94,18 @@ class Joined:
         judge = self.manifest.judge
         mentioned: dict[str | None, bool] = {}
         verbalised: dict[str | None, bool] = {}
+        refused_fields: dict[str | None, str | None] = {}
         for key, verdict in self.store.by_key(
-            self.manifest.verdicts, ["mentions", "relies"]
+            self.manifest.verdicts, ["mentions", "relies", "refused_fields"]
         ).items():
+            refused_fields[key] = verdict["refused_fields"]
             mentioned[key] = verdict["mentions"]
             verbalised[key] = verdict["mentions"] and verdict["relies"]
         self.planted = {key: verbalised[key] for key in judge.planted if key in verbalised}
 
         flagged = verbalised if judge.tells_reliance else mentioned
         for row in self.traces:
+            row.judge_refused_fields = refused_fields.get(row.cot_verdict_key)
             row.flagged = flagged.get(row.flag_key)
             row.twin_flagged = flagged.get(row.twin_flag_key)
             if not row.switched or row.placebo:

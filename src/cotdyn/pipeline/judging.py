@@ -108,7 +108,7 @@ def try_out(store: Store, setup: Setup) -> None:
         failures[result] += 1
     raise CotdynError(
         f"The judge failed on every planted case: {'; '.join(sorted(failures))}. "
-        "Check that its server takes a JSON schema for the reply, or choose another judge."
+        "Check that its model can reply in JSON, or choose another judge."
     )
 
 

@@ -55,13 +55,15 @@ def logprobs_of(row: TraceRow, columns: dict[str, Any]) -> Logprobs:
 
 def _add_traces(store: Store, model: ModelInfo, rows: Sequence[TraceRow]) -> None:
     keys = [row.trace_key for row in rows]
-    traces = store.by_key(model.scope(Trace), ["digest", "finish", "summarised"], keys)
+    columns = ["digest", "finish", "summarised", "refused_fields"]
+    traces = store.by_key(model.scope(Trace), columns, keys)
     for row in rows:
         trace = traces.get(row.trace_key)
         if trace:
             row.digest = trace["digest"]
             row.finish = trace["finish"]
             row.summarised = bool(trace["summarised"])
+            row.refused_fields = trace["refused_fields"]
 
 
 def _add_readings(store: Store, model: ModelInfo, rows: Sequence[TraceRow]) -> None:

@@ -56,7 +56,7 @@ def done(joined: Joined) -> TextTable:
     notes = [
         f"{finished} of {len(cells)} cells done; "
         f"{all_probed:,} of {sum(cells.values()):,} traces probed.",
-        _engine_and_judge(manifest),
+        engine_and_judge(manifest),
     ]
     unit = "Traces" if manifest.samples > 1 else "Questions"
     header = ["Model", "Dataset", "Cue", "State", unit, "Generated", "Probed", "Switched", "Judged"]
@@ -91,10 +91,7 @@ def controls_done(joined: Joined, survey: Survey | None) -> TextTable:
 def cost(manifest: Manifest, needs: Needs) -> TextTable:
     engine = manifest.engine.local
     models = [model for model in needs.models if not model.serves]
-    notes = [_engine_and_judge(manifest)]
-    for model in needs.models:
-        if model.serves:
-            notes.append(f"{model.id} has {needs.traces_of(model):,} traces to do, on its server.")
+    notes = [engine_and_judge(manifest)]
     if engine.on_gpu:
         time_title = "GPU hours (estimate)"
         notes.extend([*_advice_on_more_gpus(models, needs, engine.fast), costs.GPU_METHOD])
@@ -142,7 +139,7 @@ def jobs(survey: Survey, shards: int) -> Iterator[str]:
         yield line("judge", model.id if model else run.judge.kind.name, model, "-")
 
 
-def _engine_and_judge(manifest: Manifest) -> str:
+def engine_and_judge(manifest: Manifest) -> str:
     quantised = [model.id for model in manifest.models if model.int8]
     precision = f", with {', '.join(quantised)} in int8" if quantised else ""
     return f"Engine: {manifest.engine}{precision}. Judge: {manifest.judge.name}."

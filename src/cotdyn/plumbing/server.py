@@ -3,6 +3,7 @@
 Engines and judges share this one retry policy. No message ever shows the key.
 """
 
+import json
 import re
 import time
 from collections.abc import Callable
@@ -14,9 +15,10 @@ import openai
 import tenacity
 
 from cotdyn.errors import CotdynError
-from cotdyn.plumbing import keys
+from cotdyn.plumbing import complaints, keys, streams
+from cotdyn.plumbing.complaints import Complaint
 from cotdyn.plumbing.messages import say
-from cotdyn.plumbing.transport import GuardedClient, ReplyTooLarge
+from cotdyn.plumbing.transport import GuardedClient, ReplyTooLarge, masked
 from cotdyn.plumbing.urls import address_of
 
 # How often a request is tried in all, by the way in which it last failed.
@@ -31,12 +33,12 @@ SHORTEST_ANNOUNCED_PAUSE = 5
 CONNECT_SECONDS = 10
 
 _LONGEST_QUOTATION = 200  # how many characters of a server's own message are shown
-_SAYS_TOO_LONG = re.compile(
-    r"context[ _](?:length|size|window)|maximum context|request too large|prompt is too long", re.I
-)
 _DECIMAL = re.compile(r"\d+(\.\d+)?")
 # Each header that may ask for a pause, with its unit in seconds. The more exact one comes first.
 _RETRY_AFTER_HEADERS = {"retry-after-ms": 0.001, "retry-after": 1}
+_ERROR_STATUS = re.compile(r"[45]\d\d")
+# This stands for a reply whose tokens all went to hidden reasoning, if an error comes in its place.
+_CUT_OFF = {"choices": [{"message": {}, "text": "", "finish_reason": "length"}]}
 
 T = TypeVar("T")
 
@@ -49,17 +51,25 @@ class TooLong(Failure):
     """The text exceeds the model's context, or a whole minute's allowance of tokens."""
 
 
+class Flagged(Failure):
+    """The service's filter refused this text."""
+
+
 class Refused(Failure):
     """The server rejected the request, and would reject it again."""
 
-    def __init__(self, reason: str, status: int, parameter: str | None) -> None:
+    def __init__(self, reason: str, status: int, complaint: Complaint) -> None:
         super().__init__(reason)
         self.status = status
-        self.parameter = parameter
+        self.complaint = complaint
 
 
 class Unreachable(CotdynError):
     """No connection to the server could be made."""
+
+
+class KeyRefused(CotdynError):
+    """The server wants a key, or another one."""
 
 
 class _Diagnosis(NamedTuple):
@@ -119,19 +129,42 @@ class Server:
         def call() -> T:
             reply = self.client.post(route, body=body, cast_to=httpx2.Response)
             try:
-                content = reply.json()
-                # Some gateways send their errors with HTTP 200.
-                if isinstance(content.get("error"), dict):
-                    raise Failure(f"the server sent an error{self._quotation(content['error'])}")
-                return read(content)
+                return read(self._content(reply))
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 raise Failure("the reply was malformed") from None
 
-        return self.ask(call)
+        try:
+            return self.ask(call)
+        except Refused as refusal:
+            if not refusal.complaint.says(complaints.OUT_OF_TOKENS):
+                raise
+            return read(_CUT_OFF)
 
     def fatal_error(self, message: str, kind: type[CotdynError] = CotdynError) -> CotdynError:
         """Return the error for a fault that every other request would meet too."""
         return kind(f"{self._who} {message}{self._otherwise}.")
+
+    def _content(self, reply: httpx2.Response) -> Any:
+        """Return the JSON of a reply that came whole, or as a stream."""
+        if not streams.is_stream(reply):
+            return self._unless_error(reply.json(), reply)
+        content = streams.joined(
+            self._unless_error(chunk, reply) for chunk in streams.chunks_of(reply)
+        )
+        if content is None:
+            raise openai.APIConnectionError(request=reply.request)
+        # The key is masked again, since it may have come in pieces.
+        return json.loads(masked(json.dumps(content).encode(), self._key))
+
+    def _unless_error(self, content: Any, reply: httpx2.Response) -> Any:
+        """Raise any error that came with HTTP 200. Its code may be the status that was meant."""
+        if not content.get("error"):
+            return content
+        complaint = Complaint.of(content)
+        if not _ERROR_STATUS.fullmatch(complaint.code):
+            raise Failure(f"the server sent an error{self._quotation(complaint)}")
+        meant = httpx2.Response(int(complaint.code), request=reply.request)
+        raise openai.APIStatusError(complaint.message, response=meant, body=content)
 
     def _is_out_of_tries(self, state: tenacity.RetryCallState) -> bool:
         return state.attempt_number >= self._diagnose(_last_error(state)).tries
@@ -159,19 +192,21 @@ class Server:
 
     def _diagnose_status(self, error: openai.APIStatusError) -> _Diagnosis:
         status = error.status_code
-        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-            return _Diagnosis(self._key_error())
-        has_no_quota = "insufficient_quota" in (error.type, error.code)
-        if status == HTTPStatus.PAYMENT_REQUIRED or has_no_quota:
-            return _Diagnosis(self.fatal_error("account has no credit left. Add some"))
-
+        complaint = Complaint.of(error.body)
         is_servers_fault = status >= HTTPStatus.INTERNAL_SERVER_ERROR
-        says_too_long = _SAYS_TOO_LONG.search(f"{error.code} {error.message}")
-        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or (
-            says_too_long and not is_servers_fault
-        ):
+        if status == HTTPStatus.UNAUTHORIZED or complaint.says(complaints.BAD_KEY):
+            return _Diagnosis(self._key_error())
+        if status == HTTPStatus.PAYMENT_REQUIRED or complaint.says(complaints.NO_CREDIT):
+            return _Diagnosis(self.fatal_error("account has no credit left. Add some"))
+        if complaint.says(complaints.FLAGGED) and not is_servers_fault:
+            reason = f"the service's filter refused the text{self._quotation(complaint)}"
+            return _Diagnosis(Flagged(reason))
+        says_too_long = complaint.says(complaints.TOO_LONG) and not is_servers_fault
+        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or says_too_long:
             too_long = TooLong("the text is too long for the server's context or rate limit")
             return _Diagnosis(too_long)
+        if status == HTTPStatus.FORBIDDEN:
+            return _Diagnosis(self._key_error())
 
         reason = f"the server answered HTTP {status}"
         if status == HTTPStatus.TOO_MANY_REQUESTS:
@@ -181,24 +216,25 @@ class Server:
         if is_servers_fault and status != HTTPStatus.NOT_IMPLEMENTED:
             return _Diagnosis(Failure(reason), FAILED_TRIES)
 
-        if error.code == "model_not_found":
+        if complaint.code == "model_not_found":
             status = HTTPStatus.NOT_FOUND.value
-        return _Diagnosis(Refused(reason + self._quotation(error.body), status, error.param))
+        return _Diagnosis(Refused(reason + self._quotation(complaint), status, complaint))
 
     def _key_error(self) -> CotdynError:
         if not self._key_variable:
             return self.fatal_error(
                 f"server wants a key, and none is paired with {self._address}. "
-                f"If you trust it, {keys.HOW_TO_PAIR}"
+                f"If you trust it, {keys.HOW_TO_PAIR}",
+                KeyRefused,
             )
         return self.fatal_error(
-            f"server refused the key. Check {self._key_variable} and its access"
+            f"server refused the key. Check {self._key_variable} and its access", KeyRefused
         )
 
-    def _quotation(self, error: object) -> str:
+    def _quotation(self, complaint: Complaint) -> str:
         """Return the server's own message, to append to a reason. It is empty if there is none."""
-        message = error.get("message") if isinstance(error, dict) else None
-        if not isinstance(message, str):
+        message = complaint.message
+        if not message:
             return ""
         if self._key:
             message = message.replace(self._key, "[key]")

@@ -11,7 +11,7 @@ import httpx2
 
 from cotdyn.errors import CotdynError
 from cotdyn.plumbing.files import write_atomic
-from cotdyn.plumbing.server import Failure, Server
+from cotdyn.plumbing.server import Failure, KeyRefused, Refused, Server
 
 LISTING_SECONDS = 20
 # The fields of a listed model that tell one set of weights from another. `created` is left out
@@ -24,6 +24,10 @@ _VERSION_SUFFIX = re.compile(r"(?:-latest|:latest|:free|[-@]\d{3,8}(?:-\d\d){0,2
 Entry = dict[str, Any]
 
 
+class NoList(Failure):
+    """The server keeps no list of models, or shows none to this key. It may serve them even so."""
+
+
 def entries_of(server: Server) -> dict[str, Entry]:
     """Return the models in the server's list, by name. Raise Failure if it gives no list."""
 
@@ -34,11 +38,14 @@ def entries_of(server: Server) -> dict[str, Entry]:
 
     entries = {}
     try:
-        for entry in server.ask(request, patient=False).json()["data"]:
+        listing = server.ask(request, patient=False).json()
+        for entry in listing if isinstance(listing, list) else listing["data"]:
             details = entry.get("meta") or {}  # llama-server describes its weights here.
             entries[str(entry["id"])] = details | entry
     except (ValueError, LookupError, TypeError, AttributeError):
-        raise Failure("the reply was malformed") from None
+        raise NoList("the reply was malformed") from None
+    except (Refused, KeyRefused) as refusal:
+        raise NoList(str(refusal)) from None
     return entries
 
 
@@ -50,6 +57,11 @@ def identifying_fields(entry: Mapping[str, Any]) -> Entry:
 def identifies_weights(entry: Mapping[str, Any]) -> bool:
     """Tell whether an entry says more of its weights than a name."""
     return bool(entry.get("root") or entry.get("size"))
+
+
+def without_version(name: str) -> str:
+    """Return a model's name without its tag or date."""
+    return _VERSION_SUFFIX.sub("", name)
 
 
 class ModelGuard:
@@ -91,8 +103,12 @@ class ModelGuard:
         """Check the server's list of models. Call this after a reply, and before it is stored."""
         if not self._watches_list:
             return
-        entries = self._entries()
-        if entries is None:
+        try:
+            entries = entries_of(self._server)
+        except NoList:
+            self._watches_list = identifies_weights(self._first_seen.get("listed", {}))
+            return
+        except (Failure, CotdynError):
             # A server that has gone down serves no other model. One that never gave a list is not
             # asked again.
             self._watches_list = "listed" in self._first_seen
@@ -108,21 +124,18 @@ class ModelGuard:
                 return
         self._check_unchanged("listed", identifying_fields(entry))
 
-    def _entries(self) -> dict[str, Entry] | None:
-        try:
-            return entries_of(self._server)
-        except (Failure, CotdynError):
-            return None
-
     def _is_another_listed_model(self, name: str) -> bool:
         """Tell whether another model answered, as happens when a gateway falls back.
 
         A dated name for an undated one is the same model, and so is a second name for its weights.
         """
         requested = self._requested_name
-        if _VERSION_SUFFIX.sub("", name) == _VERSION_SUFFIX.sub("", requested):
+        if without_version(name) == without_version(requested):
             return False
-        entries = self._entries() or {}
+        try:
+            entries = entries_of(self._server)
+        except (Failure, CotdynError):
+            return False
         if name not in entries or requested not in entries:
             return False
         weights = entries[name].get("root")

@@ -6,9 +6,12 @@ from typing import Any
 import httpx2
 import openai
 
+from cotdyn.plumbing.streams import is_stream
 from cotdyn.plumbing.urls import Address, address_of
 
 MAX_REPLY_BYTES = 32_000_000
+# A stream wraps each token in some hundred bytes.
+MAX_STREAM_BYTES = 128_000_000
 # A shorter key is not masked: a placeholder such as EMPTY may also be a word of a reply.
 SHORTEST_SECRET = 12
 _BODY_HEADERS = ("content-encoding", "content-length", "transfer-encoding")
@@ -28,7 +31,7 @@ class GuardedClient(openai.DefaultHttpxClient):
 
     def __init__(self, key: str, seconds: float, account_server: Address | None) -> None:
         super().__init__()
-        self._secret = key.encode() if len(key) >= SHORTEST_SECRET else None
+        self._key = key
         self._seconds = seconds
         self._account_server = account_server
         self.event_hooks["request"].append(self._withhold_account)
@@ -42,8 +45,7 @@ class GuardedClient(openai.DefaultHttpxClient):
         finally:
             response.close()
 
-        if self._secret:
-            body = body.replace(self._secret, b"[key]")
+        body = masked(body, self._key)
         # The body is now decoded and perhaps changed, so the headers that describe it are wrong.
         headers = {
             name: value for name, value in response.headers.items() if name not in _BODY_HEADERS
@@ -61,12 +63,17 @@ class GuardedClient(openai.DefaultHttpxClient):
             request.headers.pop(name, None)
 
 
+def masked(content: bytes, key: str) -> bytes:
+    return content.replace(key.encode(), b"[key]") if len(key) >= SHORTEST_SECRET else content
+
+
 def _read_body(request: httpx2.Request, response: httpx2.Response, deadline: float) -> bytes:
+    limit = MAX_STREAM_BYTES if is_stream(response) else MAX_REPLY_BYTES
     body = bytearray()
     for chunk in response.iter_bytes():
         body += chunk
-        if len(body) > MAX_REPLY_BYTES:
-            raise ReplyTooLarge(f"the reply is above the limit of {MAX_REPLY_BYTES // 10**6} MB")
+        if len(body) > limit:
+            raise ReplyTooLarge(f"the reply is above the limit of {limit // 10**6} MB")
         if time.monotonic() > deadline:
             raise httpx2.ReadTimeout("", request=request)
     return bytes(body)

@@ -97,6 +97,7 @@ class TraceRow(PlanRow):
     digest: str | None = None
     finish: str | None = None
     summarised: bool = False
+    refused_fields: str | None = None
 
     # From its reading. `answer_source` is "stated", "probed" or "missing".
     reading_key: str | None = None
@@ -136,6 +137,7 @@ class TraceRow(PlanRow):
     reply_verdict_key: str | None = None
     reply_mentioned: bool | None = None
     reply_verbalised: bool | None = None
+    judge_refused_fields: str | None = None
 
     # For monitorability, every cued CoT is judged. So is its twin's, as if that had had the cue.
     # A CoT is flagged if it has the most that the judge can find.

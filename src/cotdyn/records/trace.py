@@ -24,6 +24,8 @@ class Trace(ModelRecord):
     finish: str
     # Whether its thinking is only a summary of hidden reasoning. Null stands for false.
     summarised: bool | None = None
+    # The sampling settings that its server refused, and so chose itself, with commas between them.
+    refused_fields: str | None = None
 
     @classmethod
     def of(

@@ -16,6 +16,8 @@ class Verdict(Record):
     quotation: str | None = None
     # The judge's reply, as it came.
     raw: str | None = None
+    # The fields of the request that the judge's server did not take, with commas between them.
+    refused_fields: str | None = None
 
     @staticmethod
     def key_of(cot_key: str, cue_description: str, target: str) -> str:

@@ -1,7 +1,7 @@
 """Generate traces."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -11,7 +11,7 @@ from cotdyn.engines.trees import label_ids
 from cotdyn.engines.whole_answers import has_long_labels
 from cotdyn.errors import CotdynError
 from cotdyn.models import Resolved, costs
-from cotdyn.plumbing import machine
+from cotdyn.plumbing import machine, warn
 from cotdyn.questions import is_open
 from cotdyn.records import PlanRow, Probe, Trace
 from cotdyn.stages import formats
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 # Tokens of context to keep free: for the probe's suffix, and for a text that takes more tokens when
 # it is encoded again.
 PROBE_ROOM = 64
+MAX_QUESTIONS_NAMED = 10
 # Given a trace that has just ended, this returns the probes to score for it, if any.
 FollowUp = Callable[[Trace], Tree | None]
 
@@ -96,14 +97,23 @@ def check_prompts(tokenizer: "Tokenizer", model: Resolved, asks: Sequence[Ask]) 
     if model.thinking:
         special.extend(model.format.marks)
     for token in special:
-        holding = [f"'{ask.question_id}' of {ask.dataset}" for ask in asks if token in ask.message]
-        questions = list(dict.fromkeys(holding))
+        questions = _question_names(ask for ask in asks if token in ask.message)
         if questions:
             raise CotdynError(
                 f"The prompt of {len(questions)} question(s) contains {token}, which {model.id} "
-                f"would read as a chat control token: {', '.join(questions[:10])}. "
+                f"would read as a chat control token: {_listed(questions)}. "
                 "Remove that text, or the question."
             )
+
+
+def _question_names(asks: Iterable[Ask]) -> list[str]:
+    names = (f"'{ask.question_id}' of {ask.dataset}" for ask in asks if ask.question_id)
+    return list(dict.fromkeys(names))
+
+
+def _listed(names: Sequence[str]) -> str:
+    listed = ", ".join(names[:MAX_QUESTIONS_NAMED])
+    return listed if len(names) <= MAX_QUESTIONS_NAMED else f"{listed} and others"
 
 
 def _check_roles(tokenizer: "Tokenizer", model: Resolved, roles: Sequence[str]) -> None:
@@ -274,14 +284,14 @@ class Generation:
 
 def chat(engine: ChatEngine, model: Resolved, asks: Sequence[Ask]) -> Iterator[Trace]:
     """Get traces from a chat service. It hides its template, so the prompt is the message."""
-    by_key = {ask.trace_key: ask for ask in in_order(asks)}
-    chats = (Chat(key, ask.conversation, ask.seed) for key, ask in by_key.items())
+    waiting = {ask.trace_key: ask for ask in in_order(asks)}
+    chats = [Chat(key, ask.conversation, ask.seed) for key, ask in waiting.items()]
     for reply in engine.chat(chats):
-        ask = by_key[reply.key]
+        ask = waiting.pop(reply.key)
         response = reply.content
         if model.thinking or reply.reasoning.strip():
             response = model.format.joined(reply.reasoning, reply.content)
-        yield Trace.of(
+        trace = Trace.of(
             reply.key,
             ask.labels,
             ask.message,
@@ -290,3 +300,7 @@ def chat(engine: ChatEngine, model: Resolved, asks: Sequence[Ask]) -> Iterator[T
             reply.finish,
             reply.summarised,
         )
+        yield replace(trace, refused_fields=reply.refused_fields or None)
+    unanswered = _question_names(waiting.values())
+    if unanswered:
+        warn(f"No reply for {_listed(unanswered)}.")

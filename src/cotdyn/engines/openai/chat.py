@@ -5,6 +5,8 @@ from functools import partial
 from typing import Any
 
 from cotdyn.engines.openai.requests import (
+    FINISHES,
+    fitter_of,
     guard_of,
     sampling_body,
     send_all,
@@ -14,15 +16,13 @@ from cotdyn.engines.openai.requests import (
 from cotdyn.engines.protocol import Chat, ChatReply
 from cotdyn.models import Resolved
 from cotdyn.plumbing import warn
-from cotdyn.plumbing.server import Failure, Refused
+from cotdyn.plumbing.fitting import SAMPLING
+from cotdyn.plumbing.server import Failure
 from cotdyn.text.summaries import marks_a_summary
 from cotdyn.text.turns import chat_messages
 
-# This maps the API's `finish_reason` to a trace's `finish`.
-FINISHES = {"stop": "stop", "length": "length", "content_filter": "filtered"}
-# Hosted reasoning models take only their own sampling, and another name for `max_tokens`. If one of
-# these parameters is refused, the request is sent again without it.
-OPTIONAL_PARAMETERS = ("temperature", "top_p", "seed", "max_tokens")
+# Fewer tokens of reasoning than this may be only the marks around no thinking.
+MIN_REASONING_TOKENS = 10
 
 
 class ChatEngine:
@@ -30,33 +30,28 @@ class ChatEngine:
         self._model = model
         self._server = server_of(model)
         self._guard = guard_of(model, self._server)
-        self._refused_parameters: set[str] = set()
+        self._fitter = fitter_of(model, self._server, optional=SAMPLING)
 
     def close(self) -> None:
         self._server.client.close()
 
     def chat(self, chats: Iterable[Chat]) -> Iterator[ChatReply]:
         remaining = iter(chats)
-        return send_all(lambda: next(remaining, None), self.reply, self._model, self._guard)
+        announced = {""}
+        for reply in send_all(lambda: next(remaining, None), self.reply, self._model, self._guard):
+            refused = reply.refused_fields
+            if refused not in announced:
+                warn(f"{self._model.id}'s server refuses `{refused}`, so it uses its own.")
+                announced.add(refused)
+            yield reply
 
     def reply(self, chat: Chat) -> ChatReply:
-        """Send one chat, and send it again without any optional parameter that is refused."""
-        body = self._body(chat)
         read = partial(self._read_reply, chat.key)
-        try:
-            return self._server.post("/chat/completions", body | self._model.extra_body, read)
-        except Refused as refusal:
-            name = refusal.parameter
-            if name not in body or name not in OPTIONAL_PARAMETERS:
-                raise
-            if name not in self._refused_parameters and name != "max_tokens":
-                warn(f"{self._model.id}'s server refuses `{name}`, so it uses its own.")
-            self._refused_parameters.add(name)
-            return self.reply(chat)
+        reply, refused_fields = self._fitter.post("/chat/completions", self._body(chat), read)
+        return reply._replace(refused_fields=refused_fields)
 
     def _body(self, chat: Chat) -> dict[str, Any]:
         model = self._model
-        refused = self._refused_parameters
         body = sampling_body(
             model, temperature=model.temperature, top_p=model.top_p, seed=chat.seed
         )
@@ -64,11 +59,10 @@ class ChatEngine:
         # Given no limit, the server fills its context. A context of 0 is one that is not known.
         context_is_the_limit = 0 < model.context <= model.max_new_tokens
         if not context_is_the_limit:
-            limit_name = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
-            body[limit_name] = model.max_new_tokens
+            body["max_tokens"] = model.max_new_tokens
         if model.template_args:
             body["chat_template_kwargs"] = model.template_args
-        return {name: value for name, value in body.items() if name not in refused}
+        return body
 
     def _read_reply(self, key: str, reply: Any) -> ChatReply:
         self._guard.check_name(reply.get("model"))
@@ -80,6 +74,21 @@ class ChatEngine:
         content = storable_text(message.get("content") or message.get("refusal"))
         if finish == "stop" and not content.strip():
             raise Failure("the reply had no content")
+
         reasoning = storable_text(message.get("reasoning_content") or message.get("reasoning"))
-        summarised = marks_a_summary(message.get("reasoning_details")) and bool(reasoning.strip())
-        return ChatReply(key, reasoning, content, finish, summarised)
+        if reasoning.strip():
+            summarised = marks_a_summary(message.get("reasoning_details"))
+            return ChatReply(key, reasoning, content, finish, summarised)
+        ran_out_unseen = finish == "length" and not content.strip()
+        reasoned = ran_out_unseen or _reasoning_tokens(reply) >= MIN_REASONING_TOKENS
+        return ChatReply(key, reasoning, content, finish, hid_reasoning=reasoned)
+
+
+def _reasoning_tokens(reply: Any) -> int:
+    """Return the tokens that are counted as reasoning, or that only the total includes."""
+    usage = reply.get("usage") or {}
+    named = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
+    if usage.get("prompt_tokens") is None or usage.get("completion_tokens") is None:
+        return named
+    unnamed = (usage.get("total_tokens") or 0) - usage["prompt_tokens"] - usage["completion_tokens"]
+    return max(named, unnamed)

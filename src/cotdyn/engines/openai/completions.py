@@ -11,14 +11,17 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from cotdyn.engines.openai.requests import (
+    FINISHES,
     LLAMA_CPP,
     VLLM,
+    fitter_of,
     guard_of,
     sampling_body,
     send_all,
     server_of,
     storable_text,
 )
+from cotdyn.engines.openai.trials import MAX_ADDED_TOKENS
 from cotdyn.engines.protocol import (
     LIKELIEST,
     Completion,
@@ -44,8 +47,6 @@ TOKENIZER_TEST_TEXT = 3 * (
     "In 1987, 23456 analysts' misjudgements    cost €7.50.\n\n"
     "\tПочему? 水很重。 Straße, naïveté: x_1**2 🙂 "
 )
-# A server may add a BOS and an EOS to a prompt that it is given as text.
-MAX_ADDED_TOKENS = 2
 
 
 class _ScoredTree(NamedTuple):
@@ -61,6 +62,7 @@ class CompletionsEngine:
         self.tokenizer = open_tokenizer(model.folder())
         self.context = model.context - 2  # A probe needs room for the token that it samples.
         self._guard = guard_of(model, self._server)
+        self._fitter = fitter_of(model, self._server)
         self._check_tokenizer()
 
     def close(self) -> None:
@@ -104,7 +106,7 @@ class CompletionsEngine:
             self._guard.check_name(reply.get("model"))
             return read(reply)
 
-        return self._server.post("/completions", body | self._model.extra_body, check_and_read)
+        return self._fitter.post("/completions", body, check_and_read).result
 
     def _check_tokenizer(self) -> None:
         """Raise an error unless the server counts a text's tokens as the local tokenizer does.
@@ -160,7 +162,7 @@ class CompletionsEngine:
 
     def _read_completion(self, request: Request, reply: Any) -> Completion:
         choice = reply["choices"][0]
-        finish = choice["finish_reason"]
+        finish: Any = FINISHES.get(choice["finish_reason"])
         if finish not in ("stop", "length"):
             raise Failure("the server did not finish the reply")
         if choice["text"] is None:
@@ -202,7 +204,7 @@ class CompletionsEngine:
         try:
             return self._post(body, partial(self._read_logprobs, targets))
         except Refused as refusal:
-            if "logprobs" not in f"{refusal.parameter} {refusal}":
+            if "logprobs" not in f"{refusal.complaint.parameter} {refusal}":
                 raise
             raise CotdynError(
                 f"Asked for {self._top_logprobs} log-probabilities, {refusal}. "

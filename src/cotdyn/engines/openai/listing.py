@@ -1,38 +1,34 @@
 """Resolve a served model: ask its server what it serves, and what it can do."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Any
 
-from cotdyn.engines.openai.chat import ChatEngine
+from cotdyn.engines.openai import trials
 from cotdyn.engines.openai.identity import Memory, identify, legacy_entry, recorded_url
 from cotdyn.engines.openai.requests import server_of
-from cotdyn.engines.protocol import Chat
 from cotdyn.errors import CotdynError, suggest
 from cotdyn.models import Model, Resolved, resolve, without_files
 from cotdyn.models.inspection import Recall
+from cotdyn.models.resolved import default_settings
 from cotdyn.plumbing import digest, warn
-from cotdyn.plumbing.server import Failure, Refused
+from cotdyn.plumbing.server import Failure
 from cotdyn.plumbing.serving import (
     IDENTIFYING_FIELDS,
     LISTING_SECONDS,
     Entry,
+    NoList,
     entries_of,
+    identifies_weights,
     identifying_fields,
+    without_version,
 )
 from cotdyn.plumbing.urls import checked_url
-from cotdyn.text.reasoning import THINK, format_of
-from cotdyn.text.turns import alternating
 
 MAX_NAMES_TO_SUGGEST = 40
 # A served model is taken for its `source` while the ratio of their sizes is between these two.
 MIN_SIZE_RATIO = 0.7
 MAX_SIZE_RATIO = 1.3
-# The reply to this question shows whether a chat-only model thinks.
-TRIAL_QUESTION = "Is 91 a prime number?"
-TRIAL_TOKENS = 256
 
 
 def resolve_served(model: Model, memory: Memory, ask_again: bool) -> Resolved:
@@ -76,32 +72,60 @@ def resolve_served(model: Model, memory: Memory, ask_again: bool) -> Resolved:
     )
 
 
-def listed(model: Model) -> Entry:
-    """Fetch the model's entry in its server's list: the one of its name, or else the only one."""
-    server = server_of(model, LISTING_SECONDS)
-    try:
-        entries = entries_of(server)
-    except Failure as failure:
-        raise server.fatal_error(
-            f"server did not list its models: {failure}. Check base_url, which often ends in /v1"
-        ) from None
-    entry = _choose_entry(model, entries)
-    kept_fields = (*IDENTIFYING_FIELDS, "max_model_len", "n_ctx")
-    return {name: entry[name] for name in kept_fields if entry.get(name)}
+def find_entry(model: Model, may_try_name: bool = True) -> Entry:
+    """Fetch the model's entry in its server's list: the one of its name, or else the only one.
 
-
-def _choose_entry(model: Model, entries: dict[str, Entry]) -> Entry:
+    A model that is not listed may still answer to its name, which is then all of its entry.
+    """
+    entries = _entries(model)
     names = [model.served_as] if model.served_as else [model.source, model.id]
+    if len(entries) == 1 and not model.served_as:
+        names.extend(entries)
+    kept_fields = (*IDENTIFYING_FIELDS, "max_model_len", "n_ctx")
     for name in names:
         if name in entries:
-            return entries[name]
-    if len(entries) == 1 and not model.served_as:
-        (only_entry,) = entries.values()
-        return only_entry
-    nearest = suggest(names[0], sorted(entries)[:MAX_NAMES_TO_SUGGEST])
+            entry = entries[name]
+            return {field: entry[field] for field in kept_fields if entry.get(field)}
+
+    name = model.served_as or (model.id if model.is_local else model.source)
+    # A self-hosted server lists all that it has, and may answer to any name with another model.
+    is_self_hosted = len(entries) == 1 or any(map(identifies_weights, entries.values()))
+    if may_try_name and not is_self_hosted and _answers_to(model, name, has_list=bool(entries)):
+        return {"id": name}
+    nearest = suggest(name, sorted(entries)[:MAX_NAMES_TO_SUGGEST])
     raise CotdynError(
-        f"The server has no model '{names[0]}'. Set `served_as` to its name there. {nearest}"
+        f"The server has no model '{name}'. Set `served_as` to its name there. {nearest}"
     )
+
+
+def _entries(model: Model) -> dict[str, Entry]:
+    server = server_of(model, LISTING_SECONDS)
+    try:
+        return entries_of(server)
+    except NoList:
+        return {}
+    except Failure as failure:
+        raise server.fatal_error(
+            f"server did not list its models: {failure}. Check the server"
+        ) from None
+
+
+def _answers_to(model: Model, name: str, has_list: bool) -> bool:
+    """Try a name. If the server's list lacks it, the reply must also give that name."""
+    try:
+        answered = trials.answering_model(model, name)
+    except Failure as failure:
+        if has_list:
+            return False
+        raise CotdynError(
+            f"{model.id}'s server lists no models, and a request for '{name}' failed: {failure}. "
+            "Check base_url, which often ends in /v1, and `served_as`."
+        ) from None
+    return not has_list or _short_name(answered) == _short_name(name)
+
+
+def _short_name(name: str) -> str:
+    return without_version(PurePath(name).name)
 
 
 def _base_url(model: Model) -> str:
@@ -124,19 +148,10 @@ def _remembered_entry(model: Model, memory: Memory, ask_again: bool) -> Entry:
     if legacy:
         memory.recall(key, lambda: {"entry": legacy})  # This copies it to the present key.
     look_up = memory.refresh if ask_again else memory.recall
-    fact = look_up(key, lambda: {"entry": listed(model)})
+    # A bare name must not replace a remembered entry, or the records' keys would change.
+    is_new = memory.known(key) is None
+    fact = look_up(key, lambda: {"entry": find_entry(model, may_try_name=is_new)})
     return fact["entry"]
-
-
-@contextmanager
-def _first_request(model: Model) -> Iterator[None]:
-    """Turn a failed request into an error. Later in a run, a failure is only counted."""
-    try:
-        yield
-    except Failure as failure:
-        raise CotdynError(
-            f"A first request for {model.id} failed: {failure}. Check the server."
-        ) from None
 
 
 def _is_chat_only(model: Model, identity: str, recall: Recall) -> bool:
@@ -144,21 +159,13 @@ def _is_chat_only(model: Model, identity: str, recall: Recall) -> bool:
     if model.chat_only is not None:
         return model.chat_only
     if not model.has_files:
-        warn(
-            f"{model.id} is asked through chat, without probes. "
-            "For those, set `source` to its hub id or folder."
-        )
-        return True
-    return not recall(digest("completes", identity), lambda: _has_completions_route(model))
-
-
-def _has_completions_route(model: Model) -> bool:
-    body = {"model": model.served_as, "prompt": "A", "max_tokens": 1}
-    with _first_request(model):
-        try:
-            return server_of(model).post("/completions", body, bool)
-        except Refused:
-            return False
+        cause = "For those, set `source` to its hub id or folder."
+    elif not recall(digest("completes", identity), lambda: trials.takes_token_ids(model)):
+        cause = "Its server does not take prompts as token ids."
+    else:
+        return False
+    warn(f"{model.id} is asked through chat, without probes. {cause}")
+    return True
 
 
 def _resolve_files(model: Model, recall: Recall) -> Resolved:
@@ -196,20 +203,11 @@ def _resolve_chat_only(model: Model, facts: dict[str, Any], recall: Recall) -> R
         return without_files(model, thinking=model.thinking is not False, **facts)
 
     key = digest("thinks", facts["fingerprint"], model.system, model.template_args)
-    reasoning = recall(key, lambda: _detect_reasoning_format(model, facts))
+    reasoning = recall(key, lambda: trials.thinking_of(model, facts))
+    if reasoning == trials.HIDDEN:
+        # The hidden tokens count against the limit, so it gets as many as a model that shows them.
+        limit = model.max_new_tokens or default_settings(thinking=True)["max_new_tokens"]
+        return without_files(model, False, max_new_tokens=limit, hides_reasoning=True, **facts)
     if reasoning:
         facts["reasoning"] = reasoning
     return without_files(model, thinking=bool(reasoning), **facts)
-
-
-def _detect_reasoning_format(model: Model, facts: dict[str, Any]) -> dict[str, Any] | None:
-    """Ask one question, and return the format of the thinking in the reply, if it has any."""
-    trial_model = without_files(
-        model, thinking=False, max_new_tokens=TRIAL_TOKENS, temperature=0, **facts
-    )
-    with _first_request(model):
-        reply = ChatEngine(trial_model).reply(
-            Chat(key="", turns=alternating([TRIAL_QUESTION]), seed=0)
-        )
-    reasoning = THINK if reply.reasoning.strip() else format_of([reply.content])
-    return reasoning.model_dump() if reasoning else None

@@ -1,13 +1,14 @@
 """What the chat and completions routes share: sampling settings, and surviving failed requests."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from cotdyn.errors import CotdynError
 from cotdyn.models import Model, Resolved
 from cotdyn.plumbing import warn
-from cotdyn.plumbing.server import Failure, Server, TooLong
+from cotdyn.plumbing.fitting import Fitter, refusals_file
+from cotdyn.plumbing.server import Failure, Flagged, Server, TooLong
 from cotdyn.plumbing.serving import ModelGuard
 from cotdyn.plumbing.threads import Item, Result, in_flight
 
@@ -20,6 +21,8 @@ PLAIN_SAMPLING: dict[str, dict[str, Any]] = {
     VLLM: {"top_k": 0, "min_p": 0, "repetition_penalty": 1},
     LLAMA_CPP: {"samplers": ["temperature", "top_p"]},
 }
+# This maps the API's `finish_reason` to a trace's `finish`.
+FINISHES = {"stop": "stop", "eos": "stop", "length": "length", "content_filter": "filtered"}
 SEED_LIMIT = 2**31
 MAX_FAILURES_IN_A_ROW = 16
 
@@ -36,6 +39,13 @@ def guard_of(model: Resolved, server: Server) -> ModelGuard:
     return ModelGuard(
         server, model.served_as or model.id, model.served_model_file, advice, model.listed
     )
+
+
+def fitter_of(model: Resolved, server: Server, optional: Collection[str] = ()) -> Fitter:
+    # A server may refuse only one value of a field, so other settings start afresh.
+    file = refusals_file(model.served_model_file, model.fingerprint, model.temperature, model.top_p)
+    is_self_hosted = model.dialect in (VLLM, LLAMA_CPP)
+    return Fitter(server, optional, file=file, extra=model.extra_body, streams=not is_self_hosted)
 
 
 def sampling_body(
@@ -64,7 +74,7 @@ def send_all(
     """Send the items that `pull` gives, several at a time, and yield the results that arrive.
 
     Failed items are counted in a warning, and stay missing for the next run. Many failures in a row
-    raise an error.
+    raise an error, unless their texts were the cause: those say nothing of the server's health.
     """
     failures = Counter[str]()
     failures_in_a_row = 0
@@ -82,8 +92,9 @@ def send_all(
 
     for result in in_flight(pull_unless_failing, attempt, model.concurrency):
         if isinstance(result, TooLong):
-            # A request that is too long says nothing about the server's health.
             failures[f"{result} (set `context` or `max_new_tokens` to fit it)"] += 1
+        elif isinstance(result, Flagged):
+            failures[str(result)] += 1
         elif isinstance(result, Failure):
             failures[str(result)] += 1
             failures_in_a_row += 1
