@@ -87,6 +87,7 @@ def test_an_error_that_only_quotes_a_question_changes_no_other_request(server, c
     ("setting", "field", "message"),
     [
         ("", "max_tokens", "max_tokens is too large: 32768. This model supports at most 16384 completion tokens."),
+        ("", "max_tokens", "Unsupported value: max_tokens above 8192 is not supported."),
         ("template_args = { effort = 1 }", "chat_template_kwargs", "Unknown field: chat_template_kwargs"),
         ("extra_body = { seed = 1 }", "seed", "Unknown field: seed"),
     ],
@@ -131,8 +132,8 @@ def test_a_summary_that_comes_only_after_long_thinking_is_found_and_named(server
 
 def test_a_flagged_question_fails_alone_however_many_requests_it_has(server, cli, quiz):
     services.openrouter(server, chat(), flags=asking("Case 0"))
-    for asked in (80, 20):
-        said = cli("tables", quiz, "--samples", 10, status=1).stderr
+    for command, asked in (("generate", 80), ("tables", 20)):
+        said = cli(command, quiz, "--samples", 10, status=1).stderr
         assert "20 request(s) for m failed: the service's filter" in said and "No reply for 'q0' of quiz." in said
         assert len(cotdyn.load("outputs/mine")) == 60 and computed(said)["generate"] == asked
     assert table("coverage").missing.tolist() == [10, 10] and "20 traces are missing" in notes()

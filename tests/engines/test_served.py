@@ -142,7 +142,7 @@ def test_tables_build_while_the_server_is_down(server, cli, hosted):
         ((200, HANG), "took too long"),
         ((200, CUT), "the connection broke"),
         ((200, b'{"choices": ['), "malformed"),
-        (completion("Answer", finish=None), "did not finish"),
+        (completion("Answer", finish="abort"), "did not finish"),
         (completion(None, reasoning="Hmm."), "had no content"),
         (error(200, "Overloaded"), "sent an error ('Overloaded')"),
         ((200, ENDLESS), "above the limit of 32 MB"),

@@ -20,7 +20,9 @@ SAMPLING = ("seed", "top_p", "temperature")
 SCHEMA = "response_format"
 # The token limit is never left out. It may only go by its other name.
 _OTHER_NAMES = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
-_SAYS_UNKNOWN = re.compile(r"unsupported|not supported|unknown|unrecognized|not permitted", re.I)
+_SAYS_UNKNOWN = re.compile(
+    r"(?:unsupported|unknown) (?:parameter|field|name)|unrecognized|not permitted", re.I
+)
 
 Body = dict[str, Any]
 T = TypeVar("T")

@@ -32,7 +32,7 @@ def answering_model(model: Model, name: str) -> str:
     """Ask for a model by name, and return the name in the reply. Raise Failure if none comes."""
     messages = [{"role": "user", "content": QUESTION}]
     body = {"model": name, "messages": messages, "max_tokens": NAMING_TOKENS}
-    fitter = Fitter(server_of(model), extra=model.extra_body)
+    fitter = Fitter(server_of(model))
     return fitter.post("/chat/completions", body, lambda reply: reply.get("model") or name).result
 
 
