@@ -235,13 +235,20 @@ def test_without_a_list_doctor_tries_the_key_and_the_name(server, cli, quiz, fau
 
 
 def test_a_list_that_fails_changes_no_key(server, cli, quiz):
-    server.models = [{"id": "m", "root": "weights"}]
+    server.models = [{"id": "m", "owned_by": "them"}]
     server.listing = error(503)
     assert "did not list its models" in cli("generate", quiz, "--limit", 1, status=1).stderr
     server.listing = None
     cli("generate", quiz, "--limit", 1)
     server.listing = error(404)
     assert computed(cli("generate", quiz, "--limit", 2).stderr)["generate"] == 2
+
+
+def test_a_server_that_stops_listing_its_weights_is_not_trusted(server, cli, quiz):
+    server.models = [{"id": "m", "root": "weights"}]
+    cli("generate", quiz, "--limit", 1)
+    server.listing = error(404)
+    assert "no longer lists its weights" in cli("generate", quiz, status=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -85,8 +85,7 @@ def openrouter(server, model, flags=lambda request: False):
     def reply(request):
         if flags(request):
             metadata = {"reasons": ["violence"], "flagged_input": request["messages"][-1]["content"][:100]}
-            message = 'm requires moderation on OpenAI. Your input was flagged for "violence".'
-            return error(403, message, code=403, metadata=metadata)
+            return error(403, "m requires moderation", code=403, metadata=metadata)
         return model(request)
 
     server.models = [*OTHERS, {"id": "m"}]

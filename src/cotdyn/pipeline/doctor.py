@@ -139,9 +139,9 @@ def _access_checks(needs: Needs) -> Iterator[tuple[str, Callable[[], None]]]:
 
 def _check_server(model: Resolved) -> None:
     """Ask the server now. A run opens with what it last said, so tables build while it is down."""
-    from cotdyn.engines.openai.listing import find_entry
+    from cotdyn.engines.openai.listing import check_still_served
 
-    find_entry(model)
+    check_still_served(model)
     if not model.chat_only:
         hub.require("transformers")
 

@@ -38,11 +38,18 @@ class Complaint(NamedTuple):
         message = body.get("message") or body.get("error")
         if not isinstance(message, str):
             message = json.dumps(body)
+        parameter = str(body.get("param") or "")
+        code = str(body.get("code") or "")
+        kind = str(body.get("type") or "")
+
+        # OpenRouter passes on a provider's own error, or what its filter found, in this field.
         metadata = body.get("metadata")
-        if isinstance(metadata, dict) and metadata.get("raw"):
-            message += f": {metadata['raw']}"  # OpenRouter passes a provider's own error on here.
-        labels = (str(body.get(name) or "") for name in ("param", "code", "type"))
-        return cls(message, *labels)
+        if isinstance(metadata, dict):
+            if metadata.get("raw"):
+                message += f": {metadata['raw']}"
+            if "flagged_input" in metadata:
+                kind = "content_filter"
+        return cls(message, parameter, code, kind)
 
     def says(self, fault: re.Pattern[str]) -> bool:
         return bool(fault.search(f"{self.code} {self.kind} {self.message}"))

@@ -72,7 +72,17 @@ def resolve_served(model: Model, memory: Memory, ask_again: bool) -> Resolved:
     )
 
 
-def find_entry(model: Model, may_try_name: bool = True) -> Entry:
+def check_still_served(model: Resolved) -> None:
+    """Raise an error unless the server has the model now, and says as much of it as before."""
+    entry = _find_entry(model, may_try_name=True)
+    if identifies_weights(model.listed) and not identifies_weights(entry):
+        raise CotdynError(
+            f"{model.id}'s server no longer lists its weights, so they may be others. "
+            "Check the server, or start anew with another --out."
+        )
+
+
+def _find_entry(model: Model, may_try_name: bool) -> Entry:
     """Fetch the model's entry in its server's list: the one of its name, or else the only one.
 
     A model that is not listed may still answer to its name, which is then all of its entry.
@@ -150,7 +160,7 @@ def _remembered_entry(model: Model, memory: Memory, ask_again: bool) -> Entry:
     look_up = memory.refresh if ask_again else memory.recall
     # A bare name must not replace a remembered entry, or the records' keys would change.
     is_new = memory.known(key) is None
-    fact = look_up(key, lambda: {"entry": find_entry(model, may_try_name=is_new)})
+    fact = look_up(key, lambda: {"entry": _find_entry(model, may_try_name=is_new)})
     return fact["entry"]
 
 
