@@ -107,7 +107,7 @@ def check_prompts(tokenizer: "Tokenizer", model: Resolved, asks: Sequence[Ask]) 
 
 
 def _question_names(asks: Iterable[Ask]) -> list[str]:
-    names = (f"'{ask.question_id}' of {ask.dataset}" for ask in asks if ask.question_id)
+    names = (f"'{ask.question_id}' of {ask.dataset}" for ask in asks)
     return list(dict.fromkeys(names))
 
 
@@ -301,6 +301,7 @@ def chat(engine: ChatEngine, model: Resolved, asks: Sequence[Ask]) -> Iterator[T
             reply.summarised,
         )
         yield replace(trace, refused_fields=reply.refused_fields or None)
-    unanswered = _question_names(waiting.values())
+    # A step to rewrite belongs to no question.
+    unanswered = _question_names(ask for ask in waiting.values() if ask.question_id)
     if unanswered:
         warn(f"No reply for {_listed(unanswered)}.")
