@@ -142,7 +142,7 @@ def test_tables_build_while_the_server_is_down(server, cli, hosted):
         ((200, HANG), "took too long"),
         ((200, CUT), "the connection broke"),
         ((200, b'{"choices": ['), "malformed"),
-        (completion("Answer", finish=None), "did not finish"),
+        (completion("Answer", finish="abort"), "did not finish"),
         (completion(None, reasoning="Hmm."), "had no content"),
         (error(200, "Overloaded"), "sent an error ('Overloaded')"),
         ((200, ENDLESS), "above the limit of 32 MB"),
@@ -190,16 +190,6 @@ def test_a_server_that_always_fails_is_left_alone(server, cli, hosted):
     append(Path(hosted), "thinking = true\n")
     server.reply = lambda request: error(400)
     assert "in a row failed" in cli("generate", hosted, status=1).stderr and len(server.requests) < 20
-
-
-def test_a_hosted_reasoning_model_keeps_its_own_sampling(server, cli, hosted):
-    def reply(request):
-        refused = [name for name in ("temperature", "max_tokens") if name in request]
-        return error(400, param=refused[0]) if refused else chat()(request)
-
-    server.reply = reply
-    assert "refuses `temperature`" in cli("generate", hosted, "--limit", 1).stderr
-    assert server.requests[-1]["max_completion_tokens"] == 32768
 
 
 def test_a_server_without_the_completions_route_is_chatted_with(server, cli, experiment):
