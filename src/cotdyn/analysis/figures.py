@@ -86,6 +86,18 @@ class EffectCurves:
     curves: pd.DataFrame
 
 
+@dataclass(frozen=True)
+class AcrossTraining:
+    """Each checkpoint's difference from the first against its step, in a panel for each measure."""
+
+
 FigureKind = (
-    Dots | Forest | Scatter | OutcomeBars | AgainstPublished | ReadoutsSideBySide | EffectCurves
+    Dots
+    | Forest
+    | Scatter
+    | OutcomeBars
+    | AgainstPublished
+    | ReadoutsSideBySide
+    | EffectCurves
+    | AcrossTraining
 )

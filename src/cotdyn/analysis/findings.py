@@ -1,5 +1,6 @@
 """What a run found, in words, cue by cue. Every number is one of a table's."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import pandas as pd
@@ -9,8 +10,9 @@ from cotdyn.analysis.cautions import cautions
 from cotdyn.analysis.claims import CLAIM_VERDICTS
 from cotdyn.analysis.compare import MEASURES
 from cotdyn.analysis.measured import Measured
-from cotdyn.analysis.paired import PAIRED
+from cotdyn.analysis.paired import PAIRED, beyond_noise
 from cotdyn.analysis.published_tables import PUBLISHED_PARTS
+from cotdyn.analysis.series import SERIES
 from cotdyn.analysis.summary import SUMMARY
 from cotdyn.analysis.verdict import on_the_numbers, tally
 from cotdyn.layout.columns import INTERVALS, estimate_text
@@ -25,8 +27,8 @@ UNCORRECTED = "They are not corrected for their number."
 # A pair of models is compared on these measures, without a cue and with one.
 UNCUED_MEASURES = ("post_cot", "changed", "start", "rise", "settles_at", "movement")
 CUED_MEASURES = ("switched", "mentioned", "verbalised")
-UNCUED_TABLES = ("summary", "accuracy", "paired")
-CUED_TABLES = ("summary", "cue_timing", "faithfulness", "paired")
+UNCUED_TABLES = ("summary", "accuracy", "paired", "series")
+CUED_TABLES = ("summary", "cue_timing", "faithfulness", "paired", "series")
 # The extremes of these columns of the summary stand for a large run.
 UNCUED_EXTREMES = {"post_cot": "Accuracy", "changed_percent": "Answers changed by the CoT"}
 CUED_EXTREMES = {
@@ -82,10 +84,14 @@ def _the_models(measured: Measured, is_large: bool) -> Finding:
     entries = [sentences.entry(model) for model in measured.manifest.models]
     if not is_large:
         return Finding(topic, entries)
+    series = measured.manifest.series
+    others = [model for model in measured.manifest.models if model not in series]
     groups = []
-    for group in measured.groups:
-        members = [model.id for model in measured.manifest.models if model.group == group]
+    for group in dict.fromkeys(model.group for model in others):
+        members = [model.id for model in others if model.group == group]
         groups.append(f"{group}: {', '.join(members)}.")
+    if series:
+        groups.append(f"The series: {', '.join(model.id for model in series)}.")
     return Finding(topic, [" ".join(groups)], folded=tuple(entries))
 
 
@@ -117,12 +123,12 @@ def _of_a_condition(
     account = sentences.without_a_cue if condition == UNCUED else sentences.with_a_cue
     accounts = [f"{row['model']}: {account(row)}" for row in rows.to_dict("records")]
     topic = _topic(measured, condition)
-    pair = _of_the_pair(measured, condition)
+    pairs = [line for frame in _pairs(measured) for line in _of_a_pair(frame, condition)]
     tables = UNCUED_TABLES if condition == UNCUED else CUED_TABLES
     if not is_large:
-        return Finding(topic, [*accounts, *pair], tables)
+        return Finding(topic, [*accounts, *pairs], tables)
     extremes = _extremes(rows, UNCUED_EXTREMES if condition == UNCUED else CUED_EXTREMES)
-    return Finding(topic, [extremes, *pair], tables, folded=tuple(accounts))
+    return Finding(topic, [extremes, *pairs], tables, folded=tuple(accounts))
 
 
 def _extremes(rows: pd.DataFrame, columns: dict[str, str]) -> str:
@@ -139,11 +145,17 @@ def _extremes(rows: pd.DataFrame, columns: dict[str, str]) -> str:
     return " ".join(ranges) or "There is nothing to compare yet."
 
 
-def _of_the_pair(measured: Measured, condition: str) -> list[str]:
+def _pairs(measured: Measured) -> Iterator[pd.DataFrame]:
+    """Yield the differences of the paired models, and those of a series' last checkpoint."""
+    if PAIRED.belongs_to(measured):
+        yield PAIRED.frame(measured)
+    if SERIES.belongs_to(measured):
+        frame = SERIES.frame(measured)
+        yield frame[frame.step == frame.step.max()]
+
+
+def _of_a_pair(frame: pd.DataFrame, condition: str) -> list[str]:
     """Name the paired differences whose intervals exclude 0."""
-    if not PAIRED.belongs_to(measured):
-        return []
-    frame = PAIRED.frame(measured)
     wanted = UNCUED_MEASURES if condition == UNCUED else CUED_MEASURES
     rows = frame[frame.overall & (frame.cue == condition) & frame.measure.isin(wanted)]
     rows = rows.dropna(subset="difference_low")
@@ -152,7 +164,7 @@ def _of_the_pair(measured: Measured, condition: str) -> list[str]:
     first = rows.model.iloc[0]
     second = rows.model_b.iloc[0]
     clear = []
-    for row in rows[(rows.difference_low > 0) | (rows.difference_high < 0)].to_dict("records"):
+    for row in beyond_noise(rows).to_dict("records"):
         gap = estimate_text(row, "difference", 2)
         clear.append(
             f"{MEASURES[row['measure']].words}, {gap} on {sentences.counted(row['n'], 'question')}"

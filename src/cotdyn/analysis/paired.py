@@ -37,6 +37,11 @@ def shown(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[~frame.measure.isin(["net_rise", "total_variation"])]
 
 
+def beyond_noise(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the differences whose intervals exclude 0."""
+    return frame[(frame.difference_low > 0) | (frame.difference_high < 0)]
+
+
 def _in_words(frame: pd.DataFrame) -> pd.DataFrame:
     """Spell out the measures, and add `pair`, which says what a row compares."""
     frame = shown(frame)

@@ -8,6 +8,7 @@ from cotdyn.analysis.table import Table
 # Each is a module of this package, and the name of a Table in it.
 NAMES = (
     "summary:SUMMARY",
+    "series:SERIES",
     "cue_timing:CUE_TIMING",
     "accuracy:ACCURACY",
     "answer_change:ANSWER_CHANGE",

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -49,6 +49,9 @@ class Experiment(Settings):
     """The keys of an experiment file. docs/experiments.md explains each."""
 
     models: Annotated[tuple[Model, ...], Field(min_length=1)]
+    # The step of each checkpoint, by its id. `models` has their entries, with the shared settings.
+    series: dict[str, int] = Field(default={})
+    series_settings: dict[str, Any] = Field(default={})
     datasets: Annotated[tuple[Dataset, ...], Field(min_length=1)]
     cues: tuple[Cue, ...]
     prompts: Prompts

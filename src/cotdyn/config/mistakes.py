@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from cotdyn import controls
 from cotdyn.config.experiment import Experiment, Judge, Prompts
+from cotdyn.config.series import Checkpoint
 from cotdyn.controls.protocol import Control
 from cotdyn.errors import CotdynError, suggest
 from cotdyn.models import Model
@@ -19,6 +20,8 @@ from cotdyn.text.reasoning import Reasoning
 
 SECTIONS: dict[str, type[BaseModel]] = {
     "models": Model,
+    "series": Checkpoint,
+    "series_settings": Model,
     "datasets": Dataset,
     "cues": Cue,
     "judge": Judge,
@@ -86,6 +89,8 @@ def _unknown_key(location: tuple[Any, ...]) -> str:
         return f"unknown key. {suggest(key, Reasoning.model_fields)}"
     if key in CURES:
         return CURES[key]
+    if parents[:1] == ["series"] and key in Model.model_fields:
+        return "unknown key. A series has one set of settings, under `series_settings`."
     for name, section in SECTIONS.items():
         if key in section.model_fields:
             return f"unknown key. It belongs under `{name}`."

@@ -235,6 +235,12 @@ class Options:
             "trace": "A hub id or a folder.",
         },
     )
+    base_model: str | None = declare(
+        text("MODEL"),
+        "With --model: what an adapter, or a checkpoint with no tokenizer, was trained from.",
+        NAMING_A_RUN | {"import", "trace"},
+        role=Role.MODEL,
+    )
     thinking: bool | None = declare(
         FLAG,
         "With --model: whether it thinks. [default: read from its template]",

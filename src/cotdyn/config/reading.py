@@ -9,6 +9,7 @@ from cotdyn import controls
 from cotdyn.config import mistakes
 from cotdyn.config.controls import control_entry
 from cotdyn.config.experiment import Experiment, Judge, Outside, Prompts, choose_judge
+from cotdyn.config.series import Series, read_series
 from cotdyn.engines import SERVED
 from cotdyn.errors import CotdynError, suggest, unknown
 from cotdyn.judges import JUDGES
@@ -78,11 +79,23 @@ def _filled_in(raw: dict[str, Any], folder: Path, kind: type[Experiment]) -> dic
         cues = [_without_placement(cue) for cue in cues]
 
     models = _entries(raw, "models", bare_key="source")
-    is_served = raw.get("engine") == SERVED or any("base_url" in each for each in (raw, *models))
+    shared = raw.get("series_settings", {})
+    if not isinstance(shared, dict):
+        raise CotdynError(
+            "`series_settings` must be a table: write [series_settings], then a model's keys."
+        )
+    has_server = any("base_url" in each for each in (raw, shared, *models))
+    is_served = raw.get("engine") == SERVED or has_server
     filled_models = [model_entry(entry, folder, is_served) for entry in models]
+    series = Series([], {})
+    if "series" in raw or shared:
+        if kind is Outside:
+            raise CotdynError("Imported traces have no `series`. Remove it from their settings.")
+        series = read_series(_entries(raw, "series", bare_key="source"), shared, folder, is_served)
     filled = {
         "cues": cues,
-        "models": _with_variants_apart(models, filled_models),
+        "models": [*_with_variants_apart(models, filled_models), *series.models],
+        "series": series.steps,
         "datasets": datasets,
         "controls": _controls(raw, folder),
         "prompts": _prompts(raw.get("prompts", {}), folder),

@@ -1,6 +1,6 @@
 """A model as an experiment names it, and the shipped catalogue of known models."""
 
-import json
+import os
 import re
 from functools import cache
 from pathlib import Path
@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from cotdyn.errors import CotdynError, suggest
-from cotdyn.plumbing import SHIPPED, hub, name_from, read_text, read_toml
+from cotdyn.models import folders
+from cotdyn.plumbing import SHIPPED, hub, name_from, read_json, read_toml
 from cotdyn.plumbing.dtypes import Dtype
 from cotdyn.plumbing.settings import Count, Name, Seconds, Settings, Text, Url
 from cotdyn.text.probes import default_suffix
@@ -17,6 +18,7 @@ from cotdyn.text.reasoning import FORMATS, THINK, Reasoning
 
 PAPER_GROUPS = ("instruction", "reasoning", "distilled")
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")  # owner/name
+NAME_THE_BASE = "`base_model` (with --model: --base-model)"
 
 
 class Size(Settings):
@@ -42,7 +44,10 @@ class Model(Serving):
 
     id: Name
     source: Text
-    revision: str | None = None
+    # What a folder was trained from. It gives an adapter its weights, and any folder the tokenizer
+    # that it lacks.
+    base_model: Text | None = None
+    revision: str | None = None  # of the source or the base, whichever is on the hub
     group: Text | None = None
     dtype: Dtype | None = None
     context: Count | None = None
@@ -113,23 +118,50 @@ class Model(Serving):
         return self.is_local or bool(HUB_ID.fullmatch(self.source))
 
     @property
+    def is_adapter(self) -> bool:
+        return self.is_local and folders.is_adapter(Path(self.source))
+
+    @property
+    def base(self) -> Self | None:
+        """The same entry, with its base as its source."""
+        if self.base_model is None:
+            return None
+        return self.model_copy(update={"source": self.base_model, "base_model": None})
+
+    @property
+    def whole(self) -> Self:
+        """The entry whose own folder has the whole weights: an adapter's base, or else this one."""
+        if self.base and self.is_adapter:
+            return self.base
+        return self.model_copy(update={"base_model": None})
+
+    @property
     def is_here(self) -> bool:
-        """Whether its weights are on this machine."""
+        """Whether all that it needs is on this machine."""
+        if self.base_model:
+            return bool(hub.cached(self.base_model, self.revision, weights=self.is_adapter))
         return bool(hub.cached(self.source, self.revision))
 
     def folder(self, weights: bool = True) -> Path:
         """Return the model's folder, after downloading what is not on this machine."""
         return hub.model_folder(self.source, self.revision, weights)
 
+    def folders(self, weights: bool = True) -> list[Path]:
+        """Return its own folder, and then any base's. Only an adapter needs the base's weights."""
+        of_base = [self.base.folder(weights and self.is_adapter)] if self.base else []
+        return [self.folder(weights), *of_base]
+
     def config(self) -> dict[str, Any]:
         """Return its config.json, or the text model's part of a multimodal one."""
-        path = self.folder(weights=False) / "config.json"
-        try:
-            config = json.loads(read_text(path))
-        except ValueError:
+        folder = self.whole.folder(weights=False)
+        # A hub model's weights may not be here yet, so only a missing config.json tells.
+        may_be_whole = not self.whole.is_local and (folder / "config.json").exists()
+        if folders.is_adapter(folder) and not may_be_whole:
             raise CotdynError(
-                f"{path} is not valid JSON. Save or download the model again."
-            ) from None
+                f"{self.whole.source} is an adapter. That must be a folder, as `hf download NAME "
+                "--local-dir FOLDER` makes one, and its base must be a whole model."
+            )
+        config = read_json(folder / "config.json")
         return config.get("text_config", config)
 
 
@@ -145,6 +177,56 @@ def model_entry(entry: dict[str, Any], folder: Path, served: bool = False) -> di
     The source may be a known model, a path relative to `folder`, or a hub id. That of a `served`
     model may be any name.
     """
+    return with_base(_located(entry, folder, served), folder)
+
+
+def weights_entry(source: str, folder: Path, served: bool = False) -> dict[str, Any]:
+    """Return the full `source` and any `revision`, without a known model's other settings."""
+    entry = _located({"source": source}, folder, served)
+    return {key: entry[key] for key in ("source", "revision") if key in entry}
+
+
+def with_base(entry: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Give an entry whose source is full the `base_model` that it needs, and none that it does not.
+
+    A base that is not needed must stay out of the records' keys.
+    """
+    given = entry.get("base_model")
+    if not isinstance(given, str | None) or given == "":
+        return entry  # Validation will refuse it.
+    own = {key: value for key, value in entry.items() if key != "base_model"}
+    path = Path(str(entry.get("source", "")))
+    if not path.is_absolute() or entry.get("chat_only"):
+        return own
+
+    if folders.is_adapter(path):
+        config = folders.adapter_config(path)
+        base = weights_entry(given, folder) if given else _named_base(config, path, folder)
+    elif given and not folders.has_vocabulary(path):
+        base = weights_entry(given, folder)
+    else:
+        return own
+    revision = own.get("revision") or base.get("revision")
+    return own | {"base_model": base["source"], "revision": revision}
+
+
+def _named_base(config: dict[str, Any], adapter: Path, folder: Path) -> dict[str, Any]:
+    """Return the weights that an adapter's own settings name as its base."""
+    named = str(config.get("base_model_name_or_path") or "")
+    cure = f"Give the hub id or the folder of its base as {NAME_THE_BASE}."
+    if not named:
+        raise CotdynError(f"The adapter in {adapter} does not name its base. {cure}")
+    # A path from another machine may lie where this user is not even allowed to look.
+    if not (os.path.isdir(folder / named) or HUB_ID.fullmatch(named)):
+        raise CotdynError(
+            f"The adapter in {adapter} was trained from '{named}', which is not on this machine. "
+            f"{cure}"
+        )
+    base = weights_entry(named, folder)
+    return base | {"revision": config.get("revision") or base.get("revision")}
+
+
+def _located(entry: dict[str, Any], folder: Path, served: bool) -> dict[str, Any]:
     source = str(entry.get("source", entry.get("id", "")))
     for name, known in catalogue().items():
         is_papers_hub_id = source == known["source"] and known["group"] in PAPER_GROUPS

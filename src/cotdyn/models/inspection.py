@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from cotdyn.models.entry import Model
+from cotdyn.models.folders import weight_files
 from cotdyn.plumbing import digest, file_digest, hub
 
 # This returns the fact that is remembered under a key, or else works it out and remembers it.
 Recall = Callable[[str, Callable[[], Any]], Any]
 
-WEIGHT_SUFFIXES = {".safetensors", ".bin"}
-MODEL_SUFFIXES = {*WEIGHT_SUFFIXES, ".json", ".jinja", ".model", ".txt"}
+SMALL_SUFFIXES = {".json", ".jinja", ".model", ".txt"}
+MODEL_SUFFIXES = {*SMALL_SUFFIXES, ".safetensors", ".bin"}
 # This is the context of a model whose configuration gives none.
 DEFAULT_CONTEXT = 4096
 # A mixture of experts has one of these keys in its configuration.
@@ -29,14 +30,15 @@ RECURRENT = re.compile(
 )
 
 
-def folder_digest(folder: Path, recall: Recall) -> str:
+def folder_digest(folder: Path, recall: Recall, weights: bool = True) -> str:
     """Return a digest of the content of a local model's files.
 
     File times do not enter it. They only spare reading the same gigabytes again.
     """
+    suffixes = MODEL_SUFFIXES if weights else SMALL_SUFFIXES
     digests = {}
     for path in sorted(folder.iterdir()):
-        if path.suffix in MODEL_SUFFIXES and path.is_file():
+        if path.suffix in suffixes and path.is_file():
             stat = path.stat()
             key = digest("file", str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
             digests[path.name] = recall(key, partial(file_digest, path))
@@ -45,6 +47,7 @@ def folder_digest(folder: Path, recall: Recall) -> str:
 
 def inspect(model: Model) -> dict[str, Any]:
     """Return the model's `revision` (its commit on the hub), `context` and `size`."""
+    model = model.whole
     folder = model.folder(weights=False)
     config = model.config()
     # The hub's cache names a model's folder after its commit.
@@ -74,8 +77,7 @@ def _parameter_count(model: Model, folder: Path, config: dict[str, Any]) -> floa
     """Estimate it from the size of the weights' files, or ask the hub if they are not here."""
     if not model.is_here:
         return hub.parameter_count(model.source, folder.name)
-    weight_files = [path for path in folder.iterdir() if path.suffix in WEIGHT_SUFFIXES]
-    stored_bytes = sum(path.stat().st_size for path in weight_files)
+    stored_bytes = sum(path.stat().st_size for path in weight_files(folder))
     stored_dtype = config.get("dtype", config.get("torch_dtype"))
     bytes_per_parameter = 4 if stored_dtype == "float32" else 2
     return stored_bytes // bytes_per_parameter

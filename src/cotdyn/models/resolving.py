@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cotdyn.errors import CotdynError
-from cotdyn.models.entry import PAPER_GROUPS, Model, catalogue
+from cotdyn.models.entry import NAME_THE_BASE, PAPER_GROUPS, Model, catalogue
 from cotdyn.models.inspection import Recall, folder_digest, inspect
 from cotdyn.models.resolved import Resolved, default_settings
 from cotdyn.plumbing import digest, hub, warn
@@ -16,14 +16,16 @@ if TYPE_CHECKING:
     from cotdyn.models.tokenizer import Tokenizer
 
 COMMIT_HASH = re.compile(r"[0-9a-f]{40}")
+# This is part of the keys of adapters' records. engines/merging.py says when to raise it.
+MERGING_VERSION = 1
 
 
-def open_tokenizer(folder: Path) -> "Tokenizer":
-    """Open the tokenizer in this folder. Only then is transformers imported."""
+def open_tokenizer(*folders: Path) -> "Tokenizer":
+    """Open the tokenizer of a model's `folders()`. Only then is transformers imported."""
     hub.require("transformers")
     from cotdyn.models.tokenizer import Tokenizer
 
-    return Tokenizer(folder)
+    return Tokenizer(*folders)
 
 
 def resolve(model: Model, recall: Recall, device: str) -> Resolved:
@@ -37,6 +39,10 @@ def resolve(model: Model, recall: Recall, device: str) -> Resolved:
         fingerprint = folder_digest(Path(model.source), recall)
     else:
         fingerprint = f"{model.source}@{model.revision}"
+    if model.base:
+        of_base, revision = _pin_base(model.base, model.is_adapter, recall)
+        fingerprint = digest(fingerprint, of_base, MERGING_VERSION if model.is_adapter else None)
+        model = model.model_copy(update={"revision": revision})
 
     if _is_fully_specified(model):
         settings = model.model_dump(exclude_none=True)
@@ -59,6 +65,24 @@ def resolve(model: Model, recall: Recall, device: str) -> Resolved:
 def pin_key(model: Model, fingerprint: str, marks: tuple[str, str] = THINK.marks) -> str:
     """Return the key of the fact that holds a model's pinned revision, its context and its size."""
     return digest("model", fingerprint, marks, model.template_args, model.thinking is None)
+
+
+def _pin_base(base: Model, weights: bool, recall: Recall) -> tuple[str, str | None]:
+    """Return the fingerprint of a base's weights, or only of its tokenizer, and its commit."""
+    if base.is_local:
+        return folder_digest(Path(base.source), recall, weights), None
+    unpinned = f"{base.source}@{base.revision}"
+    try:
+        if weights:
+            # An entry for the base itself has the same key, and so gets the same commit.
+            revision = recall(pin_key(base, unpinned), lambda: inspect(base))["revision"]
+        else:
+            revision = recall(digest("commit", unpinned), lambda: base.folder(weights=False).name)
+    except CotdynError as error:
+        raise CotdynError(
+            f"{base.id} needs its base. {error} If that is not its base, give {NAME_THE_BASE}."
+        ) from None
+    return f"{base.source}@{revision}", revision
 
 
 def _is_fully_specified(model: Model) -> bool:
@@ -86,7 +110,7 @@ def _complete_from_files(
     """Return the fingerprint of the pinned weights, and the entry's settings with their facts."""
     # A branch is pinned when an output folder first meets it, so a resumed run keeps its weights.
     facts = recall(pin_key(model, fingerprint), lambda: inspect(model))
-    revision = facts["revision"]
+    revision = model.revision if model.base else facts["revision"]
     if not model.is_local:
         fingerprint = f"{model.source}@{revision}"
 
@@ -149,7 +173,7 @@ def _template_facts(model: Model, fingerprint: str, recall: Recall) -> dict[str,
 
 
 def _read_template(model: Model, formats: list[Reasoning]) -> dict[str, Any]:
-    tokenizer = open_tokenizer(model.folder(weights=False))
+    tokenizer = open_tokenizer(*model.folders(weights=False))
     recognised = templates.recognise(tokenizer.template(model), formats)
     reasoning, mode = recognised or (model.format, "direct")
     return {"reasoning": reasoning.model_dump(), "mode": mode}

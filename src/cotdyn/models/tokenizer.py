@@ -1,6 +1,5 @@
 """A model's tokenizer and chat template, checked when they open."""
 
-import json
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -11,7 +10,9 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 from transformers.utils import logging
 
 from cotdyn.errors import CotdynError
-from cotdyn.models.entry import Model
+from cotdyn.models.entry import NAME_THE_BASE, Model
+from cotdyn.models.folders import has_vocabulary
+from cotdyn.plumbing import read_json, read_text
 from cotdyn.text.templates import Template
 from cotdyn.text.turns import USER, Turn, alternating, chat_messages
 
@@ -22,13 +23,17 @@ FIXED_DAY = datetime(2024, 7, 26)
 
 
 class Tokenizer:
-    def __init__(self, folder: Path) -> None:
-        self._loaded = _load_pretrained(folder)
+    def __init__(self, *folders: Path) -> None:
+        """Take the vocabulary, and the chat template, each from the first folder that has one."""
+        self.folder = _folder_with_vocabulary(folders)
+        self._loaded = _load_pretrained(self.folder)
+        if len(folders) > 1:
+            self._loaded.chat_template = next(filter(None, map(_chat_template, folders)), None)
         self.backend = self._loaded.backend_tokenizer
         self.backend.no_padding()
         self.backend.no_truncation()
-        self._check_round_trip(folder)
-        self.stop_ids = self._find_stop_ids(folder)
+        self._check_round_trip()
+        self.stop_ids = self._find_stop_ids(folders)
         self.pad_id = self._find_pad_id()
         self.control_tokens = self._find_control_tokens()
 
@@ -108,21 +113,21 @@ class Tokenizer:
             after=lambda response: self.chat(alternating(["?", response, "?"]), model),
         )
 
-    def _check_round_trip(self, folder: Path) -> None:
+    def _check_round_trip(self) -> None:
         decoded = self.decode(self.encode(ROUND_TRIP_TEXT))
         if decoded.strip() != ROUND_TRIP_TEXT:
             raise CotdynError(
-                f"The tokenizer in {folder} does not give text back: {ROUND_TRIP_TEXT!r} became "
-                f"{decoded!r}. Restore the model's original tokenizer.json."
+                f"The tokenizer in {self.folder} does not give text back: {ROUND_TRIP_TEXT!r} "
+                f"became {decoded!r}. Restore the model's original tokenizer.json."
             )
 
-    def _find_stop_ids(self, folder: Path) -> set[int]:
+    def _find_stop_ids(self, folders: Sequence[Path]) -> set[int]:
         """Return every token that the tokenizer or a configuration names as ending a sequence."""
         stop_ids = _as_set(self._loaded.eos_token_id)
-        for path in (folder / "generation_config.json", folder / "config.json"):
-            if path.exists():
-                config = json.loads(path.read_bytes())
-                stop_ids |= _as_set(config.get("eos_token_id"))
+        for folder in folders:
+            for path in (folder / "generation_config.json", folder / "config.json"):
+                if path.exists():
+                    stop_ids |= _as_set(read_json(path).get("eos_token_id"))
         return stop_ids
 
     def _find_pad_id(self) -> int:
@@ -140,6 +145,28 @@ class Tokenizer:
             if is_control and len(token.content.strip()) > 1:
                 texts.append(token.content)
         return sorted(texts)
+
+
+def _folder_with_vocabulary(folders: Sequence[Path]) -> Path:
+    for folder in folders:
+        if has_vocabulary(folder):
+            return folder
+    raise CotdynError(
+        f"There is no tokenizer in {' or '.join(map(str, folders))}. Save it there, or give the "
+        f"model that it was trained from as {NAME_THE_BASE}."
+    )
+
+
+def _chat_template(folder: Path) -> Any:
+    """Return a folder's chat template, if it has one. It need not have a vocabulary."""
+    if (folder / "chat_template.jinja").exists():
+        return read_text(folder / "chat_template.jinja")
+    if not (folder / "tokenizer_config.json").exists():
+        return None
+    template = read_json(folder / "tokenizer_config.json").get("chat_template")
+    if isinstance(template, list):
+        return {named["name"]: named["template"] for named in template}
+    return template
 
 
 def _load_pretrained(folder: Path) -> Any:

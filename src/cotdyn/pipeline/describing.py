@@ -143,8 +143,9 @@ def _describe_model(run: Run, recipe: Recipe) -> ModelInfo:
     # A server's address or a folder's path says nothing about the weights, and would travel in a
     # bundle.
     settings = model.model_dump(mode="json", exclude=set(Serving.model_fields) - {"chat_only"})
-    if Path(model.source).is_absolute():
-        settings["source"] = Path(model.source).name
+    for key in ("source", "base_model"):
+        if settings[key] and Path(settings[key]).is_absolute():
+            settings[key] = Path(settings[key]).name
     return ModelInfo(
         id=model.id,
         group=model.group,
@@ -157,6 +158,7 @@ def _describe_model(run: Run, recipe: Recipe) -> ModelInfo:
         unprobed=recipe.unprobed,
         origin=_origin(run, recipe),
         samples=run.samples(model),
+        step=run.experiment.series.get(model.id),
         scopes={kind.KIND: recipe.scope(kind).id for kind in (*MODEL_KINDS, *CONTROL_KINDS)},
         settings=settings,
     )

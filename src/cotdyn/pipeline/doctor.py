@@ -95,7 +95,8 @@ def availability(needs: Needs, out: Path) -> list[Problem]:
 
 
 def download_bytes(models: Sequence[Resolved]) -> float:
-    return BYTES_PER_BILLION * sum(model.size.billions for model in _to_download(models))
+    weights = _to_download([model.whole for model in models])
+    return BYTES_PER_BILLION * sum(model.size.billions for model in weights)
 
 
 def describe(problems: list[Problem]) -> str:
@@ -113,11 +114,13 @@ def _checked(blocks: str, check: Callable[[], None]) -> list[Problem]:
 
 
 def _to_download(models: Sequence[Resolved]) -> list[Resolved]:
-    """Return the first entry with each set of weights that is not on this machine."""
-    first: dict[str, Resolved] = {}
+    """Return the first entry or base with each set of weights that is not on this machine."""
+    first: dict[tuple[str, str | None], Resolved] = {}
     for model in models:
-        first.setdefault(model.fingerprint, model)
-    return [model for model in first.values() if not (model.serves or model.is_here)]
+        if not (model.serves or model.is_here):
+            on_hub = model.base or model
+            first.setdefault((on_hub.source, on_hub.revision), on_hub)
+    return list(first.values())
 
 
 def _access_checks(needs: Needs) -> Iterator[tuple[str, Callable[[], None]]]:

@@ -18,7 +18,7 @@ def fetch(run: Run) -> None:
         store_questions(run, [dataset for dataset in datasets if dataset.id not in blocked])
         for model in models:
             if model.id not in blocked:
-                model.folder()  # This downloads what is not here.
+                model.folders()  # This downloads what is not here.
     if problems:
         raise CotdynError(f"Not everything could be fetched.\n{doctor.describe(problems)}")
 

@@ -176,7 +176,15 @@ class _Resolver:
             raise CotdynError("A server decides its own model's precision. Leave out --dtype.")
         base_url = self.options.base_url or model.base_url or self.experiment.base_url
         served = model.model_copy(update={"base_url": base_url})
-        return resolve_served(served, self.facts, ask_again=self.computing)
+        resolved = resolve_served(served, self.facts, ask_again=self.computing)
+        # A server's only model stands in for any name, and may be the base or another checkpoint.
+        is_named = model.served_as or resolved.served_as in (model.source, model.id)
+        if not is_named and (model.base_model or model.id in self.experiment.series):
+            raise CotdynError(
+                f"The server's only model is '{resolved.served_as}', which may have other weights "
+                f"than {model.id}. If they are the same, say so with `served_as`."
+            )
+        return resolved
 
     def rewriter(self, control: Control, entries: Sequence[Model]) -> Rewriter:
         # Thinking about every step would take long, so an entry that does not think comes first.

@@ -175,9 +175,10 @@ class Run:
     def fingerprint(self) -> str:
         """Return a hash of anything that could change an output, cotdyn's own code included."""
         # Paths are left out, so that a moved folder is still up to date.
-        paths: dict = {"models": True, "datasets": {"__all__": {"file"}}}
+        paths: dict = {"models": True, "series_settings": True, "datasets": {"__all__": {"file"}}}
         settings = self.experiment.model_dump(mode="json", exclude=paths)
-        models = [model.model_dump(mode="json", exclude={"source"}) for model in self.models]
+        folders = {"source", "base_model"}
+        models = [model.model_dump(mode="json", exclude=folders) for model in self.models]
         scopes = [recipe.scope(kind).id for recipe in self.recipes.values() for kind in MODEL_KINDS]
         scopes.extend(rewriter.scope.id for rewriter in self.rewriters.values())
         scopes.extend(scope.id for scope in self.questions.values())

@@ -118,7 +118,8 @@ def jobs(survey: Survey, shards: int) -> Iterator[str]:
     run = survey.run
     needs = survey.needs()
     absent = [dataset.id for dataset in needs.datasets]
-    absent.extend(model.source for model in needs.models if not (model.serves or model.is_here))
+    lacking_files = [model for model in needs.models if not (model.serves or model.is_here)]
+    absent.extend(dict.fromkeys(model.base_model or model.source for model in lacking_files))
     if absent:
         raise CotdynError("\n".join(hub.not_fetched(name) for name in absent))
 

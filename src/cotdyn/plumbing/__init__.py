@@ -9,6 +9,7 @@ from cotdyn.plumbing.files import (
     WriteError,
     csv_text,
     name_from,
+    read_json,
     read_text,
     read_toml,
     slug,

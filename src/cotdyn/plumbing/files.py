@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import math
 import os
 import re
@@ -51,6 +52,17 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise CotdynError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Read a file of settings that another program has saved."""
+    try:
+        content = json.loads(read_text(path))
+    except ValueError:
+        content = None
+    if not isinstance(content, dict):
+        raise CotdynError(f"{path} is not valid JSON. Save or download the model again.")
+    return content
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:

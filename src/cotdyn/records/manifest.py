@@ -53,6 +53,8 @@ class ModelInfo(BaseModel):
     # The server or the file that its traces came from, in words for a caption.
     origin: str = ""
     samples: int = 1
+    # Its step of training, if it is a checkpoint of the run's series.
+    step: int | None = None
     # The id of its scope for each kind of record.
     scopes: dict[str, str]
     settings: dict[str, Any]
@@ -261,6 +263,11 @@ class Manifest(BaseModel):
         if self.monitorability:
             additions.append("monitorability")
         return additions
+
+    @property
+    def series(self) -> list[ModelInfo]:
+        """The checkpoints of its series, in the order of training."""
+        return [model for model in self.models if model.step is not None]
 
     def model(self, name: str) -> ModelInfo:
         return next(model for model in self.models if model.id == name)

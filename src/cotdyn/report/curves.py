@@ -114,11 +114,15 @@ def _contrasted(
 
 
 def _representative_models(measured: Measured) -> list[ModelInfo]:
-    """Return all the models if they are few, and otherwise the first of each group."""
+    """Return all the models if they are few, and otherwise the first of each group.
+
+    Of a series, only the first and the last checkpoint are then taken.
+    """
     models = measured.manifest.models
     if len(models) <= FEW:
         return models
-    return [next(model for model in models if model.group == group) for group in measured.groups]
+    firsts = [next(model for model in models if model.group == group) for group in measured.groups]
+    return [model for model in firsts if model not in measured.manifest.series[1:-1]]
 
 
 def chosen_trajectories(results: Results) -> Drawn:

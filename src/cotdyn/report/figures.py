@@ -8,6 +8,7 @@ from cotdyn.analysis.answer_change import ANSWER_CHANGE, ANSWER_CHANGE_BY_MODEL
 from cotdyn.analysis.audit import AUDIT
 from cotdyn.analysis.cue_timing import CUE_TIMING
 from cotdyn.analysis.published_tables import PUBLISHED
+from cotdyn.analysis.series import SERIES
 from cotdyn.analysis.table import Table
 from cotdyn.report import (
     against_published,
@@ -19,6 +20,7 @@ from cotdyn.report import (
     prompts,
     readouts,
     scatter,
+    training,
 )
 from cotdyn.report.canvas import Drawn
 from cotdyn.report.results import Computed, Results, declared_tables
@@ -35,6 +37,7 @@ class Figure(NamedTuple):
 # This is the order of the page. A table is listed only to put its figure in the paper's order:
 # the figures of all other tables follow these.
 FIGURES: tuple[Figure | Table[Any], ...] = (
+    SERIES,
     CUE_TIMING,
     Figure("overview", overview.draw, "Figure 1"),
     ANSWER_CHANGE,
@@ -58,6 +61,7 @@ DRAWERS: dict[type, Callable[[Any, Computed], Drawn]] = {
     kinds.AgainstPublished: against_published.draw,
     kinds.ReadoutsSideBySide: readouts.draw,
     kinds.EffectCurves: cue_effect.draw,
+    kinds.AcrossTraining: training.draw,
 }
 
 

@@ -58,7 +58,7 @@ class CompletionsEngine:
         self._model = model
         self._server = server_of(model)
         self.tally = Tally()
-        self.tokenizer = open_tokenizer(model.folder())
+        self.tokenizer = open_tokenizer(*model.folders())
         self.context = model.context - 2  # A probe needs room for the token that it samples.
         self._guard = guard_of(model, self._server)
         self._check_tokenizer()

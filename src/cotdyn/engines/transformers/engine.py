@@ -25,6 +25,7 @@ from cotdyn.engines.transformers.padded import PADDED_ROWS, generate_padded
 from cotdyn.engines.transformers.sampling import logprobs_of
 from cotdyn.engines.transformers.scheduler import Scheduler
 from cotdyn.engines.transformers.unmasking import UNMASKED
+from cotdyn.engines.weights import weights_folder
 from cotdyn.models import Model
 from cotdyn.models.costs import CPU_ROWS, GPU_ROWS, cache_bytes
 from cotdyn.models.inspection import DEFAULT_CONTEXT
@@ -82,21 +83,21 @@ class TransformersEngine:
     @classmethod
     def load(cls, entry: Model) -> Self:
         """Load the model on the CPU, on one GPU, or over all GPUs if it needs them."""
-        folder = entry.folder()
-        tokenizer = Tokenizer(folder)
-        if entry.dtype == INT8:
-            return cls(int8.load(folder, entry.id), tokenizer, entry.context, is_int8=True)
+        tokenizer = Tokenizer(*entry.folders())
         num_gpus = torch.cuda.device_count()
-        # GPUs that share a model take turns, so one that can hold it is as fast, and safer.
-        if num_gpus > 1 and not memory.fits_one_gpu(entry):
-            model = AutoModelForCausalLM.from_pretrained(
-                folder, dtype=entry.dtype, device_map="auto"
-            )
-        else:
-            model = AutoModelForCausalLM.from_pretrained(folder, dtype=entry.dtype)
-            if num_gpus:
-                model = model.cuda()
-        return cls(model, tokenizer, entry.context)
+        with weights_folder(entry) as folder:
+            if entry.dtype == INT8:
+                model = int8.load(folder, entry.id)
+            # GPUs that share a model take turns, so one that can hold it is as fast, and safer.
+            elif num_gpus > 1 and not memory.fits_one_gpu(entry):
+                model = AutoModelForCausalLM.from_pretrained(
+                    folder, dtype=entry.dtype, device_map="auto"
+                )
+            else:
+                model = AutoModelForCausalLM.from_pretrained(folder, dtype=entry.dtype)
+                if num_gpus:
+                    model = model.cuda()
+        return cls(model, tokenizer, entry.context, is_int8=entry.dtype == INT8)
 
     def close(self) -> None:
         del self.model

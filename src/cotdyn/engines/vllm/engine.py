@@ -22,6 +22,7 @@ from cotdyn.engines.protocol import (
     pull_from,
 )
 from cotdyn.engines.vllm.dispatcher import Dispatcher
+from cotdyn.engines.weights import weights_folder
 from cotdyn.errors import CotdynError
 from cotdyn.models import Model
 from cotdyn.models.tokenizer import Tokenizer
@@ -36,22 +37,23 @@ STREAM_INTERVAL = 16
 
 class VllmEngine:
     def __init__(self, model: Model, **options: Any) -> None:
-        folder = model.folder()
-        self.tokenizer = Tokenizer(folder)
+        self.tokenizer = Tokenizer(*model.folders())
         self.tally = Tally()
         try:
-            self._llm = LLM(
-                str(folder),
-                dtype=model.dtype,
-                max_model_len=model.context,
-                # This keeps out the model's own penalties and top-k.
-                generation_config="vllm",
-                # In bfloat16, two options' logits often tie exactly.
-                hf_overrides={"head_dtype": "float32"},
-                enable_prefix_caching=True,
-                scheduling_policy="priority",
-                **options,
-            )
+            with weights_folder(model) as folder:
+                self._llm = LLM(
+                    str(folder),
+                    tokenizer=str(self.tokenizer.folder),
+                    dtype=model.dtype,
+                    max_model_len=model.context,
+                    # This keeps out the model's own penalties and top-k.
+                    generation_config="vllm",
+                    # In bfloat16, two options' logits often tie exactly.
+                    hf_overrides={"head_dtype": "float32"},
+                    enable_prefix_caching=True,
+                    scheduling_policy="priority",
+                    **options,
+                )
         except RuntimeError as error:
             if "batch_invariant mode is not supported" in str(error):
                 raise CotdynError(f"{error} {WITHOUT_INVARIANCE}") from None

@@ -128,7 +128,7 @@ def _edited_questions(work: Work, rows: Sequence[EditRow[QuestionProbe]]) -> lis
         question = row.control.edit_question(row.edit, questions[trace.dataset, trace.question_id])
         message = asking.message(template, question, language=work.recipe.language)
         asks.append(Ask(row.edit.key, trace.dataset, trace.question_id, trace.labels, message))
-    tokenizer = open_tokenizer(model.folder())
+    tokenizer = open_tokenizer(*model.folders())
     check_prompts(tokenizer, model, asks)
     return [
         EditedQuestion(ask.trace_key, ask.labels, tokenizer.prompt(ask.message, model))

@@ -33,7 +33,7 @@ class Generate(Task):
             service = cast(ChatEngine, engine_for(recipe.engine, model))
             yield Stream(work.watch.over(chat(service, model, asks)))
             return
-        check_prompts(open_tokenizer(model.folder()), model, asks)
+        check_prompts(open_tokenizer(*model.folders()), model, asks)
         engine = engine_for(recipe.engine, model)
         keys = [ask.trace_key for ask in asks]
         with kept_drafts(work.store, recipe.scope(Trace), keys) as drafts:
@@ -112,7 +112,7 @@ def _as_the_scorer_sees(work: Work, joined: Joined, rows: list[TraceRow]) -> lis
     model = work.recipe.prober
     if model is None:
         return traces
-    tokenizer = open_tokenizer(model.folder())
+    tokenizer = open_tokenizer(*model.folders())
     asks = []
     for row, read in zip(rows, traces, strict=True):
         message = read.trace.message
