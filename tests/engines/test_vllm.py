@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from transformers import AutoModelForCausalLM
 
 import cotdyn
 from cotdyn.engines.protocol import LIKELIEST, Branch, Tree
@@ -19,7 +20,9 @@ from cotdyn.models import catalogue
 from cotdyn.plumbing import hub
 from cotdyn.records import Verdict
 from cotdyn.text.probes import text_probes
+from tests.support.adapters import distance, engine_logprobs, lora, plain_logprobs, save_adapter
 from tests.support.experiments import table
+from tests.support.models import random_model
 from tests.support.served import assert_probes_match, check_server, started, trees_of
 from tests.support.whole_answers import ANSWERS, COT, PREFIX, STEP_ENDS, assert_equals_reencoding
 
@@ -112,3 +115,14 @@ def test_prefixes_are_shared_and_an_over_long_probe_stops_nothing(smoke, smollm)
     np.testing.assert_allclose(next(engine.score([many]))[1], next(smollm.score([many]))[1], atol=1e-3)
     engine.close()
     assert not torch.distributed.is_initialized()
+
+
+def test_an_adapter_gives_pefts_own_probabilities(tmp_path):
+    """vLLM's own LoRA takes neither DoRA nor whole modules."""
+    base = random_model(tmp_path / "base", hidden_size=128, head_dim=32, initializer_range=0.1, tie_word_embeddings=True)
+    config = lora(use_dora=True, modules_to_save=["lm_head"])
+    expected = plain_logprobs(save_adapter(tmp_path / "adapter", base, config, added_tokens=5))
+    assert distance(expected, plain_logprobs(AutoModelForCausalLM.from_pretrained(base))) > 0.3
+    engine = cotdyn.open_model(str(tmp_path / "adapter"), engine="vllm")
+    np.testing.assert_allclose(engine_logprobs(engine), expected, atol=1e-3)
+    engine.close()

@@ -1,5 +1,6 @@
 """PEFT adapters that really change a model, and peft's own unmerged forward pass as the oracle."""
 
+import json
 import warnings
 
 import numpy as np
@@ -46,3 +47,8 @@ def engine_logprobs(engine):
 
 def distance(first, second):
     return float(np.abs(first - second).mean())
+
+
+def rename_base(adapter, base):
+    path = adapter / "adapter_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"base_model_name_or_path": str(base)}))

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from cotdyn.errors import CotdynError
 from cotdyn.models.entry import Model, weights_entry, with_base
+from cotdyn.models.folders import is_adapter
 from cotdyn.plumbing import read_json
 from cotdyn.plumbing.settings import Name, Settings, Text
 
@@ -25,6 +26,7 @@ class Checkpoint(Settings):
     source: Text
     step: Annotated[int, Field(ge=0, strict=True)] | None = None
     id: Name | None = None
+    base_model: Text | None = None
     revision: str | None = None
     served_as: Text | None = None
 
@@ -62,6 +64,7 @@ def read_series(
         entry = {**weights, **shared, **own, "id": name, "group": name}
         series.models.append(with_base(entry, folder))
         series.steps[name] = step
+    _check_shared_base(given, series)
     return series
 
 
@@ -71,6 +74,22 @@ def _check_shared(shared: dict[str, Any]) -> None:
             raise CotdynError(
                 f"Each checkpoint has its own `{key}`. Remove it from [series_settings]."
             )
+
+
+def _check_shared_base(given: _Given, series: Series) -> None:
+    """A base that lends checkpoints a tokenizer need not be the one that an adapter was put on."""
+    if not given.series_settings.base_model:
+        return
+    takers = []
+    for checkpoint, entry in zip(given.series, series.models, strict=True):
+        if "base_model" in entry and not checkpoint.base_model:
+            takers.append(Path(entry["source"]))
+    adapters = list(filter(is_adapter, takers))
+    if 0 < len(adapters) < len(takers):
+        raise CotdynError(
+            f"The adapter in {adapters[0]} may have been trained from one of the series' whole "
+            "checkpoints, and not from the shared base. Give it its own `base_model` in `series`."
+        )
 
 
 def _step_of(checkpoint: Checkpoint, folder: Path) -> int:

@@ -108,9 +108,13 @@ def grid(
     y_label: str = "",
     panel_inches: tuple[float, float] = (1.75, 1.45),
     left_inches: float = 0.65,
+    column_gap: float = 0.16,
     judged: bool = False,
 ) -> tuple[Drawn, Any]:
-    """Return a figure whose caption describes the run, and its (rows, columns) array of panels."""
+    """Return a figure whose caption describes the run, and its (rows, columns) array of panels.
+
+    `column_gap` is a share of a panel's width.
+    """
     panel_width, panel_height = panel_inches
     figure, bottom, top = canvas(
         title,
@@ -124,7 +128,7 @@ def grid(
         "right": 1 - 0.2 / width,
         "bottom": bottom + 0.45 / height,
         "top": top - 0.32 / height,
-        "wspace": 0.16,
+        "wspace": column_gap,
         "hspace": 0.42,
     }
     panels = figure.subplots(rows, columns, squeeze=False, gridspec_kw=box)

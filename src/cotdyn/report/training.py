@@ -12,7 +12,7 @@ from cotdyn.analysis.compare import MEASURES
 from cotdyn.analysis.figures import AcrossTraining
 from cotdyn.layout.columns import number
 from cotdyn.report.canvas import Drawn, grid, keep, say_why_empty
-from cotdyn.report.dots import BARS, COLOURS
+from cotdyn.report.dots import COLOURS
 from cotdyn.report.results import Computed
 from cotdyn.report.style import GREY, palette
 from cotdyn.text.prompts import UNCUED
@@ -20,7 +20,8 @@ from cotdyn.text.prompts import UNCUED
 COLUMNS = 4
 NOTE = (
     "Each dot is a checkpoint's paired difference from the first, whose own value is in the "
-    "panel's title. It is filled if its interval excludes 0. Each panel has its own scale."
+    "panel's title. Each panel has its own scale. Bars are 95% intervals, which a dot of too few "
+    "questions lacks. A dot is filled if its interval excludes 0."
 )
 PLOTTED = [
     "model",
@@ -47,19 +48,21 @@ def draw(kind: AcrossTraining, computed: Computed) -> Drawn:
     figure, panels = grid(
         computed.measured,
         computed.laid_out.title,
-        " ".join([NOTE, BARS, paired.NOTE, *computed.notes]),
+        " ".join([NOTE, paired.NOTE, *computed.notes]),
         rows=math.ceil(len(curves) / COLUMNS),
         columns=COLUMNS,
         x_label="Training step",
         y_label=f"Change from step {steps.min()}",
-        panel_inches=(2.2, 1.6),
+        panel_inches=(2.3, 1.55),
         left_inches=0.75,
+        column_gap=0.28,
         judged=computed.table.needs_judge(computed.frame),
     )
-    panels[0, 0].get_gridspec().update(wspace=0.3, hspace=0.6)
     for rows, axes in zip(curves, panels.flat, strict=False):
         _frame(axes, steps)
         _draw_curve(axes, rows)
+    for above_another in panels.flat[: max(0, len(curves) - COLUMNS)]:
+        above_another.tick_params(labelbottom=False)
     for spare in panels.flat[len(curves) :]:
         spare.set_axis_off()
     return figure
@@ -70,7 +73,7 @@ def _frame(axes: Axes, steps: pd.Series) -> None:
     axes.set_xlim(steps.min() - margin, steps.max() + margin)
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=True))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
 def _title(rows: pd.DataFrame) -> str:
@@ -91,7 +94,7 @@ def _draw_curve(axes: Axes, rows: pd.DataFrame) -> None:
     later = rows.iloc[1:]
     if later.difference.isna().all():
         axes.set_yticks([])
-        say_why_empty(axes, "No question has it at the first step and a later one")
+        say_why_empty(axes, "No question has it on both sides. The table has the values.")
         return
 
     drawn = rows[["difference", "difference_low", "difference_high"]].stack().dropna()

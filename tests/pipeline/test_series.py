@@ -1,0 +1,129 @@
+"""A series of checkpoints: its entries, its table and its figure."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import cotdyn
+from cotdyn.config.reading import validate
+from cotdyn.errors import CotdynError
+from cotdyn.models import catalogue
+from tests.support.adapters import rename_base, save_adapter
+from tests.support.experiments import TOY, computed, table, write_questions
+from tests.support.models import random_model
+
+SERIES = """
+series = [
+  "run/checkpoint-0",
+  "run/checkpoint-500",
+  "run/last",
+  { source = "lora", step = 1500, base_model = "run/last" },
+]
+datasets = [{ file = "quiz.jsonl", cues = ["professor"] }]
+
+[series_settings]
+base_model = "tokenizer"
+"""
+
+
+def read(series, folder=Path(), **keys):
+    return validate({"series": series, "datasets": ["csqa"], **keys}, folder, "mine.toml")
+
+
+@pytest.fixture
+def training(tmp_path, toy):
+    """Three checkpoints with no tokenizer, and an adapter of the last."""
+    shutil.copytree(toy, tmp_path / "tokenizer", ignore=shutil.ignore_patterns("*.safetensors"))
+    for seed, name in enumerate(["checkpoint-0", "checkpoint-500", "last"]):
+        for path in random_model(tmp_path / "run" / name, seed=seed).glob("tokenizer*"):
+            path.unlink()
+    (tmp_path / "run/last/trainer_state.json").write_text(json.dumps({"global_step": 1000}))
+    save_adapter(tmp_path / "lora", tmp_path / "run/last")
+    shutil.copytree(tmp_path / "tokenizer", tmp_path / "lora", dirs_exist_ok=True)
+    write_questions(tmp_path / "quiz.jsonl")
+    (tmp_path / "mine.toml").write_text(SERIES + TOY)
+    return tmp_path / "mine.toml"
+
+
+def test_three_checkpoints_and_an_adapter_give_the_table_and_the_figure(cli, training, tmp_path):
+    result = cli("run", training)
+    names = ["step-0", "step-500", "step-1000", "step-1500"]
+    assert "step-1500 minus step-0" in result.stdout or "step-1500 and step-0 do not" in result.stdout
+    assert table("answer_change").group.tolist() == names
+    assert str(tmp_path) not in Path("outputs/mine/manifest.json").read_text()
+
+    series = table("series").set_index(["cue", "measure", "step"]).sort_index()
+    traces = cotdyn.load("outputs/mine").query("condition == 'none'")
+    accuracy = (traces.answer == traces.gold).groupby(traces.model).mean()[names]
+    assert accuracy.nunique() > 1
+    assert series.loc["none", "post_cot"].a.tolist() == accuracy.tolist()
+    assert series.loc["none", "post_cot"].difference.tolist() == (accuracy - accuracy["step-0"]).tolist()
+    assert series.xs(0, level="step").difference_low.isna().all()
+    assert series.loc["none", "entropy"].a.nunique() == 4  # So the adapter is not its base.
+
+    cli("compare", "mine:step-1500", "mine:step-0")
+    numbers = ["a", "b", "difference", "difference_low", "difference_high", "n"]
+    compared = table("compare").set_index(["cue", "measure"]).sort_index()
+    pd.testing.assert_frame_equal(series.xs(1500, level="step")[numbers], compared[numbers])
+
+    plotted = pd.read_csv("paper_figures/mine/series.csv").set_index(["cue", "measure", "step"])
+    assert len(plotted) == 13 * 4 and "Tiny-model results" in plotted.caption.iloc[0]
+    pd.testing.assert_series_equal(plotted.difference_high, series.difference_high[plotted.index])
+    assert 'id="figure-series"' in Path("outputs/mine/report.html").read_text()
+
+    # The first checkpoint that --models keeps is the one to compare with. One alone is no series.
+    whole = Path("outputs/mine/tables/series.csv").read_bytes()
+    cli("bundle", training, "mine.zip")
+    assert not computed(cli("tables", training, "--models", "step-1500,step-500").stderr)
+    assert set(table("series").step_b) == {500}
+    cli("tables", training, "--models", "step-500")
+    assert not Path("outputs/mine/tables/series.csv").exists()
+
+    for folder in ("run", "lora", "outputs"):
+        shutil.rmtree(folder)
+    cli("tables", "--bundle", "mine.zip")
+    assert Path("outputs/mine/tables/series.csv").read_bytes() == whole
+
+
+def test_a_known_model_brings_its_weights_to_a_series_and_not_its_settings(tmp_path, toy):
+    known = catalogue()["smollm2-135m"]
+    save_adapter(tmp_path / "global_step_20", toy)
+    rename_base(tmp_path / "global_step_20", "/scratch/elsewhere")
+    series = [{"source": "smollm2-135m", "step": 0}, "global_step_20", {"source": "a/b", "revision": "stage1-step40"}]
+    shared = {"base_model": "smollm2-135m", "max_new_tokens": 7}
+    experiment = read(series, tmp_path, series_settings=shared, models=["smollm2-360m"])
+    assert experiment.series == {"step-0": 0, "step-20": 20, "step-40": 40}
+    other, first, adapter, on_hub = experiment.models
+    assert (first.source, first.revision) == (adapter.base_model, adapter.revision) == (known["source"], known["revision"])
+    assert first.base_model is on_hub.base_model is None and on_hub.revision == "stage1-step40"
+    assert {(model.max_new_tokens, model.opening) for model in (first, adapter, on_hub)} == {(7, "")}
+    assert other.opening and other.max_new_tokens != 7
+
+
+@pytest.mark.parametrize(
+    ("series", "shared", "advice"),
+    [
+        (["a/step1"], {}, "two checkpoints or more"),
+        (["a/step2", "a/step1"], {}, "step 1 follows step 2"),
+        (["a/step1", "b/step1"], {}, "step 1 follows step 1"),
+        (["a/step1", "a/final"], {}, 'source = "a/final", step = N'),
+        (["a/step1", "run/one/checkpoint-2"], {}, "is not a folder"),
+        (["a/step1", {"source": "a/b", "step": -1}], {}, "series entry 2 step: "),
+        (["a/step1", {"source": "a/b", "stpe": 2}], {}, "series entry 2 stpe: unknown key.*step"),
+        (["a/step1", {"source": "a/step2", "temperature": 1}], {}, "one set of settings"),
+        (["a/step1", "a/step2"], {"temperature": -1}, r"mine.toml:\n  series_settings temperature: [^\n]*$"),
+        (["a/step1", "a/step2"], {"group": "mine"}, "its own `group`"),
+        (["a/step1", "a/step2"], 3, "must be a table"),
+    ],
+)
+def test_mistakes_are_named_where_they_were_made(series, shared, advice):
+    with pytest.raises(CotdynError, match=advice):
+        read(series, series_settings=shared)
+
+
+def test_an_adapter_is_not_put_on_the_base_that_only_lends_a_tokenizer(cli, training):
+    training.write_text(SERIES.replace(', base_model = "run/last"', ""))
+    assert "Give it its own `base_model`" in " ".join(cli("run", training, status=1).stderr.split())
