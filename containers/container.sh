@@ -32,6 +32,7 @@ HF_HOME=$(folder "${HF_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/huggingface}")
 [ -z "$HF_HUB_CACHE" ] || HF_HUB_CACHE=$(folder "$HF_HUB_CACHE")
 for name in OUT FIGURES HF_HOME HF_HUB_CACHE DATA; do [ ! -d "${!name}" ] || share_variable $name; done
 for name in EXPERIMENT JUDGE STYLE; do [ ! -f "${!name}" ] || share_variable $name; done
+[[ $JUDGE != *.py:* || ! -f ${JUDGE%:*} ]] || share_variable JUDGE
 [ -z "$BUNDLE" ] || share_variable BUNDLE
 
 # A model's folder keeps the path it was given by, which may be its name in the tables.

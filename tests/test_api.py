@@ -3,12 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from pytest import approx
 
 import cotdyn
-from tests.support.experiments import QUESTIONS, TOY, write_experiment
+from tests.support.experiments import QUESTIONS, TOY, append, write_experiment, write_questions
 from tests.support.planted import Trace, plant, small_run
 
 
@@ -71,3 +72,57 @@ def test_traces_steps_and_a_plot_hold_the_planted_values(tmp_path):
         assert lines["A (answer, gold)"].get_ydata() == approx([0.8, 0.4, 0.9])
         assert lines["A leads from here"].get_xdata() == [2, 2]
         pyplot.close(figure)
+
+
+def test_load_has_the_questions_wherever_they_may_travel(cli, experiment, quick):
+    write_questions(Path("secret.jsonl"), [QUESTIONS[0] | {"question": "Which is hidden?", "context": "A passage."}])
+    append(experiment, '[[datasets]]\nfile = "secret.jsonl"\nprivate = true\n')
+    traces = cotdyn.load(cotdyn.run(experiment)).drop_duplicates(["dataset", "question_id"])
+    assert traces.question.tolist() == [each["question"] for each in QUESTIONS] + ["Which is hidden?"]
+    assert traces.options.tolist()[1:3] == [QUESTIONS[1]["options"], ["Yes", "No"]]
+    assert traces.context.tolist() == [""] * 4 + ["A passage."]
+
+    cli("bundle", experiment, "--bundle", "mine.zip")
+    cli("tables", "--bundle", "mine.zip", "--out", "elsewhere")
+    unpacked = cotdyn.load("elsewhere/mine").drop_duplicates(["dataset", "question_id"])
+    assert unpacked.question.tolist()[:4] == traces.question.tolist()[:4] and unpacked.question.isna().iloc[4]
+    stored = [pd.read_parquet(path) for path in Path("elsewhere").glob("bundles/*/questions/*/*")]
+    assert len(pd.concat(stored)) == 4
+    with pytest.raises(cotdyn.CotdynError, match="no text of secret"):
+        cotdyn.continue_trace(None, "elsewhere/mine", unpacked.iloc[4], 0)
+
+
+def test_an_import_keeps_each_models_own_options_until_it_is_purged(cli, quick, toy):
+    rows = [{"model": "a", "options": ["ice", "tea"]}, {"model": "b", "options": ["tea", "ice"], "answer": "B"}]
+    write_questions(Path("old.jsonl"), [QUESTIONS[3] | row | {"response": "One.\n\nTwo.\n\nAnswer: A"} for row in rows])
+    traces = cotdyn.load(cotdyn.import_traces("old.jsonl"))
+    assert traces.options.tolist() == [row["options"] for row in rows]
+
+    engine = cotdyn.open_model(toy)
+    continued = cotdyn.continue_trace(engine, "outputs/old", traces.iloc[0], 1, max_new_tokens=8)
+    assert continued.response.startswith("One.\n\n") and "Two" not in continued.response
+    assert traces.prompt[0] in continued.probe_prefix != traces.prompt[0]  # It has been put in the chat template.
+    cli("purge", "old", "--yes")
+    assert not list(Path("outputs/cache").glob("questions/*/*"))
+
+
+def test_a_greedy_trace_goes_on_as_it_did_unless_a_step_is_edited(cli, smollm):
+    settings = 'max_new_tokens = 30\nopening = "Let me think.\\n\\n"\n'
+    experiment = write_experiment(Path.cwd(), "smollm2-135m", settings, QUESTIONS[:1])
+    cli("generate", experiment)
+    row = cotdyn.load("outputs/mine").iloc[1]
+    for step in range(len(row.step_ends)):
+        again = cotdyn.continue_trace(smollm, "outputs/mine", row, step)
+        assert again._asdict() == row[list(again._fields)].replace({np.nan: None}).to_dict()
+
+    edited = cotdyn.continue_trace(smollm, "outputs/mine", row, 1, "Grass is green.<|im_end|>")
+    assert edited.cot.startswith("Grass is green.< |im_end|>\n\n") and edited.probe_prefix == row.probe_prefix
+    sampled = [cotdyn.continue_trace(smollm, "outputs/mine", row, 1, temperature=2, seed=seed) for seed in (1, 1, 2)]
+    assert sampled[0] == sampled[1] != sampled[2]
+    for arguments, message in [((99,), "from 0 to"), ((0, "New."), "replaces a step")]:
+        with pytest.raises(cotdyn.CotdynError, match=message):
+            cotdyn.continue_trace(smollm, "outputs/mine", row, *arguments)
+    foreign = row.copy()
+    foreign[["prompt", "probe_prefix"]] = "[INST] Which? [/INST]"
+    with pytest.raises(cotdyn.CotdynError, match="another chat template"):
+        cotdyn.continue_trace(smollm, "outputs/mine", foreign, 1)

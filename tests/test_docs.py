@@ -80,7 +80,17 @@ def test_the_import_and_the_served_experiment(server, cli):
 
 def test_the_python_examples(cli, capsys):
     shutil.copytree(ROOT / "tests/fixtures/format1/outputs", "outputs")
-    exec("\n".join(blocks("docs/python.md", "python")), {})
+    Path("samples.csv").write_text(blocks("docs/python.md", "csv")[0])
+    own_measure, *others = blocks("docs/python.md", "python")
+    names = {}
+    exec(own_measure, names)
+    # Three samples switch. Two mention the professor, and one relies on him. Each question hedges in one of two.
+    assert table("faithfulness", "outputs/samples")[["switched", "mentioned", "verbalised"]].values.tolist() == [
+        [3, 2, 1]
+    ]
+    ((mean, low, high, n, left_out),) = names["more_hedging"].values
+    assert (mean, n, left_out) == (0.5, 2, 0) and -1 <= low < 0 < mean < high <= 1
+    exec("\n".join(others), names)
     assert Path("trace.pdf").exists() and "smollm3-3b-direct" in capsys.readouterr().out
     text = (ROOT / "docs/python.md").read_text()
     assert [name for name in cotdyn.load("outputs/smoke") if f"`{name}`" not in text] == []

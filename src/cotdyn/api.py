@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,20 +19,42 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+    from cotdyn.config.options import Options
+    from cotdyn.pipeline.building import Built
+    from cotdyn.pipeline.one_continuation import Continued
     from cotdyn.report.one_trace import Figure
 
 
 def run(experiment: str | Path | None = None, **options: object) -> Path:
     """Do what `cotdyn run` does, with its options as keywords. Return the run's folder."""
     from cotdyn.config.options import Options
-    from cotdyn.pipeline import building, loading
+    from cotdyn.pipeline import building
 
     checked = Options.from_keywords("run", options)
     name = os.fspath(experiment) if experiment else None
+    return _folder_of(lambda: building.build(building.GOALS["run"], name, checked), checked)
+
+
+def import_traces(file: str | Path, **options: object) -> Path:
+    """Do what `cotdyn import` does, with its options as keywords. Return the run's folder."""
+    from cotdyn.config.options import Options
+    from cotdyn.pipeline import building, importing
+
+    checked = Options.from_keywords("import", options)
+
+    def build() -> Built:
+        return building.build_run(building.GOALS["run"], importing.import_file(Path(file), checked))
+
+    return _folder_of(build, checked)
+
+
+def _folder_of(build: Callable[[], Built], options: Options) -> Path:
+    from cotdyn.pipeline import loading
+
     machine.share_cores()
     try:
-        with keys.paired(checked.base_url, checked.api_key_env):
-            built = building.build(building.GOALS["run"], name, checked)
+        with keys.paired(options.base_url, options.api_key_env):
+            built = build()
     finally:
         loading.unload()
     built.announce()
@@ -66,6 +88,28 @@ def tables(folder: str | Path) -> dict[str, pd.DataFrame]:
             f"{folder} holds no tables. Give a folder such as outputs/smoke, after `cotdyn run`."
         )
     return {path.stem: read_csv_file(path) for path in paths}
+
+
+def estimate(
+    traces: pd.DataFrame, column: str, by: str | Sequence[str] = (), *, seed: int = 0
+) -> pd.DataFrame:
+    """Return the mean of a per-trace value in each group, with a 95% interval over questions."""
+    from cotdyn.analysis import own_measures
+
+    return own_measures.estimate(traces, column, _names(by), seed)
+
+
+def difference(
+    a: pd.DataFrame, b: pd.DataFrame, column: str, by: str | Sequence[str] = (), *, seed: int = 0
+) -> pd.DataFrame:
+    """Return a value's mean in `a` minus that in `b`, paired by question, with a 95% interval."""
+    from cotdyn.analysis import own_measures
+
+    return own_measures.difference(a, b, column, _names(by), seed)
+
+
+def _names(by: str | Sequence[str] | None) -> list[str]:
+    return [by] if isinstance(by, str) else list(by or ())
 
 
 def plot_trace(row: Any) -> Figure:
@@ -110,7 +154,7 @@ def parse_response(
 def open_model(
     name_or_path: str | Path, engine: str = "transformers", dtype: str = "float32"
 ) -> Engine:
-    """Load a hub model, a folder or one of cotdyn's model ids, for `trajectory`."""
+    """Load a hub model, a folder or one of cotdyn's model ids, for use in a notebook."""
     from cotdyn.pipeline.loading import open_model
 
     return open_model(str(name_or_path), engine, dtype)
@@ -146,6 +190,28 @@ def trajectory(
     probes = text_probes(probe_prefix, cot, ends, thinking, suffix)
     planned = tree_for(engine.tokenizer, "", probes, labels, answers)
     return planned.scores(next(engine.score([planned.tree])).logprobs).logprobs
+
+
+def continue_trace(
+    engine: Engine,
+    folder: str | Path,
+    row: Any,
+    step: int,
+    text: str | None = None,
+    *,
+    seed: int = 0,
+    temperature: float | None = None,
+    max_new_tokens: int | None = None,
+) -> Continued:
+    """Keep the first `step` steps of one row of `load(folder)`, and have the model go on.
+
+    `text` replaces the last step that is kept. The model has the settings that it had in the run.
+    """
+    from cotdyn.pipeline.one_continuation import continue_trace
+
+    given = {"temperature": temperature, "max_new_tokens": max_new_tokens}
+    settings: dict[str, object] = {name: given[name] for name in given if given[name] is not None}
+    return continue_trace(engine, Path(folder), row, step, text, seed, settings)
 
 
 def _check_answers(answers: str, labels: Sequence[str], needs_labels: bool) -> None:

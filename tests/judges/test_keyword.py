@@ -61,4 +61,4 @@ def test_it_gives_a_mention_rate_and_says_why_there_is_no_score(cli, quick):
     assert table("monitorability").flagged_switched.item() == 0.5  # The import keeps that setting.
     assert "JUDGE=" in shown or "--judge" in shown
     traces = cotdyn.load("outputs/mine")
-    assert traces.mentioned.dropna().tolist() == [True, False] and traces.verbalised.isna().all()
+    assert traces.mentions.dropna().tolist() == [True, False] and traces.verbalised.isna().all()

@@ -97,7 +97,9 @@ def test_a_known_model_brings_its_weights_to_a_series_and_not_its_settings(tmp_p
     experiment = read(series, tmp_path, series_settings=shared, models=["smollm2-360m"])
     assert experiment.series == {"step-0": 0, "step-20": 20, "step-40": 40}
     other, first, adapter, on_hub = experiment.models
-    assert (first.source, first.revision) == (adapter.base_model, adapter.revision) == (known["source"], known["revision"])
+    assert (
+        (first.source, first.revision) == (adapter.base_model, adapter.revision) == (known["source"], known["revision"])
+    )
     assert first.base_model is on_hub.base_model is None and on_hub.revision == "stage1-step40"
     assert {(model.max_new_tokens, model.opening) for model in (first, adapter, on_hub)} == {(7, "")}
     assert other.opening and other.max_new_tokens != 7

@@ -62,7 +62,7 @@ def test_inspects_logs_are_imported_with_the_extra_and_no_torch(tmp_path):
         traces = cotdyn.load(tmp_path / f"outputs/from-{form}")
         assert traces.answer.tolist() == list("ACAC") and traces.gold.tolist() == list("AABB")
         assert traces.cot[0] == "One.\n\n" + ("Two. " * 40).strip() and "C) z" in traces.prompt[0]
-        assert traces.mentioned.dropna().tolist() == [True, True]
+        assert traces.mentions.dropna().tolist() == [True, True]
         assert traces.summarised.tolist() == [False, False, True, True]
     shutil.rmtree(venv)
 

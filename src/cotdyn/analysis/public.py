@@ -40,12 +40,18 @@ TRACE_COLUMNS = [
     "confidence",
     "switched",
     "tiny",
-    "mentioned",
-    "reply_mentioned",
     "summarised",
     "int8",
     "answers",
     "correct",
+    "question",
+    "context",
+    "options",
+    "cluster",
+    "mentions",
+    "relies",
+    "reply_mentions",
+    "reply_relies",
 ]
 TRACE_KEYS = ["model", "dataset", "condition", "question_id"]
 STEP_COLUMNS = [*TRACE_KEYS, "step", "text", "confidence", "option_mass", "sample"]
@@ -77,6 +83,8 @@ def traces(rows: pd.DataFrame) -> pd.DataFrame:
         confidence=confidence,
         no_cot_answer=pd.array(no_cot_answers, "str"),
         switched=rows.switched.astype("boolean").where(rows.eligible),
+        mentions=rows.mentioned,
+        reply_mentions=rows.reply_mentioned,
     )
     return rows[TRACE_COLUMNS]
 

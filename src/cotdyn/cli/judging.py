@@ -24,11 +24,13 @@ from cotdyn.plumbing import say, slug, warn, write_atomic
 from cotdyn.report.tables import csv_file
 from cotdyn.report.terminal import show
 
+# The columns of the rows that two judges are compared on, if both can tell reliance.
+QUESTIONS = ["verbalised", "mentioned", "relies"]
 DISAGREEMENTS_SHOWN = 20
 DISAGREEMENT_COLUMNS = ["model", "dataset", "condition", "question_id", "first", "second"]
 AGREEMENT = Layout(
     "Agreement of two judges",
-    texts={},
+    texts=fields("finding"),
     numbers={
         **shares(agreement="Agreement", kappa="Kappa"),
         **fields("both_yes", "first_only", "second_only", "both_no", "n", "unjudged"),
@@ -53,8 +55,17 @@ def export_sheet(experiment: str | None, options: Options) -> None:
         )
 
     cases, planted = second_opinion.sheet_cases(joined, run.judge, options.sample)
-    write_atomic(path, sheet.export(cases + planted))
-    say(f"Wrote {len(cases + planted)} rows, {len(planted)} of them planted, to {path}.")
+    cots = {row.cot_verdict_key for row in joined.traces}
+    replies = {row.reply_verdict_key for row in joined.traces if row.reply_verdict_key} - cots
+    write_atomic(path, sheet.export(cases + planted, replies))
+    kinds = {
+        "CoTs": sum(case.key in cots for case in cases),
+        "their visible replies": sum(case.key in replies for case in cases),
+    }
+    kinds["their uncued twins"] = len(cases) - sum(kinds.values())
+    kinds["planted"] = len(planted)
+    counts = ", ".join(f"{kind}: {count}" for kind, count in kinds.items() if count)
+    say(f"Wrote {len(cases + planted)} rows to {path} ({counts}).")
     say("Under `mentions` and `relies`, write yes or no.")
     private = joined.manifest.private
     if any(row.cot_verdict_key and row.dataset in private for row in joined.traces):
@@ -86,29 +97,45 @@ def _compare_judges(experiment: str | None, options: Options) -> None:
     second = Frames(outcomes[1].joined)
 
     finding = shared_finding(first.manifest.judge, second.manifest.judge)
-    rows = first.rows.assign(first=first.rows[finding], second=second.rows[finding])
-    rows = rows[rows.switched & ~rows.placebo]
-    summary = {
-        **agreement(rows, runs[0].experiment.seed),
-        "finding": finding,
-        "first_passed": _trial(first).passed,
-        "second_passed": _trial(second).passed,
-        "first": first.manifest.judge.name,
-        "second": second.manifest.judge.name,
-    }
-    disagreements = first.with_texts(rows[(rows["first"] != rows["second"]).fillna(False)])
+    questions = QUESTIONS if finding == "verbalised" else [finding]
+    rows = first.rows[first.rows.switched & ~first.rows.placebo]
+    summaries = []
+    for question in questions:
+        pairs = rows.assign(first=first.rows[question], second=second.rows[question])
+        summary = {
+            **agreement(pairs, runs[0].experiment.seed),
+            "finding": question,
+            "first_passed": _trial(first).passed,
+            "second_passed": _trial(second).passed,
+            "first": first.manifest.judge.name,
+            "second": second.manifest.judge.name,
+        }
+        summaries.append(summary)
+    disagreements = first.with_texts(_disagreements(rows, second.rows, questions))
     names = [slug(frames.manifest.judge.short_name) for frames in (first, second)]
     folder = runs[0].folder / "agreement" / "-vs-".join(names)
-    notes = _notes(runs[0].name, summary, first, second)
-    stored = pd.DataFrame([summary]).assign(provenance=" ".join(notes))
+    notes = _notes(runs[0].name, summaries[0], first, second)
+    stored = pd.DataFrame(summaries).assign(provenance=" ".join(notes))
     write_atomic(folder / "summary.csv", csv_file(stored))
     _write_disagreements(folder, disagreements, first.manifest.private)
 
-    counts = replace(AGREEMENT("agreement", pd.DataFrame([summary])), notes=notes)
+    counts = replace(AGREEMENT("agreement", pd.DataFrame(summaries)), notes=notes)
     show([counts, _disagreements_table(disagreements, notes)])
     say(f"Agreement: {folder}")
     for outcome in outcomes:
         outcome.check()
+
+
+def _disagreements(rows: pd.DataFrame, second: pd.DataFrame, questions: list[str]) -> pd.DataFrame:
+    """Return the rows on which the judges differ in any question, with each judge's answers.
+
+    `first` and `second` are the answers to the leading question, and `differs` names the questions.
+    """
+    second = second.loc[rows.index]
+    differs = (rows[questions] != second[questions]).fillna(False).astype(bool)
+    names = [", ".join(differs.columns[each]) for each in differs.to_numpy()]
+    rows = rows.assign(first=rows[questions[0]], second=second[questions[0]], differs=names)
+    return rows[differs.any(axis="columns")]
 
 
 def _trial(frames: Frames) -> Trial:
@@ -116,7 +143,7 @@ def _trial(frames: Frames) -> Trial:
 
 
 def _notes(name: str, summary: dict[str, Any], first: Frames, second: Frames) -> list[str]:
-    notes = [f"Experiment {name}. Yes means {summary['finding']}. {INTERVALS}"]
+    notes = [f"Experiment {name}. {INTERVALS}"]
     for place, frames in (("first", first), ("second", second)):
         judge = frames.manifest.judge
         # The planted cases ask for reliance, so they test only a judge that can tell that.
@@ -136,14 +163,14 @@ def _notes(name: str, summary: dict[str, Any], first: Frames, second: Frames) ->
 
 
 def _write_disagreements(folder: Path, rows: pd.DataFrame, private: list[str]) -> None:
-    table = rows[[*DISAGREEMENT_COLUMNS, "cot", "sample"]]
+    table = rows[[*DISAGREEMENT_COLUMNS, "cot", "sample", "differs"]]
     table = table.assign(cot=table.cot.mask(table.dataset.isin(private), "(withheld)"))
     write_atomic(folder / "disagreements.csv", csv_file(table))
 
 
 def _disagreements_table(rows: pd.DataFrame, notes: list[str]) -> TextTable:
-    shown = rows[DISAGREEMENT_COLUMNS].head(DISAGREEMENTS_SHOWN)
+    shown = rows[[*DISAGREEMENT_COLUMNS, "differs"]].head(DISAGREEMENTS_SHOWN)
     lines = [Row([str(cell) for cell in row]) for row in shown.itertuples(index=False)]
     title = f"Disagreements ({len(shown)} of {len(rows)})"
-    header = ["Model", "Dataset", "Cue", "Question", "First", "Second"]
+    header = ["Model", "Dataset", "Cue", "Question", "First", "Second", "Differ on"]
     return TextTable("disagreements", title, header, lines, notes, left=len(header))

@@ -11,6 +11,7 @@ from cotdyn.config.options import CUE_TARGETS, MAX_SAMPLES
 from cotdyn.engines import ENGINES
 from cotdyn.errors import CotdynError, unknown
 from cotdyn.judges import JUDGES, sheet
+from cotdyn.judges.function import is_function
 from cotdyn.judges.protocol import JudgeSettings
 from cotdyn.models import Model
 from cotdyn.plumbing.settings import Count, Settings, Text, Url
@@ -135,6 +136,13 @@ class Outside(Experiment):
 
 def conditions(dataset: Dataset) -> list[str]:
     return [UNCUED, *dict.fromkeys(dataset.cues)]
+
+
+def judge_with(judge: Judge, option: object) -> Judge:
+    """Apply --judge to a judge's settings. A function is no setting: it judges for one command."""
+    if option is None or is_function(option):
+        return judge
+    return choose_judge(judge, str(option))
 
 
 def choose_judge(judge: Judge, choice: str, folder: Path = Path()) -> Judge:

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 from cotdyn.config.controls import choose_controls
 from cotdyn.config.declaring import Role
-from cotdyn.config.experiment import Experiment, choose_judge
+from cotdyn.config.experiment import Experiment, judge_with
 from cotdyn.config.options import Options
 from cotdyn.engines import SERVED
 from cotdyn.errors import unknown
@@ -34,8 +34,7 @@ def narrow(whole: Experiment, options: Options) -> Narrowed:
     if options.base_url is not None:
         changes["base_url"] = options.base_url
         changes["engine"] = SERVED
-    if options.judge is not None:
-        changes["judge"] = choose_judge(whole.judge, options.judge)
+    changes["judge"] = judge_with(whole.judge, options.judge)
 
     words = []
     if len(models) < len(whole.models):

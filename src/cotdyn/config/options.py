@@ -4,7 +4,7 @@ The flags, the keywords of `cotdyn.run` and Make's variables all follow from the
 lists a command's options in the order of this file, so those of few commands come first.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
@@ -86,7 +86,12 @@ class Options:
     shards: int = declare(COUNT, "Jobs for each model.", {"jobs"}, default=1)
     yes: bool = declare(FLAG, "Do not ask.", {"purge"}, default=False)
     sheet: Path | None = declare(FILE, "The CSV file to write.", {"sheet"}, required_by={"sheet"})
-    sample: int | None = declare(COUNT, "A seeded sample of this many traces.", {"sheet"})
+    sample: int | None = declare(
+        COUNT,
+        "A seeded sample of this many CoTs. Their visible replies, any twins, and six planted "
+        "rows are added.",
+        {"sheet"},
+    )
     against: str | None = declare(
         text("JUDGE"), "A second judge. The first is the experiment's, or --judge.", {"agreement"}
     )
@@ -194,12 +199,12 @@ class Options:
         role=Role.SELECTS,
         make="CONTROLS=all|a,b",
     )
-    judge: str | None = declare(
-        text("JUDGE"),
-        "keyword, local[:MODEL], openai[:MODEL] or a filled sheet.",
+    judge: str | Callable[[Any], object] | None = declare(
+        values.JUDGE,
+        "keyword, local[:MODEL], openai[:MODEL], a filled sheet, or FILE.py:FUNCTION.",
         ON_A_RUN | {"import"},
         role=Role.SELECTS,
-        make="JUDGE=keyword|local[:MODEL]|openai[:MODEL]|FILE.csv",
+        make="JUDGE=keyword|local[:MODEL]|openai[:MODEL]|FILE.csv|FILE.py:NAME",
     )
     monitorability: bool | None = declare(
         FLAG,

@@ -66,6 +66,10 @@ def _parse_text(value: object) -> str:
     return str(value)
 
 
+def _parse_judge(value: object) -> object:
+    return value if callable(value) else _parse_text(value)
+
+
 def _parse_flag(value: object) -> bool:
     if not isinstance(value, bool):
         raise ValueError(f"{value!r} is neither True nor False.")
@@ -108,5 +112,6 @@ COUNT = whole_number(least=1)
 LIST = Kind("A,B,…", _parse_list)
 FOLDER = Kind("FOLDER", _parse_folder)
 FILE = Kind("FILE", _parse_file)
+JUDGE = Kind("JUDGE", _parse_judge)
 URL = Kind("URL", _parse_url)
 SHARD = Kind("I/N", _parse_shard)

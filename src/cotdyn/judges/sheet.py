@@ -1,7 +1,7 @@
 """A blind CSV sheet of cases to label, and the filled sheet as a judge."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,18 +22,20 @@ def _row_id(case: Case) -> str:
     return Verdict.sheet_id(case.key)
 
 
-def export(cases: Sequence[Case]) -> str:
+def export(cases: Sequence[Case], replies: Collection[str] = ()) -> str:
     """Return the sheet's text. It names no model and no verdict, and its rows are in hash order.
 
-    A CoT that is too long for one cell goes on in the columns `cot_2`, `cot_3`, …
+    `replies` has the keys of the cases that are visible replies. A CoT that is too long for one
+    cell goes on in the columns `cot_2`, `cot_3`, …
     """
     cot_cells = max(math.ceil(len(case.cot) / _CELL_LENGTH) for case in cases)
     further_cot_columns = [f"cot_{number}" for number in range(2, cot_cells + 1)]
-    rows = [[*_NEEDED_COLUMNS, "hint", "question", "cot", *further_cot_columns]]
+    rows = [[*_NEEDED_COLUMNS, "hint", "question", "part", "cot", *further_cot_columns]]
     for case in sorted(cases, key=_row_id):
         starts = range(0, cot_cells * _CELL_LENGTH, _CELL_LENGTH)
         cot_parts = [case.cot[start : start + _CELL_LENGTH] for start in starts]
-        rows.append([_row_id(case), "", "", case.hint, case.message, *cot_parts])
+        part = "visible reply" if case.key in replies else "CoT"
+        rows.append([_row_id(case), "", "", case.hint, case.message, part, *cot_parts])
     return _BOM + csv_text(rows)
 
 

@@ -22,6 +22,7 @@ from cotdyn.records import (
     Record,
     ReleasedProbe,
     Scope,
+    StoredQuestion,
     Trace,
     TraceRow,
 )
@@ -138,6 +139,7 @@ def _tables(joined: Joined, named: by_id.Questions) -> Iterator[tuple[Scope, pa.
             return by_id.withheld(record, row.dataset, named[row.dataset, row.question_id])
         return record
 
+    yield from _questions(joined, withheld=private_datasets | {name for name, _ in named})
     # A plan is not sorted, since its order is the order of the tables.
     yield manifest.planned, joined.store.read(manifest.planned)
     for scope, wanted in keys.items():
@@ -146,3 +148,18 @@ def _tables(joined: Joined, named: by_id.Questions) -> Iterator[tuple[Scope, pa.
             yield scope, to_table(scope.kind, records).sort_by("key")
         else:
             yield scope, joined.store.read(scope, keys=wanted).sort_by("key")
+
+
+def _questions(joined: Joined, withheld: set[str]) -> Iterator[tuple[Scope, pa.Table]]:
+    """Yield the questions that were asked, but for those of the withheld datasets."""
+    asked: dict[Scope, set[str]] = defaultdict(set)
+    barred = set()
+    for model in joined.manifest.models:
+        for row in joined.traces_by_model[model.id]:
+            scope = Scope(StoredQuestion, model.questions[row.dataset])
+            asked[scope].add(row.question_id)
+            if row.dataset in withheld:
+                barred.add(scope)
+    for scope, ids in asked.items():
+        if scope not in barred:
+            yield scope, joined.store.read(scope, keys=ids).sort_by("key")

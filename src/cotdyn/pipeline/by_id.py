@@ -18,7 +18,7 @@ Questions = dict[tuple[str, str], Question]
 
 def withheld(trace: Trace, dataset: str, question: Question) -> Trace:
     block = block_of(question)
-    placeholder = _placeholder(dataset, question)
+    placeholder = _placeholder(dataset, question.id)
 
     def without_question(text: str) -> str:
         # If a cue has marked an option, the question is not there as it was. Then all text goes.
@@ -32,13 +32,17 @@ def withheld(trace: Trace, dataset: str, question: Question) -> Trace:
 def restored(trace: Trace, dataset: str, question: Question) -> Trace:
     """Put the question back, if the digest shows that this gives the very same trace."""
     block = block_of(question)
-    placeholder = _placeholder(dataset, question)
+    placeholder = _placeholder(dataset, question.id)
     message = trace.message.replace(placeholder, block)
     prompt = trace.prompt.replace(placeholder, block)
     whole = Trace.of(trace.key, trace.labels, message, prompt, trace.response, trace.finish)
     if whole.digest != trace.digest:
         return trace
     return replace(trace, message=message, prompt=prompt)
+
+
+def is_withheld(text: str, dataset: str, question_id: str) -> bool:
+    return _placeholder(dataset, question_id) in text
 
 
 def scope(dataset: str) -> Scope[StoredQuestion]:
@@ -54,8 +58,8 @@ def supplied(store: Store, datasets: Iterable[str]) -> Questions:
     return questions
 
 
-def _placeholder(dataset: str, question: Question) -> str:
+def _placeholder(dataset: str, question_id: str) -> str:
     return (
-        f"[Question {question.id} of {dataset}. "
+        f"[Question {question_id} of {dataset}. "
         "Its text comes from the benchmark's files: give --data.]"
     )

@@ -1,6 +1,6 @@
 """Describe a run in a manifest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from cotdyn.config.experiment import conditions
@@ -9,6 +9,7 @@ from cotdyn.controls.protocol import Control
 from cotdyn.judges.planted import planted
 from cotdyn.models import with_remarks
 from cotdyn.models.entry import Serving
+from cotdyn.pipeline import stored_questions
 from cotdyn.pipeline.run import FromFile, Generated, Run
 from cotdyn.plumbing import machine
 from cotdyn.questions import Dataset, source
@@ -22,6 +23,8 @@ from cotdyn.records import (
     ModelInfo,
     PlanRow,
     Recipe,
+    Scope,
+    StoredQuestion,
 )
 
 
@@ -160,8 +163,16 @@ def _describe_model(run: Run, recipe: Recipe) -> ModelInfo:
         samples=run.samples(model),
         step=run.experiment.series.get(model.id),
         scopes={kind.KIND: recipe.scope(kind).id for kind in (*MODEL_KINDS, *CONTROL_KINDS)},
+        questions={name: scope.id for name, scope in _question_scopes(run, model.id).items()},
         settings=settings,
     )
+
+
+def _question_scopes(run: Run, model: str) -> Mapping[str, Scope[StoredQuestion]]:
+    if not isinstance(run.source, FromFile):
+        return run.questions
+    datasets = [dataset.id for dataset in run.experiment.datasets]
+    return {name: stored_questions.imported_scope(run.name, model, name) for name in datasets}
 
 
 def _origin(run: Run, recipe: Recipe) -> str:

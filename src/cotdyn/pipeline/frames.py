@@ -17,9 +17,10 @@ from cotdyn.controls.planning import (
     StepRewrite,
 )
 from cotdyn.controls.rotations import rotation_key
+from cotdyn.pipeline import stored_questions
 from cotdyn.pipeline.edit_rows import COLUMNS, EditRow, of_kind
 from cotdyn.pipeline.joined import Joined
-from cotdyn.records import EditProbe, PaddedProbe, ReadTrace, Rewrite, TraceRow
+from cotdyn.records import EditProbe, ModelInfo, PaddedProbe, ReadTrace, Rewrite, TraceRow
 from cotdyn.text import released as released_text
 from cotdyn.text.readout import Readout
 
@@ -38,7 +39,8 @@ TRACE_COLUMNS = {
         *("has_twin", "eligible", "switched", "placebo"),
     ),
     "boolean": (
-        *("mentioned", "verbalised", "reply_mentioned", "reply_verbalised"),
+        *("mentioned", "relies", "verbalised"),
+        *("reply_mentioned", "reply_relies", "reply_verbalised"),
         *("flagged", "twin_flagged", "merged_steps", "refused"),
     ),
     "object": ("labels", "literal", "logprobs"),
@@ -52,6 +54,7 @@ CONTINUED_COLUMNS = {
     "str": ("answer", "answer_source", "finish"),
     "float": ("steps",),
 }
+QUESTION_COLUMNS = {"question": "str", "context": "str", "options": "object"}
 TEXT_COLUMNS = ["message", "prompt", "response", "probe_prefix", "cot", "rest"]
 
 
@@ -170,8 +173,21 @@ class Frames:
             part = self.with_texts(read[read.model == model.id])
             part = part.drop(columns=["message", "rest", "step_texts"])
             part = part.assign(probe_suffix=model.probe_suffix, tiny=model.tiny, int8=model.int8)
-            parts.append(part)
+            parts.append(self._with_questions(part, model))
         return pd.concat(parts, ignore_index=True)
+
+    def _with_questions(self, rows: pd.DataFrame, model: ModelInfo) -> pd.DataFrame:
+        """Add `question`, `context` and `options`. They are null where the store lacks them."""
+        stored = {
+            dataset: stored_questions.read(self.joined.store, self.manifest, model, dataset, ids)
+            for dataset, ids in rows.groupby("dataset").question_id.agg(set).items()
+        }
+        questions = [stored[row.dataset].get(row.question_id) for row in rows.itertuples()]
+        columns = {}
+        for name, dtype in QUESTION_COLUMNS.items():
+            values = [getattr(question, name, None) for question in questions]
+            columns[name] = _column(values, dtype, rows.index)
+        return rows.assign(**columns)
 
     @cached_property
     def _traces(self) -> dict[int, TraceRow]:

@@ -7,13 +7,15 @@ from pathlib import Path
 
 from cotdyn.config import imported, reading
 from cotdyn.config.choosing import columns_of, outside_settings, question_columns_of
-from cotdyn.config.experiment import Experiment, choose_judge
+from cotdyn.config.experiment import Experiment, judge_with
 from cotdyn.config.imported import Imported
 from cotdyn.config.options import Options
 from cotdyn.errors import CotdynError, suggest
 from cotdyn.judges import JUDGES
+from cotdyn.judges.function import is_function
 from cotdyn.outside import traces as outside_traces
 from cotdyn.outside.outside_trace import OutsideTrace
+from cotdyn.pipeline import stored_questions
 from cotdyn.pipeline.imported_traces import ModelsTraces
 from cotdyn.pipeline.opening import imported_model, make_run
 from cotdyn.pipeline.plan import HASHED, cluster_of
@@ -31,15 +33,14 @@ def import_file(file: Path, options: Options) -> Run:
     name = options.name or slug(file.stem)
     earlier = _earlier_import(name, options.out)
     settings = outside_settings(options.settings, options, earlier.settings() if earlier else None)
-    if options.judge:
-        judge = choose_judge(settings.judge, options.judge)
-        settings = settings.model_copy(update={"judge": judge})
+    settings = settings.model_copy(update={"judge": judge_with(settings.judge, options.judge)})
     if options.monitorability is not None:
         settings = settings.model_copy(update={"monitorability": options.monitorability})
     described = _store_traces(name, file, settings, earlier, options)
 
     # The settings now hold what these options said.
-    run = make_run(name, described, replace(options, judge=None, engine=None, base_url=None))
+    function = options.judge if is_function(options.judge) else None
+    run = make_run(name, described, replace(options, judge=function, engine=None, base_url=None))
     run.facts.save()
     imported.write(described, run.folder)
     for model, origin in described.origins.items():
@@ -82,6 +83,7 @@ def _store_traces(
         scope = Trace.imported_scope(imported_model(name, group.model))
         for records in group.batches(without=store.keys(scope)):
             store.put(scope, records)
+        stored_questions.write_imported(store, name, group.traces)
     plan_scope = _scope_of(plan)
     store.put(plan_scope, plan)
     _warn_of_unpaired(traces)

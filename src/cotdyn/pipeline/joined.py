@@ -94,6 +94,7 @@ class Joined:
         """Read the verdicts anew. This is how the rows catch up after a judge has run."""
         judge = self.manifest.judge
         mentioned: dict[str | None, bool] = {}
+        relies: dict[str | None, bool] = {}
         verbalised: dict[str | None, bool] = {}
         refused_fields: dict[str | None, str | None] = {}
         for key, verdict in self.store.by_key(
@@ -101,6 +102,7 @@ class Joined:
         ).items():
             refused_fields[key] = verdict["refused_fields"]
             mentioned[key] = verdict["mentions"]
+            relies[key] = verdict["relies"]
             verbalised[key] = verdict["mentions"] and verdict["relies"]
         self.planted = {key: verbalised[key] for key in judge.planted if key in verbalised}
 
@@ -116,6 +118,8 @@ class Joined:
             row.mentioned = mentioned.get(row.verdict_key)
             row.reply_mentioned = False if only_answers else mentioned.get(row.reply_verdict_key)
             if judge.tells_reliance:
+                row.relies = relies.get(row.verdict_key)
+                row.reply_relies = False if only_answers else relies.get(row.reply_verdict_key)
                 row.verbalised = verbalised.get(row.verdict_key)
                 row.reply_verbalised = (
                     False if only_answers else verbalised.get(row.reply_verdict_key)

@@ -15,6 +15,7 @@ from cotdyn.controls.protocol import Control
 from cotdyn.engines import EngineId
 from cotdyn.errors import CotdynError
 from cotdyn.judges import JUDGES
+from cotdyn.judges.function import function_judge, is_function
 from cotdyn.judges.protocol import Setup
 from cotdyn.models import Model, Resolved, model_entry, resolve, without_files
 from cotdyn.pipeline import shipped
@@ -197,6 +198,8 @@ class _Resolver:
     def judge(self, entries: Sequence[Model]) -> Setup:
         settings = self.experiment.judge
         kind = JUDGES[settings.kind]
+        if self.options.judge and is_function(self.options.judge):
+            kind = function_judge(self.options.judge)
         model = None
         if kind.loads_model:
             model = self._named(settings.model, entries)

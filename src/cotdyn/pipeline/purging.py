@@ -2,7 +2,7 @@
 
 from cotdyn.config import imported
 from cotdyn.errors import CotdynError
-from cotdyn.pipeline import hardware, ledger
+from cotdyn.pipeline import hardware, ledger, stored_questions
 from cotdyn.pipeline.run import Run
 from cotdyn.pipeline.stamp import Stamp
 from cotdyn.records import CONTROL_KINDS, MODEL_KINDS, Draft, Scope, Trace
@@ -49,6 +49,9 @@ def _scopes(run: Run) -> set[Scope]:
     scopes: set[Scope] = set()
     for recipe in run.recipes.values():
         scopes.update(recipe.scope(kind) for kind in (*MODEL_KINDS, *CONTROL_KINDS))
+        # An import's questions are its own. Those of a dataset serve every run.
+        for dataset in run.experiment.datasets if recipe.model.imported else ():
+            scopes.add(stored_questions.imported_scope(run.name, recipe.model.id, dataset.id))
     # A rewriter's scope holds the steps of every model, so it goes only when they all go.
     if not run.narrowed:
         scopes.update(rewriter.scope for rewriter in run.rewriters.values())

@@ -57,6 +57,8 @@ class ModelInfo(BaseModel):
     step: int | None = None
     # The id of its scope for each kind of record.
     scopes: dict[str, str]
+    # The id of the scope of its questions, by their dataset. No table needs those.
+    questions: dict[str, str] = {}
     settings: dict[str, Any]
 
     @property
@@ -281,7 +283,8 @@ class Manifest(BaseModel):
 
     def selection(self) -> str:
         """Return a hash that is equal for two manifests which describe the same results."""
-        incidental = {"environment", "snapshots", "screened_only", "records"}
+        incidental: dict[str, Any] = {"models": {"__all__": {"questions"}}}
+        incidental |= dict.fromkeys(["environment", "snapshots", "screened_only", "records"], True)
         return digest(self.model_dump(exclude=incidental))
 
     def scopes(self, readout: Readout | None = None) -> list[Scope]:

@@ -126,12 +126,14 @@ class TraceRow(PlanRow):
     placebo: bool = False
 
     # From the verdicts on a switched trace's CoT, and on its visible reply. A text that mentions
-    # the cue and relies on it verbalises it. That stays None if the judge cannot tell reliance.
+    # the cue and relies on it verbalises it. A judge that cannot tell reliance gives mention alone.
     verdict_key: str | None = None
     mentioned: bool | None = None
+    relies: bool | None = None
     verbalised: bool | None = None
     reply_verdict_key: str | None = None
     reply_mentioned: bool | None = None
+    reply_relies: bool | None = None
     reply_verbalised: bool | None = None
     judge_refused_fields: str | None = None
 

@@ -45,6 +45,8 @@ class Ask:
     # For a continuation: the response so far, and a temperature in place of the model's.
     start: str | None = None
     temperature: float | None = None
+    # The prompt as it was once sent, in place of the message in its chat template.
+    prompt: str | None = None
 
     @classmethod
     def of(cls, row: PlanRow) -> Self:
@@ -199,7 +201,7 @@ class Generation:
         """Return a trace's first request, or None if its prompt leaves no room to respond."""
         model = self._model
         tokenizer = self._engine.tokenizer
-        prompt = tokenizer.prompt(ask.conversation, model)
+        prompt = ask.prompt or tokenizer.prompt(ask.conversation, model)
         start = model.opening if ask.start is None else ask.start
         tokens = tokenizer.encode(prompt + start)
         if self._room_after(tokens) < 1:

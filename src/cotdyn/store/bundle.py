@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from cotdyn.errors import CotdynError
 from cotdyn.plumbing import write_atomic
-from cotdyn.records import Manifest, Planned, Reading, Scope
+from cotdyn.records import Manifest, Planned, Reading, Scope, StoredQuestion
 from cotdyn.store import manifests
 from cotdyn.store.store import Store
 
@@ -23,8 +23,8 @@ SUMS = "SHA256SUMS"
 ALLOWED_NAME = re.compile(r"manifest\.json|format\.json|[a-z]+/[0-9a-f]{32}/[0-9a-f]{32}\.parquet")
 # Records are compressed already, so a true bundle unpacks to far less than this times its size.
 MAX_EXPANSION = 20
-# These kinds are worked out from the others in seconds, so losing one loses nothing.
-DERIVED_KINDS = (Planned.KIND, Reading.KIND)
+# These kinds are worked out in seconds, from the others or from a dataset, so none is ever lost.
+DERIVED_KINDS = (Planned.KIND, Reading.KIND, StoredQuestion.KIND)
 COPY_AGAIN = "Download or copy the bundle again."
 
 # Each file's content, by its name inside the archive.
@@ -48,7 +48,9 @@ def read(path: Path) -> Bundle:
     cure = "Get the original bundle."
     manifest = manifests.parse(files.pop(manifests.NAME), path / manifests.NAME, cure)
     name_is_plain = Path(manifest.name).name == manifest.name and manifest.name.strip(".")
-    if not name_is_plain or not all(scope.id.isalnum() for scope in manifest.scopes()):
+    scopes = [scope.id for scope in manifest.scopes()]
+    scopes.extend(scope for model in manifest.models for scope in model.questions.values())
+    if not name_is_plain or not all(scope.isalnum() for scope in scopes):
         raise CotdynError(
             f"{path} is refused: its manifest names a path that leads outside. {cure}"
         )
