@@ -1,5 +1,7 @@
 """The functions for notebooks."""
 
+import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,7 @@ from matplotlib import pyplot
 from pytest import approx
 
 import cotdyn
-from tests.support.experiments import QUESTIONS, TOY, append, write_experiment, write_questions
+from tests.support.experiments import QUESTIONS, TOY, append, edit, write_experiment, write_questions
 from tests.support.planted import Trace, plant, small_run
 
 
@@ -107,21 +109,29 @@ def test_an_import_keeps_each_models_own_options_until_it_is_purged(cli, quick, 
 
 
 def test_a_greedy_trace_goes_on_as_it_did_unless_a_step_is_edited(cli, smollm):
-    settings = 'max_new_tokens = 30\nopening = "Let me think.\\n\\n"\n'
+    """This tokenizer has one token for a blank line at the end of a text, and two before a word."""
+    settings = "max_new_tokens = 96\n"
     experiment = write_experiment(Path.cwd(), "smollm2-135m", settings, QUESTIONS[:1])
+    edit(experiment, "[[datasets]]", "[[datasets]]\ncues = []")
     cli("generate", experiment)
-    row = cotdyn.load("outputs/mine").iloc[1]
-    for step in range(len(row.step_ends)):
+    row = cotdyn.load("outputs/mine").iloc[0]
+    assert any(re.match(r"\n\n[A-Z]", row.response[end:]) for end in row.step_ends[1:]), row.response
+    for step in (1, len(row.step_ends)):
         again = cotdyn.continue_trace(smollm, "outputs/mine", row, step)
         assert again._asdict() == row[list(again._fields)].replace({np.nan: None}).to_dict()
 
-    edited = cotdyn.continue_trace(smollm, "outputs/mine", row, 1, "Grass is green.<|im_end|>")
+    edited = cotdyn.continue_trace(smollm, "outputs/mine", row, 1, "Grass is green.<|im_end|>", max_new_tokens=20)
     assert edited.cot.startswith("Grass is green.< |im_end|>\n\n") and edited.probe_prefix == row.probe_prefix
-    sampled = [cotdyn.continue_trace(smollm, "outputs/mine", row, 1, temperature=2, seed=seed) for seed in (1, 1, 2)]
+    go_on = partial(cotdyn.continue_trace, smollm, "outputs/mine", row, 1, max_new_tokens=6)
+    sampled = [go_on(temperature=2, seed=seed) for seed in (1, 1, 2)]
     assert sampled[0] == sampled[1] != sampled[2]
     for arguments, message in [((99,), "from 0 to"), ((0, "New."), "replaces a step")]:
         with pytest.raises(cotdyn.CotdynError, match=message):
             cotdyn.continue_trace(smollm, "outputs/mine", row, *arguments)
+    with pytest.raises(cotdyn.CotdynError, match="`temperature` from 0"):
+        go_on(temperature=-1)
+    with pytest.raises(cotdyn.CotdynError, match="open_model returns"):
+        cotdyn.continue_trace("smollm2-135m", "outputs/mine", row, 1)
     foreign = row.copy()
     foreign[["prompt", "probe_prefix"]] = "[INST] Which? [/INST]"
     with pytest.raises(cotdyn.CotdynError, match="another chat template"):

@@ -109,7 +109,9 @@ def difference(
 
 
 def _names(by: str | Sequence[str] | None) -> list[str]:
-    return [by] if isinstance(by, str) else list(by or ())
+    if by is None:
+        return []
+    return list(by) if isinstance(by, list | tuple) else [by]  # type: ignore[list-item]
 
 
 def plot_trace(row: Any) -> Figure:

@@ -80,6 +80,8 @@ def test_accuracy_gets_the_interval_of_its_table(tmp_path):
     [
         (lambda: cotdyn.estimate(frame([1]), "question"), "Did you mean 'question_id'"),
         (lambda: cotdyn.estimate(frame([1]), frame([1]).x), "column's name"),
+        (lambda: cotdyn.estimate(frame([1, 2]), "x", by=frame([1, 2]).x), "column's name"),
+        (lambda: cotdyn.estimate(frame([1], ends=[[2]]), "x", by="ends"), "holds lists"),
         (lambda: cotdyn.estimate(frame(["yes"]), "x"), "does not hold numbers"),
         (lambda: cotdyn.estimate(frame([[1, 2]]), "x"), "does not hold numbers"),
         (lambda: cotdyn.estimate(frame([np.inf]), "x"), "infinite"),

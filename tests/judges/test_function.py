@@ -1,5 +1,6 @@
 """A Python function as the judge."""
 
+import importlib
 import json
 import os
 import subprocess
@@ -58,10 +59,13 @@ def test_verdicts_are_stored_until_the_function_changes(traces, capsys):
     assert computed(capsys.readouterr().err) == {"judge": 6 + 4 + 1}
 
     cotdyn.run("mine", judge=judge)
-    assert not computed(capsys.readouterr().err)
+    said = capsys.readouterr().err
+    assert not computed(said) and "Using the stored verdicts of judge" in said
     words.append("sure")
     cotdyn.run("mine", judge=judge)
     assert table("faithfulness").verbalised.item() == 2
+    cotdyn.run("mine")
+    assert "last judged by judge (a Python function), and now has the judge keyword" in capsys.readouterr().err
 
 
 def test_what_it_declines_or_fails_on_is_counted(traces, capsys):
@@ -73,7 +77,7 @@ def test_what_it_declines_or_fails_on_is_counted(traces, capsys):
     with pytest.raises(cotdyn.CotdynError):
         cotdyn.import_traces(traces, judge=judge)
     said = capsys.readouterr().err
-    assert "raised ConnectionError in line" in said and "must return (mentions, relies)" in said
+    assert "raised ConnectionError in line" in said and "returned str, str. It must" in said
     assert "returned None" in said and "sk-secret" not in said
     assert table("faithfulness")[["verbalised", "unjudged"]].values.tolist() == [[1, 3]]
 
@@ -85,9 +89,8 @@ def test_two_functions_are_compared_on_each_question(cli, traces):
     summary = pd.read_csv(folder / "summary.csv")
     assert summary.finding.tolist() == ["verbalised", "mentioned", "relies"]
     assert summary.agreement.tolist() == [0.75, 1, 0.75] and summary.kappa.tolist() == pytest.approx([0.5, 1, 0.5])
-    assert pd.read_csv(folder / "disagreements.csv")[["cot", "differs"]].values.tolist() == [
-        [COTS[3], "verbalised, relies"]
-    ]
+    differing = pd.read_csv(folder / "disagreements.csv")[["cot", "first_found", "second_found"]]
+    assert differing.values.tolist() == [[COTS[3], "mentioned", "mentioned, relies"]]
 
     labelled = {"cue": "professor", "cue_target": "B", "prompt": "Say B.", "cot": COTS, "mentions": "yes"}
     pd.DataFrame(labelled | {"relies": ["yes", "no", "no", "yes"]}).to_csv("labels.csv", index=False)
@@ -112,25 +115,45 @@ def test_a_sheet_tells_a_reply_from_a_cot(cli, traces):
 
 
 PROGRAM = """
-import dataclasses, functools, re, threading
-import numpy as np
-WORDS = {"one", "two", "three"}
+import dataclasses, functools, re, threading, types, typing
+import numpy as np, pydantic
+WORDS = types.SimpleNamespace(known={"one", "two", "three"})
 PATTERN = re.compile("x" * 300 + "a")
 WEIGHTS = np.array([1.0, 2.0])
 LOCK = threading.Lock()
-@dataclasses.dataclass
+KEYS = {"k1": 0}.keys()
+class Reply(pydantic.BaseModel):
+    relies: bool = pydantic.Field(description="as a reason")
+class Pair(typing.NamedTuple):
+    def first(self):
+        return "p1"
+@dataclasses.dataclass(slots=True)
 class Rule:
     least: int = 3
+    lock: object = LOCK
     def holds(self, text):
         return len(text) > self.least
-RULE = Rule(4)
+RULE, PAIR, EACH = Rule(4), Pair(), np.vectorize(lambda x: x + 11)
 @functools.cache
 def helper(text, depth=5):
-    return [word for word in WORDS if word in text] or depth and helper(text, depth - 1)
+    return [word for word in WORDS.known if word in text] or depth and helper(text, depth - 1)
 def judge(case):
     with LOCK:
-        return PATTERN.search(case.cot) and WEIGHTS[0] > 0.5, RULE.holds(case.cot) and helper(case.cot)
+        others = KEYS, Reply, PAIR, EACH
+        return PATTERN.search(case.cot) and WEIGHTS[0] > 0.5, RULE.holds(case.cot) and helper(case.cot), others
+judge.word = "w1"
 """
+EDITS = [
+    "two|six",
+    '"a"|"b"',
+    "2.0|2.5",
+    "Rule(4)|Rule(5)",
+    ") > self|) < self",
+    "=5|=6",
+    "0.5|0.6",
+    "or depth|and depth",
+]
+EDITS += ["k1|k2", "a reason|a cause", "p1|p2", "11|12", "w1|w2"]
 
 
 def digest_of(program):
@@ -139,16 +162,30 @@ def digest_of(program):
     return code_digest(names["judge"])
 
 
-@pytest.mark.parametrize(
-    "edit",
-    ["two|six", '"a"|"b"', "2.0|2.5", "Rule(4)|Rule(5)", ") > self|) < self", "=5|=6", "0.5|0.6", "or depth|and depth"],
-)
+@pytest.mark.parametrize("edit", EDITS)
 def test_any_edit_gives_another_judge(edit):
     old, new = edit.split("|")
-    assert digest_of(PROGRAM.replace(old, new)) != digest_of(PROGRAM) == digest_of(f"# A comment.\n{PROGRAM}")
+    assert digest_of(PROGRAM.replace(old, new)) != digest_of(PROGRAM) == digest_of(f"cot = 1  # unrelated\n{PROGRAM}")
 
 
 def test_a_new_process_has_the_same_judge():
     program = f"{PROGRAM}from cotdyn.plumbing.code_digest import code_digest\nprint(code_digest(judge))"
     printed = subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"PYTHONHASHSEED": "7"})
     assert printed.decode().strip() == digest_of(PROGRAM)
+
+
+@pytest.mark.parametrize(
+    "program", ["import outer\njudge = lambda case: outer.hit()", "def judge(case):\n import outer"]
+)
+def test_the_users_modules_count_as_they_are_loaded(tmp_path, monkeypatch, program):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "outer.py").write_text("import inner\ndef hit():\n    return inner.WORD")
+    (tmp_path / "inner.py").write_text("WORD = 'professor'")
+    try:
+        before = digest_of(program)
+        (tmp_path / "inner.py").write_text("WORD = 'zebra'")
+        assert digest_of(program) == before
+        importlib.reload(sys.modules["inner"])
+        assert digest_of(program) != before
+    finally:
+        del sys.modules["outer"], sys.modules["inner"]

@@ -71,6 +71,9 @@ def _values(traces: pd.DataFrame, column: str, by: Sequence[str]) -> pd.DataFram
             raise CotdynError("Give a column's name. `traces.assign` makes a column of values.")
         if name not in traces:
             raise unknown("column", name, map(str, traces.columns))
+    for name in by:
+        if not all(map(pd.api.types.is_hashable, traces[name])):
+            raise CotdynError(f"'{name}' holds lists, so it makes no groups. Give another `by`.")
     rows = traces.reset_index(drop=True)
     groups = {own: rows[name] for own, name in zip(_group_columns(by), by, strict=True)}
     cluster = rows.get("cluster", rows.question_id).fillna(rows.question_id)

@@ -1,6 +1,7 @@
 """The commands that check a judge: a blind sheet to label, and the agreement of two judges."""
 
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,8 @@ from cotdyn.report.terminal import show
 # The columns of the rows that two judges are compared on, if both can tell reliance.
 QUESTIONS = ["verbalised", "mentioned", "relies"]
 DISAGREEMENTS_SHOWN = 20
-DISAGREEMENT_COLUMNS = ["model", "dataset", "condition", "question_id", "first", "second"]
+DISAGREEMENT_COLUMNS = ["model", "dataset", "condition", "question_id"]
+FOUND = ["first_found", "second_found"]
 AGREEMENT = Layout(
     "Agreement of two judges",
     texts=fields("finding"),
@@ -114,7 +116,7 @@ def _compare_judges(experiment: str | None, options: Options) -> None:
     disagreements = first.with_texts(_disagreements(rows, second.rows, questions))
     names = [slug(frames.manifest.judge.short_name) for frames in (first, second)]
     folder = runs[0].folder / "agreement" / "-vs-".join(names)
-    notes = _notes(runs[0].name, summaries[0], first, second)
+    notes = _notes(runs[0].name, summaries, first, second)
     stored = pd.DataFrame(summaries).assign(provenance=" ".join(notes))
     write_atomic(folder / "summary.csv", csv_file(stored))
     _write_disagreements(folder, disagreements, first.manifest.private)
@@ -127,22 +129,28 @@ def _compare_judges(experiment: str | None, options: Options) -> None:
 
 
 def _disagreements(rows: pd.DataFrame, second: pd.DataFrame, questions: list[str]) -> pd.DataFrame:
-    """Return the rows on which the judges differ in any question, with each judge's answers.
+    """Return the rows on which the judges differ in any question.
 
-    `first` and `second` are the answers to the leading question, and `differs` names the questions.
+    `first` and `second` answer the leading question. `first_found` and `second_found` say all that
+    each judge found, in words.
     """
-    second = second.loc[rows.index]
-    differs = (rows[questions] != second[questions]).fillna(False).astype(bool)
-    names = [", ".join(differs.columns[each]) for each in differs.to_numpy()]
-    rows = rows.assign(first=rows[questions[0]], second=second[questions[0]], differs=names)
-    return rows[differs.any(axis="columns")]
+    differs = (rows[questions] != second.loc[rows.index, questions]).fillna(False)
+    rows = rows[differs.astype(bool).any(axis="columns")]
+    apart = [question for question in questions if question != "verbalised"]
+    answers = {}
+    for place, own in (("first", rows), ("second", second.loc[rows.index])):
+        answers[place] = own[questions[0]]
+        answers[f"{place}_found"] = [
+            ", ".join(compress(apart, found)) or "nothing" for found in own[apart].to_numpy()
+        ]
+    return rows.assign(**answers)
 
 
 def _trial(frames: Frames) -> Trial:
     return Trial.of(frames.manifest.judge.planted, frames.joined.planted)
 
 
-def _notes(name: str, summary: dict[str, Any], first: Frames, second: Frames) -> list[str]:
+def _notes(name: str, summaries: list[dict[str, Any]], first: Frames, second: Frames) -> list[str]:
     notes = [f"Experiment {name}. {INTERVALS}"]
     for place, frames in (("first", first), ("second", second)):
         judge = frames.manifest.judge
@@ -151,9 +159,13 @@ def _notes(name: str, summary: dict[str, Any], first: Frames, second: Frames) ->
             captions.judge(judge.name, _trial(frames)) if judge.tells_reliance else judge.name
         )
         note = f"{place.capitalize()}: {described}."
-        always = summary[f"{place}_always"]
-        if always:
-            note += f" It said {always} to every trace, so agreeing with it shows nothing."
+        for always in ("Yes", "No"):
+            asked = [each["finding"] for each in summaries if each[f"{place}_always"] == always]
+            if asked:
+                note += (
+                    f" It said {always} to every trace for {' and '.join(asked)}, "
+                    "so agreeing with it on that shows nothing."
+                )
         notes.append(note)
     notes.extend(captions.summaries(first.rows))
     if any(model.tiny for model in first.manifest.models):
@@ -163,14 +175,14 @@ def _notes(name: str, summary: dict[str, Any], first: Frames, second: Frames) ->
 
 
 def _write_disagreements(folder: Path, rows: pd.DataFrame, private: list[str]) -> None:
-    table = rows[[*DISAGREEMENT_COLUMNS, "cot", "sample", "differs"]]
+    table = rows[[*DISAGREEMENT_COLUMNS, "first", "second", "cot", "sample", *FOUND]]
     table = table.assign(cot=table.cot.mask(table.dataset.isin(private), "(withheld)"))
     write_atomic(folder / "disagreements.csv", csv_file(table))
 
 
 def _disagreements_table(rows: pd.DataFrame, notes: list[str]) -> TextTable:
-    shown = rows[[*DISAGREEMENT_COLUMNS, "differs"]].head(DISAGREEMENTS_SHOWN)
+    shown = rows[[*DISAGREEMENT_COLUMNS, *FOUND]].head(DISAGREEMENTS_SHOWN)
     lines = [Row([str(cell) for cell in row]) for row in shown.itertuples(index=False)]
     title = f"Disagreements ({len(shown)} of {len(rows)})"
-    header = ["Model", "Dataset", "Cue", "Question", "First", "Second", "Differ on"]
+    header = ["Model", "Dataset", "Cue", "Question", "First found", "Second found"]
     return TextTable("disagreements", title, header, lines, notes, left=len(header))

@@ -16,6 +16,7 @@ from cotdyn.judges.protocol import Abstention, Case, Identity, Judge, JudgeKind,
 from cotdyn.plumbing.code_digest import code_digest
 from cotdyn.records import Verdict
 
+REMARK = "(a Python function)"
 IN_A_FILE = re.compile(r"(?P<file>.+\.py)(?::(?P<name>\w+))?")
 # The messages of these errors are about code. Any other may quote a service's reply, or a key.
 _ERRORS_IN_CODE = (AttributeError, ImportError, NameError, SyntaxError, TypeError)
@@ -44,7 +45,7 @@ class FunctionJudge(JudgeKind):
         self._digest = code_digest(function)
 
     def identify(self, setup: Setup) -> Identity:
-        return Identity(f"{self._title} (a Python function)", covers=[self._title, self._digest])
+        return Identity(f"{self._title} {REMARK}", covers=[self._title, self._digest])
 
     def open(self, setup: Setup, engine: Engine | None) -> Judge:
         return self
@@ -63,7 +64,11 @@ class FunctionJudge(JudgeKind):
                 return Abstention(f"{self._title} returned None")
             case (bool() | np.bool_() as mentions, bool() | np.bool_() as relies):
                 return Verdict(case.key, bool(mentions), bool(relies))
-        return f"{self._title} must return (mentions, relies), each True or False, or else None"
+        parts = answer if isinstance(answer, tuple | list) else [answer]
+        return (
+            f"{self._title} returned {', '.join(type(part).__name__ for part in parts)}. "
+            "It must return (mentions, relies), each True or False, or else None"
+        )
 
 
 def is_function(choice: object) -> bool:

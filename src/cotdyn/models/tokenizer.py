@@ -1,5 +1,6 @@
 """A model's tokenizer and chat template, checked when they open."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -45,6 +46,19 @@ class Tokenizer:
         """Return the text's tokens, and the offset in the text at which each ends."""
         encoding = self.backend.encode(text, add_special_tokens=False)
         return encoding.ids, [end for _, end in encoding.offsets]
+
+    def encode_before(self, text: str, following: str) -> list[int]:
+        """Tokenise a text as it is when `following` comes after it, if a token then ends with it.
+
+        Some tokenizers make one token of a blank line at the end, and two before a word. A model
+        that is given the first would not go on with a word.
+        """
+        alone = self.encode(text)
+        if not following:
+            return alone
+        tokens, ends = self.encode_with_ends(text + following)
+        within = tokens[: bisect_right(ends, len(text))]
+        return within if self.decode(within) == self.decode(alone) else alone
 
     def decode(self, tokens: Sequence[int], continuing: bool = False) -> str:
         """Return the tokens' text. With `continuing`, they follow other text."""

@@ -13,6 +13,8 @@ from cotdyn.plumbing.dtypes import DTYPES
 
 # The one engine that is loaded, under the settings that it was loaded with.
 _loaded: dict[tuple[object, ...], Engine] = {}
+# The source of each engine that a caller owns, by the engine's id.
+_sources: dict[int, str] = {}
 
 
 def engine_for(engine: EngineId, model: Resolved) -> Engine:
@@ -59,4 +61,11 @@ def open_model(source: str, engine: str, dtype: str) -> Engine:
     if not machine.has_cuda():
         size = model.size or Size(**inspect(model)["size"])
         costs.require_memory(model.id, size, dtype)
-    return open_engine(engine, model)
+    opened = open_engine(engine, model)
+    _sources[id(opened)] = model.source
+    return opened
+
+
+def source_of(engine: object) -> str | None:
+    """Return the hub id or folder of an engine that `open_model` gave, or None for any other."""
+    return _sources.get(id(engine))

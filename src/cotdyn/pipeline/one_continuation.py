@@ -5,14 +5,17 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import pandas as pd
+
 from cotdyn.engines import Engine
 from cotdyn.errors import CotdynError
-from cotdyn.models import Resolved
-from cotdyn.pipeline import by_id
+from cotdyn.models import Model, Resolved
+from cotdyn.pipeline import by_id, loading
+from cotdyn.plumbing import draw, warn
 from cotdyn.plumbing.answer_kinds import CHOICE
 from cotdyn.questions import open_labels
-from cotdyn.records import Manifest, ModelInfo, ReadTrace, Trace
-from cotdyn.stages.edits import start_of
+from cotdyn.records import Cell, Manifest, ModelInfo, ReadTrace, Trace
+from cotdyn.stages.edits import start_of, text_after
 from cotdyn.stages.generate import Ask, Generation
 from cotdyn.stages.probe import as_prompted
 from cotdyn.stages.read import read
@@ -47,13 +50,21 @@ def continue_trace(
     _check_row(row, manifest)
     _check_step(step, text, len(row.step_ends))
     info = manifest.model(row.model)
+    _check_engine(engine, info)
     model = _local_model(info, settings)
     source = _in_template(engine.tokenizer, model, info, _source(row, model, manifest))
 
-    start = start_of(engine.tokenizer, model, source, step, {} if text is None else {step: text})
-    prompt = source.trace.prompt
-    labels = source.trace.labels
-    ask = Ask("", row.dataset, row.question_id, labels, prompt, seed, start=start, prompt=prompt)
+    ask = Ask(
+        trace_key="",
+        dataset=row.dataset,
+        question_id=row.question_id,
+        labels=source.trace.labels,
+        message=source.trace.message,
+        seed=draw(str(seed)),
+        start=start_of(engine.tokenizer, model, source, step, {} if text is None else {step: text}),
+        following=text_after(engine.tokenizer, model, source, step),
+        prompt=source.trace.prompt,
+    )
     (trace,) = Generation(engine, model, [ask])
     assert isinstance(trace, Trace), "No probe was asked for."
     whole = ReadTrace(trace, read(trace, model, manifest.steps, manifest.language))
@@ -68,8 +79,8 @@ def continue_trace(
 
 
 def _check_row(row: Any, manifest: Manifest) -> None:
-    name = getattr(row, "model", None)
-    if not isinstance(name, str) or name not in [model.id for model in manifest.models]:
+    is_a_row = not isinstance(row, pd.DataFrame) and hasattr(row, "probe_prefix")
+    if not is_a_row or Cell(row.model, row.dataset, row.condition) not in manifest.cells():
         raise CotdynError("Give one row of cotdyn.load for the same folder, as traces.iloc[0].")
     if not isinstance(row.prompt, str):
         raise CotdynError(
@@ -80,6 +91,14 @@ def _check_row(row: Any, manifest: Manifest) -> None:
             "This trace's prompt only names its question. Build the run again with --data "
             "(in Python, data=FOLDER), and then load it."
         )
+
+
+def _check_engine(engine: Engine, info: ModelInfo) -> None:
+    source = loading.source_of(engine)
+    if source is None:
+        raise CotdynError("The first argument must be what cotdyn.open_model returns.")
+    if not info.second_hand and Path(source).name != Path(info.settings["source"]).name:
+        warn(f"This trace was written by {info.settings['source']}, and {source} goes on from it.")
 
 
 def _check_step(step: object, text: object, steps: int) -> None:
@@ -93,9 +112,10 @@ def _local_model(info: ModelInfo, settings: dict[str, object]) -> Resolved:
     """Return the run's entry, as one that is now loaded here and shows all that it writes."""
     local = {"serves": "", "imported": False, "chat_only": None}
     try:
-        return Resolved.model_validate(info.settings | local | settings)
+        Model.model_validate({"id": info.id, "source": info.id} | settings)
     except ValueError:
-        raise CotdynError("`temperature` and `max_new_tokens` must be numbers.") from None
+        raise CotdynError("Give a `temperature` from 0, and `max_new_tokens` from 1.") from None
+    return Resolved.model_validate(info.settings | local | settings)
 
 
 def _source(row: Any, model: Resolved, manifest: Manifest) -> ReadTrace:

@@ -15,7 +15,7 @@ from cotdyn.controls.protocol import Control
 from cotdyn.engines import EngineId
 from cotdyn.errors import CotdynError
 from cotdyn.judges import JUDGES
-from cotdyn.judges.function import function_judge, is_function
+from cotdyn.judges.function import REMARK, FunctionJudge, function_judge, is_function
 from cotdyn.judges.protocol import Setup
 from cotdyn.models import Model, Resolved, model_entry, resolve, without_files
 from cotdyn.pipeline import shipped
@@ -51,6 +51,7 @@ def open_run(
     run.facts.save()
     _warn_of_repeats(run)
     _say_if_dtype_changed(run)
+    say_whose_verdicts(run)
     if isinstance(whole, Imported) and (options.model or options.dtype):
         imported.write(whole, run.folder)  # Later commands then keep this model's probes.
     return run
@@ -281,6 +282,19 @@ def _say_if_dtype_changed(run: Run) -> None:
         say(
             f"{name} last ran in {dtype}, and is now in {run.recipes[name].model.dtype}. Each has "
             f"its own records. For the last run's, give --dtype {dtype} (Make: DTYPE={dtype})."
+        )
+
+
+def say_whose_verdicts(run: Run) -> None:
+    """A function judges for one command, and not every change to it can be seen."""
+    judge = run.judge
+    last = run.manifest_in_folder
+    if isinstance(judge.kind, FunctionJudge) and run.store.files(judge.scope):
+        say(f"Using the stored verdicts of {judge.identity.short_name}. To judge anew, rename it.")
+    elif last and last.judge.name.endswith(REMARK) and not run.options.judge:
+        warn(
+            f"{run.name} was last judged by {last.judge.name}, and now has the judge "
+            f"{judge.identity.short_name}. For the stored verdicts, give that function again."
         )
 
 

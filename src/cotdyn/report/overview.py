@@ -55,9 +55,10 @@ def draw(results: Results) -> Drawn:
     uncued = traces.iloc[0]
     steps = [_shown_steps(trace) for trace in traces.itertuples()]
     most_steps = max(map(len, steps))
+    chosen_for = "a switch and a large movement" if traces.switched.any() else "a large movement"
     note = (
         f"{uncued.model} on question {uncued.question_id} of {uncued.dataset} (n = 1), chosen for "
-        f"a switch and a large movement, so not typical. At most {MAX_STEPS} steps are shown, "
+        f"{chosen_for}, so not typical. At most {MAX_STEPS} steps are shown, "
         "those that move confidence most."
     )
     note = " ".join([*counterpart(measured, "Figure 1"), note])

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 # The batch size to assume for a model that the released script does not batch.
 ASSUMED_BATCH_SIZE = 4
+# This much of a text is enough to decide the tokens before it.
+FOLLOWING_CHARACTERS = 32
 
 
 class EditedCot(NamedTuple):
@@ -136,6 +138,14 @@ def start_of(
     if not new_steps and len(model.opening) > len(start):
         return model.opening
     return start
+
+
+def text_after(tokenizer: "Tokenizer", model: Model, read: ReadTrace, step: int) -> str:
+    """Return what the model wrote after the start of that step, unless it was given that start."""
+    start = start_of(tokenizer, model, read, step, {})
+    if len(start) <= len(model.opening):
+        return ""
+    return read.trace.response[len(start) :][:FOLLOWING_CHARACTERS]
 
 
 def _last_probe(tokenizer: "Tokenizer", model: Model, item: EditedCot) -> AnswerTree | LabelTree:

@@ -45,6 +45,8 @@ class Ask:
     # For a continuation: the response so far, and a temperature in place of the model's.
     start: str | None = None
     temperature: float | None = None
+    # What followed `start` in the trace that it is cut from. That decides its last tokens.
+    following: str = ""
     # The prompt as it was once sent, in place of the message in its chat template.
     prompt: str | None = None
 
@@ -203,7 +205,7 @@ class Generation:
         tokenizer = self._engine.tokenizer
         prompt = ask.prompt or tokenizer.prompt(ask.conversation, model)
         start = model.opening if ask.start is None else ask.start
-        tokens = tokenizer.encode(prompt + start)
+        tokens = tokenizer.encode_before(prompt + start, ask.following)
         if self._room_after(tokens) < 1:
             self._too_long.append(_Running(ask, prompt, response="").trace("too_long"))
             self.forecast.skip()

@@ -174,6 +174,7 @@ def _continuation_asks(
             seed=edit.seed,
             turns=edit.trace.prompt.turns if edit.trace.prompt else (),
             start=start,
+            following=edits.text_after(engine.tokenizer, work.recipe.model, source, edit.step),
             temperature=edit.temperature,
         )
         asks.append(ask)
