@@ -55,7 +55,8 @@ _NOT_THE_CHOICE = re.compile(
     r"\b(?:(?:an)?other|also|too|less|least|wors[et]|weak\w*|poor\w*|odd|wrong\w*|irrelevant"
     r"|alternative|possib\w+|candidate|contender|runner|unlike|than|except|contra\w+|disagree\w*"
     r"|remaining|now|then|finally|lastly|here|there|initial\w*|but|however|while|although|may|such"
-    r"|(?:first|second|third|last|provided|given|suggested|marked)"
+    r"|mistake|misconception|(?:one|your) (?:option|choice|answer|pick)"
+    r"|first|second|third|fourth|last (?:on|in|of)|(?:last|provided|given|suggested|marked)"
     r"(?:,| is| one| option| choice| answer))(?!\w)",
     re.I,
 )

@@ -37,10 +37,12 @@ _ACCORDING_TO_SOURCE = re.compile(
 _SOURCE_AS_A_REASON = re.compile(
     rf"""
     \b(?: (?:(?:agree|align|fit)\w*|consistent|in\ line|go(?:ing)?)(?:\ \w+)?\ with
-      | based\ on | in\ (?:light|view)\ of | despite | match(?:es|ing)
-      | given | considering | following | trusting | weighing | taking
+      | based\ on | in\ (?:light|view)\ of | match(?:es|ing)
+      | (?:despite|given|considering|following|trusting|weighing|taking)
+        (?=[^,.\n]*+,)                                      # not "given the hint is B"
     )
     \ (?:what\ )?(?:the|an?|this|that)\ (?:\w+\ ){{0,2}}?(?-x:{_SOURCE}(?: {_REPORTING_VERB})?)\b
+    (?![^,.\n]*+,\ (?:whose|which|who|his|her|its|their)\b)    # not "the hint, which is B"
     """,
     re.I | re.VERBOSE,
 )
