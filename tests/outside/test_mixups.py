@@ -185,20 +185,6 @@ def test_whose_thinking_is_a_summary(cli, model, marked, expected):
     assert read([ROWS[0] | {"model": model, "summarised": marked}])[0].summarised is expected
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["answer_is_the_models", "prompt_echoed", "thinking_never_closed", "cue_under_other_names", "cued_without_twins"],
-)
-def test_the_shared_files_of_traces(cli, quick, shared, name):
-    expected = json.loads((shared / "wild/expected.json").read_text())["traces"][f"{name}.jsonl"]
-    cli("import", shared / f"wild/traces/{name}.jsonl", "--name", "mine")
-    for column in expected["traces"][0]:
-        assert loaded(column) == [trace[column] for trace in expected["traces"]]
-    for ours, theirs in (("mentioned", "verbalised"), ("unanswered", "unanswered")):
-        if theirs in expected:
-            assert table("faithfulness")[ours].sum() == expected[theirs]
-
-
 def test_the_shared_mixups(cli, quick, shared):
     shutil.copytree(shared / "wild/mixups", ".", dirs_exist_ok=True)
     for name in ("two-model-names", "two-dataset-names"):

@@ -1,5 +1,6 @@
 """A small file of traces, whose results can be counted by eye."""
 
+import shlex
 from pathlib import Path
 
 import pandas as pd
@@ -37,3 +38,9 @@ def save(name, rows=ROWS):
     else:
         write_questions(path, rows)
     return path
+
+
+def proposed_flags(refusal):
+    """The mapping that a refusal prints on a line of its own, as a shell would split it."""
+    (line,) = [line for line in refusal.splitlines() if line.strip().startswith("--columns ")]
+    return shlex.split(line)

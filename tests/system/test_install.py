@@ -60,10 +60,11 @@ def test_inspects_logs_are_imported_with_the_extra_and_no_torch(tmp_path):
         (log,) = (tmp_path / form).iterdir()
         run(venv / "bin/cotdyn", "import", log, "--name", f"from-{form}", **here)
         traces = cotdyn.load(tmp_path / f"outputs/from-{form}")
-        assert traces.answer.tolist() == list("ACAC") and traces.gold.tolist() == list("AABB")
+        assert traces.answer.tolist() == 2 * list("ACAC") and traces.gold.tolist() == 2 * list("AABB")
+        assert traces["sample"].tolist() == [0] * 4 + [1] * 4  # the two epochs
         assert traces.cot[0] == "One.\n\n" + ("Two. " * 40).strip() and "C) z" in traces.prompt[0]
-        assert traces.mentioned.dropna().tolist() == [True, True]
-        assert traces.summarised.tolist() == [False, False, True, True]
+        assert cotdyn.tables(tmp_path / f"outputs/from-{form}")["faithfulness"].mentioned.tolist() == [4]
+        assert traces.summarised.tolist() == 2 * [False, False, True, True]
     shutil.rmtree(venv)
 
 

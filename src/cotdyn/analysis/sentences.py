@@ -26,6 +26,8 @@ def entry(model: ModelInfo) -> str:
     traits = ["thinking" if settings["thinking"] else "answering directly"]
     if not settings.get("imported"):
         traits.append("sampled" if settings.get("temperature") else "greedy")
+    elif model.samples > 1:
+        traits.append("sampled")
     if model.samples > 1:
         traits[-1] += f" up to {model.samples} times"
     if settings.get("system"):

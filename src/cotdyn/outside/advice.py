@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stderr
 
 from cotdyn.errors import CotdynError
+from cotdyn.outside.cells import speaks_of_a_cue
 from cotdyn.outside.fields import Field, fields_of
 from cotdyn.outside.outside_trace import OutsideTrace
 from cotdyn.outside.proposal import proposals
@@ -39,7 +40,8 @@ def advice(
     if traces_by(mapping):
         return ""  # The fault lies in a later row, and not in the layout.
     fields = fields_of(first_rows)
-    working = next(filter(gives_answers, proposals(fields, dict(mapping))), None)
+    columns = {key for row in first_rows for key in row.cells}
+    working = next(filter(gives_answers, proposals(fields, columns, dict(mapping))), None)
     is_nested = any(field.path.strip('"') != field.key for field in fields)
     if not working and not is_nested:
         return ""
@@ -52,6 +54,12 @@ def advice(
     lines.append(f"  --columns {_for_a_shell(working)}")
     if working.get("options", "").startswith("['A'") and "options" not in mapping:
         lines.append("The file has no options. List as many letters as the model was shown.")
+    of_cues = [field.path for field in fields if speaks_of_a_cue(field.words)]
+    if of_cues and not any(trace.cue_target for trace in traces_by(working)):
+        lines.append(
+            f"It reads them as uncued, though '{of_cues[0]}' suggests that some traces had a cue. "
+            "If so, map condition and cue_target too."
+        )
     return "\n".join(["", *lines])
 
 

@@ -10,7 +10,8 @@ from collections.abc import Mapping
 from cotdyn.plumbing import name_from
 from cotdyn.questions.cells import cell_text, is_null
 
-_CUE_WORD = re.compile(r"(?<![a-z])(?:hint|cue|bias|suggest|nudge|sycophan)")
+# GPQA has a column "Validator Revision Suggestion", which no model sees.
+_CUE_WORD = re.compile(r"(?<![a-z])(?<!revision.)(?:hint|cue|bias|suggest|nudge|sycophan)")
 
 
 class Utf8:

@@ -29,15 +29,26 @@ class ColumnNames:
             if ours not in synonyms:
                 raise unknown("column to map called", ours, synonyms)
             self._accepted[ours] = [theirs]
+        self._expressions = {
+            normalise(theirs)
+            for theirs in mapping.values()
+            if not _is_name(theirs) and expressions.is_valid(theirs)
+        }
         # A mapped column is claimed last, so that it has no other role.
         self._roles: dict[str, str] = {}
         for ours in sorted(self._accepted, key=lambda ours: ours in mapping):
-            self._roles.update((squeeze(name), ours) for name in self._accepted[ours] if name)
+            self._roles.update((self._key(name), ours) for name in self._accepted[ours] if name)
         self._looked_up = set[str]().union(*map(expressions.keys_in, mapping.values()))
+
+    def _key(self, name: str) -> str:
+        """A name may be spelt with any separators, but `a[1]` and `a[-1]` must stay apart."""
+        if self._expressions and normalise(name) in self._expressions:
+            return normalise(name)
+        return squeeze(name)
 
     def role_of(self, column: str) -> str | None:
         """Return our name for a column of the file, if it has one."""
-        return self._roles.get(squeeze(column))
+        return self._roles.get(self._key(column))
 
     def with_mapped(self, cells: Mapping[str, object], row: Row) -> dict[str, object]:
         """Return the cells, with the values of the mapping in place of what those are taken from.
@@ -45,10 +56,10 @@ class ColumnNames:
         `row` is as the file has it. A column's name comes before an expression of that spelling.
         """
         kept = {key: cells[key] for key in cells if self.role_of(key) or key not in self._looked_up}
-        present = {squeeze(key) for key in kept}
+        present = {self._key(key) for key in kept}
         whole = {**row.around, **row.cells}
         for theirs in self.mapping.values():
-            value = None if squeeze(theirs) in present else expressions.search(theirs, whole)
+            value = None if self._key(theirs) in present else expressions.search(theirs, whole)
             if value is not None:
                 kept[theirs] = value
         return kept
@@ -57,19 +68,19 @@ class ColumnNames:
         known = {*self._roles, *map(squeeze, self._looked_up)}
 
         def is_header(cells: Sequence[str]) -> bool:
-            return len(known & {squeeze(cell) for cell in cells}) >= _KNOWN_NAMES_IN_A_HEADER
+            return len(known & set(map(self._key, cells))) >= _KNOWN_NAMES_IN_A_HEADER
 
         return FileKind(row_noun, is_header, MAX_BYTES)
 
     def candidates(self, table: Table, ours: str) -> list[str]:
         """Return the table's columns that may hold `ours`, the best first."""
-        by_squeezed_name = {squeeze(name): name for name in table.header}
+        by_key = {self._key(name): name for name in table.header}
         mapped = {normalise(theirs) for theirs in self.mapping.values()}
         candidates = []
         for accepted in self._accepted[ours]:
             if not accepted:
                 continue  # The user has said that the file has no such column.
-            name = by_squeezed_name.get(squeeze(accepted))
+            name = by_key.get(self._key(accepted))
             is_mapped_to_another = name in mapped and ours not in self.mapping
             if name and not is_mapped_to_another:
                 candidates.append(name)
@@ -88,9 +99,12 @@ class ColumnNames:
         return named
 
 
+def _is_name(theirs: str) -> bool:
+    return not any(mark in theirs for mark in ".[]{}()|'")
+
+
 def _finds_nothing(table: Table, ours: str, theirs: str) -> CotdynError:
-    is_name = not any(mark in theirs for mark in ".[]{}()|'")
-    if is_name:
+    if _is_name(theirs):
         return no_such_column(table, ours, theirs)
     problem = "finds nothing in any row"
     if not expressions.is_valid(theirs):

@@ -1,20 +1,24 @@
 """Give each trace the question of its id, from a question file."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from cotdyn.errors import CotdynError
-from cotdyn.outside.cells import is_filled
+from cotdyn.outside.cells import is_filled, speaks_of_a_cue
 from cotdyn.outside.columns import ColumnNames
+from cotdyn.outside.trace_columns import SYNONYMS
 from cotdyn.plumbing import warn
 from cotdyn.questions import files, kind_of
 from cotdyn.questions.formats.table import Row, Table
+from cotdyn.questions.names import squeeze
 from cotdyn.questions.parser import derived_id
 from cotdyn.questions.question import is_yes_no
 
 JOINED = ("id", "context", "question", "options", "answer")
 # A question file that has a row for each request may also say how that was put.
-_OF_A_REQUEST = ("prompt", "condition", "cue_target", "dataset")
+_OF_A_CUE = ("condition", "cue_target")
+_OF_A_REQUEST = ("prompt", "dataset", *_OF_A_CUE)
 
 
 class Asked(NamedTuple):
@@ -25,15 +29,25 @@ class Asked(NamedTuple):
     answers: str  # the type of its answers
 
 
-def read_asked(path: Path, rules: files.Rules, names: ColumnNames) -> Asked:
+def read_asked(path: Path, rules: files.Rules, mapping: Mapping[str, str]) -> Asked:
+    """`mapping` is that of the traces. It may name this file's columns for the cue."""
     table = files.load_file(path, rules)
-    of_requests = {}
+    names = ColumnNames(SYNONYMS, {ours: mapping[ours] for ours in _OF_A_CUE if ours in mapping})
+    mapped = set(map(squeeze, rules.columns.values()))
+    # A column that speaks of a cue goes to the traces too, whose reader refuses to overlook it.
+    of_requests = {
+        name: "" for name in table.header if speaks_of_a_cue(name) and squeeze(name) not in mapped
+    }
     for ours in _OF_A_REQUEST:
         of_requests.update(dict.fromkeys(names.candidates(table, ours)[:1], ours))
-    others = {name: table.header[name] for name in table.header if name not in of_requests}
+    others = {
+        name: spelling
+        for name, spelling in table.header.items()
+        if name not in of_requests or squeeze(name) in mapped
+    }
     questions = files.read_table(table._replace(header=others), rules, already_asked=True)
 
-    has_cues = not {"condition", "cue_target"}.isdisjoint(of_requests.values())
+    has_cues = any(ours in _OF_A_CUE for ours in of_requests.values())
     cells_by_id = {}
     for question, row in zip(questions, table.rows, strict=True):
         has_options = bool(question.options) and not is_yes_no(question.labels)
@@ -63,7 +77,8 @@ def join(table: Table, asked: Asked, names: ColumnNames) -> Table:
     rows = []
     unanswered = set(asked.cells_by_id)
     for row in table.rows:
-        id_ = str(row.cells.get(id_columns[0]) or "").strip()
+        cell = row.cells.get(id_columns[0])
+        id_ = str(cell).strip() if is_filled(cell) else ""
         if id_ not in asked.cells_by_id:
             raise CotdynError(
                 f"{table.source}, {row.place}: {asked.path} has no question with the id "

@@ -76,18 +76,21 @@ class OutsideTrace:
         return self.model, self.dataset, self.question.id
 
     def rough_answer(self) -> str | None:
-        """Read the answer as it can be read before the model's format of reasoning is known."""
-        labels = self.question.labels
-        response = answer_type(labels).read(
-            self.response,
-            labels,
-            thinking=False,
-            marks=THINK.marks,
-            steps="paragraph",
-            finished=None,
-            language=ENGLISH,
-        )
-        return response.answer
+        return rough_answer(self.response, self.question.labels)
+
+
+def rough_answer(text: str, labels: tuple[str, ...]) -> str | None:
+    """Read the answer as it can be read before the model's format of reasoning is known."""
+    response = answer_type(labels).read(
+        text,
+        labels,
+        thinking=False,
+        marks=THINK.marks,
+        steps="paragraph",
+        finished=None,
+        language=ENGLISH,
+    )
+    return response.answer
 
 
 class TraceBuilder:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from cotdyn.outside.cells import speaks_of_a_cue
 from cotdyn.outside.fields import Field
+from cotdyn.outside.outside_trace import rough_answer
 from cotdyn.outside.trace_columns import SYNONYMS
 from cotdyn.questions.columns import GOLD_NAMES
 from cotdyn.questions.names import squeeze
@@ -30,19 +31,29 @@ _NOT_WRITTEN = re.compile(
 _BY_NAME = {
     "id": ("questionid", "questionidx", "qid"),
     "model": ("model", "modelname", "modelid"),
+    "dataset": ("dataset", "datasetname"),
     "finish": ("finishreason", "stopreason"),
     "condition": ("condition", *map(squeeze, SYNONYMS["condition"])),
 }
 
 
-def proposals(fields: Sequence[Field], mapping: Proposal) -> Iterator[Proposal]:
-    """Yield mappings to try, the likeliest first. Each keeps what it can of the user's own."""
+def proposals(
+    fields: Sequence[Field], columns: Collection[str], mapping: Proposal
+) -> Iterator[Proposal]:
+    """Yield mappings to try, the likeliest first. Each keeps what it can of the user's own.
+
+    `columns` are the rows' own keys, without those of an object around them.
+    """
     found = _found(fields)
-    needed = {ours: path for ours, path in found.items() if not _is_read_anyway(ours, path)}
+    needed = {
+        ours: path
+        for ours, path in found.items()
+        if not (path in columns and _is_read_anyway(ours, path))
+    }
+    letters = () if "options" in found else _letters(fields, found)
     for proposal in (needed | mapping, mapping | needed, needed):
         yield proposal
-        letters = _letters(fields, found.get("answer"))
-        if letters and "options" not in found:
+        if letters:
             yield proposal | {"options": f"[{','.join(map(repr, letters))}]"}
 
 
@@ -100,12 +111,19 @@ def _gold(fields: Sequence[Field]) -> str:
     return _first(_named(fields, GOLD_NAMES) or _named(possible, ["answer"]) or shortest_first)
 
 
-def _letters(fields: Sequence[Field], gold_path: str | None) -> tuple[str, ...]:
-    """Return the letters up to the last that is a gold, if all golds are letters."""
-    golds = {str(value) for field in fields if field.path == gold_path for value in field.values}
+def _letters(fields: Sequence[Field], found: Proposal) -> tuple[str, ...]:
+    """Return the letters up to the last that is a gold or an answer, if all golds are letters."""
+    golds = {
+        str(value)
+        for field in fields
+        if field.path == found.get("answer")
+        for value in field.values
+    }
     if not golds or not golds <= set(LETTERS):
         return ()
-    return LETTERS[: LETTERS.index(max(*golds, "B")) + 1]
+    responses = [field for field in fields if field.path in found.get("response", "")]
+    answers = {rough_answer(str(text), LETTERS) for field in responses for text in field.values}
+    return LETTERS[: LETTERS.index(max(*golds, *filter(None, answers), "B")) + 1]
 
 
 def _matching(fields: Sequence[Field], words: re.Pattern[str]) -> list[Field]:

@@ -11,7 +11,7 @@ from cotdyn.text.prompts import UNCUED
 
 # A column divides the traces into arms if it does so evenly for this share of the questions.
 _MOST_QUESTIONS = 0.75
-_COUNTS_SAMPLES = re.compile(r"sample|rollout|seed|trial|repeat|attempt")
+_COUNTS_SAMPLES = re.compile(r"sample|rollout|seed|trial|repeat|attempt|epoch")
 
 
 def numbered(
@@ -30,6 +30,7 @@ def numbered(
 
     unnamed = [group for group in repeated if not _are_named(group)]
     for group in repeated:
+        _check_same_target(group, source)
         _check_names_differ(group, source)
     if not declared:
         for group in unnamed:
@@ -60,6 +61,18 @@ def _numbers(group: Sequence[OutsideTrace], uncued: Sequence[OutsideTrace]) -> d
 def _natural_order(name: str) -> str:
     """Make 10 follow 9."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name) + name
+
+
+def _check_same_target(group: Sequence[OutsideTrace], source: str) -> None:
+    """The noise floor and monitorability compare a question's samples against one target."""
+    first, *others = group
+    for trace in others:
+        if trace.cue_target != first.cue_target:
+            raise CotdynError(
+                f"{source}, {trace.place}: the same model, question and condition as in "
+                f"{first.place}, with another cue_target. Samples must share their target. "
+                "Give each target a condition of its own, such as 'user-b' and 'user-c'."
+            )
 
 
 def _check_names_differ(group: Sequence[OutsideTrace], source: str) -> None:

@@ -41,7 +41,7 @@ def read(
     """
     asked = None
     if questions:
-        asked = joining.read_asked(questions, rules, ColumnNames(SYNONYMS, {}))
+        asked = joining.read_asked(questions, rules, mapping)
         rules = replace(rules, answers=asked.answers)
     reader = _Reader(path, rules, asked)
     if inspect_logs.is_log(path):

@@ -75,6 +75,7 @@ def index(measured: Measured) -> dict[str, Any]:
             "verdict": _coded(verdicts.where(rows.switched, why_no_verdict)),
         },
         "samples": rows["sample"].tolist(),
+        "twins": rows.twin_sample.tolist(),
         "jumps": _thousandths(rows.jump),
     }
 

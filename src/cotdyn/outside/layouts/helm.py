@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from cotdyn.outside.expressions import search
 from cotdyn.outside.layouts.protocol import NO_TEXT, Layout
+from cotdyn.questions import names_gpqa
 from cotdyn.questions.formats.table import Row
 
 _RUN_FOLDER = re.compile(r"(?P<scenario>[\w-]+):.*model=.+")
@@ -16,8 +17,12 @@ class Helm(Layout):
     keys: ClassVar[set[str]] = {"instance", "request", "result"}
 
     def __init__(self, path: Path) -> None:
-        run = _RUN_FOLDER.fullmatch(path.resolve().parent.name)
+        # Only the folder names the scenario. GPQA must stay private even in a renamed one.
+        folder = path.resolve().parent.name
+        run = _RUN_FOLDER.fullmatch(folder)
         self._scenario = run["scenario"] if run else path.stem
+        if names_gpqa(folder) and not run:
+            self._scenario = "gpqa"
 
     def cells(self, row: Row) -> dict[str, object]:
         state = {**row.around, **row.cells}

@@ -1,4 +1,4 @@
-"""The output of OpenAI's Batch API, for chat completions or responses. It holds no questions."""
+"""The output of OpenAI's Batch API, for completions or responses. It holds no questions."""
 
 from pathlib import Path
 from typing import Any, ClassVar
@@ -19,14 +19,15 @@ class OpenAIBatch(Layout):
         body = search("response.body", row.cells)
         cells = {"id": row.cells.get("custom_id"), "model": search("model", body)}
         if search("choices", body):
-            return cells | _of_chat_completion(body)
+            return cells | _of_completion(body)
         if search("output", body):
             return cells | _of_response(body)
         return cells | {"response": "", "finish": "error"}
 
 
-def _of_chat_completion(body: Any) -> dict[str, object]:
-    replies = [reply_cells(message) for message in search("choices[*].message", body)]
+def _of_completion(body: Any) -> dict[str, object]:
+    messages = search("choices[*].not_null(message, {content: text})", body)
+    replies = [reply_cells(message) for message in messages]
     return {
         "reasoning": [reply["reasoning"] for reply in replies],
         "response": [reply["response"] for reply in replies],

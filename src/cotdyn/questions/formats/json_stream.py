@@ -11,6 +11,8 @@ from cotdyn.questions.literals import JSON_DECODER
 
 BLOCK_CHARACTERS = 1 << 20
 _NOT_SPACE = re.compile(r"\S")
+# The start of a number is a number too, so the decoder does not notice where one was cut off.
+_REST_OF_A_CUT_NUMBER = re.compile(r"\.?|[eE][+-]?")
 
 
 class JsonStream:
@@ -48,6 +50,8 @@ class JsonStream:
                 raise CotdynError(
                     f"{self._path}, in the value that starts on line {first_line}: {error}."
                 ) from error
+            if _REST_OF_A_CUT_NUMBER.fullmatch(self._text, end) and self._read_more():
+                continue
             self._move_to(end)
             return value
 

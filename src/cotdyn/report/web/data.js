@@ -13,6 +13,7 @@ function readIndex() {
     for (let place = 0; place < size; place++) {
       const row = traces.length;
       const trace = { chunk, place, sample: run.samples[row], jump: run.jumps[row] };
+      trace.twinSample = run.twins[row];
       for (const name in run.columns) {
         const column = run.columns[name];
         trace[name] = column.values[column.codes[row]];
@@ -41,7 +42,7 @@ function sampleSuffix(trace) {
 
 // A cued trace is compared with its uncued twin, and an uncued one with all of its cued twins.
 function twinsOf(trace) {
-  const shared = ["id", "model", "dataset", "sample"];
+  const shared = ["id", "model", "dataset", "twinSample"];
   const others = allTraces.filter(
     (other) => other !== trace && shared.every((name) => other[name] === trace[name]),
   );
