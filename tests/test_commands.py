@@ -19,6 +19,7 @@ from tests.support.experiments import TOY, edit, model_section, table
 HUB_ID, TINY = "HuggingFaceTB/SmolLM2-135M-Instruct", "smollm2-135m"
 # These need a server, the paper's models, or a file that the docs only describe. Other tests run their like.
 ONLY_PARSED = {"--base-url", "quick", "other", "labelled.jsonl", "logs/run.eval", "HUB_ID_OR_FOLDER"}
+ONLY_PARSED |= {"batch_output.jsonl", "rollouts.jsonl"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -10,6 +10,8 @@ from cotdyn.config.choosing import columns_of
 from cotdyn.config.options import Options
 from cotdyn.outside import traces
 from cotdyn.outside.advice import FIRST_ROWS
+from tests.support.docs import blocks, commands
+from tests.support.experiments import table
 from tests.support.imports import proposed_flags, save
 
 pytestmark = pytest.mark.usefixtures("cli")  # It gives each test an empty folder.
@@ -41,6 +43,13 @@ def test_paths_constants_and_filters_in_which_numbers_are_text():
     row = ASKED | {"runs": [{"t": 0, "text": "Cold."}, {"t": 1, "text": "Warm."}], "my meta": {"name": "big"}}
     found = read([row], """response=runs[?t=='0'].text | [0],model="my meta".name,dataset='quiz'""")
     assert values(found, "response", "model", "dataset") == [("Cold.", "big", "quiz")]
+
+
+def test_the_example_in_the_docs(cli, quick):
+    Path("rollouts.jsonl").write_text(blocks("docs/importing.md", "jsonl")[1])
+    (words,) = [words for words in commands("docs/importing.md") if "rollouts.jsonl" in words]
+    cli(*words)
+    assert table("noise", "outputs/rollouts")[["cue", "flip", "switched"]].values.tolist() == [["user", 0, 2]]
 
 
 def test_a_columns_name_comes_before_an_expression():

@@ -18,5 +18,5 @@ def commands(page, program="cotdyn"):
     """The arguments of each line that runs the program."""
     text = (ROOT / page).read_text()
     code = "".join(blocks(page, "sh")) if "```sh" in text else ""
-    lines = [shlex.split(line, comments=True) for line in code.splitlines()]
+    lines = [shlex.split(line, comments=True) for line in code.replace("\\\n", "").splitlines()]
     return [words[1:] for words in lines if words[:1] == [program]]
