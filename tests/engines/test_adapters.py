@@ -18,7 +18,9 @@ from cotdyn.errors import CotdynError
 from cotdyn.models import Model, model_entry, open_tokenizer, resolve
 from cotdyn.models.inspection import folder_digest
 from tests.support.adapters import distance, engine_logprobs, lora, plain_logprobs, rename_base, save_adapter
+from tests.support.experiments import write_questions
 from tests.support.models import random_model, save_tokenizer
+from tests.support.server import completion, error
 
 
 def entry(source, **settings):
@@ -144,8 +146,8 @@ def test_an_adapters_own_template_and_vocabulary_come_before_its_bases(toy, adap
 def test_a_base_that_is_not_here_is_asked_for(cli, toy, adapter):
     rename_base(adapter, "/scratch/elsewhere/model")
     question = ["trace", "--model", adapter, "--max-new-tokens", "2", "Is it?"]
-    error = " ".join(cli(*question, status=1).stderr.split())
-    assert "'/scratch/elsewhere/model', which is not on this machine" in error and "--base-model" in error
+    message = " ".join(cli(*question, status=1).stderr.split())
+    assert "'/scratch/elsewhere/model', which is not on this machine" in message and "--base-model" in message
     assert f"into its base, {toy}" in cli(*question, "--base-model", toy).stderr
 
 
@@ -156,6 +158,7 @@ def test_what_cannot_be_applied_is_refused(tmp_path, toy, adapter):
 
     save_adapter(tmp_path / "prompt", toy, PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=3))
     refused(tmp_path / "prompt", "virtual tokens")
+    save_adapter(adapter, toy, lora(target_modules=["q_proj"]))  # This names that module in every layer.
     for name, settings, why in [
         ("wider", {"hidden_size": 64}, "size mismatch"),
         ("deeper", {"num_hidden_layers": 3}, "the adapter lacks"),
@@ -180,6 +183,22 @@ def test_what_cannot_be_applied_is_refused(tmp_path, toy, adapter):
     refused(adapter, "lacks adapter_model.safetensors")
 
 
-def test_a_server_of_the_base_alone_does_not_stand_in_for_its_adapter(server, cli, adapter):
-    error = cli("run", "--model", adapter, "--questions", "sample-choice", "--base-url", server.url, status=1).stderr
-    assert "`served_as`" in error
+@pytest.mark.parametrize("setting", ["", "chat_only = true"])
+def test_a_server_of_the_base_alone_does_not_stand_in_for_its_adapter(server, cli, adapter, setting):
+    server.reply = lambda request: completion("Answer: B") if "messages" in request else error(404)
+    write_questions(Path("quiz.jsonl"))
+    experiment = (
+        f'engine = "openai"\ndatasets = [{{ file = "quiz.jsonl" }}]\n[[models]]\nsource = "{adapter}"\n{setting}'
+    )
+    Path("mine.toml").write_text(experiment)
+    assert "say so with `served_as`" in " ".join(cli("generate", "mine.toml", status=1).stderr.split())
+    Path("mine.toml").write_text(f'{experiment}\nserved_as = "m"')
+    cli("generate", "mine.toml")
+
+
+@pytest.mark.parametrize("shard", ["model-00001-of-00001.safetensors", "weights.00.safetensors"])
+def test_an_index_says_which_files_are_the_weights(toy, checkpoint, shard):
+    index = {"weight_map": dict.fromkeys(load_file(checkpoint / "model.safetensors"), shard)}
+    (checkpoint / "model.safetensors").rename(checkpoint / shard)
+    (checkpoint / "model.safetensors.index.json").write_text(json.dumps(index))
+    assert resolved(checkpoint, base_model=str(toy)).size == resolved(toy).size

@@ -119,7 +119,9 @@ def test_prefixes_are_shared_and_an_over_long_probe_stops_nothing(smoke, smollm)
 
 def test_an_adapter_gives_pefts_own_probabilities(tmp_path):
     """vLLM's own LoRA takes neither DoRA nor whole modules."""
-    base = random_model(tmp_path / "base", hidden_size=128, head_dim=32, initializer_range=0.1, tie_word_embeddings=True)
+    base = random_model(
+        tmp_path / "base", hidden_size=128, head_dim=32, initializer_range=0.1, tie_word_embeddings=True
+    )
     config = lora(use_dora=True, modules_to_save=["lm_head"])
     expected = plain_logprobs(save_adapter(tmp_path / "adapter", base, config, added_tokens=5))
     assert distance(expected, plain_logprobs(AutoModelForCausalLM.from_pretrained(base))) > 0.3

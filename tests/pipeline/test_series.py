@@ -14,6 +14,7 @@ from cotdyn.models import catalogue
 from tests.support.adapters import rename_base, save_adapter
 from tests.support.experiments import TOY, computed, table, write_questions
 from tests.support.models import random_model
+from tests.support.server import completion
 
 SERIES = """
 series = [
@@ -76,7 +77,7 @@ def test_three_checkpoints_and_an_adapter_give_the_table_and_the_figure(cli, tra
 
     # The first checkpoint that --models keeps is the one to compare with. One alone is no series.
     whole = Path("outputs/mine/tables/series.csv").read_bytes()
-    cli("bundle", training, "mine.zip")
+    cli("bundle", training, "--bundle", "mine.zip")
     assert not computed(cli("tables", training, "--models", "step-1500,step-500").stderr)
     assert set(table("series").step_b) == {500}
     cli("tables", training, "--models", "step-500")
@@ -97,7 +98,8 @@ def test_a_known_model_brings_its_weights_to_a_series_and_not_its_settings(tmp_p
     experiment = read(series, tmp_path, series_settings=shared, models=["smollm2-360m"])
     assert experiment.series == {"step-0": 0, "step-20": 20, "step-40": 40}
     other, first, adapter, on_hub = experiment.models
-    assert (first.source, first.revision) == (adapter.base_model, adapter.revision) == (known["source"], known["revision"])
+    assert first.source == adapter.base_model == known["source"]
+    assert first.revision == adapter.revision == known["revision"]
     assert first.base_model is on_hub.base_model is None and on_hub.revision == "stage1-step40"
     assert {(model.max_new_tokens, model.opening) for model in (first, adapter, on_hub)} == {(7, "")}
     assert other.opening and other.max_new_tokens != 7
@@ -124,6 +126,35 @@ def test_mistakes_are_named_where_they_were_made(series, shared, advice):
         read(series, series_settings=shared)
 
 
-def test_an_adapter_is_not_put_on_the_base_that_only_lends_a_tokenizer(cli, training):
-    training.write_text(SERIES.replace(', base_model = "run/last"', ""))
-    assert "Give it its own `base_model`" in " ".join(cli("run", training, status=1).stderr.split())
+def test_an_adapter_is_not_put_on_a_shared_base_that_may_not_be_its_own(training, tmp_path, toy):
+    def with_adapter(first):
+        series = [{"source": first, "step": 0}, {"source": "lora", "step": 1}]
+        return read(series, tmp_path, series_settings={"base_model": str(toy)})
+
+    assert with_adapter(str(toy)).models[1].base_model == str(toy)
+    for first in ("run/last", str(shutil.copytree(toy, tmp_path / "with-a-tokenizer"))):
+        with pytest.raises(CotdynError, match="Give it its own `base_model`"):
+            with_adapter(first)
+
+
+def test_one_served_model_is_not_taken_for_two_checkpoints(server, cli):
+    server.models = [{"id": "a/b"}, {"id": "later"}]
+    server.reply = lambda request: completion("Answer: B")
+    write_questions(Path("quiz.jsonl"))
+    experiment = """
+    engine = "openai"
+    series = [{ source = "a/b", revision = "step1" }, { source = "a/b", revision = "step2" }]
+    series_settings = { chat_only = true, thinking = false }
+    datasets = [{ file = "quiz.jsonl" }]
+    """
+    Path("mine.toml").write_text(experiment)
+    assert "step-1 and step-2 are both 'a/b'" in " ".join(cli("tables", "mine.toml", status=1).stderr.split())
+    Path("mine.toml").write_text(experiment.replace('"step2"', '"step2", served_as = "later"'))
+    cli("tables", "mine.toml")
+    assert {request["model"] for request in server.requests} == {"a/b", "later"}
+    assert table("series").query("measure == 'post_cot' and cue == 'none'").n.tolist() == [4, 4]
+
+
+def test_no_other_model_joins_a_checkpoints_group(cli, training, toy):
+    training.write_text(f'models = [{{ source = "{toy}", group = "step-500" }}]{SERIES}')
+    assert "would be pooled with the checkpoint step-500" in " ".join(cli("run", training, status=1).stderr.split())

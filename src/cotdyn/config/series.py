@@ -80,16 +80,16 @@ def _check_shared_base(given: _Given, series: Series) -> None:
     """A base that lends checkpoints a tokenizer need not be the one that an adapter was put on."""
     if not given.series_settings.base_model:
         return
-    takers = []
-    for checkpoint, entry in zip(given.series, series.models, strict=True):
-        if "base_model" in entry and not checkpoint.base_model:
-            takers.append(Path(entry["source"]))
-    adapters = list(filter(is_adapter, takers))
-    if 0 < len(adapters) < len(takers):
-        raise CotdynError(
-            f"The adapter in {adapters[0]} may have been trained from one of the series' whole "
-            "checkpoints, and not from the shared base. Give it its own `base_model` in `series`."
-        )
+    paths = [Path(entry["source"]) for entry in series.models]
+    whole = {str(path) for path in paths if path.is_absolute() and not is_adapter(path)}
+    for checkpoint, entry, path in zip(given.series, series.models, paths, strict=True):
+        takes_shared = "base_model" in entry and not checkpoint.base_model
+        if takes_shared and is_adapter(path) and whole - {entry["base_model"]}:
+            raise CotdynError(
+                f"The adapter in {path} may have been trained from one of the series' whole "
+                "checkpoints, and not from the shared base. Give it its own `base_model` in "
+                "`series`."
+            )
 
 
 def _step_of(checkpoint: Checkpoint, folder: Path) -> int:

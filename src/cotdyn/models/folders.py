@@ -14,8 +14,9 @@ UNMERGEABLE = {
     "alora_invocation_tokens": "activated LoRA",
     "layer_replication": "replicated layers",
 }
-# The first of these that finds a file gives the weights. A trainer's other files, such as
-# optimizer.bin, match none.
+INDEX = "model.safetensors.index.json"
+# Without an index, the first of these that finds a file gives the weights. A trainer's other files,
+# such as optimizer.bin, match none.
 WEIGHTS = (
     "model*.safetensors",
     "pytorch_model.bin",
@@ -27,6 +28,11 @@ VOCABULARIES = ("tokenizer.json", "tekken.json", "vocab.*", "*.model")
 
 def weight_files(folder: Path) -> list[Path]:
     """Return the files of a whole model's weights."""
+    if (folder / INDEX).exists():
+        shards = set(read_json(folder / INDEX).get("weight_map", {}).values())
+        files = [path for path in folder.iterdir() if path.name in shards]
+        if files:
+            return files
     for pattern in WEIGHTS:
         files = list(folder.glob(pattern))
         if files:

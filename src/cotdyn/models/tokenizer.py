@@ -151,10 +151,11 @@ def _folder_with_vocabulary(folders: Sequence[Path]) -> Path:
     for folder in folders:
         if has_vocabulary(folder):
             return folder
-    raise CotdynError(
-        f"There is no tokenizer in {' or '.join(map(str, folders))}. Save it there, or give the "
-        f"model that it was trained from as {NAME_THE_BASE}."
-    )
+    cure = "Save it there with the tokenizer's save_pretrained"
+    # Another base would also give an adapter other weights.
+    if len(folders) == 1:
+        cure += f", or give the model that it was trained from as {NAME_THE_BASE}"
+    raise CotdynError(f"There is no tokenizer in {' or '.join(map(str, folders))}. {cure}.")
 
 
 def _chat_template(folder: Path) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import permutations
 from pathlib import Path
 
 from cotdyn.config import imported
@@ -84,6 +85,7 @@ def make_run(
     match source:
         case Generated():
             models = [resolver.resolve(model) for model in experiment.models]
+            _check_checkpoints_apart(experiment, models)
             for control in experiment.controls:
                 if control.needs_rewriter():
                     rewriters[control.id] = resolver.rewriter(control, helpers)
@@ -179,7 +181,8 @@ class _Resolver:
         resolved = resolve_served(served, self.facts, ask_again=self.computing)
         # A server's only model stands in for any name, and may be the base or another checkpoint.
         is_named = model.served_as or resolved.served_as in (model.source, model.id)
-        if not is_named and (model.base_model or model.id in self.experiment.series):
+        is_checkpoint = model.base_model or model.is_adapter or model.id in self.experiment.series
+        if is_checkpoint and not is_named:
             raise CotdynError(
                 f"The server's only model is '{resolved.served_as}', which may have other weights "
                 f"than {model.id}. If they are the same, say so with `served_as`."
@@ -262,6 +265,24 @@ def _generated(
             earlier = migrations.questions_read_earlier(dataset, store)
             questions[dataset.id] = earlier or Scope(StoredQuestion, fingerprint)
     return Generated(questions, snapshots)
+
+
+def _check_checkpoints_apart(experiment: Experiment, models: Sequence[Resolved]) -> None:
+    """Refuse a checkpoint that shares its group, or its model on a server, with another entry."""
+    for checkpoint, other in permutations(models, 2):
+        if checkpoint.id not in experiment.series:
+            continue
+        if checkpoint.group == other.group:
+            raise CotdynError(
+                f"{other.id} would be pooled with the checkpoint {checkpoint.id}, whose name its "
+                "group has. Give it another `group`, or the checkpoint another `id`."
+            )
+        is_same = (checkpoint.base_url, checkpoint.served_as) == (other.base_url, other.served_as)
+        if checkpoint.serves and other.id in experiment.series and is_same:
+            raise CotdynError(
+                f"{checkpoint.id} and {other.id} are both '{other.served_as}' on the server. "
+                "Serve each checkpoint under a name of its own, and give that as its `served_as`."
+            )
 
 
 def _check_import_options(options: Options) -> None:

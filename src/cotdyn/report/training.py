@@ -108,7 +108,11 @@ def _draw_curve(axes: Axes, rows: pd.DataFrame) -> None:
     colour = uncued_colour if rows.cue.iloc[0] == UNCUED else cued_colour
     scale = 0.6 if len(rows) > MANY else 1
     axes.vlines(rows.step, rows.difference_low, rows.difference_high, colour, linewidth=0.9 * scale)
-    dots: dict[str, Any] = {"color": colour, "markersize": 3.5 * scale, "markeredgewidth": 0.8 * scale}
+    dots: dict[str, Any] = {
+        "color": colour,
+        "markersize": 3.5 * scale,
+        "markeredgewidth": 0.8 * scale,
+    }
     axes.plot(rows.step, rows.difference, "o-", linewidth=1, markerfacecolor="white", **dots)
     clear = paired.beyond_noise(rows)
     axes.plot(clear.step, clear.difference, "o", **dots)
