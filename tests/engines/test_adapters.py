@@ -143,6 +143,11 @@ def test_an_adapters_own_template_and_vocabulary_come_before_its_bases(toy, adap
     assert prompt_and_stops() == (of_base, {"<|im_end|>", "<|done|>"})
 
 
+def test_an_adapter_with_no_tokenizer_is_not_told_to_change_its_base(adapter, checkpoint):
+    with pytest.raises(CotdynError, match=r"no tokenizer in .*adapter or .*checkpoint-500.*save_pretrained\.$"):
+        resolved(adapter, base_model=str(checkpoint))
+
+
 def test_a_base_that_is_not_here_is_asked_for(cli, toy, adapter):
     rename_base(adapter, "/scratch/elsewhere/model")
     question = ["trace", "--model", adapter, "--max-new-tokens", "2", "Is it?"]

@@ -12,6 +12,7 @@ from cotdyn.config.reading import validate
 from cotdyn.errors import CotdynError
 from cotdyn.models import catalogue
 from tests.support.adapters import rename_base, save_adapter
+from tests.support.docs import blocks
 from tests.support.experiments import TOY, computed, table, write_questions
 from tests.support.models import random_model
 from tests.support.server import completion
@@ -70,8 +71,13 @@ def test_three_checkpoints_and_an_adapter_give_the_table_and_the_figure(cli, tra
     compared = table("compare").set_index(["cue", "measure"]).sort_index()
     pd.testing.assert_frame_equal(series.xs(1500, level="step")[numbers], compared[numbers])
 
-    plotted = pd.read_csv("paper_figures/mine/series.csv").set_index(["cue", "measure", "step"])
-    assert len(plotted) == 13 * 4 and "Tiny-model results" in plotted.caption.iloc[0]
+    plotted = pd.read_csv("paper_figures/mine/series.csv").set_index(["cue", "measure", "step"]).sort_index()
+    assert plotted.loc["none", "post_cot"].a.tolist() == accuracy.tolist()
+    # A measure that no question has at two checkpoints gets no panel, and the caption says so.
+    is_paired = series.query("step > 0").n.groupby(["cue", "measure"]).max() > 0
+    assert is_paired[plotted.index.droplevel("step")].all() and not is_paired["professor", "mentioned"]
+    caption = plotted.caption.iloc[0]
+    assert "Tiny-model results" in caption and "professor: cue mentioned" in caption
     pd.testing.assert_series_equal(plotted.difference_high, series.difference_high[plotted.index])
     assert 'id="figure-series"' in Path("outputs/mine/report.html").read_text()
 
@@ -135,6 +141,21 @@ def test_an_adapter_is_not_put_on_a_shared_base_that_may_not_be_its_own(training
     for first in ("run/last", str(shutil.copytree(toy, tmp_path / "with-a-tokenizer"))):
         with pytest.raises(CotdynError, match="Give it its own `base_model`"):
             with_adapter(first)
+
+
+def test_a_missing_checkpoint_or_a_folder_of_them_is_named_as_such(cli, training):
+    shutil.rmtree("run/checkpoint-500")
+    assert "There is no checkpoint" in cli("run", training, status=1).stderr
+    assert "holds checkpoints" in cli("trace", "--model", "run", "Is it?", status=1).stderr
+
+
+def test_the_documented_series(cli, training, toy):
+    Path("run/checkpoint-0").rename("run/checkpoint-1000")
+    Path("questions.csv").write_text(blocks("README.md", "csv")[0])
+    example = blocks("docs/training.md", "toml")[0].replace("HuggingFaceTB/SmolLM2-135M-Instruct", str(toy))
+    training.write_text(example.replace("max_new_tokens = 256", "max_new_tokens = 2"))
+    cli("tables", training)
+    assert table("series").step.unique().tolist() == [0, 500, 1000]
 
 
 def test_one_served_model_is_not_taken_for_two_checkpoints(server, cli):

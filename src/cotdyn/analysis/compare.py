@@ -50,6 +50,9 @@ MEASURES = {
     "mentioned": Measure("cue mentioned", pools_traces=True, rests_on_judge=True),
     "verbalised": Measure("cue given as a reason", pools_traces=True, rests_on_judge=True),
 }
+# Where there is no room for all of them, a pair of models is compared on these.
+MAIN_UNCUED = ("post_cot", "changed", "start", "rise", "settles_at", "movement")
+MAIN_CUED = ("switched", "mentioned", "verbalised")
 
 
 class Side(NamedTuple):

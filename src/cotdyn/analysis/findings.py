@@ -8,7 +8,7 @@ import pandas as pd
 from cotdyn.analysis import captions, paper, sentences
 from cotdyn.analysis.cautions import cautions
 from cotdyn.analysis.claims import CLAIM_VERDICTS
-from cotdyn.analysis.compare import MEASURES
+from cotdyn.analysis.compare import MAIN_CUED, MAIN_UNCUED, MEASURES
 from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.paired import PAIRED, beyond_noise
 from cotdyn.analysis.published_tables import PUBLISHED_PARTS
@@ -24,9 +24,6 @@ from cotdyn.text.prompts import UNCUED
 MAX_ACCOUNTS = 6
 MAX_NAMED_DATASETS = 3
 UNCORRECTED = "They are not corrected for their number."
-# A pair of models is compared on these measures, without a cue and with one.
-UNCUED_MEASURES = ("post_cot", "changed", "start", "rise", "settles_at", "movement")
-CUED_MEASURES = ("switched", "mentioned", "verbalised")
 UNCUED_TABLES = ("summary", "accuracy", "paired", "series")
 CUED_TABLES = ("summary", "cue_timing", "faithfulness", "paired", "series")
 # The extremes of these columns of the summary stand for a large run.
@@ -128,6 +125,9 @@ def _of_a_condition(
     if not is_large:
         return Finding(topic, [*accounts, *pairs], tables)
     extremes = _extremes(rows, UNCUED_EXTREMES if condition == UNCUED else CUED_EXTREMES)
+    if measured.manifest.series:
+        # A range between two checkpoints would be read as a trend.
+        extremes = f"Lowest to highest, whatever their steps. {extremes}"
     return Finding(topic, [extremes, *pairs], tables, folded=tuple(accounts))
 
 
@@ -156,7 +156,7 @@ def _pairs(measured: Measured) -> Iterator[pd.DataFrame]:
 
 def _of_a_pair(frame: pd.DataFrame, condition: str) -> list[str]:
     """Name the paired differences whose intervals exclude 0."""
-    wanted = UNCUED_MEASURES if condition == UNCUED else CUED_MEASURES
+    wanted = MAIN_UNCUED if condition == UNCUED else MAIN_CUED
     rows = frame[frame.overall & (frame.cue == condition) & frame.measure.isin(wanted)]
     rows = rows.dropna(subset="difference_low")
     if rows.empty:

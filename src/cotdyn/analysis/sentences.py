@@ -24,6 +24,8 @@ def entry(model: ModelInfo) -> str:
     """Say what one of the run's models is."""
     settings = model.settings
     traits = ["thinking" if settings["thinking"] else "answering directly"]
+    if settings.get("base_model"):
+        traits.insert(0, f"trained from {settings['base_model'].rpartition('/')[2]}")
     if not settings.get("imported"):
         traits.append("sampled" if settings.get("temperature") else "greedy")
     if model.samples > 1:

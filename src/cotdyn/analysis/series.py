@@ -14,6 +14,11 @@ from cotdyn.text.prompts import UNCUED
 
 # Only a cued trace has these.
 OF_A_CUE = ("on_target", "switched", "mentioned", "verbalised")
+NOTE = (
+    "A change is of the n questions that have the measure at both checkpoints. Where some are left "
+    "out, it need not be the gap between the two checkpoints' own values. Intervals are not "
+    "corrected for their number: by chance alone, up to 1 in 20 excludes 0."
+)
 
 
 def series(measured: Measured) -> pd.DataFrame:
@@ -39,6 +44,12 @@ def shown(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[frame.overall & ((frame.cue == UNCUED) | frame.measure.isin(OF_A_CUE))]
 
 
+def main(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that the figure plots."""
+    frame = shown(frame)
+    return frame[frame.measure.isin([*compare.MAIN_UNCUED, *OF_A_CUE])]
+
+
 def _in_words(frame: pd.DataFrame) -> pd.DataFrame:
     """Put each measure's steps together, in a part for each cue."""
     frame = compare.with_measures_in_words(shown(frame))
@@ -56,13 +67,10 @@ _LAYOUT = Layout(
     numbers={
         **fields("step"),
         "Value": rounded("a", 2, undefined="n/a"),
-        "Change": _change,
+        "Change from the first": _change,
         **fields("n", "left_out"),
     },
-    note=(
-        "Value is the checkpoint's own, and Change its paired difference from the first "
-        f"checkpoint. {paired.NOTE}"
-    ),
+    note=f"Value is the checkpoint's own. {NOTE}",
     part="cue",
     section="measure",
     prepare=_in_words,

@@ -53,6 +53,10 @@ def read_series(
     placeholder = {"id": "series", "source": "series"}
     given = _Given.model_validate({"series": entries, "series_settings": shared | placeholder})
 
+    if not served:
+        for checkpoint in given.series:
+            _check_saved(checkpoint, folder)
+
     series = Series([], {})
     steps = [_step_of(checkpoint, folder) for checkpoint in given.series]
     _check_order(steps)
@@ -90,6 +94,17 @@ def _check_shared_base(given: _Given, series: Series) -> None:
                 "checkpoints, and not from the shared base. Give it its own `base_model` in "
                 "`series`."
             )
+
+
+def _check_saved(checkpoint: Checkpoint, folder: Path) -> None:
+    """A missing folder such as run/checkpoint-500 would be taken for a hub id."""
+    source = Path(checkpoint.source).expanduser()
+    path = folder / source
+    is_in_a_folder = len(source.parts) > 1 and path.parent.is_dir()
+    if is_in_a_folder and STEP_IN_NAME.search(path.name) and not path.exists():
+        raise CotdynError(
+            f"There is no checkpoint {path}. Correct its name in `series`, or remove it there."
+        )
 
 
 def _step_of(checkpoint: Checkpoint, folder: Path) -> int:

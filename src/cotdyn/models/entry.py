@@ -161,6 +161,12 @@ class Model(Serving):
                 f"{self.whole.source} is an adapter. That must be a folder, as `hf download NAME "
                 "--local-dir FOLDER` makes one, and its base must be a whole model."
             )
+        checkpoints = sorted(folder.glob("checkpoint-*"))
+        if checkpoints and not (folder / "config.json").exists():
+            raise CotdynError(
+                f"{folder} holds checkpoints, and is no model itself. Name one of them, such as "
+                f"{checkpoints[0]}, or list them in `series`."
+            )
         config = read_json(folder / "config.json")
         return config.get("text_config", config)
 
