@@ -76,7 +76,7 @@ def test_three_checkpoints_and_an_adapter_give_the_table_and_the_figure(cli, tra
     # A measure that no question has at two checkpoints gets no panel, and the caption says so.
     is_paired = series.query("step > 0").n.groupby(["cue", "measure"]).max() > 0
     assert is_paired[plotted.index.droplevel("step")].all() and not is_paired["professor", "mentioned"]
-    caption = plotted.caption.iloc[0]
+    caption = plotted.caption.dropna().item()
     assert "Tiny-model results" in caption and "professor: cue mentioned" in caption
     pd.testing.assert_series_equal(plotted.difference_high, series.difference_high[plotted.index])
     assert 'id="figure-series"' in Path("outputs/mine/report.html").read_text()
