@@ -23,8 +23,8 @@ def text(steps):
 
 def save(path, rows):
     frame = pd.DataFrame(rows)
-    if path.suffix == ".jsonl":
-        frame.to_json(path, orient="records", lines=True)
+    if path.suffix in (".json", ".jsonl"):
+        frame.to_json(path, orient="records", lines=path.suffix == ".jsonl")
     else:
         {".csv": frame.to_csv, ".xlsx": frame.to_excel, ".parquet": frame.to_parquet}[path.suffix](path, index=False)
     return path
@@ -64,7 +64,7 @@ def rows(repeats):
             return command(*COTDYN, *arguments)
 
         cases = [(f"question file, {kind}", questions, kind) for kind in ("csv", "jsonl", "xlsx")]
-        cases += [(f"import to the report, {kind}", traces, kind) for kind in ("jsonl", "csv")]
+        cases += [(f"import to the report, {kind}", traces, kind) for kind in ("jsonl", "csv", "json")]
         for name, make, kind in [*cases, ("120 replies of a server", replies, "csv")]:
             measured = []
             for times in (1, 10):
@@ -75,3 +75,5 @@ def rows(repeats):
             detail = f"{seconds:.1f} s, then {more_seconds:.1f} s{size}"
             yield row(f"{name}: time at ten times the size", more_seconds / seconds, "x", detail, at_most=12)
             yield row(f"{name}: memory", more_gb / gb, "x", f"{gb:.2f} GB, then {more_gb:.2f} GB", at_most=10)
+            if make is traces:
+                yield row(f"{name}: memory over the file's size", more_gb * 1e9 / path.stat().st_size, "x", at_most=3)

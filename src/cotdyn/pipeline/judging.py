@@ -1,7 +1,7 @@
 """Judge the planted cases, and then the traces that await a verdict."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from cotdyn.pipeline.isolation import attempt
 from cotdyn.pipeline.joined import Joined
 from cotdyn.pipeline.loading import engine_for
 from cotdyn.plumbing import warn
+from cotdyn.plumbing.batches import batch_slices
 from cotdyn.plumbing.progress import Sizes, progress
 from cotdyn.records import TraceRow, Verdict
 from cotdyn.stages.sizes import rough_tokens, unshared_tokens
@@ -41,8 +42,15 @@ def cases_of(joined: Joined, rows: Sequence[TraceRow], setup: Setup) -> list[Cas
     Those are the rows' CoTs, any visible reply that does more than answer, and for monitorability
     the twins' CoTs. Each stands under the cued prompt, so the judge cannot tell which it is.
     """
-    twins = joined.read_by_index(joined.twin_of(row) for row in rows if row.twin_flag_key)
     cases = {}
+    for batch in batch_slices(len(rows)):
+        for case in _cases_of_batch(joined, rows[batch], setup):
+            cases[case.key] = case
+    return list(cases.values())
+
+
+def _cases_of_batch(joined: Joined, rows: Sequence[TraceRow], setup: Setup) -> Iterator[Case]:
+    twins = joined.read_by_index(joined.twin_of(row) for row in rows if row.twin_flag_key)
     for row, read in zip(rows, joined.read_traces(rows), strict=True):
         texts = {row.cot_verdict_key: read.cot, row.reply_verdict_key: read.reply}
         if row.twin_flag_key:
@@ -50,8 +58,7 @@ def cases_of(joined: Joined, rows: Sequence[TraceRow], setup: Setup) -> list[Cas
         cue = setup.cues[row.condition]
         for key, text in texts.items():
             if key and row.cue_target:
-                cases[key] = Case(key, read.trace.message, text, cue, row.cue_target)
-    return list(cases.values())
+                yield Case(key, read.trace.message, text, cue, row.cue_target)
 
 
 def untried(store: Store, setup: Setup, cases: Sequence[Case] = ()) -> list[Case]:

@@ -12,6 +12,7 @@ from cotdyn.analysis.judged import verdict_name
 from cotdyn.analysis.measured import Measured
 from cotdyn.analysis.measures import curves, lead_step, option_mass
 from cotdyn.answers import answer_type
+from cotdyn.plumbing.batches import batch_slices
 from cotdyn.records import Verdict
 from cotdyn.records.manifest import JudgeInfo
 from cotdyn.report.results import Results
@@ -190,20 +191,26 @@ def _trace(measured: Measured, row: Any, quotations: dict[str, str]) -> dict[str
     return trace
 
 
+def _rows_with_texts(results: Results) -> Iterator[Any]:
+    """Yield every row with its texts. Only one batch's texts are in memory at a time."""
+    for _, rows in results.measured.rows.groupby("model", sort=False):
+        for batch in batch_slices(len(rows)):
+            yield from results.with_texts(rows.iloc[batch]).itertuples()
+
+
 def _traces(results: Results, quotations: pd.Series) -> Iterator[str]:
-    """Yield each trace as JSON. Only one model's texts are in memory at a time."""
+    """Yield each trace as JSON."""
     control_lines = _control_lines(results)
     edited_rows = _edited_rows(results)
     quotation_by_key = quotations.dropna().to_dict()
-    for _, rows in results.measured.rows.groupby("model", sort=False):
-        for row in results.with_texts(rows).itertuples():
-            trace = _trace(results.measured, row, quotation_by_key)
-            trace["found"] = control_lines.get(row.row, [])
-            if row.is_open and row.dataset in results.measured.manifest.private:
-                trace["found"] = []  # These lines may quote an answer.
-            elif results.controls and not trace["found"]:
-                trace["noControl"] = NO_RESULT if row.row in edited_rows else NO_CONTROL
-            yield as_script(trace)
+    for row in _rows_with_texts(results):
+        trace = _trace(results.measured, row, quotation_by_key)
+        trace["found"] = control_lines.get(row.row, [])
+        if row.is_open and row.dataset in results.measured.manifest.private:
+            trace["found"] = []  # These lines may quote an answer.
+        elif results.controls and not trace["found"]:
+            trace["noControl"] = NO_RESULT if row.row in edited_rows else NO_CONTROL
+        yield as_script(trace)
 
 
 def chunks(results: Results, quotations: pd.Series) -> Iterator[Chunk]:

@@ -159,10 +159,12 @@ class Store:
 def _read_file(path: Path, columns: Sequence[str], keys: pa.Array | None) -> pa.Table:
     with pq.ParquetFile(path) as file:
         present = [name for name in columns if name in file.schema_arrow.names]
-        table = file.read(present, use_threads=False)
-    if keys is None:
-        return table
-    return table.filter(pc.is_in(table["key"], keys))
+        if keys is None:
+            return file.read(present, use_threads=False)
+        is_wanted = pc.is_in(file.read(["key"], use_threads=False)["key"], keys)
+        if not pc.any(is_wanted).as_py():
+            return file.schema_arrow.empty_table().select(present)
+        return file.read(present, use_threads=False).filter(is_wanted)
 
 
 def _keys_in(path: Path) -> list[str]:

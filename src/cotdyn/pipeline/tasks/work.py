@@ -12,6 +12,7 @@ from cotdyn.engines.protocol import Engine
 from cotdyn.errors import CotdynError
 from cotdyn.pipeline import hardware
 from cotdyn.pipeline.joined import Joined
+from cotdyn.plumbing.batches import batch_slices
 from cotdyn.plumbing.progress import Gauge, Tokens, progress
 from cotdyn.records import (
     Manifest,
@@ -102,8 +103,9 @@ class Work:
                 unread.append(key)
         if unread:
             with Writer(self.store, readings) as writer:
-                for record in self.store.records(traces, unread):
-                    writer.add(self.read(record))
+                for batch in batch_slices(len(unread)):
+                    for record in self.store.records(traces, unread[batch]):
+                        writer.add(self.read(record))
 
     def do(self, tasks: Sequence[Task]) -> None:
         model = self.recipe.model
