@@ -109,3 +109,19 @@ def test_a_file_that_another_process_repairs_is_read_again(tmp_path):
     assert Store(tmp_path).put(SCOPE, [trace("a", "a")]) == path
     ours.set_aside_damaged(SCOPE)
     assert ours.keys(SCOPE) == {"a"}
+
+
+def test_the_texts_of_a_file_with_no_wanted_key_are_not_read(tmp_path, monkeypatch):
+    for key in "abc":
+        Store(tmp_path).put(SCOPE, [trace(key, key), trace(2 * key, key)])
+    columns_read = []
+    read = store.pq.ParquetFile.read
+
+    def noted(file, columns, **options):
+        columns_read.extend(columns)
+        return read(file, columns, **options)
+
+    monkeypatch.setattr(store.pq.ParquetFile, "read", noted)
+    assert list(Store(tmp_path).records(SCOPE, ["b", "absent"])) == [trace("b", "b")]
+    assert columns_read.count("response") == 1
+    assert Store(tmp_path).read(SCOPE, keys=[]).schema == Store(tmp_path).read(SCOPE).schema

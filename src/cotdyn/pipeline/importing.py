@@ -18,7 +18,7 @@ from cotdyn.pipeline.imported_traces import ModelsTraces
 from cotdyn.pipeline.opening import imported_model, make_run
 from cotdyn.pipeline.plan import HASHED, cluster_of
 from cotdyn.pipeline.run import Run
-from cotdyn.plumbing import digest, file_digest, name_from, say, slug, warn
+from cotdyn.plumbing import digest, file_digest, machine, name_from, say, slug, warn
 from cotdyn.questions import Dataset, names_gpqa
 from cotdyn.questions.files import Rules
 from cotdyn.records import OWN_RECORDS, Planned, Scope, Trace, labels_text
@@ -37,6 +37,7 @@ def import_file(file: Path, options: Options) -> Run:
     if options.monitorability is not None:
         settings = settings.model_copy(update={"monitorability": options.monitorability})
     described = _store_traces(name, file, settings, earlier, options)
+    machine.release_memory()  # Otherwise the process stays as large as the texts that it has read.
 
     # The settings now hold what these options said.
     run = make_run(name, described, replace(options, judge=None, engine=None, base_url=None))
