@@ -54,7 +54,7 @@ def test_every_option_names_real_commands():
 
 def test_a_command_refuses_a_flag_that_it_does_not_use_but_passes_over_such_a_variable(cli, parsed):
     assert "status does not use --bare" in cli("status", "smoke", "--bare", status=2).stderr
-    assert "see --columns" in cli("import", "file.csv", "--column", "a=b", status=2).stderr
+    assert "see --column" in cli("run", "smoke", "--columns", "a=b", status=2).stderr
     assert parsed("--make=BARE=1", "--make=FIGURES=x", "--make=LIMIT=3", "status") == Options(limit=3)
     with pytest.raises(CotdynError, match="There is no option 'full'"):
         Options.from_keywords("run", {"full": True})

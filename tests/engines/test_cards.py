@@ -37,7 +37,7 @@ def test_a_model_that_fits_one_card_takes_one(monkeypatch, toy, name, gib, split
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda card: (gib << 30, gib << 30))
     monkeypatch.setattr(AutoModelForCausalLM, "from_pretrained", lambda _, **how: vars(loaded).update(how) or loaded)
-    monkeypatch.setattr(TransformersEngine, "__init__", lambda *_: None)
+    monkeypatch.setattr(TransformersEngine, "__init__", lambda *_, **__: None)
     TransformersEngine.load(Model(id=name, **catalogue()[name] | {"source": str(toy)}))
     assert (hasattr(loaded, "device_map"), loaded.moved) == (splits, not splits)
 

@@ -17,7 +17,7 @@ def assert_whole():
     traces = json.loads(cotdyn.load("outputs/smoke").to_json(orient="records", double_precision=6))
     expected = json.loads((FIXTURE / "traces.json").read_text())
     for row in expected:  # its judge is keywords, whose verdict is of a mention
-        row["mentioned"] = row.pop("verbalised")
+        row["mentions"] = row.pop("verbalised")
     assert [{name: row[name] for name in expected[0]} for row in traces] == expected
 
 

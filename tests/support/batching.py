@@ -21,6 +21,9 @@ class Words:
     def encode(self, text):
         return self._token.findall(text)
 
+    def encode_before(self, text, following):
+        return self.encode(text)
+
     def encode_with_ends(self, text):
         tokens = self.encode(text)
         return tokens, np.cumsum([len(token) for token in tokens]).tolist()
