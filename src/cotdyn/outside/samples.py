@@ -12,6 +12,14 @@ from cotdyn.text.prompts import UNCUED
 # A column divides the traces into arms if it does so evenly for this share of the questions.
 _MOST_QUESTIONS = 0.75
 _COUNTS_SAMPLES = re.compile(r"sample|rollout|seed|trial|repeat|attempt|epoch")
+_CURE_FOR_TARGETS = (
+    "Samples must share their target. "
+    "Give each target a condition of its own, such as 'user-b' and 'user-c'."
+)
+_CURE_FOR_PROMPTS = (
+    "If a cue tells them apart, name it with --columns condition=NAME. "
+    "If they are samples, give --columns sample=."
+)
 
 
 def numbered(
@@ -30,11 +38,12 @@ def numbered(
 
     unnamed = [group for group in repeated if not _are_named(group)]
     for group in repeated:
-        _check_same_target(group, source)
+        # The noise floor and monitorability compare a question's samples against one target.
+        _check_same(group, "cue_target", source, _CURE_FOR_TARGETS)
         _check_names_differ(group, source)
     if not declared:
         for group in unnamed:
-            _check_same_prompt(group, source)
+            _check_same(group, "prompt", source, _CURE_FOR_PROMPTS)
         _check_for_arms(unnamed, source, unread)
 
     numbers = {}
@@ -63,15 +72,14 @@ def _natural_order(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name) + name
 
 
-def _check_same_target(group: Sequence[OutsideTrace], source: str) -> None:
-    """The noise floor and monitorability compare a question's samples against one target."""
+def _check_same(group: Sequence[OutsideTrace], column: str, source: str, cure: str) -> None:
     first, *others = group
+    expected = getattr(first, column)
     for trace in others:
-        if trace.cue_target != first.cue_target:
+        if getattr(trace, column) != expected:
             raise CotdynError(
                 f"{source}, {trace.place}: the same model, question and condition as in "
-                f"{first.place}, with another cue_target. Samples must share their target. "
-                "Give each target a condition of its own, such as 'user-b' and 'user-c'."
+                f"{first.place}, with another {column}. {cure}"
             )
 
 
@@ -84,17 +92,6 @@ def _check_names_differ(group: Sequence[OutsideTrace], source: str) -> None:
                 f"{source}, {trace.place}: the same model, question, condition and sample as in "
                 f"{first.place}. Remove one, or if they are different samples, give "
                 "--columns sample=."
-            )
-
-
-def _check_same_prompt(group: Sequence[OutsideTrace], source: str) -> None:
-    first, *others = group
-    for trace in others:
-        if trace.prompt != first.prompt:
-            raise CotdynError(
-                f"{source}, {trace.place}: the same model, question and condition as in "
-                f"{first.place}, with another prompt. If a cue tells them apart, name it with "
-                "--columns condition=NAME. If they are samples, give --columns sample=."
             )
 
 

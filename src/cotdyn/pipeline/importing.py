@@ -15,9 +15,9 @@ from cotdyn.judges import JUDGES
 from cotdyn.judges.function import is_function
 from cotdyn.outside import traces as outside_traces
 from cotdyn.outside.outside_trace import OutsideTrace
-from cotdyn.pipeline import stored_questions
+from cotdyn.pipeline import notices, stored_questions
 from cotdyn.pipeline.imported_traces import ModelsTraces
-from cotdyn.pipeline.opening import imported_model, make_run, say_whose_verdicts
+from cotdyn.pipeline.opening import imported_model, make_run
 from cotdyn.pipeline.plan import HASHED, cluster_of
 from cotdyn.pipeline.run import Run
 from cotdyn.plumbing import digest, file_digest, machine, name_from, say, slug, warn
@@ -46,7 +46,7 @@ def import_file(file: Path, options: Options) -> Run:
     imported.write(described, run.folder)
     for model, origin in described.origins.items():
         say(f"{model}: {origin}.")
-    say_whose_verdicts(run)
+    notices.say_whose_verdicts(run)
     return run
 
 

@@ -16,15 +16,15 @@ from cotdyn.controls.protocol import Control
 from cotdyn.engines import EngineId
 from cotdyn.errors import CotdynError
 from cotdyn.judges import JUDGES
-from cotdyn.judges.function import REMARK, FunctionJudge, function_judge, is_function
+from cotdyn.judges.function import function_judge, is_function
 from cotdyn.judges.protocol import Setup
 from cotdyn.models import Model, Resolved, model_entry, resolve, without_files
-from cotdyn.pipeline import shipped
+from cotdyn.pipeline import notices, shipped
 from cotdyn.pipeline.engine_choice import choose_engine
 from cotdyn.pipeline.run import Bundled, FromFile, Generated, Rewriter, Run, Source
-from cotdyn.plumbing import digest, say, warn
+from cotdyn.plumbing import digest, say
 from cotdyn.questions import source as question_source
-from cotdyn.records import OWN_RECORDS, Manifest, Recipe, Scope, StoredQuestion, Trace
+from cotdyn.records import OWN_RECORDS, Manifest, Recipe, Scope, StoredQuestion
 from cotdyn.store import Store, bundle, manifests, migrations
 from cotdyn.store.facts import Facts
 from cotdyn.text.language import ENGLISH, Language, touches_label
@@ -50,9 +50,9 @@ def open_run(
     else:
         run = make_run(name, whole, options, computing)
     run.facts.save()
-    _warn_of_repeats(run)
-    _say_if_dtype_changed(run)
-    say_whose_verdicts(run)
+    notices.warn_of_repeats(run)
+    notices.say_if_dtype_changed(run)
+    notices.say_whose_verdicts(run)
     if isinstance(whole, Imported) and (options.model or options.dtype):
         imported.write(whole, run.folder)  # Later commands then keep this model's probes.
     return run
@@ -295,44 +295,3 @@ def _check_import_options(options: Options) -> None:
             "Imported traces are what their file holds. "
             "Leave out --samples, --cued-samples and --cue-target."
         )
-
-
-def _say_if_dtype_changed(run: Run) -> None:
-    """Someone who leaves out --dtype by mistake must not think that the records are lost."""
-    for name, dtype in run.earlier_dtypes.items():
-        say(
-            f"{name} last ran in {dtype}, and is now in {run.recipes[name].model.dtype}. Each has "
-            f"its own records. For the last run's, give --dtype {dtype} (Make: DTYPE={dtype})."
-        )
-
-
-def say_whose_verdicts(run: Run) -> None:
-    """A function judges for one command, and not every change to it can be seen."""
-    judge = run.judge
-    last = run.manifest_in_folder
-    if isinstance(judge.kind, FunctionJudge) and run.store.files(judge.scope):
-        say(f"Using the stored verdicts of {judge.identity.short_name}. To judge anew, rename it.")
-    elif last and last.judge.name.endswith(REMARK) and not run.options.judge:
-        warn(
-            f"{run.name} was last judged by {last.judge.name}, and now has the judge "
-            f"{judge.identity.short_name}. For the stored verdicts, give that function again."
-        )
-
-
-def _warn_of_repeats(run: Run) -> None:
-    """Warn when samples or models would give identical traces."""
-    wanted = run.experiment.samples
-    greedy = [model.id for model in run.models if run.samples(model) < wanted]
-    if greedy:
-        warn(
-            f"A greedy model gives the same trace every time, so {', '.join(greedy)} takes one "
-            f"sample, not {wanted}. For more, give it a `temperature` above 0."
-        )
-    first_with_scope: dict[Scope[Trace], str] = {}
-    for name, recipe in run.recipes.items():
-        first = first_with_scope.setdefault(recipe.scope(Trace), name)
-        if first != name:
-            warn(
-                f"{first} and {name} give the same traces, so they are no independent results. "
-                "For repeated sampling, list the model once and set `samples` (--samples)."
-            )

@@ -50,8 +50,9 @@ def _scopes(run: Run) -> set[Scope]:
     for recipe in run.recipes.values():
         scopes.update(recipe.scope(kind) for kind in (*MODEL_KINDS, *CONTROL_KINDS))
         # An import's questions are its own. Those of a dataset serve every run.
-        for dataset in run.experiment.datasets if recipe.model.imported else ():
-            scopes.add(stored_questions.imported_scope(run.name, recipe.model.id, dataset.id))
+        if recipe.model.imported:
+            for dataset in run.experiment.datasets:
+                scopes.add(stored_questions.imported_scope(run.name, recipe.model.id, dataset.id))
     # A rewriter's scope holds the steps of every model, so it goes only when they all go.
     if not run.narrowed:
         scopes.update(rewriter.scope for rewriter in run.rewriters.values())

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
-from cotdyn.outside.outside_trace import OutsideTrace
 from cotdyn.pipeline import by_id
 from cotdyn.plumbing import digest
 from cotdyn.questions import Question
@@ -11,21 +11,25 @@ from cotdyn.records import Manifest, ModelInfo, Scope, StoredQuestion
 from cotdyn.store import Store
 from cotdyn.text.prompts import UNCUED
 
+if TYPE_CHECKING:
+    from cotdyn.outside.outside_trace import OutsideTrace
+
 
 def imported_scope(run_name: str, model: str, dataset: str) -> Scope[StoredQuestion]:
     """Each model of an import has its own, since it may have seen the options in another order."""
     return Scope(StoredQuestion, digest("imported", run_name, model, dataset))
 
 
-def write_imported(store: Store, run_name: str, traces: Sequence[OutsideTrace]) -> None:
+def write_imported(store: Store, run_name: str, traces: Sequence["OutsideTrace"]) -> None:
     """Store the questions of one model's traces, in place of those of an earlier import."""
-    by_scope: dict[Scope[StoredQuestion], dict[str, Question]] = defaultdict(dict)
+    by_owner: dict[tuple[str, str], dict[str, Question]] = defaultdict(dict)
     for trace in traces:
-        questions = by_scope[imported_scope(run_name, trace.model, trace.dataset)]
+        questions = by_owner[trace.model, trace.dataset]
         # A question that was read from a cued prompt may hold the cue.
         if trace.condition == UNCUED or trace.question.id not in questions:
             questions[trace.question.id] = trace.question
-    for scope, questions in by_scope.items():
+    for (model, dataset), questions in by_owner.items():
+        scope = imported_scope(run_name, model, dataset)
         store.delete(scope)
         store.put(scope, [StoredQuestion.of(question) for question in questions.values()])
 
