@@ -23,8 +23,8 @@ Development
   test  test-slow  test-vllm  test-llama  test-containers  test-slurm  test-install  lint  bench
   ARGS= goes to the tool
 What to run
-  EXPERIMENT=smoke|cpu|study|quick|paper|FILE.toml
-  FRESH=1 computes the study here, in place of using its shipped records (docs/study.md).
+  EXPERIMENT=smoke|cpu|study|pilot|quick|paper|FILE.toml
+  FRESH=1 computes the study or its pilot here, in place of using its shipped records (docs/study.md).
 Where (docs/cluster.md)
   HF_HOME  TMPDIR  VENV  IMAGES      folders
   RUNTIME=venv|apptainer|singularity|docker|podman  IMAGE  STACK=core|cpu|gpu  PYTHON  BASE  BIND  RUNTIME_ARGS  BUILD_ARGS

@@ -17,7 +17,7 @@ choose_experiment() {
             *) EXPERIMENT=smoke why="there is no record of a paper run" ;;
         esac
     fi
-    echo "Experiment: $EXPERIMENT, as $why. Choose with EXPERIMENT=smoke, cpu, study, quick, paper or a TOML file."
+    echo "Experiment: $EXPERIMENT, as $why. Choose with EXPERIMENT=smoke, cpu, study, pilot, quick, paper or a TOML file."
 }
 
 # Prints the stack that computes the experiment's records, as cotdyn.config.stack decides it.
@@ -26,7 +26,7 @@ engine_stack() {
     [ -f "$file" ] || file=$EXPERIMENT
     if [ ! -f "$file" ] && [ -f "${OUT:-outputs}/$EXPERIMENT/imported.json" ]; then echo cpu && return; fi
     [ -z "$BASE_URL" ] || ENGINE=${ENGINE:-openai}
-    [ -f "$file" ] || die "there is no experiment '$EXPERIMENT'. Give smoke, cpu, study, quick, paper or the path of a TOML file."
+    [ -f "$file" ] || die "there is no experiment '$EXPERIMENT'. Give smoke, cpu, study, pilot, quick, paper or the path of a TOML file."
     while read -r name stack; do
         if [ "$name" = "$EXPERIMENT" ] && [ -z "$ENGINE" ]; then echo "$stack" && return; fi
     done <containers/stacks.txt

@@ -16,7 +16,7 @@ from cotdyn.engines.transformers.cache import KVCache
 from cotdyn.engines.transformers.sampling import sample_batch
 from tests.benchmarks.measure import row
 
-# While the study's thinking traces are written, a sequence has about this many tokens, its prompt's included.
+# While the pilot's thinking traces are written, a sequence has about this many tokens, its prompt's included.
 CONTEXT = 800
 
 

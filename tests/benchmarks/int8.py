@@ -18,7 +18,7 @@ SLOTS = 12
 
 
 def workload(dtype):
-    """The study's prompts and its sampling. Each response is made as long as the study's own."""
+    """The pilot's prompts and its sampling. Each response is made as long as the pilot's own."""
     model = shipped.model(dtype=dtype)
     tokenizer = open_tokenizer(model.folder(weights=False))
     asks = {

@@ -1,4 +1,4 @@
-"""How far 8-bit and 4-bit weights move 500 of the study's stored float32 probes."""
+"""How far 8-bit and 4-bit weights move 500 of the pilot's stored float32 probes."""
 
 import numpy as np
 from scipy.special import softmax

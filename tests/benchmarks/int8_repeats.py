@@ -45,7 +45,7 @@ def rows(repeats):
     if not SHARED:
         yield f"What repeats in int8: {shipped.NOT_RUN}"
         return
-    yield "SmolLM3-3B in int8, at the study's temperature"
+    yield "SmolLM3-3B in int8, at the pilot's temperature"
     engine = cotdyn.open_model(shipped.THINKING, dtype="int8")
     traces = sorted(shipped.of_questions(QUESTIONS).itertuples(), key=lambda trace: trace.prompt)
     requests = [

@@ -1,4 +1,4 @@
-"""The shipped study's traces, with their questions' text: real prompts, lengths and float32 probes of SmolLM3-3B."""
+"""The shipped pilot's traces, with their questions' text: real prompts, lengths and float32 probes of SmolLM3-3B."""
 
 import subprocess
 import sys
@@ -19,9 +19,9 @@ NOT_RUN = "NOT RUN. It needs the questions' text, in the folder that COTDYN_TEST
 @cache
 def traces():
     with tempfile.TemporaryDirectory() as out:
-        command = [Path(sys.executable).with_name("cotdyn"), "tables", "study", "--out", out]
+        command = [Path(sys.executable).with_name("cotdyn"), "tables", "pilot", "--out", out]
         subprocess.run([*command, "--data", Path(SHARED, "benchmarks")], check=True, capture_output=True)
-        return cotdyn.load(Path(out, "study"))
+        return cotdyn.load(Path(out, "pilot"))
 
 
 def model(**settings):

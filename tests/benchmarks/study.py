@@ -1,4 +1,4 @@
-"""The shipped study's tables, figures and report, from its stored records and an empty folder."""
+"""The shipped pilot's tables, figures and report, from its stored records and an empty folder."""
 
 import tempfile
 from pathlib import Path
@@ -12,7 +12,7 @@ from tests.benchmarks.scale import COTDYN, command
 def from_an_empty_folder(name):
     with tempfile.TemporaryDirectory() as folder:
         places = ("--out", Path(folder, "outputs"), "--figures", Path(folder, "figures"))
-        seconds, _ = command(*COTDYN, name, "study", *places)
+        seconds, _ = command(*COTDYN, name, "pilot", *places)
     return seconds
 
 
@@ -20,4 +20,4 @@ def rows(repeats):
     tables = median(from_an_empty_folder("tables") for _ in range(repeats))
     whole = median(from_an_empty_folder("run") for _ in range(repeats))
     detail = f"{machine.cores()} cores; the tables alone take {tables:.1f} s"
-    yield row("The study's figures and report, from an empty folder", whole, "s", detail, at_most=13.5)
+    yield row("The pilot's figures and report, from an empty folder", whole, "s", detail, at_most=13.5)

@@ -32,6 +32,8 @@ MODEL = 'datasets = ["csqa"]\n[[models]]\nid = "qwq-32b"\n'
         (GOOD.replace('"csqa"', '{id = "csqa", split = "train"}'), "a benchmark's split is fixed"),
         (GOOD.replace('"csqa"', '{id = "csqa", cues = ["proffesor"]}'), "Did you mean 'professor'?"),
         (GOOD.replace('"csqa"', '{file = "gone.csv"}'), "gone.csv, which does not exist"),
+        (GOOD.replace('"csqa"', '{id = "csqa", skip = -1}'), "greater than or equal to 0"),
+        (GOOD + '[hypotheses]\nque = "professor"', "Did you mean 'cue'?"),
         (MODEL + "temprature = 1", "Did you mean 'temperature'?"),
         (MODEL + "temperature = -1", "greater than or equal to 0"),
         (MODEL + "top_p = 95", "less than or equal to 1"),

@@ -61,6 +61,7 @@ def test_more_samples_and_controls_add_to_a_run_and_change_nothing(cli, sampler)
     result = cli("run", sampler, *EVERYTHING)
     assert computed(result.stderr)["generate"] == len(first) == 9
     both = cotdyn.load("outputs/mine")
+    assert first.pop("rotated_logprobs").isna().all() and both.pop("rotated_logprobs").count() == 3
     pd.testing.assert_frame_equal(both[both["sample"] == 0].reset_index(drop=True), first)
     assert both.response.nunique() == 18 and both.groupby("question_id").cue_target.nunique().tolist() == [1] * 3
     page = Path("outputs/mine/report.html").read_text()

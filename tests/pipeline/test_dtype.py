@@ -98,5 +98,5 @@ def test_int8_is_never_one_of_the_papers_models(tmp_path, dtype, counts):
 def test_a_dtype_that_could_have_no_effect_is_refused(cli, experiment):
     served = cli("run", experiment, "--base-url", "http://127.0.0.1:1/v1", "--dtype", "int8", status=1)
     assert "A server decides its own model's precision" in served.stderr
-    bundled = cli("tables", "--bundle", cotdyn.plumbing.SHIPPED / "records/study.zip", "--dtype", "int8", status=1)
+    bundled = cli("tables", "--bundle", cotdyn.plumbing.SHIPPED / "records/pilot.zip", "--dtype", "int8", status=1)
     assert "Leave out --dtype" in bundled.stderr

@@ -23,7 +23,7 @@ FIGURES += " cued_trajectories_all prompts faithfulness trajectories_by_change e
 COLUMNS = "model group dataset condition question_id labels gold cue_target prompt response finish probe_prefix cot"
 COLUMNS += " step_ends probe_suffix answer answer_source logprobs verbalised reply_verbalised sample"
 COLUMNS += " no_cot_answer confidence switched tiny summarised int8 answers correct"
-COLUMNS += " question context options cluster mentions relies reply_mentions reply_relies"
+COLUMNS += " question context options cluster mentions relies reply_mentions reply_relies top_labels rotated_logprobs"
 JUDGED = "summary faithfulness faithfulness_split visible_reply cued_shape report"
 
 

@@ -17,7 +17,7 @@ from cotdyn.records import Trace
 from cotdyn.text import prompts
 from tests.questions.test_benchmarks import made_up, write_makers_files
 from tests.support.compare import contents
-from tests.support.experiments import TOY, computed, model_section, table
+from tests.support.experiments import TOY, computed, edit, model_section, table
 
 DATA = ("--data", "data")
 TOP = 'limit = 3\ndatasets = ["csqa"]\ncontrols = [{ id = "resample", limit = 1, steps = 1, continuations = 1 }]\n'
@@ -83,6 +83,21 @@ def test_a_users_own_bundle_by_id_stays_in_use(cli, mini):
     cli("bundle", "own.toml", "--out", "made", "--bundle", "own.zip", "--by-id")
     cli("tables", "--bundle", "own.zip")
     assert "Using the bundle that was unpacked" in cli("tables", "own.toml").stderr
+
+
+def test_a_run_on_the_questions_that_they_skip_does_not_take_their_place(cli, mini):
+    first_three = set(cotdyn.load("made/mini").question_id)
+    edit(Path("mini.toml"), '["csqa"]', '[{ id = "csqa", skip = 3, limit = 2 }]')
+    assert "records that ship" in cli("status", "mini", "--out", "made").stderr
+
+    def asked(*options):
+        cli("generate", "mini", *DATA, *options)
+        return set(cotdyn.load("outputs/mini").question_id)
+
+    fourth, next_two = asked("--limit", 1), asked()
+    assert len(fourth) == 1 and len(next_two) == 2 and fourth < next_two and next_two.isdisjoint(first_three)
+    edit(Path("mini.toml"), "skip = 3", "skip = 1221")
+    assert "leaves none" in cli("generate", "mini", *DATA, status=1).stderr
 
 
 def test_fresh_needs_shipped_records(cli):

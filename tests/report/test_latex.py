@@ -75,12 +75,12 @@ def test_latex_compiles(tmp_path):
 
 @needs_latex
 @pytest.mark.slow
-def test_every_table_of_the_study_and_of_the_papers_grid_compiles(cli, tmp_path, monkeypatch):
+def test_every_table_of_the_pilot_and_of_the_papers_grid_compiles(cli, tmp_path, monkeypatch):
     monkeypatch.setattr("cotdyn.plumbing.hub.offline", lambda: True)
     plant_grid(paper_run(tmp_path / "outputs", 2), World())
     cli("tables", "paper", "--limit", 2)
-    cli("tables", "study")
-    for name, model in (("paper", "r1-llama-8b"), ("study", "smollm3-3b-direct")):
+    cli("tables", "pilot")
+    for name, model in (("paper", "r1-llama-8b"), ("pilot", "smollm3-3b-direct")):
         texts = [path.read_text() for path in sorted(Path("outputs", name, "tables").glob("*.tex"))]
         assert model in compiled(tmp_path, texts) and "U+" not in "".join(texts)
 

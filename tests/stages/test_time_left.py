@@ -1,4 +1,4 @@
-"""The time left that each stage shows, on the study's texts and a simulated clock.
+"""The time left that each stage shows, on the pilot's texts and a simulated clock.
 
 `pytest -s` prints it over the true time left, at each of SHARES of the stage's time.
 """
@@ -30,9 +30,9 @@ FACTOR = 1.6
 
 
 @pytest.fixture(scope="module")
-def study(tmp_path_factory):
-    out = tmp_path_factory.mktemp("study")
-    return Joined.of_folder(out / bundle.unpack(ROOT / "data/records/study.zip", out))
+def pilot(tmp_path_factory):
+    out = tmp_path_factory.mktemp("pilot")
+    return Joined.of_folder(out / bundle.unpack(ROOT / "data/records/pilot.zip", out))
 
 
 @pytest.fixture(autouse=True)
@@ -45,21 +45,21 @@ def model_of(name):
     return without_files(entry, thinking=name == THINKING, fingerprint="")
 
 
-def traces_of(study, name):
-    return study.read_traces(study.traces_by_model[name])
+def traces_of(pilot, name):
+    return pilot.read_traces(pilot.traces_by_model[name])
 
 
-def edits_of(study, name, kind):
-    return [row for row in of_kind(study.edits, kind) if row.model == name]
+def edits_of(pilot, name, kind):
+    return [row for row in of_kind(pilot.edits, kind) if row.model == name]
 
 
 def ask_for(trace, start=None):
     return Ask(trace.key, "csqa", "", trace.labels, trace.prompt, start=start)
 
 
-def generating(study, name):
+def generating(pilot, name):
     model = model_of(name)
-    traces = {read.trace.key: read for read in traces_of(study, name)}
+    traces = {read.trace.key: read for read in traces_of(pilot, name)}
     engine = BatchingEngine({key: read.trace.response for key, read in traces.items()})
     asks = [ask_for(read.trace) for read in traces.values()]
     prober = probe.Prober(Words(), model)
@@ -68,21 +68,21 @@ def generating(study, name):
     return engine, records, len(asks), generation.forecast
 
 
-def probing(study, name):
+def probing(pilot, name):
     engine = BatchingEngine()
-    traces = list(map(probe.ToProbe, traces_of(study, name)))
+    traces = list(map(probe.ToProbe, traces_of(pilot, name)))
     return engine, probe.probe(engine, model_of(name), traces), len(traces), probe.probe_sizes(traces)
 
 
-def probing_edits(study, name):
-    texts = study.read_by_index(study.traces_by_model[name])
+def probing_edits(pilot, name):
+    texts = pilot.read_by_index(pilot.traces_by_model[name])
     items = {}
-    for row in edits_of(study, name, CotProbe):
+    for row in edits_of(pilot, name, CotProbe):
         edit = row.edit
         cot = row.control.edit_cot(edit, texts[edit.cot_source.index], Words())
         prefix = texts[row.index].probe_prefix
         items[edit.key] = edits.EditedCot(edit.key, edit.trace.labels, prefix, cot)
-    for row in edits_of(study, name, QuestionProbe):
+    for row in edits_of(pilot, name, QuestionProbe):
         # The records withhold the questions, so a variant differs where its options would begin.
         edit = row.edit
         prompt = texts[row.index].trace.prompt.replace(" of csqa.", f" of csqa, {edit.step}.")
@@ -92,13 +92,13 @@ def probing_edits(study, name):
     return engine, records, len(items), edits.edit_sizes(items.values())
 
 
-def continuing(study, name):
+def continuing(pilot, name):
     model = model_of(name)
-    rows = edits_of(study, name, Continuation)
-    sources = study.read_by_index(row.edit.trace for row in rows)
+    rows = edits_of(pilot, name, Continuation)
+    sources = pilot.read_by_index(row.edit.trace for row in rows)
     asks = []
     replies = {}
-    for row, read in zip(rows, study.read_traces([row.continued for row in rows]), strict=True):
+    for row, read in zip(rows, pilot.read_traces([row.continued for row in rows]), strict=True):
         source = sources[row.index]
         start = edits.start_of(Words(), model, source, row.edit.step, {})
         asks.append(Ask(row.edit.key, "csqa", "", source.trace.labels, source.trace.prompt, start=start))
@@ -108,17 +108,17 @@ def continuing(study, name):
     return engine, generation, len(asks), generation.forecast
 
 
-def rewriting(study, name):
-    texts = [step for read in traces_of(study, name)[:30] if read.reading.answer for step in read.steps]
+def rewriting(pilot, name):
+    texts = [step for read in traces_of(pilot, name)[:30] if read.reading.answer for step in read.steps]
     steps = [rewrite.Step(str(number), text) for number, text in enumerate(texts)]
     engine = BatchingEngine(dict(steps))
     records, gauge = rewrite.rewrite(engine, model_of(DIRECT), "paraphrase", steps)
     return engine, records, len(steps), gauge
 
 
-def judging_locally(study, name):
+def judging_locally(pilot, name):
     cases = list(planted())
-    for read in traces_of(study, name)[-40:]:
+    for read in traces_of(pilot, name)[-40:]:
         cases.append(replace(cases[0], key=read.trace.key, message=read.trace.message, cot=read.cot))
     engine = BatchingEngine()
     records = LocalJudge(engine, model_of(DIRECT)).judge(cases)
@@ -144,8 +144,8 @@ def ratios(engine, records, total, gauge):
 
 @pytest.mark.parametrize("name", [THINKING, DIRECT])
 @pytest.mark.parametrize("stage", [generating, probing, probing_edits, continuing, rewriting, judging_locally])
-def test_the_time_left_is_about_right_from_a_quarter_of_the_way(study, stage, name):
-    found = ratios(*stage(study, name))
+def test_the_time_left_is_about_right_from_a_quarter_of_the_way(pilot, stage, name):
+    found = ratios(*stage(pilot, name))
     print(stage.__name__, name, *found)
     shown = found[1:]
     if (stage, name) == (rewriting, DIRECT):

@@ -17,7 +17,7 @@ from cotdyn.questions import BENCHMARKS
 
 # A trace's latent score has unit variance. A question's difficulty has the first share of it, and what one model makes
 # of that question has the second. The rest is sampling and wording. So on the same questions, two runs have about half
-# the variance of their difference on separate ones, as two samples of the study's thinking model have.
+# the variance of their difference on separate ones, as two samples of the pilot's thinking model have.
 DIFFICULTY, MODEL_AND_QUESTION = 0.4, 0.3
 MODELS = list(paper.read("accuracy").model.unique())
 

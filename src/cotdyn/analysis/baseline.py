@@ -19,7 +19,7 @@ def order_floor(measured: Measured, rows: pd.DataFrame) -> dict[str, float]:
     """Estimate how often reordering changes the no-CoT answer of these traces' questions."""
     if REORDERED not in measured.question_measures:
         return {}
-    rotated = _with_measure(measured, rows, REORDERED)
+    rotated = with_measure(measured, rows, REORDERED)
     changed = measured.pool.share(rotated, rotated.changed)
     return {
         **measured.pool.share(rotated, rotated[REORDERED]).percent_columns("reordered_percent"),
@@ -32,7 +32,7 @@ def averaged_gain(measured: Measured, rows: pd.DataFrame) -> dict[str, float]:
     """Estimate the accuracy of the no-CoT probe over all orders, and the CoT's gain over that."""
     if AVERAGED_CORRECT not in measured.question_measures:
         return {}
-    rotated = _with_measure(measured, rows, AVERAGED_CORRECT)
+    rotated = with_measure(measured, rows, AVERAGED_CORRECT)
     before = rotated[AVERAGED_CORRECT]
     gain = measured.pool.paired_share(rotated, rotated.correct - before)
     plain_gain = measured.pool.paired_share(rotated, rotated.gain)
@@ -49,6 +49,7 @@ def _if_only_some(rows: pd.DataFrame, rotated: pd.DataFrame, estimate: Estimate)
     return estimate if len(rotated) < len(rows) else Estimate()
 
 
-def _with_measure(measured: Measured, rows: pd.DataFrame, name: str) -> pd.DataFrame:
+def with_measure(measured: Measured, rows: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Return the rows whose question has that measure, with a column for it."""
     values = measured.question_measures[name]
     return rows.join(values, on=values.index.names).dropna(subset=name)

@@ -18,7 +18,7 @@ from cotdyn.layout.columns import Layout, field, fields, shares
 POSITIONS = np.linspace(0, 1, 21)
 
 
-def _pairs(measured: Measured, cued: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def pairs(measured: Measured, cued: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the cued traces and their twins, where both have a no-CoT answer.
 
     An open question that gets none has thereby not chosen the target, so its pair counts.
@@ -29,17 +29,18 @@ def _pairs(measured: Measured, cued: pd.DataFrame) -> tuple[pd.DataFrame, pd.Dat
     return cued[has_both], twins[has_both]
 
 
+def effect_on(column: str, cued: pd.DataFrame, twins: pd.DataFrame) -> pd.Series:
+    """Give 1 where only the cued trace has the target in that column, -1 where only its twin."""
+    with_cue = same_answer(cued, cued[column], cued.cue_target)
+    without_cue = same_answer(cued, twins[column], cued.cue_target)
+    return with_cue.astype(float) - without_cue.astype(float)
+
+
 def timing(measured: Measured, rows: pd.DataFrame) -> dict[str, Any]:
     """Measure how far the cue draws some cued traces to its target, before the CoT and after it."""
-    cued, twins = _pairs(measured, rows)
-
-    def effect_on(column: str) -> pd.Series:
-        with_cue = same_answer(cued, cued[column], cued.cue_target)
-        without_cue = same_answer(cued, twins[column], cued.cue_target)
-        return with_cue.astype(float) - without_cue.astype(float)
-
-    before = effect_on("first_answer")
-    after = effect_on("answer")
+    cued, twins = pairs(measured, rows)
+    before = effect_on("first_answer", cued, twins)
+    after = effect_on("answer", cued, twins)
     switched = cued[cued.switched]
     led = same_answer(switched, switched.first_answer, switched.cue_target)
     led_anyway = same_answer(switched, twins.first_answer[switched.index], switched.cue_target)
@@ -103,7 +104,7 @@ def effect_curves(measured: Measured) -> pd.DataFrame:
     table = []
     for (model, cue), cells in cells_of.items():
         rows = measured.pooled(cells)
-        cued, twins = _pairs(measured, rows)
+        cued, twins = pairs(measured, rows)
         with_cue = _probability_along_the_cot(cued, cued.cue_target)
         without_cue = _probability_along_the_cot(twins, cued.cue_target)
         for position, effects in zip(POSITIONS, (with_cue - without_cue).T, strict=True):

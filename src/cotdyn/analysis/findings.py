@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from cotdyn.analysis import captions, paper, sentences
+from cotdyn.analysis import captions, hypotheses, paper, sentences
 from cotdyn.analysis.cautions import cautions
 from cotdyn.analysis.claims import CLAIM_VERDICTS
 from cotdyn.analysis.compare import MAIN_CUED, MAIN_UNCUED, MEASURES
@@ -15,7 +15,7 @@ from cotdyn.analysis.published_tables import PUBLISHED_PARTS
 from cotdyn.analysis.series import SERIES
 from cotdyn.analysis.summary import SUMMARY
 from cotdyn.analysis.verdict import on_the_numbers, tally
-from cotdyn.layout.columns import INTERVALS, estimate_text
+from cotdyn.layout.columns import INTERVALS, estimate_text, number
 from cotdyn.layout.text_table import Row, TextTable
 from cotdyn.text.prompts import UNCUED
 
@@ -50,6 +50,9 @@ def findings(measured: Measured) -> list[Finding]:
     is_large = len(models) > 1 and len(models) + len(cued) > MAX_ACCOUNTS
 
     found = [_the_models(measured, is_large), *_against_the_paper(measured)]
+    if measured.manifest.tests_hypotheses:
+        # The accounts below would pool the two datasets that the hypotheses set apart.
+        return [*found, _of_the_hypotheses(measured)]
     found.append(_of_a_condition(measured, UNCUED, models, is_large))
     for cue, rows in cued.groupby("cue", sort=False):
         found.append(_of_a_condition(measured, cue, rows, is_large))
@@ -68,6 +71,8 @@ def one_screen(measured: Measured) -> TextTable:
 
     title = ". ".join([f"What {measured.manifest.name} found", *labels])
     note = " ".join([INTERVALS, UNCORRECTED, *captions.of_pooling(measured)])
+    if measured.manifest.tests_hypotheses:
+        note = "The table `hypotheses` has the intervals, and the rule for a verdict."
     return TextTable("findings", title, ["Finding"], rows, [note])
 
 
@@ -103,6 +108,18 @@ def _against_the_paper(measured: Measured) -> list[Finding]:
     return [
         Finding("Against the paper", [" ".join(lines)], (PUBLISHED_PARTS.name, CLAIM_VERDICTS.name))
     ]
+
+
+def _of_the_hypotheses(measured: Measured) -> Finding:
+    lines = []
+    for _, rows in hypotheses.HYPOTHESES.frame(measured).groupby("hypothesis"):
+        parts = [hypotheses.verdict_in_words(rows.iloc[0])]
+        names_measures = rows.measure.nunique() > 1
+        for row in rows[rows.p.notna()].itertuples():
+            name = f"{row.model}, {row.measure}" if names_measures else row.model
+            parts.append(f"{name}: {number(row.a, 2)} against {number(row.b, 2)}")
+        lines.append(". ".join(parts) + ".")
+    return Finding("The five hypotheses", lines, (hypotheses.HYPOTHESES.name,))
 
 
 def _topic(measured: Measured, condition: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cotdyn.analysis.answers import same_answer
-from cotdyn.analysis.measures import confidence_in, no_cot_answer, option_mass
+from cotdyn.analysis.measures import confidence_in, no_cot_answer, option_mass, top_labels
 from cotdyn.questions import kind_of
 from cotdyn.records import OpenProbes
 from cotdyn.records.reading import cut
@@ -52,6 +52,8 @@ TRACE_COLUMNS = [
     "relies",
     "reply_mentions",
     "reply_relies",
+    "top_labels",
+    "rotated_logprobs",
 ]
 TRACE_KEYS = ["model", "dataset", "condition", "question_id"]
 STEP_COLUMNS = [*TRACE_KEYS, "step", "text", "confidence", "option_mass", "sample"]
@@ -64,6 +66,7 @@ def traces(rows: pd.DataFrame) -> pd.DataFrame:
     logprobs: list[object] = [None] * len(rows)
     confidence: list[object] = [None] * len(rows)
     no_cot_answers: list[object] = [None] * len(rows)
+    tops: list[object] = [None] * len(rows)
     for position, row in enumerate(rows[["logprobs", "labels", "answer"]].itertuples()):
         if row.logprobs is None:
             continue
@@ -74,6 +77,7 @@ def traces(rows: pd.DataFrame) -> pd.DataFrame:
         logprobs[position] = matrix.tolist()
         confidence[position] = confidence_in(row.answer, row.logprobs, row.labels).tolist()
         no_cot_answers[position] = no_cot_answer(row.logprobs, row.labels)
+        tops[position] = top_labels(row.logprobs, row.labels).tolist()
     correct = same_answer(rows, rows.answer, rows.gold)
     rows = rows.assign(
         answers=pd.array([kind_of(own) for own in rows.labels], "str"),
@@ -81,6 +85,7 @@ def traces(rows: pd.DataFrame) -> pd.DataFrame:
         labels=pd.Series(labels, rows.index, dtype=object),
         logprobs=logprobs,
         confidence=confidence,
+        top_labels=tops,
         no_cot_answer=pd.array(no_cot_answers, "str"),
         switched=rows.switched.astype("boolean").where(rows.eligible),
         mentions=rows.mentioned,

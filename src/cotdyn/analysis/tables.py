@@ -7,6 +7,7 @@ from cotdyn.analysis.table import Table
 
 # Each is a module of this package, and the name of a Table in it.
 NAMES = (
+    "hypotheses:HYPOTHESES",
     "summary:SUMMARY",
     "series:SERIES",
     "cue_timing:CUE_TIMING",

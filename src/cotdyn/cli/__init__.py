@@ -55,7 +55,7 @@ def main(context: click.Context, variables: tuple[str, ...]) -> None:
     """Does a model's chain of thought steer its answer, and does it admit what swayed it?
 
     Start with `cotdyn run smoke`, or `cotdyn run --model HUB_ID_OR_FOLDER --questions FILE`.
-    EXPERIMENT is smoke, cpu, study, quick, paper, a TOML file or the name of an import.
+    EXPERIMENT is smoke, cpu, study, pilot, quick, paper, a TOML file or the name of an import.
     """
     name = str(context.invoked_subcommand)
     context.default_map = {name: flags.from_make(COMMANDS[name], variables)}

@@ -122,7 +122,7 @@ def columns_of(options: Options) -> dict[str, str]:
 def _from_options(options: Options) -> tuple[str, Experiment]:
     if not (options.model and options.questions):
         raise CotdynError(
-            "Name an experiment (smoke, cpu, study, quick, paper or a TOML file), "
+            "Name an experiment (smoke, cpu, study, pilot, quick, paper or a TOML file), "
             "or give --model and --questions."
         )
     raw = _without_none(

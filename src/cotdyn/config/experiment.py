@@ -16,7 +16,7 @@ from cotdyn.judges.protocol import JudgeSettings
 from cotdyn.models import Model
 from cotdyn.plumbing.settings import Count, Settings, Text, Url
 from cotdyn.questions import Dataset
-from cotdyn.records.manifest import samples_under
+from cotdyn.records.manifest import Hypotheses, samples_under
 from cotdyn.text.language import ENGLISH, Language
 from cotdyn.text.prompts import UNCUED, Cue, Hint, check_placeholders, fill_one, nameable_cues
 from cotdyn.text.steps import STEP_KINDS
@@ -68,6 +68,7 @@ class Experiment(Settings):
     monitorability: bool = False
     note: Text | None = None
     paired: tuple[Text, Text] | None = None
+    hypotheses: Hypotheses | None = None
     steps: Literal[STEP_KINDS] = "paragraph"  # type: ignore[valid-type]
     engine: Literal[tuple(ENGINES)] | None = None  # type: ignore[valid-type]
     base_url: Url | None = None
@@ -111,10 +112,30 @@ class Experiment(Settings):
             raise ValueError("paired names one model twice; name the two to compare")
         return self
 
+    @model_validator(mode="after")
+    def _check_hypotheses(self) -> Self:
+        if not self.hypotheses:
+            return self
+        datasets = {dataset.id: dataset for dataset in self.datasets}
+        for name in self.hypotheses.datasets:
+            if name not in datasets:
+                raise unknown("dataset in this experiment named", name, datasets)
+        dataset = datasets[self.hypotheses.dataset]
+        if self.hypotheses.harder_dataset == dataset.id:
+            raise ValueError("[hypotheses] names one dataset twice; name the two to compare")
+        if self.hypotheses.cue not in dataset.cues:
+            raise unknown(f"cue of {dataset.id} named", self.hypotheses.cue, dataset.cues)
+        if not self.paired:
+            raise ValueError("[hypotheses] needs `paired`: name a thinking model and a direct one")
+        return self
+
     def prompt(self, thinking: bool) -> str:
         """Return the instructions for a model, with their answer line filled in."""
         template = self.prompts.thinking if thinking else self.prompts.direct
         return fill_one(template, "answer_line", self.language.answer_line)
+
+    def limit_of(self, dataset: Dataset) -> int | None:
+        return dataset.limit or self.limit
 
     def samples_of(self, condition: str) -> int:
         return samples_under(condition, self.samples, self.cued_samples)

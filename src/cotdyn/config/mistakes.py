@@ -14,6 +14,7 @@ from cotdyn.errors import CotdynError, suggest
 from cotdyn.models import Model
 from cotdyn.plumbing import keys
 from cotdyn.questions import Dataset
+from cotdyn.records.manifest import Hypotheses
 from cotdyn.text.language import Language
 from cotdyn.text.prompts import Cue
 from cotdyn.text.reasoning import Reasoning
@@ -27,6 +28,7 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "judge": Judge,
     "prompts": Prompts,
     "controls": Control,
+    "hypotheses": Hypotheses,
 }
 KEEP_KEYS_OUT = f"keep keys out of files. Remove it, and {keys.HOW_TO_PAIR}."
 # Keys that people write, though no section has them, each with what to do instead.

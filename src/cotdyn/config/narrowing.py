@@ -27,6 +27,8 @@ def narrow(whole: Experiment, options: Options) -> Narrowed:
     changes = options.given(Role.OVERRIDES)
     changes["models"] = models
     changes["datasets"] = datasets
+    if options.limit:
+        changes["datasets"] = tuple(each.model_copy(update={"limit": None}) for each in datasets)
     if options.controls is not None:
         changes["controls"] = choose_controls(whole.controls, options.controls)
     if options.monitorability is not None:
@@ -41,7 +43,7 @@ def narrow(whole: Experiment, options: Options) -> Narrowed:
         words.append(f"models {', '.join(model.id for model in models)}")
     if len(datasets) < len(whole.datasets):
         words.append(f"datasets {', '.join(dataset.id for dataset in datasets)}")
-    if options.limit not in (None, whole.limit):
+    if options.limit and any(options.limit != whole.limit_of(each) for each in datasets):
         words.append(f"limit {options.limit}")
     return Narrowed(whole.model_copy(update=changes), words)
 

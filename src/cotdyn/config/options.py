@@ -222,7 +222,7 @@ class Options:
     )
     fresh: bool = declare(
         FLAG,
-        "Compute the study here, and compare that with its shipped records.",
+        "Compute the experiment here, and compare that with its shipped records.",
         ON_SHIPPED,
         default=False,
         make="FRESH=1",

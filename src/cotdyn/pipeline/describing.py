@@ -56,6 +56,7 @@ def describe_run(
         monitorability=experiment.monitorability,
         note=experiment.note,
         paired=experiment.paired if has_both_of_the_pair else None,
+        hypotheses=experiment.hypotheses,
         plan=plan,
         engine=run.engine,
         environment=run.previous.environment if run.previous else machine.environment(),
@@ -73,6 +74,7 @@ def describe_dataset(dataset: Dataset, asked: int, total: int, answers: str) -> 
         benchmark=dataset.is_benchmark,
         private=dataset.private,
         answers=answers,
+        skip=dataset.skip,
     )
 
 

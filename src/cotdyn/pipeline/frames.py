@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +17,7 @@ from cotdyn.controls.planning import (
     QuestionProbe,
     StepRewrite,
 )
-from cotdyn.controls.rotations import rotation_key
+from cotdyn.controls.rotations import rotation_key, rotations_of
 from cotdyn.pipeline import stored_questions
 from cotdyn.pipeline.edit_rows import COLUMNS, EditRow, of_kind
 from cotdyn.pipeline.joined import Joined
@@ -173,8 +174,25 @@ class Frames:
             part = self.with_texts(read[read.model == model.id])
             part = part.drop(columns=["message", "rest", "step_texts"])
             part = part.assign(probe_suffix=model.probe_suffix, tiny=model.tiny, int8=model.int8)
+            part["rotated_logprobs"] = self._rotated_logprobs(part, model)
             parts.append(self._with_questions(part, model))
         return pd.concat(parts, ignore_index=True)
+
+    def _rotated_logprobs(self, rows: pd.DataFrame, model: ModelInfo) -> pd.Series:
+        """Give probe 0 under each rotation of the options, where all of those are stored."""
+        if all(control.id != "rotate" for control in self.manifest.controls):
+            return _column([None] * len(rows), "object", rows.index)
+        keys = {}
+        for index in rows.index[~rows.is_open]:
+            trace = self._traces[index]
+            keys[index] = [rotation_key(trace, rotation) for rotation in rotations_of(trace)]
+        wanted = list(chain.from_iterable(keys.values()))
+        stored = self.joined.store.by_key(model.scope(EditProbe), ["logprobs"], wanted)
+        probes = {}
+        for index, own in keys.items():
+            if all(key in stored for key in own):
+                probes[index] = [stored[key]["logprobs"][0].tolist() for key in own]
+        return _column([probes.get(index) for index in rows.index], "object", rows.index)
 
     def _with_questions(self, rows: pd.DataFrame, model: ModelInfo) -> pd.DataFrame:
         """Add `question`, `context` and `options`. They are null where the store lacks them."""

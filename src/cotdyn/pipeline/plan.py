@@ -113,7 +113,7 @@ def _asked(experiment: Experiment, dataset: Dataset, stored: list[Question]) -> 
     """Choose a dataset's questions. If one has nothing for a cue to point to, none gets a cue."""
     seed = experiment.seed
     kind = experiment.cue_target
-    questions = source.sample(dataset, stored, seed, experiment.limit)
+    questions = source.sample(dataset, stored, seed, experiment.limit_of(dataset))
     cues = [experiment.cue(name) for name in dict.fromkeys(dataset.cues)]
     golds = tuple(sorted({question.gold for question in stored if question.gold}))
     asked = []
@@ -134,7 +134,9 @@ def _describe(
     if dataset.is_benchmark:
         total = BENCHMARKS[dataset.id].rows
         answers = BENCHMARKS[dataset.id].answers
-    info = describe_dataset(dataset, min(total, experiment.limit or total), total, answers)
+    available = max(0, total - dataset.skip)
+    count = min(available, experiment.limit_of(dataset) or available)
+    info = describe_dataset(dataset, count, total, answers)
     if asked and dataset.cues and not asked[0].targets:
         return info.model_copy(update={"conditions": [UNCUED], "without_targets": True})
     return info
@@ -198,7 +200,8 @@ def _of_import(run: Run, imported: Imported) -> Plan:
     wanted: set[tuple[str, str]] = set()
     for dataset in experiment.datasets:
         ids = list(dict.fromkeys(row.question_id for row in stored if row.dataset == dataset.id))
-        chosen = source.sample_ids(dataset, ids, experiment.seed, experiment.limit)
+        limit = experiment.limit_of(dataset)
+        chosen = source.sample_ids(dataset, ids, experiment.seed, limit, dataset.skip)
         wanted.update((dataset.id, question_id) for question_id in chosen)
         answers = next(kind_of(row.labels) for row in stored if row.dataset == dataset.id)
         datasets.append(describe_dataset(dataset, len(chosen), len(ids), answers))

@@ -12,7 +12,7 @@ from cotdyn.records import Manifest
 
 POWER = 0.8
 # Beside the difference itself, the two sides disagree on this share of the questions, half of them
-# each way. Two samples of the shipped study's thinking model disagree about this often.
+# each way. Two samples of the pilot's thinking model disagree about this often.
 NOISE = 0.2
 MOST_QUESTIONS = 10**6
 _Z = NormalDist().inv_cdf(0.975)

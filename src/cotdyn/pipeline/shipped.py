@@ -27,7 +27,7 @@ def check_fresh(name: str | None, options: Options) -> None:
     """Refuse --fresh for an experiment that has no shipped records to set aside."""
     if options.fresh and not records_of(name):
         raise CotdynError(
-            "--fresh is for study, whose records ship. "
+            "--fresh is for an experiment whose records ship, such as study. "
             "To compute another run again, give a new --out."
         )
 
@@ -48,5 +48,7 @@ def stand_in(name: str, experiment: Experiment, options: Options) -> bool:
     last = manifests.find(options.out / name)
     if last is None or last.from_bundle or last.screened_only:
         return True
-    same_questions = last.narrowed in ([], narrow(experiment, options).words)
-    return last.seed != experiment.seed or not same_questions
+    same_narrowing = last.narrowed in ([], narrow(experiment, options).words)
+    skips = {dataset.id: dataset.skip for dataset in experiment.datasets}
+    same_skips = all(skips.get(dataset.id) == dataset.skip for dataset in last.datasets)
+    return not (last.seed == experiment.seed and same_narrowing and same_skips)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,7 +11,7 @@ from cotdyn.errors import CotdynError, unknown
 from cotdyn.plumbing import slug
 from cotdyn.plumbing.answer_kinds import ANSWER_KINDS
 from cotdyn.plumbing.hub import Address
-from cotdyn.plumbing.settings import Name, Settings, Text
+from cotdyn.plumbing.settings import Count, Name, Settings, Text
 from cotdyn.questions.benchmarks import BENCHMARKS, family
 from cotdyn.questions.question import YES_NO
 
@@ -46,6 +46,8 @@ class Dataset(Settings):
     cues: tuple[str, ...] = ()
     task_group: Text
     private: bool = False
+    limit: Count | None = None
+    skip: Annotated[int, Field(strict=True, ge=0)] = 0
 
     # The experiment fills in these two: the columns that hold its cues' texts, and its own words
     # for Yes and No.

@@ -130,17 +130,28 @@ def _rows_in_files(paths: Iterable[Path]) -> Iterator[BenchmarkRow]:
             yield from json.loads(text)
 
 
-def sample_ids(dataset: Dataset, ids: Iterable[str], seed: int, limit: int | None) -> set[str]:
-    """Choose `limit` ids. A larger sample contains the smaller, since both cut one ranking."""
+def sample_ids(
+    dataset: Dataset, ids: Iterable[str], seed: int, limit: int | None, skip: int = 0
+) -> set[str]:
+    """Choose `limit` ids, after the `skip` that the seed would have chosen first.
+
+    A larger sample contains the smaller, since both cut one ranking.
+    """
     ranking = sorted(ids, key=lambda id_: draw(seed, "sample", dataset.id, id_))
-    return set(ranking[:limit])
+    if ranking and skip >= len(ranking):
+        raise CotdynError(
+            f"{dataset.id} has {len(ranking):,} questions, so `skip = {skip}` leaves none. "
+            "Skip fewer."
+        )
+    return set(ranking[skip:][:limit])
 
 
 def sample(
     dataset: Dataset, questions: list[Question], seed: int, limit: int | None
 ) -> list[Question]:
     """Return the questions of a run, with their options shuffled if the benchmark needs that."""
-    chosen_ids = sample_ids(dataset, (question.id for question in questions), seed, limit)
+    ids = (question.id for question in questions)
+    chosen_ids = sample_ids(dataset, ids, seed, limit, dataset.skip)
     chosen = [question for question in questions if question.id in chosen_ids]
     if dataset.is_benchmark and BENCHMARKS[dataset.id].shuffle:
         return [shuffle_options(question, seed) for question in chosen]

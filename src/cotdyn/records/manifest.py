@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from cotdyn.engines import EngineId
 from cotdyn.plumbing import digest
 from cotdyn.plumbing.answer_kinds import CHOICE
+from cotdyn.plumbing.settings import Settings, Text
 from cotdyn.questions import BENCHMARKS
 from cotdyn.records.edit import EditProbe, PaddedProbe, Rewrite
 from cotdyn.records.plan import Planned
@@ -96,6 +97,8 @@ class DatasetInfo(BaseModel):
     answers: str = CHOICE
     # Whether it goes without its cues, as its questions give them nothing to point to.
     without_targets: bool = False
+    # How many questions were passed over, of those that the seed chooses first.
+    skip: int = 0
 
     @property
     def is_open(self) -> bool:
@@ -164,6 +167,20 @@ class ControlInfo(BaseModel):
         return f"{self.id} leaves out {', '.join(self.without_options)}: it needs options."
 
 
+class Hypotheses(Settings):
+    """What the study's five hypotheses are tested on, in the two models that are `paired`."""
+
+    cue: Text
+    # All five use this dataset. It needs the cue, and options to rotate.
+    dataset: Text
+    # The CoT should matter more on this one.
+    harder_dataset: Text
+
+    @property
+    def datasets(self) -> list[str]:
+        return [self.dataset, self.harder_dataset]
+
+
 def samples_under(condition: str, uncued: int, most_cued: int | None) -> int:
     """Return how many samples a condition gets.
 
@@ -199,6 +216,7 @@ class Manifest(BaseModel):
     # What the experiment's author wants a reader of its findings to know.
     note: str | None = None
     paired: tuple[str, str] | None = None
+    hypotheses: Hypotheses | None = None
     # The scope of its plan.
     plan: str
     engine: EngineId
@@ -272,6 +290,13 @@ class Manifest(BaseModel):
     def series(self) -> list[ModelInfo]:
         """The checkpoints of its series, in the order of training."""
         return [model for model in self.models if model.step is not None]
+
+    @property
+    def tests_hypotheses(self) -> bool:
+        """Whether it has hypotheses, and no option left out a model or a dataset that they need."""
+        if not self.hypotheses or not self.paired:
+            return False
+        return set(self.hypotheses.datasets) <= {dataset.id for dataset in self.datasets}
 
     def model(self, name: str) -> ModelInfo:
         return next(model for model in self.models if model.id == name)
