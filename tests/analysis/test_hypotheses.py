@@ -93,8 +93,9 @@ def test_a_hypothesis_needs_all_of_its_predictions_after_the_correction(tmp_path
     # The second model's switches all led, but two in three of the first's are too few to tell.
     assert table.query("hypothesis == 2").p.min() < 1e-4
     assert by_hypothesis.verdict.first().tolist() == ["not supported"] * 2 + ["supported"] * 3
-    third = findings.findings(results.measured)[-1].lines[2]
+    third, fourth = findings.findings(results.measured)[-1].lines[2:4]
     assert ": supported, corrected p 0.002." in third and third.endswith("1.00 against 0.33.")
+    assert f"{FIRST}, where they settle: 0.79 against 0.07." in fourth
 
 
 def test_an_unfinished_run_is_not_tested(tmp_path):

@@ -116,7 +116,8 @@ def _of_the_hypotheses(measured: Measured) -> Finding:
         parts = [hypotheses.verdict_in_words(rows.iloc[0])]
         names_measures = rows.measure.nunique() > 1
         for row in rows[rows.p.notna()].itertuples():
-            name = f"{row.model}, {row.measure}" if names_measures else row.model
+            measure = hypotheses.MEASURES[str(row.measure)]
+            name = f"{row.model}, {measure}" if names_measures else row.model
             parts.append(f"{name}: {number(row.a, 2)} against {number(row.b, 2)}")
         lines.append(". ".join(parts) + ".")
     return Finding("The five hypotheses", lines, (hypotheses.HYPOTHESES.name,))

@@ -20,6 +20,15 @@ SMALLEST_P = 0.001
 SUPPORTED = "supported"
 NOT_SUPPORTED = "not supported"
 NOT_TESTED = "not tested"
+# The column `measure` in words.
+MEASURES = {
+    "effect": "the cue's effect",
+    "led_from_start": "led from the start",
+    "verbalised": "cue given as a reason",
+    "changed": "answers changed",
+    "settles_at": "where they settle",
+    "gain": "gain in accuracy",
+}
 
 
 class Hypothesis(NamedTuple):
@@ -139,7 +148,7 @@ HYPOTHESES = Table(
     hypotheses,
     Layout(
         "The five hypotheses",
-        texts=fields("model", "measure"),
+        texts={**fields("model"), "Measure": lambda row: MEASURES[row["measure"]]},
         numbers={
             **shares(a="A", b="B", difference="A − B"),
             "Bounds": _bounds,
