@@ -107,7 +107,8 @@ def test_the_averaged_baseline_follows_from_the_rotated_log_probabilities(traces
         for rotation, probe in enumerate(np.exp(trace.rotated_logprobs)):
             by_option[(np.arange(5) + rotation) % 5] += probe / probe.sum()
         hits.append(trace.labels[by_option.argmax()] == trace.gold)
-    assert only(tables["accuracy"], model=model)["averaged"] == pytest.approx(100 * np.mean(hits))
+    for table in ("accuracy", "rotate"):
+        assert only(tables[table], model=model)["averaged"] == pytest.approx(100 * np.mean(hits))
 
 
 @pytest.mark.slow

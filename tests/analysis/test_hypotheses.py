@@ -98,10 +98,14 @@ def test_a_hypothesis_needs_all_of_its_predictions_after_the_correction(tmp_path
     assert f"{FIRST}, where they settle: 0.79 against 0.07." in fourth
 
 
-def test_an_unfinished_run_is_not_tested(tmp_path):
-    table = table_of(tmp_path, copies=5, lacking=3)
+@pytest.mark.parametrize(
+    "unfinished, lacks",
+    [({"lacking": 3}, "some of its traces"), ({"controls": ["rotate"]}, "some records of its controls")],
+)
+def test_an_unfinished_run_is_not_tested(tmp_path, unfinished, lacks):
+    table = table_of(tmp_path, copies=5, **unfinished)
     assert set(table.verdict) == {"not tested"} and table.p.isna().all()
-    assert set(table.lacks) == {"some of its traces"}
+    assert set(table.lacks) == {lacks}
 
 
 def test_a_hypothesis_that_cannot_be_tested_says_why_and_still_counts(tmp_path):

@@ -75,7 +75,9 @@ def hypotheses(measured: Measured) -> pd.DataFrame:
     models = measured.manifest.paired
     assert on and models
     predicted = [list(hypothesis.predictions(measured, on, models)) for hypothesis in FIVE]
-    corrected = significance.holm([_largest_p(measured, own) for own in predicted])
+    unfinished = _unfinished(measured)
+    largest = [math.nan if unfinished else _largest_p(own) for own in predicted]
+    corrected = significance.holm(largest)
 
     table = []
     for index, hypothesis in enumerate(FIVE):
@@ -83,7 +85,7 @@ def hypotheses(measured: Measured) -> pd.DataFrame:
         verdict = _verdict(corrected[index])
         lacks = ""
         if verdict == NOT_TESTED:
-            lacks = "some of its traces" if measured.total_missing else hypothesis.needs
+            lacks = unfinished or hypothesis.needs
         for prediction in predicted[index]:
             row = {
                 "hypothesis": index + 1,
@@ -97,7 +99,7 @@ def hypotheses(measured: Measured) -> pd.DataFrame:
                 "most": prediction.most,
                 "n": prediction.n,
                 "left_out": prediction.left_out,
-                "p": math.nan if measured.total_missing else prediction.p,
+                "p": math.nan if unfinished else prediction.p,
                 "corrected_p": corrected[index],
                 "verdict": verdict,
                 "lacks": lacks,
@@ -106,10 +108,19 @@ def hypotheses(measured: Measured) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def _largest_p(measured: Measured, own: list[Prediction]) -> float:
-    """An unfinished run is not tested: it holds the short traces first, and invites early stops."""
+def _unfinished(measured: Measured) -> str:
+    """Say what the run has yet to compute, if anything.
+
+    An unfinished run is not tested: it holds the short records first, and invites early stops.
+    """
     if measured.total_missing:
-        return math.nan
+        return "some of its traces"
+    if measured.missing_edits:
+        return "some records of its controls"
+    return ""
+
+
+def _largest_p(own: list[Prediction]) -> float:
     return float(np.max([prediction.p for prediction in own]))
 
 

@@ -85,6 +85,8 @@ class Measured:
         self.frames: dict[str, pd.DataFrame] = {}
         # What the controls measured of whole questions. Each is indexed by QUESTION_COLUMNS.
         self.question_measures: dict[str, pd.Series] = {}
+        # How many of the controls' records have yet to be computed.
+        self.missing_edits = 0
 
         self.groups = list(dict.fromkeys(model.group for model in manifest.models))
         self.finding = manifest.judge.finding

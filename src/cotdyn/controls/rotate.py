@@ -49,11 +49,13 @@ def rotate(data: ControlData) -> pd.DataFrame:
         as_asked = rotations.as_asked(rows)
         by_question = rows.groupby(["row", "dataset", "unit"], as_index=False)
         questions = by_question.agg(options_chosen=("chosen", "nunique"))
+        averaged_correct = _averaged_correct(rows).set_axis(as_asked.index)
         row = {
             **data.measured.heading(cell),
             **resampler.share(as_asked, as_asked.correct).percent_columns("as_asked"),
             **resampler.share(questions, questions.options_chosen == 1).columns("consistent"),
             **rotations.summary(resampler, rows),
+            **resampler.share(as_asked, averaged_correct).percent_columns("averaged"),
             "yes_or_no": len(readable) - len(rows),
             **rotations.lost_questions(data.edits.probes, cell, readable),
         }
@@ -61,7 +63,11 @@ def rotate(data: ControlData) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-_ACCURACIES = {"as_asked": "as asked", "accuracy": "all rotations"}
+_ACCURACIES = {
+    "as_asked": "as asked",
+    "accuracy": "all rotations",
+    "averaged": "their probabilities averaged",
+}
 ROTATE = Table(
     "rotate",
     rotate,
@@ -69,15 +75,16 @@ ROTATE = Table(
         "The no-CoT answer when the options rotate",
         texts=fields("dataset"),
         numbers={
-            **percents(as_asked="As asked %", accuracy="All rotations %"),
+            **percents(as_asked="As asked %", accuracy="All rotations %", averaged="Averaged %"),
             **fields("chance"),
             **shares(consistent="Same option"),
             "Commonest label": rotations.commonest_label_cell,
             **fields("n"),
         },
         note=(
-            "Same option is the share of questions whose chosen option never changes. Yes/No "
-            "questions cannot rotate."
+            "All rotations scores each rotation's answer. Averaged scores one answer, the option "
+            "with the highest mean probability. Same option is the share of questions whose chosen "
+            "option never changes. Yes/No questions cannot rotate."
         ),
         section="model",
         if_any=("yes_or_no", "unreadable"),

@@ -124,6 +124,7 @@ class Results:
         return self._computed_measures[table.name]
 
     def _read_controls(self, edits: Edits) -> None:
+        self.measured.missing_edits = sum(len(frame) - int(frame.done.sum()) for frame in edits)
         for info in self.measured.manifest.controls:
             control = controls.from_manifest(info)
             data = ControlData(self.measured, info, edits, control.first_sample_only)
