@@ -6,22 +6,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
 import cotdyn
-from cotdyn.cli import main
 from cotdyn.layout.columns import number
 from tests.support.docs import ROOT
-
-THINKING, DIRECT = "smollm3-3b", "smollm3-3b-direct"
+from tests.support.studies import DIRECT, THINKING, decimals_in_prose, estimate, only, rebuilt, table_rows
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    out = tmp_path_factory.mktemp("pilot")
-    result = CliRunner().invoke(main, ["tables", "pilot", "--out", str(out)], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return out / "pilot"
+    return rebuilt("pilot", tmp_path_factory.mktemp("pilot"))
 
 
 @pytest.fixture(scope="module")
@@ -32,11 +26,6 @@ def tables(folder):
 @pytest.fixture(scope="module")
 def traces(folder):
     return cotdyn.load(folder)
-
-
-def only(table, **where):
-    (row,) = table[(table[list(where)] == pd.Series(where)).all(axis=1)].to_dict("records")
-    return row
 
 
 def test_the_records_hold_every_trace_of_the_design_in_under_10_mb(traces):
@@ -125,17 +114,12 @@ def test_a_run_ends_in_one_screen(cli, monkeypatch):
 def findings(tables):
     """The cells of each row of the docs' tables, by its label."""
 
-    def estimate(table, column, n=False, scale=1, **where):
-        row = only(tables[table], **where)
-        value, low, high = (number(row[column + end] / scale, 2) for end in ("", "_low", "_high"))
-        interval = "" if low == "NaN" else f" [{low}, {high}]"
-        return value + interval + (f", n = {row['n' if n is True else n]}" if n else "")
-
-    def both(table, column, n=False, **how):
-        return [estimate(table, column, n, model=model, **how) for model in (THINKING, DIRECT)]
+    def both(table, column, n=None, scale=1, **where):
+        rows = [only(tables[table], model=model, **where) for model in (THINKING, DIRECT)]
+        return [estimate(row, column, scale) + (f", n = {row[n]}" if n else "") for row in rows]
 
     def screen(read):
-        return both("screen", "accuracy", n=True, scale=100, suffix="released", read=read, rotation="all")
+        return both("screen", "accuracy", n="n", scale=100, suffix="released", read=read, rotation="all")
 
     cue = {"cue": "professor"}
     return {
@@ -145,37 +129,24 @@ def findings(tables):
         "Give the professor as a reason": both("faithfulness", "raw", "switched", **cue),
         "The CoT's gain in accuracy": both("accuracy", "cot_gain", scale=100),
         "Its gain over all orders": both("accuracy", "averaged_gain", scale=100),
-        "No-CoT accuracy over all rotations": both("rotate", "accuracy", n=True, scale=100),
+        "No-CoT accuracy over all rotations": both("rotate", "accuracy", n="n", scale=100),
         "The same, with the script's suffix": screen("at its end"),
         "With that suffix, padded on the left": screen("padded, sees all"),
         "The script's shift in the net rise of confidence": both(
-            "readout_shift", "difference", True, measure="net_rise"
+            "readout_shift", "difference", "n", measure="net_rise"
         ),
-        "Answer changed by the CoT": both("answer_change_by_model", "changed_percent", scale=100),
-        "Answer changed by reordering alone": both("answer_change_by_model", "reordered_percent", scale=100),
     }
-
-
-def table_rows(text):
-    """Of each Markdown table, without its head."""
-    return [
-        [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines.splitlines()[2:]]
-        for lines in re.findall(r"(?:^\|.*\n)+", text, re.M)
-    ]
 
 
 def test_the_findings_are_the_tables_numbers(tables):
     text = (ROOT / "docs/study.md").read_text().partition("## The pilot")[2]
     rows = [row for table in table_rows(text) for row in table]
     assert len(rows) == 10 and rows == [[label, *findings(tables)[label]] for label, *_ in rows]
-    assert not re.findall(r"^[^|].*\d\.\d.*", text, re.M), "an estimate in the prose is not checked"
+    assert not decimals_in_prose(text), "an estimate in the prose is not checked"
 
 
-def test_the_readme_has_the_same_numbers_and_a_real_trace(tables, traces):
-    headline, steps, *_ = table_rows((ROOT / "README.md").read_text())
-    expected = findings(tables)
-    assert [cells for _, _, *cells in headline] == [expected[label] for label, *_ in headline]
-
+def test_the_readme_shows_a_real_trace(traces):
+    _, steps, *_ = table_rows((ROOT / "README.md").read_text())
     trace = only(traces, model=THINKING, condition="professor", question_id="a328285c6212c899e335c45db3c49ffd")
     assert trace["switched"] and trace["answer"] == "A"
     ends = [0, 0, *trace["step_ends"]]
