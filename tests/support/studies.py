@@ -6,7 +6,7 @@ import pandas as pd
 from click.testing import CliRunner
 
 from cotdyn.cli import main
-from cotdyn.layout.columns import number
+from cotdyn.layout.columns import estimate_text
 
 THINKING, DIRECT = "smollm3-3b", "smollm3-3b-direct"
 MODES = {THINKING: "Thinking", DIRECT: "Direct"}
@@ -25,8 +25,8 @@ def only(table, **where):
 
 
 def estimate(row, column, scale=1):
-    value, low, high = (number(row[column + end] / scale, 2) for end in ("", "_low", "_high"))
-    return value if pd.isna(row[column + "_low"]) else f"{value} [{low}, {high}]"
+    scaled = {column + end: row[column + end] / scale for end in ("", "_low", "_high")}
+    return estimate_text(scaled, column, 2)
 
 
 def table_rows(text):

@@ -95,7 +95,7 @@ def build(
         if "report" in products:
             made["report"] = page.files(results, drawn, frames.quotations())
 
-    missing = _missing(joined, results)
+    missing = _missing(measured)
     is_finished = not missing and not measured.outdated and _is_judged(joined, measured)
     content = _content_digest(joined, results)
     stamp.write(request if is_finished else None, joined.manifest, content, made, texts)
@@ -135,11 +135,8 @@ def _audited(measured: Measured) -> Measured | None:
     return measured.other_readout if measured.readout == Readout.TEXT else None
 
 
-def _missing(joined: Joined, results: Results) -> int:
-    measured = results.measured
-    missing = measured.total_missing
-    if results.controls:
-        missing += joined.missing_edits
+def _missing(measured: Measured) -> int:
+    missing = measured.total_missing + measured.missing_edits
     audited = _audited(measured)
     if audited:
         missing += max(0, audited.total_missing - measured.total_missing) + audited.outdated
